@@ -1,0 +1,24 @@
+/*
+ * access.h
+ *		SQL on the extension's own tables, which only its owner may write.
+ */
+#ifndef CATALOG_ACCESS_H
+#define CATALOG_ACCESS_H
+
+#include "nodes/pg_list.h"
+
+/*
+ * Runs a statement as the extension's owner, with a safe search_path and a
+ * fresh snapshot.  The nargs parameters are C strings or NULL, and take their
+ * types from the statement.  Returns a list of rows, each an array of C
+ * strings or NULLs.  The plan is kept, so "sql" must be a string constant.
+ */
+extern List *catalog_run(const char *sql, int nargs, ...);
+
+/* The first row of the same, or NULL. */
+extern char **catalog_row(const char *sql, int nargs, ...);
+
+/* Raises unless the installed SQL objects are of this library's version. */
+extern void catalog_check_version(void);
+
+#endif

@@ -1,0 +1,23 @@
+/*
+ * glue.h
+ *		The arenas, failures and UTF-8 of the plain C folders, in PostgreSQL.
+ */
+#ifndef GLUE_H
+#define GLUE_H
+
+#include "base/arena.h"
+#include "base/error.h"
+
+extern Arena context_arena(MemoryContext context);
+
+/* Raises the failure; an error context callback should add the position. */
+extern void raise_failure(const Failure *failure) __attribute__((noreturn));
+
+/* Between UTF-8 and the database's encoding; may return their argument. */
+extern char *from_utf8(const char *string);
+extern char *to_utf8(const char *string);
+
+/* Any bytes as text that is safe in a message; never fails. */
+extern char *printable(const char *string);
+
+#endif

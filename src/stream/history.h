@@ -1,0 +1,75 @@
+/*
+ * history.h
+ *		The definitions of tables at a reader's place in the log.
+ */
+#ifndef STREAM_HISTORY_H
+#define STREAM_HISTORY_H
+
+#include "base/statement.h"
+#include "binlog/table_map.h"
+#include "catalog/options.h"
+#include "client/source.h"
+#include "schema/change.h"
+
+typedef struct History History;
+
+typedef bool (*TableFilter)(void *arg, TableName name);
+
+typedef enum StatementEffect
+{
+	EFFECT_NONE, /* a view, a routine, a grant */
+	EFFECT_DDL,	 /* on tables or databases */
+	EFFECT_WRITE /* may have changed rows that the log does not show */
+} StatementEffect;
+
+typedef struct StatementOutcome
+{
+	StatementEffect effect;
+	const char *text; /* UTF-8 */
+	List *changes;	  /* TableChanges of the tables that the filter wants */
+} StatementOutcome;
+
+/* Told of each definition that the history learns; NULL if it is gone. */
+typedef void (*HistoryRecorder)(void *arg, TableName name,
+								const TableDef *table, const Position *position,
+								const char *origin, const char *ddl);
+
+/* table_definitions and assume_no_ddl. */
+extern const OptionSpec history_option_specs[];
+
+/* Lives in the current memory context; "options" is a checked list. */
+extern History *history_create(Source *source, List *options, TableFilter wants,
+							   void *arg);
+extern void history_set_recorder(History *history, HistoryRecorder recorder,
+								 void *arg);
+
+/* Puts in a stored definition that holds at the reader's place. */
+extern void history_seed(History *history, const TableDef *table);
+
+/*
+ * The table's definition at the reader's place "at".  With a table map it is
+ * one that fits the map, or an error.  Without one it is NULL if the table did
+ * not exist, or if only a map could tell.  It stays valid until the statement
+ * after the one that replaces it, or until a later lookup refines it.
+ */
+extern const TableDef *history_lookup(History *history, TableName name,
+									  const Position *at, const TableMap *map);
+
+/* Changes whenever a definition that was handed out is replaced. */
+extern uint64 history_generation(const History *history);
+
+/* The TableNames of the wanted base tables that existed at "at". */
+extern List *history_list_tables(History *history, const Position *at);
+
+/* Drops a definition, so that the next lookup learns it anew. */
+extern void history_forget(History *history, TableName name);
+
+/* Follows the statement at "at".  The outcome lasts until the next one. */
+extern const StatementOutcome *history_follow(History *history,
+											  const LoggedStatement *statement,
+											  const Position *at);
+
+/* The definition that the server has now, or NULL if there is no such table. */
+extern TableDef *present_definition(Source *source, TableName name);
+
+#endif

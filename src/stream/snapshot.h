@@ -1,0 +1,55 @@
+/*
+ * snapshot.h
+ *		Reading a table's rows, and knowing where in the log they stand.
+ */
+#ifndef STREAM_SNAPSHOT_H
+#define STREAM_SNAPSHOT_H
+
+#include "client/source.h"
+#include "codec/offset.h"
+#include "schema/table.h"
+
+/* The rows after one key and up to another; NIL leaves that side open. */
+typedef struct KeyRange
+{
+	List *after; /* SQL literals, one a key part */
+	List *upto;
+} KeyRange;
+
+/*
+ * The rows hold every change to them before "low" and none after "high".
+ * Changes in between, DDL too, may or may not show.
+ */
+typedef struct Marks
+{
+	Position low;
+	Position high;
+} Marks;
+
+/* Whether ranges of the table's key can be read by index. */
+extern bool snapshot_can_split(const TableDef *table);
+
+/*
+ * Ends the range after about so many rows, or leaves it open if the table has
+ * no more.  False if the table is no longer as defined.
+ */
+extern bool snapshot_bound_range(Source *source, const TableDef *table,
+								 KeyRange *range, int64 rows);
+
+/*
+ * Starts the read on "reader", whose rows then come from connection_fetch() in
+ * FORMAT_RESULT, a cell for each column; those not "wanted" are NULL.  The low
+ * mark is at or after "since", which must have been read from the log or its
+ * status.  With "exact" the marks are equal if the engine allows, at the price
+ * of a moment's share lock on the range.  False if the table is no longer as
+ * defined or a lock timed out: read on in the log, and try again.
+ */
+extern bool snapshot_begin(Source *source, Connection *reader,
+						   const TableDef *table, const bool *wanted,
+						   const KeyRange *range, const Offset *since,
+						   bool exact, Marks *marks);
+
+/* After the last row. */
+extern void snapshot_end(Connection *reader);
+
+#endif

@@ -1,0 +1,49 @@
+/*
+ * start.h
+ *		Where reading begins, as a user says it.
+ */
+#ifndef STREAM_START_H
+#define STREAM_START_H
+
+#include "datatype/timestamp.h"
+#include "fmgr.h"
+
+#include "catalog/options.h"
+#include "client/source.h"
+#include "codec/offset.h"
+
+typedef enum StartKind
+{
+	START_UNSPECIFIED,
+	START_INITIAL,
+	START_EARLIEST,
+	START_LATEST,
+	START_POSITION,
+	START_GTID_SET,
+	START_TIME,
+	START_STORED /* an offset of ours: trusted, on the log that it names */
+} StartKind;
+
+typedef struct Start
+{
+	StartKind kind;
+	Offset offset;
+	TimestampTz time;
+} Start;
+
+/* source_offset, startup_mode and their like. */
+extern const OptionSpec start_option_specs[];
+
+/*
+ * From a function's file, pos, gtid_set and since, which begin at argument
+ * "first", and its checked options.
+ */
+extern Start start_from_call(FunctionCallInfo fcinfo, int first, List *options);
+
+/*
+ * The boundary at which reading would begin, complete enough to store.
+ * START_INITIAL and START_UNSPECIFIED give the end of the log.
+ */
+extern Offset *start_resolve(Source *source, const Start *start);
+
+#endif

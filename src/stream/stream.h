@@ -1,0 +1,104 @@
+/*
+ * stream.h
+ *		The change iterator that every reader of the log shares.
+ *
+ * A transaction is received whole before its first change is handed out, in
+ * memory or a temporary file.  So rolled-back rows never show, its end and its
+ * commit time are known from the start, and a lost connection cannot cut it.
+ */
+#ifndef STREAM_STREAM_H
+#define STREAM_STREAM_H
+
+#include "stream/history.h"
+#include "stream/start.h"
+
+typedef struct Stream Stream;
+
+typedef struct StreamOptions
+{
+	History *history;
+	TableFilter wants; /* asked again after DDL and stream_forget_tables() */
+	void *wants_arg;
+	bool follow;	 /* wait at the end of the log, instead of STREAM_END */
+	bool number_all; /* count unwanted tables' rows in Change.seq */
+} StreamOptions;
+
+typedef struct Transaction
+{
+	Position start;
+	uint64 next_pos;
+	TimestampTz commit_time;
+} Transaction;
+
+/* A table under one definition and one table map. */
+typedef struct StreamTable
+{
+	const TableDef *def;
+	const TableMap *map;   /* its columns match def's one to one */
+	MemoryContext context; /* deleted when this goes out of use */
+	void *plan;			   /* the reader's own; NULL at first */
+} StreamTable;
+
+typedef enum ChangeKind
+{
+	CHANGE_INSERT,
+	CHANGE_UPDATE,
+	CHANGE_DELETE
+} ChangeKind;
+
+/* Valid until the next stream_next(). */
+typedef struct Change
+{
+	int64 seq;
+
+	/* STREAM_ROW.  Only a system-versioned table's current rows show. */
+	ChangeKind kind;
+	StreamTable *table;
+	const Cell *before; /* by column; NULL for an insert */
+	const Cell *after;	/* NULL for a delete */
+	bool foreign_key_checks;
+
+	/* STREAM_STATEMENT, which the history has followed already */
+	const StatementOutcome *statement;
+} Change;
+
+typedef enum StreamItem
+{
+	STREAM_BEGIN,
+	STREAM_ROW,
+	STREAM_STATEMENT,
+	STREAM_COMMIT,
+
+	/* These come only between transactions. */
+	STREAM_PASSED, /* the position moved over what nobody wants */
+	STREAM_IDLE,   /* nothing came in time, or the latch was set */
+	STREAM_END
+} StreamItem;
+
+/*
+ * Lives in a child of the current memory context, and may outlive local
+ * transactions.  A stored offset whose log is gone raises
+ * ERRCODE_UNDEFINED_FILE if it was purged.  One of another server is resumed by
+ * GTID, or is an error.
+ */
+extern Stream *stream_open(Source *source, const Start *start,
+						   const StreamOptions *options);
+extern void stream_close(Stream *stream);
+
+/* With a timeout of 0, STREAM_IDLE means that nothing more has arrived. */
+extern StreamItem stream_next(Stream *stream, int timeout_ms, Change *change);
+
+/* From STREAM_BEGIN to STREAM_COMMIT.  The GTID is NULL if it has none. */
+extern const Transaction *stream_transaction(const Stream *stream);
+extern const char *stream_gtid(Stream *stream);
+
+/* The boundary after the last STREAM_COMMIT or STREAM_PASSED. */
+extern const Position *stream_position(const Stream *stream);
+
+/* The same, complete enough to store; palloc'd. */
+extern Offset *stream_offset(Stream *stream);
+
+/* Drops every StreamTable.  Only between transactions. */
+extern void stream_forget_tables(Stream *stream);
+
+#endif

@@ -1,0 +1,75 @@
+/*
+ * convert.h
+ *		From MySQL's values to Datums, by the type map.
+ */
+#ifndef VALUE_CONVERT_H
+#define VALUE_CONVERT_H
+
+#include "utils/jsonb.h"
+
+#include "binlog/table_map.h"
+#include "client/source.h"
+#include "schema/table.h"
+
+typedef enum CellFormat
+{
+	FORMAT_LOG,	   /* a row image */
+	FORMAT_RESULT, /* the text result of append_column_expression() */
+
+	/*
+	 * A default.  Numbers, dates and times are as MySQL prints them (TIMESTAMP
+	 * in UTC, floats with all their digits); text and JSON are UTF-8; binary
+	 * strings are their bytes, padded; ENUM, SET and BIT are a decimal number.
+	 */
+	FORMAT_LITERAL
+} CellFormat;
+
+typedef struct PgType
+{
+	Oid oid;
+	int32 typmod;
+} PgType;
+
+/* Shared by the converters of one table, which report through it. */
+typedef struct ConvertContext
+{
+	Source *source;
+	bool invalid_is_error; /* on_invalid_value */
+	uint64 replaced;	   /* counts NULs and invalid dates */
+	bool ambiguous_key;	   /* set when another key could give the same Datum */
+} ConvertContext;
+
+typedef struct Converter Converter;
+
+extern PgType mapped_type(const ColumnDef *column);
+
+/*
+ * A converter to any type, in the current memory context.  A value that does
+ * not fit it is an error naming the column.  "logged" is for FORMAT_LOG.
+ */
+extern Converter *converter_create(ConvertContext *context,
+								   const ColumnDef *column, CellFormat format,
+								   const LoggedColumn *logged, PgType type,
+								   bool in_key);
+
+/* For CELL_VALUE and CELL_NULL.  The Datum never points into the cell. */
+extern Datum convert(Converter *converter, const Cell *cell, bool *isnull);
+
+/* Applies a CELL_JSON_DIFF to the old value, of the converter's type. */
+extern Datum convert_json_diff(Converter *converter, const Cell *cell,
+							   Datum old_value);
+
+/* The edits of a CELL_JSON_DIFF, as an array of {op, path, value}. */
+extern Jsonb *describe_json_diff(Converter *converter, const Cell *cell);
+
+/*
+ * to_jsonb() of the mapped type's value, in UTC and with default output
+ * settings.  The converter must be one to the mapped type.
+ */
+extern void convert_to_jsonb(Converter *converter, const Cell *cell,
+							 JsonbValue *result);
+
+/* What a query must select to get the column in FORMAT_RESULT. */
+extern void append_column_expression(StringInfo sql, const ColumnDef *column);
+
+#endif
