@@ -1,0 +1,110 @@
+\echo Use "CREATE EXTENSION mysql_cdc" to load this file. \quit
+
+-- Roles belong to the cluster, so another database may have made them.
+DO $$
+BEGIN
+	IF to_regrole('mysql_cdc_reader') IS NULL THEN
+		CREATE ROLE mysql_cdc_reader;
+		COMMENT ON ROLE mysql_cdc_reader IS 'may read MySQL binary logs and keep slots';
+	END IF;
+	IF to_regrole('mysql_cdc_admin') IS NULL THEN
+		CREATE ROLE mysql_cdc_admin IN ROLE mysql_cdc_reader;
+		COMMENT ON ROLE mysql_cdc_admin IS 'may create and manage mysql_cdc subscriptions';
+	END IF;
+END
+$$;
+
+GRANT USAGE ON SCHEMA mysql_cdc TO PUBLIC;
+COMMENT ON SCHEMA mysql_cdc IS 'change data capture from MySQL and MariaDB';
+
+CREATE TABLE subscriptions (
+	name text PRIMARY KEY,
+	server text NOT NULL,
+	owner regrole NOT NULL,
+	tables text[] NOT NULL,
+	target_schema text,
+	options jsonb NOT NULL,
+	new_tables text CHECK (new_tables IN ('copy', 'follow')),
+	skip_file text,
+	skip_pos bigint
+);
+COMMENT ON TABLE subscriptions IS 'the definition of each subscription';
+COMMENT ON COLUMN subscriptions.new_tables IS
+	'what to do with matching tables that have no target yet; NULL once the worker has done it';
+
+-- Not dumped, and tied to the database, so that a restored or cloned
+-- subscription does not run until someone resumes it.
+CREATE TABLE activations (
+	name text PRIMARY KEY,
+	database oid NOT NULL,
+	paused boolean NOT NULL,
+	revision xid8 NOT NULL
+);
+COMMENT ON TABLE activations IS 'the subscriptions that are not stopped';
+COMMENT ON COLUMN activations.revision IS 'the last transaction that changed the subscription';
+
+CREATE TABLE subscription_tables (
+	subscription text NOT NULL,
+	database_name text NOT NULL,
+	table_name text NOT NULL,
+	target_schema text NOT NULL,
+	target_table text NOT NULL,
+	target_oid oid,
+	shape json NOT NULL,
+	column_aliases text[] NOT NULL DEFAULT '{}',
+	state text NOT NULL CHECK (state IN ('copying', 'recopying', 'streaming', 'error')),
+	copy_started boolean NOT NULL DEFAULT false,
+	copy_key text[],
+	staging_table text,
+	copies bigint NOT NULL DEFAULT 0,
+	rows_copied bigint NOT NULL DEFAULT 0,
+	rows_estimated bigint,
+	conflicts bigint NOT NULL DEFAULT 0,
+	replaced_values bigint NOT NULL DEFAULT 0,
+	last_error text,
+	PRIMARY KEY (subscription, database_name, table_name)
+);
+COMMENT ON TABLE subscription_tables IS 'each source table of a subscription, its target and its copy';
+COMMENT ON COLUMN subscription_tables.shape IS 'the source definition that the target is shaped for';
+COMMENT ON COLUMN subscription_tables.column_aliases IS
+	'pairs of source and local name, for columns that another shard has renamed already';
+COMMENT ON COLUMN subscription_tables.copy_key IS 'the key up to which the table is copied';
+
+CREATE TABLE offsets (
+	kind text NOT NULL CHECK (kind IN ('subscription', 'slot')),
+	name text NOT NULL,
+	file text NOT NULL,
+	pos bigint NOT NULL,
+	gtid_set text,
+	source_offset jsonb NOT NULL,
+	as_of timestamptz,
+	PRIMARY KEY (kind, name)
+) WITH (fillfactor = 20);
+COMMENT ON TABLE offsets IS 'the position of each subscription and slot';
+COMMENT ON COLUMN offsets.as_of IS 'the source had committed nothing more by this time';
+
+CREATE TABLE schema_history (
+	kind text NOT NULL,
+	name text NOT NULL,
+	database_name text NOT NULL,
+	table_name text NOT NULL,
+	version bigint NOT NULL,
+	server_identity text NOT NULL,
+	file text NOT NULL,
+	pos bigint NOT NULL,
+	origin text NOT NULL,
+	ddl text,
+	definition jsonb,
+	PRIMARY KEY (kind, name, database_name, table_name, version)
+);
+COMMENT ON TABLE schema_history IS
+	'each table definition that a subscription or slot has met, with the position and DDL that made it';
+COMMENT ON COLUMN schema_history.definition IS 'NULL from where the table was gone or not followed';
+
+SELECT pg_catalog.pg_extension_config_dump('subscriptions', '');
+SELECT pg_catalog.pg_extension_config_dump('subscription_tables', '');
+SELECT pg_catalog.pg_extension_config_dump('offsets', '');
+SELECT pg_catalog.pg_extension_config_dump('schema_history', '');
+
+GRANT SELECT ON offsets, schema_history TO mysql_cdc_reader;
+GRANT SELECT ON subscriptions, subscription_tables TO mysql_cdc_admin;

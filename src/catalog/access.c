@@ -1,0 +1,233 @@
+/*
+ * access.c
+ *		SQL on the extension's own tables, which only its owner may write.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "parser/analyze.h"
+#include "tcop/tcopprot.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "catalog/access.h"
+
+#define MAX_ARGUMENTS 24
+
+typedef struct KeptPlan
+{
+	const char *sql;
+	SPIPlanPtr plan;
+} KeptPlan;
+
+static HTAB *kept_plans = NULL;
+
+Oid
+catalog_owner(void)
+{
+	Oid relid = get_relname_relid("subscriptions",
+								  get_namespace_oid("mysql_cdc", true));
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg(
+				"extension \"mysql_cdc\" is not installed in this database"));
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
+static SPIPlanPtr
+plan_for(const char *sql)
+{
+	KeptPlan *kept;
+	SPIPlanPtr plan;
+	Oid *types = NULL;
+	int ntypes = 0;
+
+	if (kept_plans == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(sql),
+						   .entrysize = sizeof(KeptPlan)};
+
+		kept_plans = hash_create("mysql_cdc catalog plans", 64, &control,
+								 HASH_ELEM | HASH_BLOBS);
+	}
+	kept = hash_search(kept_plans, &sql, HASH_FIND, NULL);
+	if (kept != NULL)
+		return kept->plan;
+
+	parse_analyze_varparams(linitial(pg_parse_query(sql)), sql, &types, &ntypes,
+							NULL);
+	plan = SPI_prepare(sql, ntypes, types);
+	if (plan == NULL || SPI_keepplan(plan) != 0)
+		elog(ERROR, "could not prepare \"%s\"", sql);
+	kept = hash_search(kept_plans, &sql, HASH_ENTER, NULL);
+	kept->plan = plan;
+	return plan;
+}
+
+static void
+execute_plan(SPIPlanPtr plan, int nargs, va_list arguments)
+{
+	Datum values[MAX_ARGUMENTS];
+	char nulls[MAX_ARGUMENTS];
+
+	if (nargs != SPI_getargcount(plan) || nargs > MAX_ARGUMENTS)
+		elog(ERROR, "wrong number of arguments for a catalog statement");
+	for (int i = 0; i < nargs; i++)
+	{
+		char *text = va_arg(arguments, char *);
+		Oid input;
+		Oid parameter;
+
+		getTypeInputInfo(SPI_getargtypeid(plan, i), &input, &parameter);
+		values[i] = OidInputFunctionCall(input, text, parameter, -1);
+		nulls[i] = text ? ' ' : 'n';
+	}
+	if (SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(),
+							 InvalidSnapshot, false, true, 0) < 0)
+		elog(ERROR, "could not run a catalog statement");
+}
+
+static List *
+result_rows(MemoryContext context)
+{
+	MemoryContext old = MemoryContextSwitchTo(context);
+	List *rows = NIL;
+
+	for (uint64 i = 0; SPI_tuptable != NULL && i < SPI_processed; i++)
+	{
+		TupleDesc descriptor = SPI_tuptable->tupdesc;
+		char **row = palloc((descriptor->natts + 1) * sizeof(char *));
+
+		for (int j = 0; j < descriptor->natts; j++)
+			row[j] = SPI_getvalue(SPI_tuptable->vals[i], descriptor, j + 1);
+		rows = lappend(rows, row);
+	}
+	MemoryContextSwitchTo(old);
+	return rows;
+}
+
+static List *
+run_as_owner(const char *sql, int nargs, va_list arguments)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Oid user;
+	int security;
+	int settings = NewGUCNestLevel();
+	List *rows;
+
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(catalog_owner(), security |
+												SECURITY_LOCAL_USERID_CHANGE |
+												SECURITY_RESTRICTED_OPERATION);
+	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+
+	SPI_connect();
+	execute_plan(plan_for(sql), nargs, arguments);
+	rows = result_rows(caller);
+	SPI_finish();
+
+	AtEOXact_GUC(false, settings);
+	SetUserIdAndSecContext(user, security);
+	return rows;
+}
+
+List *
+catalog_run(const char *sql, int nargs, ...)
+{
+	va_list arguments;
+	List *rows;
+
+	va_start(arguments, nargs);
+	rows = run_as_owner(sql, nargs, arguments);
+	va_end(arguments);
+	return rows;
+}
+
+char **
+catalog_row(const char *sql, int nargs, ...)
+{
+	va_list arguments;
+	List *rows;
+
+	va_start(arguments, nargs);
+	rows = run_as_owner(sql, nargs, arguments);
+	va_end(arguments);
+	return rows ? linitial(rows) : NULL;
+}
+
+void
+catalog_check_version(void)
+{
+	char **row = catalog_row(
+		"SELECT extversion FROM pg_extension WHERE extname = 'mysql_cdc'", 0);
+
+	if (row != NULL && strcmp(row[0], MYSQL_CDC_VERSION) != 0)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"the mysql_cdc library is version %s, but this database has the extension at version %s",
+				MYSQL_CDC_VERSION, row[0]),
+			errhint(
+				"Run ALTER EXTENSION mysql_cdc UPDATE, or restart PostgreSQL if a newer library is installed."));
+}
+
+char *
+int64_text(int64 value)
+{
+	return psprintf(INT64_FORMAT, value);
+}
+
+int64
+text_int64(const char *text)
+{
+	return pg_strtoint64(text);
+}
+
+char *
+strings_to_array_text(List *strings)
+{
+	ArrayBuildState *array =
+		initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach(cell, strings)
+		accumArrayResult(array, CStringGetTextDatum(lfirst(cell)), false,
+						 TEXTOID, CurrentMemoryContext);
+	return OidOutputFunctionCall(F_ARRAY_OUT,
+								 makeArrayResult(array, CurrentMemoryContext));
+}
+
+List *
+array_text_to_strings(const char *text)
+{
+	List *strings = NIL;
+	Datum *elements;
+	int count;
+
+	if (text == NULL)
+		return NIL;
+	deconstruct_array(DatumGetArrayTypeP(OidInputFunctionCall(
+						  F_ARRAY_IN, (char *) text, TEXTOID, -1)),
+					  TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL,
+					  &count);
+	for (int i = 0; i < count; i++)
+		strings = lappend(strings, TextDatumGetCString(elements[i]));
+	return strings;
+}

@@ -1,0 +1,26 @@
+/*
+ * offsets.h
+ *		The stored position of each subscription and slot.
+ */
+#ifndef CATALOG_OFFSETS_H
+#define CATALOG_OFFSETS_H
+
+#include "datatype/timestamp.h"
+
+#include "codec/offset.h"
+
+/* Whose offset or schema history it is. */
+typedef struct ReaderId
+{
+	const char *kind; /* "subscription" or "slot" */
+	const char *name;
+} ReaderId;
+
+extern Offset *offset_load(ReaderId reader);
+
+/* "as_of" is the source's time at that place; 0 keeps the stored one. */
+extern void offset_store(ReaderId reader, const Offset *offset,
+						 const char *server_name, TimestampTz as_of);
+extern void offset_delete(ReaderId reader);
+
+#endif

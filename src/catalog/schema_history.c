@@ -1,0 +1,116 @@
+/*
+ * schema_history.c
+ *		The stored table definitions of each subscription and slot.
+ *
+ * One server's file names differ only in a number, so the queries here order
+ * positions by (length(file), file, pos).
+ */
+#include "postgres.h"
+
+#include "catalog/access.h"
+#include "catalog/schema_history.h"
+#include "codec/definition.h"
+#include "glue.h"
+
+#define SAME_TABLE(a, b)                                                       \
+	"(" a ".kind, " a ".name, " a ".database_name, " a ".table_name) = "       \
+	"(" b ".kind, " b ".name, " b ".database_name, " b ".table_name) "
+
+void
+schema_history_add(ReaderId reader, const HistoryEntry *entry)
+{
+	catalog_run(
+		"INSERT INTO mysql_cdc.schema_history "
+		"SELECT $1::text, $2::text, $3::text, $4::text, "
+		"coalesce(max(version), 0) + 1, $5, $6, $7, $8, $9, $10 "
+		"FROM mysql_cdc.schema_history "
+		"WHERE (kind, name, database_name, table_name) = ($1, $2, $3, $4)",
+		10, reader.kind, reader.name, from_utf8(entry->name.database),
+		from_utf8(entry->name.table), entry->identity,
+		from_utf8(entry->position->file),
+		int64_text((int64) entry->position->pos), entry->origin,
+		entry->ddl ? printable(entry->ddl) : NULL,
+		entry->table ? definition_to_json(entry->table) : NULL);
+}
+
+List *
+schema_history_current(ReaderId reader)
+{
+	List *rows = catalog_run(
+		"SELECT DISTINCT ON (database_name, table_name) definition "
+		"FROM mysql_cdc.schema_history WHERE kind = $1 AND name = $2 "
+		"ORDER BY database_name, table_name, version DESC",
+		2, reader.kind, reader.name);
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		char **row = lfirst(cell);
+
+		if (row[0] != NULL)
+		{
+			tables = lappend(tables, definition_from_json(row[0]));
+			pfree(row[0]);
+		}
+	}
+	return tables;
+}
+
+TableDef *
+schema_history_find(const char *identity, TableName name, const Position *at,
+					Offset **witness)
+{
+	char **row = catalog_row(
+		"SELECT h.definition, o.source_offset FROM mysql_cdc.offsets o, LATERAL ("
+		"SELECT definition FROM mysql_cdc.schema_history e "
+		"WHERE (e.kind, e.name, database_name, table_name) = (o.kind, o.name, $2, $3) "
+		"AND server_identity = $1 "
+		"AND (length(e.file), e.file, e.pos) <= (length($4::text), $4, $5::bigint) "
+		"ORDER BY version DESC LIMIT 1) h "
+		"WHERE (length(o.file), o.file, o.pos) >= (length($4), $4, $5) "
+		"AND h.definition IS NOT NULL LIMIT 1",
+		5, identity, from_utf8(name.database), from_utf8(name.table),
+		from_utf8(at->file), int64_text((int64) at->pos));
+
+	if (row == NULL)
+		return NULL;
+	*witness = offset_from_json(row[1]);
+	if ((*witness)->identity == NULL ||
+		strcmp((*witness)->identity, identity) != 0)
+		return NULL;
+	return definition_from_json(row[0]);
+}
+
+void
+schema_history_prune(ReaderId reader, const char *identity,
+					 const char *oldest_file)
+{
+	catalog_run(
+		"DELETE FROM mysql_cdc.schema_history h WHERE kind = $1 AND name = $2 "
+		"AND EXISTS (SELECT FROM mysql_cdc.schema_history n WHERE " SAME_TABLE(
+			"n",
+			"h") "AND (n.version > h.version OR n.version = h.version AND n.definition IS NULL) "
+				 "AND (n.server_identity <> $3 "
+				 "OR (length(n.file), n.file) < (length($4::text), $4)))",
+		4, reader.kind, reader.name, identity, from_utf8(oldest_file));
+}
+
+void
+schema_history_rewind(ReaderId reader, const char *identity, const Position *to)
+{
+	catalog_run(
+		"DELETE FROM mysql_cdc.schema_history WHERE kind = $1 AND name = $2 "
+		"AND (server_identity <> $3 "
+		"OR (length(file), file, pos) > (length($4::text), $4, $5::bigint))",
+		5, reader.kind, reader.name, identity, from_utf8(to->file),
+		int64_text((int64) to->pos));
+}
+
+void
+schema_history_delete(ReaderId reader)
+{
+	catalog_run(
+		"DELETE FROM mysql_cdc.schema_history WHERE kind = $1 AND name = $2", 2,
+		reader.kind, reader.name);
+}

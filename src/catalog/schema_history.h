@@ -1,0 +1,48 @@
+/*
+ * schema_history.h
+ *		The stored table definitions of each subscription and slot.
+ *
+ * They commit with the reader's offset, so the last entry of each table holds
+ * at that offset.
+ */
+#ifndef CATALOG_SCHEMA_HISTORY_H
+#define CATALOG_SCHEMA_HISTORY_H
+
+#include "nodes/pg_list.h"
+
+#include "catalog/offsets.h"
+#include "schema/table.h"
+
+typedef struct HistoryEntry
+{
+	TableName name;
+	const TableDef *table; /* NULL if it is gone, or no longer followed */
+	const char *identity;  /* of the server whose log the position is in */
+	const Position *position;
+	const char *origin;
+	const char *ddl; /* UTF-8, or NULL */
+} HistoryEntry;
+
+extern void schema_history_add(ReaderId reader, const HistoryEntry *entry);
+
+/* The TableDefs that hold at the reader's offset. */
+extern List *schema_history_current(ReaderId reader);
+
+/*
+ * The definition at a position that some reader of that server has passed, or
+ * NULL.  The caller must check that "witness", that reader's offset, is in the
+ * log that the server has now.
+ */
+extern TableDef *schema_history_find(const char *identity, TableName name,
+									 const Position *at, Offset **witness);
+
+/* Removes the entries that were replaced before the oldest retained file. */
+extern void schema_history_prune(ReaderId reader, const char *identity,
+								 const char *oldest_file);
+
+/* Removes the entries after a position, for a reader that moves back to it. */
+extern void schema_history_rewind(ReaderId reader, const char *identity,
+								  const Position *to);
+extern void schema_history_delete(ReaderId reader);
+
+#endif

@@ -1,0 +1,12 @@
+/*
+ * compat.h
+ *		Every difference between the supported PostgreSQL versions.
+ */
+#ifndef COMPAT_H
+#define COMPAT_H
+
+#if PG_VERSION_NUM < 150000
+#error "mysql_cdc needs PostgreSQL 15 or later"
+#endif
+
+#endif
