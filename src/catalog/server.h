@@ -5,7 +5,15 @@
 #ifndef CATALOG_SERVER_H
 #define CATALOG_SERVER_H
 
+#include "catalog/options.h"
 #include "client/source.h"
+
+extern const OptionSpec server_option_specs[];
+extern const OptionSpec user_mapping_option_specs[];
+
+/* For the validator: what a spec cannot say about a checked list. */
+extern void server_options_validate(List *options);
+extern void user_mapping_options_validate(List *options);
 
 /*
  * Checks that the server is one of ours and that the user may use it.  Does

@@ -42,6 +42,9 @@ extern const ServerInfo *source_info(Source *source);
 /* A connection for short queries, opened on demand and again once lost. */
 extern Connection *source_connection(Source *source);
 
+/* Caps the time that connecting, and each wait for an answer, may take. */
+extern void source_limit_waits(Source *source, int timeout_ms);
+
 /* Closes that connection now. */
 extern void source_disconnect(Source *source);
 

@@ -31,8 +31,11 @@ typedef struct Start
 	TimestampTz time;
 } Start;
 
-/* source_offset, startup_mode and their like. */
+/* source_offset, startup_mode and their like, for functions and tables. */
 extern const OptionSpec start_option_specs[];
+
+/* From checked options alone.  Two starts are an error.  Does not connect. */
+extern Start start_from_options(List *options);
 
 /*
  * From a function's file, pos, gtid_set and since, which begin at argument
@@ -45,5 +48,8 @@ extern Start start_from_call(FunctionCallInfo fcinfo, int first, List *options);
  * START_INITIAL and START_UNSPECIFIED give the end of the log.
  */
 extern Offset *start_resolve(Source *source, const Start *start);
+
+/* When a retained file was created. */
+extern TimestampTz binlog_started_at(Source *source, const char *file);
 
 #endif

@@ -1,0 +1,52 @@
+/*
+ * events.h
+ *		The log as a sequence of events, each with its place.
+ *
+ * Checksums are verified, rotations followed, and compressed events and
+ * payloads opened.  What the server makes up for the reader, such as
+ * heartbeats, never shows.
+ */
+#ifndef STREAM_EVENTS_H
+#define STREAM_EVENTS_H
+
+#include "binlog/event.h"
+#include "client/source.h"
+
+typedef struct EventReader EventReader;
+
+typedef struct LogEvent
+{
+	Event event;
+	const EventFormat *format;
+
+	/* Where it starts and ends; the events of a payload have the payload's. */
+	Position at;
+	uint64 end;
+	bool in_payload;
+
+	/* With the name, this tells the file from its namesake after a reset. */
+	int64 file_created;
+} LogEvent;
+
+/*
+ * Reads from "from", which must be the start of an event, up to the boundary
+ * "until", or for ever if that is NULL.  Lives in a child of the current memory
+ * context, on a connection of its own.
+ */
+extern EventReader *events_open(Source *source, const Position *from,
+								const Position *until);
+extern void events_close(EventReader *reader);
+
+/* Waits for the next event, valid until the next call; NULL at "until". */
+extern const LogEvent *events_next(EventReader *reader);
+
+/*
+ * Whether events_next() would answer without waiting for a new transaction.
+ * Waits so long for one, or until the latch is set.
+ */
+extern bool events_ready(EventReader *reader, int timeout_ms);
+
+/* The second in which the server created the file. */
+extern int64 binlog_file_created(Source *source, const char *file);
+
+#endif
