@@ -3,11 +3,13 @@
  *		Options as people type them, checked against tables of valid ones.
  *
  * A list of options holds DefElems with String values.  An object or an array
- * in jsonb options arrives as its JSON text.
+ * in jsonb options arrives as its JSON text, and a null without a value, which
+ * options_check() takes as leaving the option out.
  */
 #ifndef CATALOG_OPTIONS_H
 #define CATALOG_OPTIONS_H
 
+#include "fmgr.h"
 #include "nodes/pg_list.h"
 #include "utils/jsonb.h"
 
@@ -45,5 +47,12 @@ extern bool option_boolean(List *options, const char *name, bool otherwise);
 extern int64 option_integer(List *options, const char *name, int64 otherwise);
 extern int option_choice(List *options, const char *name,
 						 const char *const *choices);
+
+/* Calls a type's input function, so that an error names the option. */
+extern Datum option_input(const char *name, const char *value,
+						  PGFunction input);
+
+/* A copy without the spaces around it. */
+extern char *trim_spaces(const char *text);
 
 #endif

@@ -16,6 +16,9 @@ typedef struct Patterns Patterns;
 extern Patterns *patterns_from_array(ArrayType *array);
 extern Patterns *patterns_from_string(const char *pattern);
 
+/* From the two halves, in which a dot or a "!" is an ordinary character. */
+extern Patterns *patterns_from_names(const char *database, const char *table);
+
 /* For a source with lower_case_table_names. */
 extern void patterns_ignore_case(Patterns *patterns);
 
@@ -23,5 +26,8 @@ extern bool patterns_match(const Patterns *patterns, TableName name);
 
 /* The TableNames that are included by name, without a wildcard. */
 extern List *patterns_exact_names(const Patterns *patterns);
+
+/* Whether they are written alike, apart from order and quoting. */
+extern bool patterns_equal(const Patterns *a, const Patterns *b);
 
 #endif
