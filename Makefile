@@ -13,13 +13,17 @@ PG_CPPFLAGS = -Isrc -DMYSQL_CDC_VERSION='"$(EXTVERSION)"' \
 	-D'PGDLLEXPORT=__attribute__((visibility("default")))' \
 	$(patsubst -I%,-isystem %,$(shell $(MYSQL_CONFIG) --include))
 PG_CFLAGS = -MMD -MP -fvisibility=hidden -Wextra -Wno-unused-parameter
-SHLIB_LINK = $(shell $(MYSQL_CONFIG) --libs) -ljansson -lzstd -ldeflate -lz
+COMPRESSION_LIBS = -lzstd -ldeflate -lz
+SHLIB_LINK = $(shell $(MYSQL_CONFIG) --libs) -ljansson $(COMPRESSION_LIBS)
 
 # Bitcode helps only functions that the JIT could inline, and these are not.
 override with_llvm = no
 
-include $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
 -include $(OBJS:.o=.d)
 
 $(DATA_built): $(sort $(wildcard sql/install/*.sql))
 	cat $^ > $@
+
+include test/sanitized.mk
