@@ -5,16 +5,8 @@
 #ifndef STREAM_SNAPSHOT_H
 #define STREAM_SNAPSHOT_H
 
-#include "client/source.h"
 #include "codec/offset.h"
-#include "schema/table.h"
-
-/* The rows after one key and up to another; NIL leaves that side open. */
-typedef struct KeyRange
-{
-	List *after; /* SQL literals, one a key part */
-	List *upto;
-} KeyRange;
+#include "stream/key_range.h"
 
 /*
  * The rows hold every change to them before "low" and none after "high".
@@ -25,9 +17,6 @@ typedef struct Marks
 	Position low;
 	Position high;
 } Marks;
-
-/* Whether ranges of the table's key can be read by index. */
-extern bool snapshot_can_split(const TableDef *table);
 
 /*
  * Ends the range after about so many rows, or leaves it open if the table has

@@ -1,0 +1,76 @@
+/*
+ * subscription.h
+ *		A subscription's definition and options.
+ */
+#ifndef CATALOG_SUBSCRIPTION_H
+#define CATALOG_SUBSCRIPTION_H
+
+#include "storage/lockdefs.h"
+
+#include "catalog/offsets.h"
+#include "catalog/options.h"
+#include "catalog/patterns.h"
+
+typedef enum Activation { ACTIVATION_STOPPED, ACTIVATION_PAUSED, ACTIVATION_RUNNING } Activation;
+
+typedef enum DdlPolicy { DDL_FOLLOW, DDL_KEEP, DDL_STOP } DdlPolicy;
+
+/* What to do with matching tables that have no target yet. */
+typedef enum NewTables { NEW_TABLES_NONE, NEW_TABLES_COPY, NEW_TABLES_FOLLOW } NewTables;
+
+typedef struct Subscription
+{
+	const char *name;
+	ReaderId reader;
+	const char *server;
+	Oid owner;
+	Patterns *tables;
+	const char *target_schema; /* NULL for the MySQL database's name */
+	NewTables new_tables;
+	Position skip; /* of the transaction to leave out */
+	Activation activation;
+	const char *revision; /* NULL if stopped */
+
+	List *options;
+	List *table_options; /* see table_options.h */
+	DdlPolicy ddl_policy;
+	bool stop_on_conflict;
+	bool set_failed_tables_aside;
+	bool copy_when_purged;
+	bool invalid_is_error;
+	bool replace_existing_rows;
+	bool lowercase_names;
+	bool tinyint1_as_boolean;
+	bool build_indexes;
+	int64 copy_rate_limit; /* rows a second, or 0 */
+	int64 copy_chunk_rows; /* or 0, to size chunks by time */
+} Subscription;
+
+extern const OptionSpec subscription_option_specs[];
+
+/* Sets the fields that follow from a checked list of options. */
+extern void subscription_set_options(Subscription *subscription, List *options);
+
+/* NULL if there is none. */
+extern Subscription *subscription_find(const char *name);
+
+/* Raises unless it exists and the current user owns it. */
+extern Subscription *subscription_get_owned(const char *name);
+
+/*
+ * Until the end of the transaction.  The worker holds ShareLock while it
+ * applies, so ExclusiveLock keeps it between two source transactions.
+ */
+extern void subscription_lock(const char *name, LOCKMODE mode);
+
+/* Also gives it a new revision, on which its worker starts afresh. */
+extern void subscription_set_activation(const char *name, Activation activation);
+extern bool subscription_is_at_revision(const Subscription *subscription);
+
+extern void subscription_set_new_tables(const char *name, NewTables new_tables);
+extern void subscription_set_skip(const char *name, const Position *skip);
+
+/* The names of this database's subscriptions that should have a worker. */
+extern List *running_subscriptions(void);
+
+#endif

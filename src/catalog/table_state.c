@@ -1,0 +1,170 @@
+/*
+ * table_state.c
+ *		What a subscription stores about each of its tables.
+ */
+#include "postgres.h"
+
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/access.h"
+#include "catalog/table_state.h"
+#include "codec/definition.h"
+#include "glue.h"
+
+#define THIS_TABLE "(subscription, database_name, table_name) = ($1, $2, $3) "
+#define THIS_TABLE_ARGS(subscription, name) subscription, from_utf8((name).database), from_utf8((name).table)
+
+#define STATE_COLUMNS \
+	"target_schema, target_table, target_oid, shape, column_aliases, state, " \
+	"copy_started, copy_key, staging_table, copies, rows_copied, " \
+	"rows_estimated, conflicts, replaced_values "
+
+static const char *const phase_names[] = {"copying", "recopying", "streaming", "error"};
+
+static TableState *
+state_from_row(char **row)
+{
+	TableState *state = palloc0(sizeof(TableState));
+
+	state->target_schema = row[0];
+	state->target_table = row[1];
+	state->target_oid = row[2] ? atooid(row[2]) : InvalidOid;
+	state->shape = definition_from_json(row[3]);
+	state->column_aliases = array_text_to_strings(row[4]);
+	while (state->phase < PHASE_SET_ASIDE && strcmp(phase_names[state->phase], row[5]) != 0)
+		state->phase++;
+	state->copy_started = row[6][0] == 't';
+	state->copy_key = array_text_to_strings(row[7]);
+	state->staging_table = row[8];
+	state->copies = text_int64(row[9]);
+	state->rows_copied = text_int64(row[10]);
+	state->rows_estimated = row[11] ? text_int64(row[11]) : -1;
+	state->conflicts = text_int64(row[12]);
+	state->replaced_values = text_int64(row[13]);
+	state->name = (TableName){to_utf8(row[14]), to_utf8(row[15])};
+	return state;
+}
+
+List *
+table_state_names(const char *subscription)
+{
+	List *rows = catalog_run("SELECT database_name, table_name FROM mysql_cdc.subscription_tables "
+							 "WHERE subscription = $1 ORDER BY 1, 2", 1, subscription);
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		char **row = lfirst(cell);
+		TableName *name = palloc(sizeof(TableName));
+
+		*name = (TableName){to_utf8(row[0]), to_utf8(row[1])};
+		lfirst(cell) = name;
+	}
+	return rows;
+}
+
+TableState *
+table_state_load(const char *subscription, TableName name)
+{
+	char **row = catalog_row("SELECT " STATE_COLUMNS ", database_name, table_name "
+							 "FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE, 3, THIS_TABLE_ARGS(subscription, name));
+
+	return row ? state_from_row(row) : NULL;
+}
+
+void
+table_state_store(const char *subscription, const TableState *state)
+{
+	catalog_run("INSERT INTO mysql_cdc.subscription_tables VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'copying') "
+				"ON CONFLICT (subscription, database_name, table_name) DO UPDATE "
+				"SET target_schema = $4, target_table = $5, target_oid = $6, "
+				"shape = $7, column_aliases = $8",
+				8, THIS_TABLE_ARGS(subscription, state->name), state->target_schema, state->target_table,
+				OidIsValid(state->target_oid) ? int64_text(state->target_oid) : NULL,
+				definition_to_json(state->shape), strings_to_array_text(state->column_aliases));
+	table_state_store_progress(subscription, state);
+}
+
+void
+table_state_store_progress(const char *subscription, const TableState *state)
+{
+	catalog_run("UPDATE mysql_cdc.subscription_tables SET state = $4, copy_started = $5, "
+				"copy_key = $6, staging_table = $7, copies = $8, rows_copied = $9, "
+				"rows_estimated = $10, conflicts = $11, replaced_values = $12, "
+				"last_error = CASE $4 WHEN 'error' THEN last_error END WHERE " THIS_TABLE,
+				12, THIS_TABLE_ARGS(subscription, state->name), phase_names[state->phase], state->copy_started ? "t" : "f",
+				state->copy_key ? strings_to_array_text(state->copy_key) : NULL, state->staging_table,
+				int64_text(state->copies), int64_text(state->rows_copied),
+				state->rows_estimated >= 0 ? int64_text(state->rows_estimated) : NULL,
+				int64_text(state->conflicts), int64_text(state->replaced_values));
+}
+
+void
+table_state_set_aside(const char *subscription, TableName name, const char *error)
+{
+	catalog_run("UPDATE mysql_cdc.subscription_tables SET state = 'error', last_error = $4 WHERE " THIS_TABLE,
+				4, THIS_TABLE_ARGS(subscription, name), error);
+}
+
+void
+table_state_delete(const char *subscription, const TableState *state)
+{
+	TableState doomed = *state;
+
+	table_state_drop_staging(&doomed);
+	catalog_run("DELETE FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE, 3, THIS_TABLE_ARGS(subscription, state->name));
+}
+
+void
+table_state_request_copy(TableState *state)
+{
+	if (state->phase != PHASE_COPYING)
+		state->phase = PHASE_RECOPYING;
+	state->copy_started = false;
+	state->copy_key = NIL;
+	state->rows_copied = 0;
+}
+
+List *
+table_state_siblings(const char *subscription, const TableState *state)
+{
+	List *rows = catalog_run("SELECT " STATE_COLUMNS ", database_name, table_name "
+							 "FROM mysql_cdc.subscription_tables "
+							 "WHERE (target_schema, target_table) = ($4, $5) AND NOT " THIS_TABLE,
+							 5, THIS_TABLE_ARGS(subscription, state->name), state->target_schema, state->target_table);
+	ListCell *cell;
+
+	foreach(cell, rows)
+		lfirst(cell) = state_from_row(lfirst(cell));
+	return rows;
+}
+
+void
+table_state_alias_column(const char *subscription, const TableState *state, const char *old_name, const char *new_name)
+{
+	catalog_run("UPDATE mysql_cdc.subscription_tables "
+				"SET column_aliases = column_aliases || ARRAY[$6::text, $7::text] "
+				"WHERE (target_schema, target_table) = ($4, $5) AND NOT " THIS_TABLE,
+				7, THIS_TABLE_ARGS(subscription, state->name), state->target_schema, state->target_table, old_name, new_name);
+}
+
+Oid
+table_state_staging(const TableState *state)
+{
+	if (state->staging_table == NULL)
+		return InvalidOid;
+	return get_relname_relid(state->staging_table, get_namespace_oid("mysql_cdc", false));
+}
+
+void
+table_state_drop_staging(TableState *state)
+{
+	ObjectAddress staging = {RelationRelationId, table_state_staging(state), 0};
+
+	if (OidIsValid(staging.objectId))
+		performDeletion(&staging, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	state->staging_table = NULL;
+}
