@@ -28,17 +28,28 @@ static const char *const purge_actions[] = {"stop", "copy", NULL};
 static const char *const invalid_value_actions[] = {"replace", "error", NULL};
 
 const OptionSpec subscription_option_specs[] = {
-	{.name = "on_ddl", .type = OPTION_CHOICE, .choices = ddl_policies, .aliases = (const char *const[]){"ddl_policy", NULL}},
+	{.name = "on_ddl",
+	 .type = OPTION_CHOICE,
+	 .choices = ddl_policies,
+	 .aliases = (const char *const[]){"ddl_policy", NULL}},
 	{.name = "on_conflict", .type = OPTION_CHOICE, .choices = conflict_actions},
 	{.name = "on_error", .type = OPTION_CHOICE, .choices = error_actions},
 	{.name = "on_purged", .type = OPTION_CHOICE, .choices = purge_actions},
-	{.name = "on_invalid_value", .type = OPTION_CHOICE, .choices = invalid_value_actions},
+	{.name = "on_invalid_value",
+	 .type = OPTION_CHOICE,
+	 .choices = invalid_value_actions},
 	{.name = "replace_existing_rows", .type = OPTION_BOOLEAN},
 	{.name = "lowercase_names", .type = OPTION_BOOLEAN},
 	{.name = "tinyint1_as_boolean", .type = OPTION_BOOLEAN},
 	{.name = "build_indexes", .type = OPTION_BOOLEAN},
-	{.name = "copy_rate_limit", .type = OPTION_INTEGER, .maximum = PG_INT32_MAX},
-	{.name = "copy_chunk_rows", .type = OPTION_INTEGER, .maximum = PG_INT32_MAX, .aliases = (const char *const[]){"scan_incremental_snapshot_chunk_size", NULL}},
+	{.name = "copy_rate_limit",
+	 .type = OPTION_INTEGER,
+	 .maximum = PG_INT32_MAX},
+	{.name = "copy_chunk_rows",
+	 .type = OPTION_INTEGER,
+	 .maximum = PG_INT32_MAX,
+	 .aliases =
+		 (const char *const[]){"scan_incremental_snapshot_chunk_size", NULL}},
 	{.name = "table_options", .type = OPTION_JSON},
 	{.name = NULL}};
 
@@ -46,29 +57,53 @@ void
 subscription_set_options(Subscription *subscription, List *options)
 {
 	subscription->options = options;
-	subscription->table_options = table_options_parse(option_text(options, "table_options"));
+	subscription->table_options =
+		table_options_parse(option_text(options, "table_options"));
 	subscription->ddl_policy = option_choice(options, "on_ddl", ddl_policies);
-	subscription->stop_on_conflict = option_choice(options, "on_conflict", conflict_actions) != 0;
-	subscription->set_failed_tables_aside = option_choice(options, "on_error", error_actions) != 0;
-	subscription->copy_when_purged = option_choice(options, "on_purged", purge_actions) != 0;
-	subscription->invalid_is_error = option_choice(options, "on_invalid_value", invalid_value_actions) != 0;
-	subscription->replace_existing_rows = option_boolean(options, "replace_existing_rows", false);
-	subscription->lowercase_names = option_boolean(options, "lowercase_names", false);
-	subscription->tinyint1_as_boolean = option_boolean(options, "tinyint1_as_boolean", false);
-	subscription->build_indexes = option_boolean(options, "build_indexes", false);
-	subscription->copy_rate_limit = option_integer(options, "copy_rate_limit", 0);
-	subscription->copy_chunk_rows = option_integer(options, "copy_chunk_rows", 0);
+	subscription->stop_on_conflict =
+		option_choice(options, "on_conflict", conflict_actions) != 0;
+	subscription->set_failed_tables_aside =
+		option_choice(options, "on_error", error_actions) != 0;
+	subscription->copy_when_purged =
+		option_choice(options, "on_purged", purge_actions) != 0;
+	subscription->invalid_is_error =
+		option_choice(options, "on_invalid_value", invalid_value_actions) != 0;
+	subscription->replace_existing_rows =
+		option_boolean(options, "replace_existing_rows", false);
+	subscription->lowercase_names =
+		option_boolean(options, "lowercase_names", false);
+	subscription->tinyint1_as_boolean =
+		option_boolean(options, "tinyint1_as_boolean", false);
+	subscription->build_indexes =
+		option_boolean(options, "build_indexes", false);
+	subscription->copy_rate_limit =
+		option_integer(options, "copy_rate_limit", 0);
+	subscription->copy_chunk_rows =
+		option_integer(options, "copy_chunk_rows", 0);
 }
 
 Subscription *
 subscription_find(const char *name)
 {
-	enum { SERVER, OWNER, TABLES, TARGET_SCHEMA, OPTIONS, NEW_TABLES, SKIP_FILE, SKIP_POS, PAUSED, REVISION };
-	char **row = catalog_row("SELECT server, owner::oid, tables, target_schema, options, "
-							 "new_tables, skip_file, skip_pos, paused, revision "
-							 "FROM mysql_cdc.subscriptions s LEFT JOIN mysql_cdc.activations a "
-							 "ON a.name = s.name AND a.database = $2 WHERE s.name = $1",
-							 2, name, int64_text(MyDatabaseId));
+	enum
+	{
+		SERVER,
+		OWNER,
+		TABLES,
+		TARGET_SCHEMA,
+		OPTIONS,
+		NEW_TABLES,
+		SKIP_FILE,
+		SKIP_POS,
+		PAUSED,
+		REVISION
+	};
+	char **row = catalog_row(
+		"SELECT server, owner::oid, tables, target_schema, options, "
+		"new_tables, skip_file, skip_pos, paused, revision "
+		"FROM mysql_cdc.subscriptions s LEFT JOIN mysql_cdc.activations a "
+		"ON a.name = s.name AND a.database = $2 WHERE s.name = $1",
+		2, name, int64_text(MyDatabaseId));
 	Subscription *subscription;
 
 	if (row == NULL)
@@ -78,18 +113,25 @@ subscription_find(const char *name)
 	subscription->reader = (ReaderId){"subscription", subscription->name};
 	subscription->server = row[SERVER];
 	subscription->owner = atooid(row[OWNER]);
-	subscription->tables = patterns_from_array(DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, row[TABLES], TEXTOID, -1)));
+	subscription->tables = patterns_from_array(DatumGetArrayTypeP(
+		OidInputFunctionCall(F_ARRAY_IN, row[TABLES], TEXTOID, -1)));
 	subscription->target_schema = row[TARGET_SCHEMA];
-	subscription_set_options(subscription, options_from_jsonb(DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(row[OPTIONS])))));
+	subscription_set_options(
+		subscription, options_from_jsonb(DatumGetJsonbP(DirectFunctionCall1(
+						  jsonb_in, CStringGetDatum(row[OPTIONS])))));
 	if (row[NEW_TABLES] != NULL)
-		subscription->new_tables = strcmp(row[NEW_TABLES], "copy") == 0 ? NEW_TABLES_COPY : NEW_TABLES_FOLLOW;
+		subscription->new_tables = strcmp(row[NEW_TABLES], "copy") == 0
+									   ? NEW_TABLES_COPY
+									   : NEW_TABLES_FOLLOW;
 	if (row[SKIP_FILE] != NULL)
 	{
-		strlcpy(subscription->skip.file, to_utf8(row[SKIP_FILE]), BINLOG_NAME_SIZE);
+		strlcpy(subscription->skip.file, to_utf8(row[SKIP_FILE]),
+				BINLOG_NAME_SIZE);
 		subscription->skip.pos = text_int64(row[SKIP_POS]);
 	}
 	if (row[PAUSED] != NULL)
-		subscription->activation = row[PAUSED][0] == 't' ? ACTIVATION_PAUSED : ACTIVATION_RUNNING;
+		subscription->activation =
+			row[PAUSED][0] == 't' ? ACTIVATION_PAUSED : ACTIVATION_RUNNING;
 	subscription->revision = row[REVISION];
 	return subscription;
 }
@@ -102,9 +144,11 @@ subscription_get_owned(const char *name)
 	catalog_check_version();
 	subscription = subscription_find(name);
 	if (subscription == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("subscription \"%s\" does not exist", name),
-				errhint("The view mysql_cdc.subscription_status lists the subscriptions."));
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("subscription \"%s\" does not exist", name),
+			errhint(
+				"The view mysql_cdc.subscription_status lists the subscriptions."));
 	if (!has_privs_of_role(GetUserId(), subscription->owner))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be owner of subscription \"%s\"", name));
@@ -114,7 +158,10 @@ subscription_get_owned(const char *name)
 void
 subscription_lock(const char *name, LOCKMODE mode)
 {
-	LockDatabaseObject(ExtensionRelationId, hash_bytes((const unsigned char *) name, (int) strlen(name)), SUBSCRIPTION_LOCK_SUBID, mode);
+	LockDatabaseObject(
+		ExtensionRelationId,
+		hash_bytes((const unsigned char *) name, (int) strlen(name)),
+		SUBSCRIPTION_LOCK_SUBID, mode);
 }
 
 void
@@ -122,14 +169,18 @@ subscription_set_activation(const char *name, Activation activation)
 {
 	catalog_run("DELETE FROM mysql_cdc.activations WHERE name = $1", 1, name);
 	if (activation != ACTIVATION_STOPPED)
-		catalog_run("INSERT INTO mysql_cdc.activations VALUES ($1, $2, $3, pg_current_xact_id())",
-					3, name, int64_text(MyDatabaseId), activation == ACTIVATION_PAUSED ? "t" : "f");
+		catalog_run(
+			"INSERT INTO mysql_cdc.activations VALUES ($1, $2, $3, pg_current_xact_id())",
+			3, name, int64_text(MyDatabaseId),
+			activation == ACTIVATION_PAUSED ? "t" : "f");
 }
 
 bool
 subscription_is_at_revision(const Subscription *subscription)
 {
-	return catalog_row("SELECT FROM mysql_cdc.activations WHERE name = $1 AND revision = $2", 2, subscription->name, subscription->revision) != NULL;
+	return catalog_row(
+			   "SELECT FROM mysql_cdc.activations WHERE name = $1 AND revision = $2",
+			   2, subscription->name, subscription->revision) != NULL;
 }
 
 void
@@ -137,20 +188,26 @@ subscription_set_new_tables(const char *name, NewTables new_tables)
 {
 	static const char *const words[] = {NULL, "copy", "follow"};
 
-	catalog_run("UPDATE mysql_cdc.subscriptions SET new_tables = $2 WHERE name = $1", 2, name, words[new_tables]);
+	catalog_run(
+		"UPDATE mysql_cdc.subscriptions SET new_tables = $2 WHERE name = $1", 2,
+		name, words[new_tables]);
 }
 
 void
 subscription_set_skip(const char *name, const Position *skip)
 {
-	catalog_run("UPDATE mysql_cdc.subscriptions SET skip_file = $2, skip_pos = $3 WHERE name = $1",
-				3, name, skip ? from_utf8(skip->file) : NULL, skip ? int64_text((int64) skip->pos) : NULL);
+	catalog_run(
+		"UPDATE mysql_cdc.subscriptions SET skip_file = $2, skip_pos = $3 WHERE name = $1",
+		3, name, skip ? from_utf8(skip->file) : NULL,
+		skip ? int64_text((int64) skip->pos) : NULL);
 }
 
 List *
 running_subscriptions(void)
 {
-	List *rows = catalog_run("SELECT name FROM mysql_cdc.activations WHERE database = $1 AND NOT paused", 1, int64_text(MyDatabaseId));
+	List *rows = catalog_run(
+		"SELECT name FROM mysql_cdc.activations WHERE database = $1 AND NOT paused",
+		1, int64_text(MyDatabaseId));
 	ListCell *cell;
 
 	foreach(cell, rows)

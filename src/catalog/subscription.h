@@ -11,12 +11,27 @@
 #include "catalog/options.h"
 #include "catalog/patterns.h"
 
-typedef enum Activation { ACTIVATION_STOPPED, ACTIVATION_PAUSED, ACTIVATION_RUNNING } Activation;
+typedef enum Activation
+{
+	ACTIVATION_STOPPED,
+	ACTIVATION_PAUSED,
+	ACTIVATION_RUNNING
+} Activation;
 
-typedef enum DdlPolicy { DDL_FOLLOW, DDL_KEEP, DDL_STOP } DdlPolicy;
+typedef enum DdlPolicy
+{
+	DDL_FOLLOW,
+	DDL_KEEP,
+	DDL_STOP
+} DdlPolicy;
 
 /* What to do with matching tables that have no target yet. */
-typedef enum NewTables { NEW_TABLES_NONE, NEW_TABLES_COPY, NEW_TABLES_FOLLOW } NewTables;
+typedef enum NewTables
+{
+	NEW_TABLES_NONE,
+	NEW_TABLES_COPY,
+	NEW_TABLES_FOLLOW
+} NewTables;
 
 typedef struct Subscription
 {
@@ -64,7 +79,8 @@ extern Subscription *subscription_get_owned(const char *name);
 extern void subscription_lock(const char *name, LOCKMODE mode);
 
 /* Also gives it a new revision, on which its worker starts afresh. */
-extern void subscription_set_activation(const char *name, Activation activation);
+extern void subscription_set_activation(const char *name,
+										Activation activation);
 extern bool subscription_is_at_revision(const Subscription *subscription);
 
 extern void subscription_set_new_tables(const char *name, NewTables new_tables);

@@ -42,7 +42,8 @@ malformed(const char *option, const char *example)
 
 /* The values of an array, or the keys and values of an object in turn. */
 static List *
-json_members(const char *json, bool object, const char *option, const char *example)
+json_members(const char *json, bool object, const char *option,
+			 const char *example)
 {
 	Jsonb *jsonb;
 	JsonbIterator *iterator;
@@ -52,12 +53,14 @@ json_members(const char *json, bool object, const char *option, const char *exam
 
 	if (json[strspn(json, " \t\r\n")] != (object ? '{' : '['))
 		malformed(option, example);
-	jsonb = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
+	jsonb =
+		DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
 	iterator = JsonbIteratorInit(&jsonb->root);
 	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
 	{
 		if (token == WJB_KEY || token == WJB_VALUE || token == WJB_ELEM)
-			members = lappend(members, memcpy(palloc(sizeof(value)), &value, sizeof(value)));
+			members = lappend(
+				members, memcpy(palloc(sizeof(value)), &value, sizeof(value)));
 	}
 	return members;
 }
@@ -70,7 +73,8 @@ member_string(const JsonbValue *value)
 
 /* The same members, all of which must be strings, as UTF-8. */
 static List *
-json_strings(const char *json, bool object, const char *option, const char *example)
+json_strings(const char *json, bool object, const char *option,
+			 const char *example)
 {
 	List *members = json_members(json, object, option, example);
 	ListCell *cell;
@@ -91,8 +95,10 @@ set_target(TableOptions *result, const char *target)
 {
 	List *names;
 
-	if (!SplitIdentifierString(pstrdup(target), '.', &names) || names == NIL || list_length(names) > 2)
-		malformed("target", "\"orders\" or \"archive.orders\", as a name in SQL");
+	if (!SplitIdentifierString(pstrdup(target), '.', &names) || names == NIL ||
+		list_length(names) > 2)
+		malformed("target",
+				  "\"orders\" or \"archive.orders\", as a name in SQL");
 	result->target_table = llast(names);
 	result->target_schema = list_length(names) == 2 ? linitial(names) : NULL;
 }
@@ -105,13 +111,22 @@ merge_entry(TableOptions *result, List *options)
 	if ((text = option_text(options, "target")) != NULL)
 		set_target(result, text);
 	if ((text = option_text(options, "exclude_columns")) != NULL)
-		result->excluded_columns = list_concat(result->excluded_columns, json_strings(text, false, "exclude_columns", "[\"password\", \"notes\"]"));
+		result->excluded_columns =
+			list_concat(result->excluded_columns,
+						json_strings(text, false, "exclude_columns",
+									 "[\"password\", \"notes\"]"));
 	if ((text = option_text(options, "column_types")) != NULL)
 	{
-		List *pairs = json_strings(text, true, "column_types", "{\"id\": \"bigint\"}");
+		List *pairs =
+			json_strings(text, true, "column_types", "{\"id\": \"bigint\"}");
 
 		for (int i = 0; i < list_length(pairs); i += 2)
-			result->column_types = lappend(result->column_types, makeDefElem(list_nth(pairs, i), (Node *) makeString(from_utf8(list_nth(pairs, i + 1))), -1));
+			result->column_types =
+				lappend(result->column_types,
+						makeDefElem(list_nth(pairs, i),
+									(Node *) makeString(
+										from_utf8(list_nth(pairs, i + 1))),
+									-1));
 	}
 	if ((text = option_text(options, "filter")) != NULL)
 		result->filter = text;
@@ -130,7 +145,8 @@ table_options_parse(const char *json)
 {
 	static const OptionSpec *const groups[] = {specs, NULL};
 	const char *example = "{\"shop.orders\": {\"filter\": \"total > 0\"}}";
-	List *members = json ? json_members(json, true, "table_options", example) : NIL;
+	List *members =
+		json ? json_members(json, true, "table_options", example) : NIL;
 	List *with_wildcard = NIL;
 	List *exact = NIL;
 
@@ -140,10 +156,13 @@ table_options_parse(const char *json)
 		Entry *entry = palloc(sizeof(Entry));
 		TableOptions trial = {0};
 
-		if (value->type != jbvBinary || !JsonContainerIsObject(value->val.binary.data))
+		if (value->type != jbvBinary ||
+			!JsonContainerIsObject(value->val.binary.data))
 			malformed("table_options", example);
-		entry->pattern = patterns_from_string(member_string(list_nth(members, i)));
-		entry->options = options_check(options_from_jsonb(JsonbValueToJsonb(value)), groups);
+		entry->pattern =
+			patterns_from_string(member_string(list_nth(members, i)));
+		entry->options =
+			options_check(options_from_jsonb(JsonbValueToJsonb(value)), groups);
 		merge_entry(&trial, entry->options);
 		if (patterns_exact_names(entry->pattern) != NIL)
 			exact = lappend(exact, entry);
@@ -176,7 +195,8 @@ table_options_exact_names(List *entries)
 	ListCell *cell;
 
 	foreach(cell, entries)
-		names = list_concat(names, patterns_exact_names(((Entry *) lfirst(cell))->pattern));
+		names = list_concat(
+			names, patterns_exact_names(((Entry *) lfirst(cell))->pattern));
 	return names;
 }
 
@@ -189,8 +209,10 @@ same_string(const char *a, const char *b)
 bool
 table_options_same_target(const TableOptions *a, const TableOptions *b)
 {
-	return same_string(a->target_schema, b->target_schema) && same_string(a->target_table, b->target_table) &&
-		   same_string(a->origin_column, b->origin_column) && a->mode == b->mode;
+	return same_string(a->target_schema, b->target_schema) &&
+		   same_string(a->target_table, b->target_table) &&
+		   same_string(a->origin_column, b->origin_column) &&
+		   a->mode == b->mode;
 }
 
 bool
@@ -206,5 +228,6 @@ table_options_same_content(const TableOptions *a, const TableOptions *b)
 		if (!same_string(lfirst(in_a), lfirst(in_b)))
 			return false;
 	}
-	return same_string(a->filter, b->filter) && equal(a->column_types, b->column_types);
+	return same_string(a->filter, b->filter) &&
+		   equal(a->column_types, b->column_types);
 }

@@ -9,7 +9,12 @@
 
 #include "schema/table.h"
 
-typedef enum TableMode { MODE_MIRROR, MODE_SOFT_DELETE, MODE_HISTORY } TableMode;
+typedef enum TableMode
+{
+	MODE_MIRROR,
+	MODE_SOFT_DELETE,
+	MODE_HISTORY
+} TableMode;
 
 typedef struct TableOptions
 {
@@ -32,9 +37,11 @@ extern TableOptions table_options_for(List *entries, TableName name);
 extern List *table_options_exact_names(List *entries);
 
 /* Whether both put rows in the same place, under the same key. */
-extern bool table_options_same_target(const TableOptions *a, const TableOptions *b);
+extern bool table_options_same_target(const TableOptions *a,
+									  const TableOptions *b);
 
 /* Whether both keep the same rows and columns, in the same types. */
-extern bool table_options_same_content(const TableOptions *a, const TableOptions *b);
+extern bool table_options_same_content(const TableOptions *a,
+									   const TableOptions *b);
 
 #endif

@@ -15,14 +15,16 @@
 #include "glue.h"
 
 #define THIS_TABLE "(subscription, database_name, table_name) = ($1, $2, $3) "
-#define THIS_TABLE_ARGS(subscription, name) subscription, from_utf8((name).database), from_utf8((name).table)
+#define THIS_TABLE_ARGS(subscription, name)                                    \
+	subscription, from_utf8((name).database), from_utf8((name).table)
 
-#define STATE_COLUMNS \
-	"target_schema, target_table, target_oid, shape, column_aliases, state, " \
-	"copy_started, copy_key, staging_table, copies, rows_copied, " \
+#define STATE_COLUMNS                                                          \
+	"target_schema, target_table, target_oid, shape, column_aliases, state, "  \
+	"copy_started, copy_key, staging_table, copies, rows_copied, "             \
 	"rows_estimated, conflicts, replaced_values "
 
-static const char *const phase_names[] = {"copying", "recopying", "streaming", "error"};
+static const char *const phase_names[] = {"copying", "recopying", "streaming",
+										  "error"};
 
 static TableState *
 state_from_row(char **row)
@@ -34,7 +36,8 @@ state_from_row(char **row)
 	state->target_oid = row[2] ? atooid(row[2]) : InvalidOid;
 	state->shape = definition_from_json(row[3]);
 	state->column_aliases = array_text_to_strings(row[4]);
-	while (state->phase < PHASE_SET_ASIDE && strcmp(phase_names[state->phase], row[5]) != 0)
+	while (state->phase < PHASE_SET_ASIDE &&
+		   strcmp(phase_names[state->phase], row[5]) != 0)
 		state->phase++;
 	state->copy_started = row[6][0] == 't';
 	state->copy_key = array_text_to_strings(row[7]);
@@ -51,8 +54,10 @@ state_from_row(char **row)
 List *
 table_state_names(const char *subscription)
 {
-	List *rows = catalog_run("SELECT database_name, table_name FROM mysql_cdc.subscription_tables "
-							 "WHERE subscription = $1 ORDER BY 1, 2", 1, subscription);
+	List *rows = catalog_run(
+		"SELECT database_name, table_name FROM mysql_cdc.subscription_tables "
+		"WHERE subscription = $1 ORDER BY 1, 2",
+		1, subscription);
 	ListCell *cell;
 
 	foreach(cell, rows)
@@ -69,8 +74,10 @@ table_state_names(const char *subscription)
 TableState *
 table_state_load(const char *subscription, TableName name)
 {
-	char **row = catalog_row("SELECT " STATE_COLUMNS ", database_name, table_name "
-							 "FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE, 3, THIS_TABLE_ARGS(subscription, name));
+	char **row =
+		catalog_row("SELECT " STATE_COLUMNS ", database_name, table_name "
+					"FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE,
+					3, THIS_TABLE_ARGS(subscription, name));
 
 	return row ? state_from_row(row) : NULL;
 }
@@ -78,35 +85,43 @@ table_state_load(const char *subscription, TableName name)
 void
 table_state_store(const char *subscription, const TableState *state)
 {
-	catalog_run("INSERT INTO mysql_cdc.subscription_tables VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'copying') "
-				"ON CONFLICT (subscription, database_name, table_name) DO UPDATE "
-				"SET target_schema = $4, target_table = $5, target_oid = $6, "
-				"shape = $7, column_aliases = $8",
-				8, THIS_TABLE_ARGS(subscription, state->name), state->target_schema, state->target_table,
-				OidIsValid(state->target_oid) ? int64_text(state->target_oid) : NULL,
-				definition_to_json(state->shape), strings_to_array_text(state->column_aliases));
+	catalog_run(
+		"INSERT INTO mysql_cdc.subscription_tables VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'copying') "
+		"ON CONFLICT (subscription, database_name, table_name) DO UPDATE "
+		"SET target_schema = $4, target_table = $5, target_oid = $6, "
+		"shape = $7, column_aliases = $8",
+		8, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
+		state->target_table,
+		OidIsValid(state->target_oid) ? int64_text(state->target_oid) : NULL,
+		definition_to_json(state->shape),
+		strings_to_array_text(state->column_aliases));
 	table_state_store_progress(subscription, state);
 }
 
 void
 table_state_store_progress(const char *subscription, const TableState *state)
 {
-	catalog_run("UPDATE mysql_cdc.subscription_tables SET state = $4, copy_started = $5, "
-				"copy_key = $6, staging_table = $7, copies = $8, rows_copied = $9, "
-				"rows_estimated = $10, conflicts = $11, replaced_values = $12, "
-				"last_error = CASE $4 WHEN 'error' THEN last_error END WHERE " THIS_TABLE,
-				12, THIS_TABLE_ARGS(subscription, state->name), phase_names[state->phase], state->copy_started ? "t" : "f",
-				state->copy_key ? strings_to_array_text(state->copy_key) : NULL, state->staging_table,
-				int64_text(state->copies), int64_text(state->rows_copied),
-				state->rows_estimated >= 0 ? int64_text(state->rows_estimated) : NULL,
-				int64_text(state->conflicts), int64_text(state->replaced_values));
+	catalog_run(
+		"UPDATE mysql_cdc.subscription_tables SET state = $4, copy_started = $5, "
+		"copy_key = $6, staging_table = $7, copies = $8, rows_copied = $9, "
+		"rows_estimated = $10, conflicts = $11, replaced_values = $12, "
+		"last_error = CASE $4 WHEN 'error' THEN last_error END WHERE " THIS_TABLE,
+		12, THIS_TABLE_ARGS(subscription, state->name),
+		phase_names[state->phase], state->copy_started ? "t" : "f",
+		state->copy_key ? strings_to_array_text(state->copy_key) : NULL,
+		state->staging_table, int64_text(state->copies),
+		int64_text(state->rows_copied),
+		state->rows_estimated >= 0 ? int64_text(state->rows_estimated) : NULL,
+		int64_text(state->conflicts), int64_text(state->replaced_values));
 }
 
 void
-table_state_set_aside(const char *subscription, TableName name, const char *error)
+table_state_set_aside(const char *subscription, TableName name,
+					  const char *error)
 {
-	catalog_run("UPDATE mysql_cdc.subscription_tables SET state = 'error', last_error = $4 WHERE " THIS_TABLE,
-				4, THIS_TABLE_ARGS(subscription, name), error);
+	catalog_run(
+		"UPDATE mysql_cdc.subscription_tables SET state = 'error', last_error = $4 WHERE " THIS_TABLE,
+		4, THIS_TABLE_ARGS(subscription, name), error);
 }
 
 void
@@ -115,7 +130,8 @@ table_state_delete(const char *subscription, const TableState *state)
 	TableState doomed = *state;
 
 	table_state_drop_staging(&doomed);
-	catalog_run("DELETE FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE, 3, THIS_TABLE_ARGS(subscription, state->name));
+	catalog_run("DELETE FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE,
+				3, THIS_TABLE_ARGS(subscription, state->name));
 }
 
 void
@@ -131,10 +147,12 @@ table_state_request_copy(TableState *state)
 List *
 table_state_siblings(const char *subscription, const TableState *state)
 {
-	List *rows = catalog_run("SELECT " STATE_COLUMNS ", database_name, table_name "
-							 "FROM mysql_cdc.subscription_tables "
-							 "WHERE (target_schema, target_table) = ($4, $5) AND NOT " THIS_TABLE,
-							 5, THIS_TABLE_ARGS(subscription, state->name), state->target_schema, state->target_table);
+	List *rows = catalog_run(
+		"SELECT " STATE_COLUMNS ", database_name, table_name "
+		"FROM mysql_cdc.subscription_tables "
+		"WHERE (target_schema, target_table) = ($4, $5) AND NOT " THIS_TABLE,
+		5, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
+		state->target_table);
 	ListCell *cell;
 
 	foreach(cell, rows)
@@ -143,12 +161,23 @@ table_state_siblings(const char *subscription, const TableState *state)
 }
 
 void
-table_state_alias_column(const char *subscription, const TableState *state, const char *old_name, const char *new_name)
+table_state_alias_column(const char *subscription, const TableState *state,
+						 const char *old_name, const char *new_name)
 {
-	catalog_run("UPDATE mysql_cdc.subscription_tables "
-				"SET column_aliases = column_aliases || ARRAY[$6::text, $7::text] "
-				"WHERE (target_schema, target_table) = ($4, $5) AND NOT " THIS_TABLE,
-				7, THIS_TABLE_ARGS(subscription, state->name), state->target_schema, state->target_table, old_name, new_name);
+	catalog_run(
+		"UPDATE mysql_cdc.subscription_tables "
+		"SET column_aliases = column_aliases || ARRAY[$6::text, $7::text] "
+		"WHERE (target_schema, target_table) = ($4, $5) AND NOT " THIS_TABLE,
+		7, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
+		state->target_table, old_name, new_name);
+}
+
+List *
+table_state_aliases(const char *subscription, TableName name)
+{
+	char **row = catalog_row("SELECT column_aliases FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE, 3, THIS_TABLE_ARGS(subscription, name));
+
+	return row ? array_text_to_strings(row[0]) : NIL;
 }
 
 Oid
@@ -156,7 +185,8 @@ table_state_staging(const TableState *state)
 {
 	if (state->staging_table == NULL)
 		return InvalidOid;
-	return get_relname_relid(state->staging_table, get_namespace_oid("mysql_cdc", false));
+	return get_relname_relid(state->staging_table,
+							 get_namespace_oid("mysql_cdc", false));
 }
 
 void

@@ -42,23 +42,33 @@ extern List *table_state_names(const char *subscription);
 
 /* NULL if the subscription has no such table. */
 extern TableState *table_state_load(const char *subscription, TableName name);
-extern void table_state_store(const char *subscription, const TableState *state);
+extern void table_state_store(const char *subscription,
+							  const TableState *state);
 
 /* Stores only the fields from "phase" on. */
-extern void table_state_store_progress(const char *subscription, const TableState *state);
-extern void table_state_set_aside(const char *subscription, TableName name, const char *error);
+extern void table_state_store_progress(const char *subscription,
+									   const TableState *state);
+extern void table_state_set_aside(const char *subscription, TableName name,
+								  const char *error);
 
 /* Drops its staging table too. */
-extern void table_state_delete(const char *subscription, const TableState *state);
+extern void table_state_delete(const char *subscription,
+							   const TableState *state);
 
 /* Forgets the progress of a copy and asks for a new one, without storing. */
 extern void table_state_request_copy(TableState *state);
 
 /* The TableStates of every other source table with the same target. */
-extern List *table_state_siblings(const char *subscription, const TableState *state);
+extern List *table_state_siblings(const char *subscription,
+								  const TableState *state);
 
 /* Tells those siblings that a column of their target has a new name. */
-extern void table_state_alias_column(const char *subscription, const TableState *state, const char *old_name, const char *new_name);
+extern void table_state_alias_column(const char *subscription,
+									 const TableState *state,
+									 const char *old_name,
+									 const char *new_name);
+
+extern List *table_state_aliases(const char *subscription, TableName name);
 
 /* InvalidOid if it has none. */
 extern Oid table_state_staging(const TableState *state);

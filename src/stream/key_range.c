@@ -13,7 +13,8 @@
 static bool
 sorts_as_number(const ColumnDef *column)
 {
-	return column->type == COLUMN_ENUM || column->type == COLUMN_SET || column->type == COLUMN_BIT || column->type == COLUMN_YEAR;
+	return column->type == COLUMN_ENUM || column->type == COLUMN_SET ||
+		   column->type == COLUMN_BIT || column->type == COLUMN_YEAR;
 }
 
 static bool
@@ -34,7 +35,8 @@ key_range_possible(const TableDef *table)
 		const ColumnDef *column = &table->columns[key->parts[i].column];
 
 		/* Each range would sort the table, or compare a SET's top bit wrong. */
-		if (key->parts[i].prefix != 0 || column->type == COLUMN_TEXT || column->type == COLUMN_GEOMETRY ||
+		if (key->parts[i].prefix != 0 || column->type == COLUMN_TEXT ||
+			column->type == COLUMN_GEOMETRY ||
 			(column->type == COLUMN_SET && column->nlabels > 52))
 			return false;
 	}
@@ -52,11 +54,15 @@ append_bound(StringInfo sql, const TableDef *table, List *literals, bool lower)
 	{
 		for (int i = 0; i <= last; i++)
 		{
-			const char *comparison = lower != key->parts[i].descending ? ">" : "<";
+			const char *comparison =
+				lower != key->parts[i].descending ? ">" : "<";
 			bool inclusive = !lower && i == key->nparts - 1;
 
-			append_mysql_identifier(sql, table->columns[key->parts[i].column].name);
-			appendStringInfo(sql, " %s%s %s", i < last ? "" : comparison, i < last || inclusive ? "=" : "", (char *) list_nth(literals, i));
+			append_mysql_identifier(sql,
+									table->columns[key->parts[i].column].name);
+			appendStringInfo(sql, " %s%s %s", i < last ? "" : comparison,
+							 i < last || inclusive ? "=" : "",
+							 (char *) list_nth(literals, i));
 			if (i < last)
 				appendStringInfoString(sql, " AND ");
 		}
@@ -65,7 +71,8 @@ append_bound(StringInfo sql, const TableDef *table, List *literals, bool lower)
 }
 
 void
-append_range_source(StringInfo sql, const TableDef *table, const KeyRange *range)
+append_range_source(StringInfo sql, const TableDef *table,
+					const KeyRange *range)
 {
 	const KeyDef *key = table_row_key(table);
 
@@ -104,7 +111,8 @@ range_bound_query(const TableDef *table, const KeyRange *range, int64 rows)
 	for (int i = 0; i < key->nparts; i++)
 	{
 		appendStringInfoString(&sql, i ? ", " : " ORDER BY ");
-		append_mysql_identifier(&sql, table->columns[key->parts[i].column].name);
+		append_mysql_identifier(&sql,
+								table->columns[key->parts[i].column].name);
 		if (key->parts[i].descending)
 			appendStringInfoString(&sql, " DESC");
 	}
@@ -122,16 +130,22 @@ key_literal(const ColumnDef *column, const Cell *cell)
 	if (!is_number && column->charset != NULL)
 	{
 		initStringInfo(&literal);
-		append_mysql_string(&literal, column->charset, cell->data, cell->length);
+		append_mysql_string(&literal, column->charset, cell->data,
+							cell->length);
 		return literal.data;
 	}
 
 	/* A number, a time, a UUID or an address: none can close a quote. */
-	if (cell->length == 0 || strspn(text, is_number ? "0123456789+-.e" : "0123456789abcdef-:. ") != cell->length)
-		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION), errmsg("MySQL sent a malformed key value"));
+	if (cell->length == 0 ||
+		strspn(text, is_number ? "0123456789+-.e" : "0123456789abcdef-:. ") !=
+			cell->length)
+		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+				errmsg("MySQL sent a malformed key value"));
 	if (!is_number)
 		return psprintf("'%s'", text);
-	return is_float(column) && strchr(text, 'e') == NULL ? psprintf("%se0", text) : text;
+	return is_float(column) && strchr(text, 'e') == NULL
+			   ? psprintf("%se0", text)
+			   : text;
 }
 
 List *
@@ -141,6 +155,8 @@ key_literals(const TableDef *table, const Cell *row)
 	List *literals = NIL;
 
 	for (int i = 0; i < key->nparts; i++)
-		literals = lappend(literals, key_literal(&table->columns[key->parts[i].column], &row[i]));
+		literals =
+			lappend(literals, key_literal(&table->columns[key->parts[i].column],
+										  &row[i]));
 	return literals;
 }

@@ -20,10 +20,13 @@ typedef struct KeyRange
 extern bool key_range_possible(const TableDef *table);
 
 /* " FROM table WHERE condition", to which more can be joined with AND. */
-extern void append_range_source(StringInfo sql, const TableDef *table, const KeyRange *range);
+extern void append_range_source(StringInfo sql, const TableDef *table,
+								const KeyRange *range);
 
-/* A query for the key of the range's nth row, and the literals of its result. */
-extern char *range_bound_query(const TableDef *table, const KeyRange *range, int64 rows);
+/* A query for the key of the range's nth row, and the literals of its result.
+ */
+extern char *range_bound_query(const TableDef *table, const KeyRange *range,
+							   int64 rows);
 extern List *key_literals(const TableDef *table, const Cell *row);
 
 #endif

@@ -81,7 +81,9 @@ nap(void)
 static char *
 cell_string(const Cell *cell)
 {
-	return cell->state == CELL_VALUE ? pnstrdup((const char *) cell->data, cell->length) : "";
+	return cell->state == CELL_VALUE
+			   ? pnstrdup((const char *) cell->data, cell->length)
+			   : "";
 }
 
 static bool
@@ -109,7 +111,10 @@ sessions_are_listed(Connection *connection)
 	const Cell *row;
 	bool complete = false;
 
-	if (connection_try_query(connection, "SHOW GLOBAL STATUS LIKE 'Performance_schema_thread_instances_lost'") != 0)
+	if (connection_try_query(
+			connection,
+			"SHOW GLOBAL STATUS LIKE 'Performance_schema_thread_instances_lost'") !=
+		0)
 		return false;
 	while ((row = connection_fetch(connection)) != NULL)
 		complete = strcmp(cell_string(&row[1]), "0") == 0;
@@ -128,16 +133,20 @@ sessions_have_rested(Connection *connection)
 		int count = 0;
 
 		/* Our own session is always busy, which shows that the table works. */
-		if (connection_try_query(connection,
-			psprintf("SELECT THREAD_ID FROM performance_schema.threads "
-					 "WHERE PROCESSLIST_ID IS NOT NULL AND %s "
-					 "AND COALESCE(PROCESSLIST_COMMAND, '') NOT IN ('Binlog Dump', 'Binlog Dump GTID', 'Daemon') "
-					 "AND NOT (NAME = 'thread/sql/one_connection' AND PROCESSLIST_COMMAND <=> 'Sleep') "
-					 "AND NAME NOT IN ('thread/sql/event_scheduler', 'thread/sql/compress_gtid_table')", among)) != 0)
+		if (connection_try_query(
+				connection,
+				psprintf(
+					"SELECT THREAD_ID FROM performance_schema.threads "
+					"WHERE PROCESSLIST_ID IS NOT NULL AND %s "
+					"AND COALESCE(PROCESSLIST_COMMAND, '') NOT IN ('Binlog Dump', 'Binlog Dump GTID', 'Daemon') "
+					"AND NOT (NAME = 'thread/sql/one_connection' AND PROCESSLIST_COMMAND <=> 'Sleep') "
+					"AND NAME NOT IN ('thread/sql/event_scheduler', 'thread/sql/compress_gtid_table')",
+					among)) != 0)
 			return false;
 		initStringInfo(&busy);
 		while ((row = connection_fetch(connection)) != NULL)
-			appendStringInfo(&busy, "%s" INT64_FORMAT, count++ ? "," : "", text_int64(cell_string(row)));
+			appendStringInfo(&busy, "%s" INT64_FORMAT, count++ ? "," : "",
+							 text_int64(cell_string(row)));
 		if (count <= 1)
 			return count == 1 && sessions_are_listed(connection);
 		among = psprintf("THREAD_ID IN (%s)", busy.data);
@@ -172,20 +181,26 @@ range_query(const TableDef *table, const bool *wanted, const KeyRange *range)
  * it lock the rows themselves, not just an index.
  */
 static bool
-lock_range(Connection *connection, const TableDef *table, const KeyRange *range, const char *isolation)
+lock_range(Connection *connection, const TableDef *table, const KeyRange *range,
+		   const char *isolation)
 {
 	connection_execute(connection, "SET SESSION innodb_lock_wait_timeout = 5");
-	connection_execute(connection, psprintf("SET TRANSACTION ISOLATION LEVEL %s", isolation));
+	connection_execute(
+		connection, psprintf("SET TRANSACTION ISOLATION LEVEL %s", isolation));
 	connection_execute(connection, "BEGIN");
-	return try_execute(connection, psprintf("%s AND RAND() < 0 LOCK IN SHARE MODE", range_query(table, NULL, range)));
+	return try_execute(connection,
+					   psprintf("%s AND RAND() < 0 LOCK IN SHARE MODE",
+								range_query(table, NULL, range)));
 }
 
 static bool
-make_visible(Source *source, Connection *reader, const TableDef *table, const KeyRange *range, const Offset *since)
+make_visible(Source *source, Connection *reader, const TableDef *table,
+			 const KeyRange *range, const Offset *since)
 {
 	bool swept;
 
-	if (source_info(source)->has_gtids && since->gtid_set != NULL && !since->by_gtid && gtids_are_visible(reader, since->gtid_set))
+	if (source_info(source)->has_gtids && since->gtid_set != NULL &&
+		!since->by_gtid && gtids_are_visible(reader, since->gtid_set))
 		return true;
 	if (sessions_have_rested(reader))
 		return true;
@@ -202,11 +217,14 @@ begin_mariadb_snapshot(Connection *reader, const Position *since)
 		Position position = {0};
 		const Cell *row;
 
-		connection_execute(reader, "START TRANSACTION WITH CONSISTENT SNAPSHOT");
-		connection_query(reader, "SHOW SESSION STATUS LIKE 'binlog\\_snapshot\\_%'");
+		connection_execute(reader,
+						   "START TRANSACTION WITH CONSISTENT SNAPSHOT");
+		connection_query(reader,
+						 "SHOW SESSION STATUS LIKE 'binlog\\_snapshot\\_%'");
 		while ((row = connection_fetch(reader)) != NULL)
 		{
-			if (pg_strcasecmp(cell_string(&row[0]), "binlog_snapshot_file") == 0)
+			if (pg_strcasecmp(cell_string(&row[0]), "binlog_snapshot_file") ==
+				0)
 				strlcpy(position.file, cell_string(&row[1]), BINLOG_NAME_SIZE);
 			else
 				position.pos = text_int64(cell_string(&row[1]));
@@ -224,19 +242,24 @@ lock_definition(Connection *guard, const TableDef *table)
 	KeyRange all = {0};
 
 	connection_execute(guard, "BEGIN");
-	return try_execute(guard, psprintf("%s LIMIT 0", range_query(table, NULL, &all)));
+	return try_execute(guard,
+					   psprintf("%s LIMIT 0", range_query(table, NULL, &all)));
 }
 
 static bool
-begin_exact(Source *source, Connection *reader, const TableDef *table, const char *query, const KeyRange *range, const Offset *since, Marks *marks)
+begin_exact(Source *source, Connection *reader, const TableDef *table,
+			const char *query, const KeyRange *range, const Offset *since,
+			Marks *marks)
 {
 	Connection *guard = connection_open(source);
 	bool mariadb = source_info(source)->is_mariadb;
-	bool begun = mariadb ? lock_definition(guard, table) : lock_range(guard, table, range, "REPEATABLE READ");
+	bool begun = mariadb ? lock_definition(guard, table)
+						 : lock_range(guard, table, range, "REPEATABLE READ");
 
 	if (begun)
 	{
-		marks->low = mariadb ? begin_mariadb_snapshot(reader, &since->position) : source_log_end(source, NULL);
+		marks->low = mariadb ? begin_mariadb_snapshot(reader, &since->position)
+							 : source_log_end(source, NULL);
 		marks->high = marks->low;
 		begun = try_query(reader, query);
 	}
@@ -245,7 +268,9 @@ begin_exact(Source *source, Connection *reader, const TableDef *table, const cha
 }
 
 static bool
-begin_loose(Source *source, Connection *reader, const TableDef *table, const char *query, const KeyRange *range, const Offset *since, Marks *marks)
+begin_loose(Source *source, Connection *reader, const TableDef *table,
+			const char *query, const KeyRange *range, const Offset *since,
+			Marks *marks)
 {
 	if (source_info(source)->is_mariadb)
 		marks->low = begin_mariadb_snapshot(reader, &since->position);
@@ -262,14 +287,17 @@ begin_loose(Source *source, Connection *reader, const TableDef *table, const cha
 }
 
 bool
-snapshot_begin(Source *source, Connection *reader, const TableDef *table, const bool *wanted, const KeyRange *range, const Offset *since, bool exact, Marks *marks)
+snapshot_begin(Source *source, Connection *reader, const TableDef *table,
+			   const bool *wanted, const KeyRange *range, const Offset *since,
+			   bool exact, Marks *marks)
 {
 	char *query = range_query(table, wanted, range);
 	bool begun;
 
 	/* A short wait, since an ALTER can queue behind our own guard. */
 	connection_execute(reader, "SET SESSION lock_wait_timeout = 2");
-	connection_execute(reader, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+	connection_execute(
+		reader, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
 	if (exact && table->engine != NULL && strcmp(table->engine, "innodb") == 0)
 		begun = begin_exact(source, reader, table, query, range, since, marks);
 	else
@@ -286,7 +314,8 @@ snapshot_end(Connection *reader)
 }
 
 bool
-snapshot_bound_range(Source *source, const TableDef *table, KeyRange *range, int64 rows)
+snapshot_bound_range(Source *source, const TableDef *table, KeyRange *range,
+					 int64 rows)
 {
 	Connection *connection = source_connection(source);
 	const Cell *row;

@@ -1,0 +1,66 @@
+/*
+ * layout.h
+ *		The local columns that a table definition and its options call for.
+ */
+#ifndef APPLY_LAYOUT_H
+#define APPLY_LAYOUT_H
+
+#include "apply/sync.h"
+
+/* The columns that the modes add. */
+#define DELETED_AT_COLUMN "_deleted_at"
+#define HISTORY_COLUMN_DEFINITIONS \
+	"_op text NOT NULL, _commit_time timestamptz NOT NULL, " \
+	"_file text NOT NULL, _pos bigint NOT NULL, _seq bigint NOT NULL"
+
+typedef struct LocalColumn
+{
+	const char *name; /* NULL if it is hidden or excluded */
+	PgType type;
+	bool type_is_mapped; /* no option has changed it */
+	bool type_is_given;	 /* by column_types */
+	bool not_null;
+	bool in_key;
+} LocalColumn;
+
+typedef struct Layout
+{
+	const TableDef *def;
+	LocalColumn *columns; /* one for each of def's */
+	List *key;			  /* column numbers; NIL if rows have no key */
+	bool key_is_long;	  /* it can outgrow a btree entry */
+} Layout;
+
+/* A column as a local table has it. */
+typedef struct Attribute
+{
+	AttrNumber number;
+	const char *name;
+	PgType type;
+	bool not_null;
+	bool generated;
+} Attribute;
+
+extern Layout *layout_build(Sync *sync, SyncTable *table, const TableDef *def);
+
+/* The column with that local name, or NULL. */
+extern const LocalColumn *layout_find(const Layout *layout, const char *name);
+
+/* The numbers of the columns that tell rows apart: the key, or else all. */
+extern List *layout_identity(const Layout *layout);
+
+/* By exact name, else by the only name that differs in case alone; or NULL. */
+extern Attribute *attribute_find(Oid relid, const char *name);
+
+/* The same, but a missing one is an error. */
+extern Attribute *attribute_get(Oid relid, const char *name);
+
+extern char *type_sql(PgType type);
+
+static inline bool
+same_type(PgType a, PgType b)
+{
+	return a.oid == b.oid && a.typmod == b.typmod;
+}
+
+#endif

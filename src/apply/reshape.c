@@ -1,0 +1,530 @@
+/*
+ * reshape.c
+ *		Changing a target's columns and key to fit a new definition.
+ *
+ * Three things are compared: the definition that the target is shaped for, the
+ * new one, and the target itself.  Only what differs between the first two is
+ * changed, so whatever the user has made of the target stays: other types,
+ * extra columns, indexes, views and grants.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "apply/key_index.h"
+#include "apply/merge.h"
+#include "apply/owner.h"
+#include "apply/reshape.h"
+#include "glue.h"
+#include "value/names.h"
+
+typedef struct Reshape
+{
+	Sync *sync;
+	SyncTable *table;
+	Target target;
+	Layout *old;
+	Layout *new;
+	int *sources; /* by new column: its old number, or -1 */
+	const ColumnOrigin *origins;
+	bool refilling;	   /* the values will be replaced afterwards */
+	bool lost_primary; /* we have dropped the primary key, or had none */
+} Reshape;
+
+static Reshape *
+compare(Sync *sync, SyncTable *table, const TableDef *def, const TableChange *change)
+{
+	Reshape *r = palloc0(sizeof(Reshape));
+	const TableDef *shape = table->state.shape;
+
+	r->sync = sync;
+	r->table = table;
+	r->target = target_lock(sync, table);
+	r->old = layout_build(sync, table, shape);
+	r->new = layout_build(sync, table, def);
+	r->origins = change ? change->origins : NULL;
+	r->sources = palloc(def->ncolumns * sizeof(int));
+	for (int i = 0; i < def->ncolumns; i++)
+	{
+		int source = r->origins ? r->origins[i].old_column : i;
+
+		if (source >= 0)
+			source = table_find_column(shape, (change ? change->before : def)->columns[source].name);
+		r->sources[i] = source;
+	}
+	return r;
+}
+
+/* What a stored new column was before, or NULL. */
+static const LocalColumn *
+old_column(const Reshape *r, int i)
+{
+	if (r->new->columns[i].name == NULL || r->sources[i] < 0 || r->old->columns[r->sources[i]].name == NULL)
+		return NULL;
+	return &r->old->columns[r->sources[i]];
+}
+
+static bool
+is_renamed(const Reshape *r, int i)
+{
+	return old_column(r, i) != NULL && strcmp(old_column(r, i)->name, r->new->columns[i].name) != 0;
+}
+
+static bool
+survives(const Reshape *r, int old)
+{
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		if (r->sources[i] == old && r->new->columns[i].name != NULL)
+			return true;
+	}
+	return false;
+}
+
+static bool
+key_changes(const Reshape *r)
+{
+	ListCell *old;
+	ListCell *new;
+
+	if (list_length(r->old->key) != list_length(r->new->key) || r->old->key_is_long != r->new->key_is_long)
+		return true;
+	forboth(old, r->old->key, new, r->new->key)
+	{
+		if (r->sources[lfirst_int(new)] != lfirst_int(old))
+			return true;
+	}
+	return false;
+}
+
+/* A type that the user has chosen stays. */
+static PgType
+final_type(const Reshape *r, int i, const Attribute *attribute)
+{
+	const LocalColumn *old = old_column(r, i);
+
+	if (attribute == NULL || r->new->columns[i].type_is_given || (old != NULL && same_type(attribute->type, old->type)))
+		return r->new->columns[i].type;
+	return attribute->type;
+}
+
+static bool
+is_shard(const Reshape *r)
+{
+	return r->table->options.origin_column != NULL;
+}
+
+#define alter(r, format, ...) \
+	execute_as((r)->target.owner, "ALTER TABLE %s " format, (r)->target.name, __VA_ARGS__)
+
+static void
+drop_not_null(const Reshape *r, const Attribute *attribute)
+{
+	if (attribute->not_null)
+		alter(r, "ALTER %s DROP NOT NULL", quote_identifier(attribute->name));
+}
+
+static bool
+another_shard_has(const Reshape *r, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, table_state_siblings(r->sync->subscription->name, &r->table->state))
+	{
+		SyncTable sibling = {.state = *(TableState *) lfirst(cell), .options = r->table->options};
+
+		if (layout_find(layout_build(r->sync, &sibling, sibling.state.shape), name) != NULL)
+			return true;
+	}
+	return false;
+}
+
+static void
+drop_columns(const Reshape *r)
+{
+	bool keep = r->sync->subscription->ddl_policy == DDL_KEEP || r->table->options.mode == MODE_HISTORY;
+
+	for (int i = 0; i < r->old->def->ncolumns; i++)
+	{
+		const char *name = r->old->columns[i].name;
+		Attribute *attribute = name && !survives(r, i) ? attribute_find(r->target.relid, name) : NULL;
+
+		if (attribute == NULL)
+			continue;
+		if (keep || (is_shard(r) && another_shard_has(r, name)))
+			drop_not_null(r, attribute);
+		else
+			alter(r, "DROP %s", quote_identifier(attribute->name));
+	}
+}
+
+/* A column that has become excluded must not keep what it holds. */
+static void
+drop_excluded_columns(const Reshape *r)
+{
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const ColumnDef *column = &r->new->def->columns[i];
+		Attribute *attribute;
+
+		if (r->new->columns[i].name != NULL || column->hidden)
+			continue;
+		attribute = attribute_find(r->target.relid, local_column_name(column->name, r->sync->subscription->lowercase_names));
+		if (attribute != NULL && !another_shard_has(r, attribute->name))
+			alter(r, "DROP %s", quote_identifier(attribute->name));
+	}
+}
+
+static bool
+column_name_taken(Oid relid, const char *name)
+{
+	return attribute_find(relid, name) != NULL;
+}
+
+static void
+move_leftover_aside(const Reshape *r, const Attribute *attribute)
+{
+	alter(r, "RENAME %s TO %s", quote_identifier(attribute->name), quote_identifier(name_for_leftover(attribute->name, column_name_taken, r->target.relid)));
+}
+
+static void
+rename_columns(const Reshape *r)
+{
+	List *renamed = NIL;
+	ListCell *cell;
+
+	/* By spare names, since two columns may trade theirs. */
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		Attribute *attribute = is_renamed(r, i) ? attribute_find(r->target.relid, old_column(r, i)->name) : NULL;
+
+		if (attribute == NULL)
+			continue;
+		alter(r, "RENAME %s TO mysql_cdc_%d", quote_identifier(attribute->name), i);
+		renamed = lappend_int(renamed, i);
+	}
+	foreach(cell, renamed)
+	{
+		int i = lfirst_int(cell);
+		const char *name = r->new->columns[i].name;
+		Attribute *occupant = attribute_find(r->target.relid, name);
+
+		if (occupant != NULL && r->sync->subscription->ddl_policy == DDL_KEEP)
+			move_leftover_aside(r, occupant);
+		alter(r, "RENAME mysql_cdc_%d TO %s", i, quote_identifier(name));
+		if (is_shard(r))
+			table_state_alias_column(r->sync->subscription->name, &r->table->state, old_column(r, i)->name, name);
+	}
+}
+
+/* The value that the source gave existing rows, as SQL. */
+static const char *
+fill_sql(const Reshape *r, int i, PgType type)
+{
+	Converter *converter;
+	Datum value;
+	Oid output;
+	bool isnull;
+	bool varlena;
+
+	if (r->origins == NULL || r->sources[i] >= 0 || r->origins[i].fill.state != CELL_VALUE || r->table->options.mode == MODE_HISTORY)
+		return NULL;
+	converter = converter_create(&r->table->convert, &r->new->def->columns[i], FORMAT_LITERAL, NULL, type, r->new->columns[i].in_key);
+	value = convert(converter, &r->origins[i].fill, &isnull);
+	if (isnull)
+		return NULL;
+	getTypeOutputInfo(type.oid, &output, &varlena);
+	return psprintf("%s::%s", quote_literal_cstr(OidOutputFunctionCall(output, value)), type_sql(type));
+}
+
+static void
+add_column(const Reshape *r, int i)
+{
+	const LocalColumn *column = &r->new->columns[i];
+	const char *name = quote_identifier(column->name);
+	Attribute *attribute = attribute_find(r->target.relid, column->name);
+	const char *fill;
+
+	if (attribute != NULL && !is_shard(r) && r->sync->subscription->ddl_policy == DDL_KEEP &&
+		execute_as(r->target.owner, "SELECT FROM %s WHERE %s IS NOT NULL LIMIT 1", r->target.name, quote_identifier(attribute->name)) > 0)
+	{
+		move_leftover_aside(r, attribute);
+		attribute = NULL;
+	}
+	fill = fill_sql(r, i, attribute ? attribute->type : column->type);
+
+	/* A default fills the rows without writing any. */
+	if (attribute == NULL && fill != NULL && !is_shard(r))
+	{
+		alter(r, "ADD %s %s DEFAULT %s", name, type_sql(column->type), fill);
+		alter(r, "ALTER %s DROP DEFAULT", name);
+	}
+	else if (attribute == NULL)
+		alter(r, "ADD %s %s", name, type_sql(column->type));
+
+	if (r->origins != NULL && r->table->options.mode != MODE_HISTORY && (attribute != NULL ? !attribute->generated : is_shard(r)))
+	{
+		name = attribute ? quote_identifier(attribute->name) : name;
+		execute_as(r->target.owner, "UPDATE %s t SET %s = %s WHERE %s AND %s", r->target.name, name, fill ? fill : "NULL",
+				   target_scope(r->sync, r->table), fill ? "true" : psprintf("%s IS NOT NULL", name));
+	}
+}
+
+static void
+add_columns(const Reshape *r)
+{
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const char *name = r->new->columns[i].name;
+
+		if (name != NULL && (old_column(r, i) == NULL || (r->origins == NULL && attribute_find(r->target.relid, name) == NULL)))
+			add_column(r, i);
+	}
+}
+
+static void
+retype_columns(const Reshape *r)
+{
+	StringInfoData clauses;
+
+	initStringInfo(&clauses);
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		Attribute *attribute = old_column(r, i) ? attribute_find(r->target.relid, r->new->columns[i].name) : NULL;
+		const char *name;
+		const char *type;
+		bool discard;
+
+		if (attribute == NULL || same_type(attribute->type, final_type(r, i, attribute)))
+			continue;
+		name = quote_identifier(attribute->name);
+		type = type_sql(r->new->columns[i].type);
+
+		/* Values that are about to be replaced need not fit the new type. */
+		discard = r->refilling && !is_shard(r) && !r->new->columns[i].in_key;
+		if (discard)
+			drop_not_null(r, attribute);
+		appendStringInfo(&clauses, "%sALTER %s TYPE %s USING %s::%s", clauses.len ? ", " : "", name, type, discard ? "NULL" : name, type);
+	}
+	if (clauses.len > 0)
+	{
+		key_index_drop_hash(r->target);
+		alter(r, "%s", clauses.data);
+	}
+}
+
+static bool
+key_is_retyped(const Reshape *r)
+{
+	ListCell *cell;
+
+	foreach(cell, r->new->key)
+	{
+		const LocalColumn *old = old_column(r, lfirst_int(cell));
+
+		if (old == NULL || !same_type(old->type, r->new->columns[lfirst_int(cell)].type))
+			return true;
+	}
+	return false;
+}
+
+/* Everything that must be done before the rows can be right. */
+static void
+change_columns(Reshape *r)
+{
+	if (r->table->options.mode != MODE_HISTORY && key_changes(r))
+	{
+		r->lost_primary = key_index_drop_primary(r->target, r->old, r->table->options.origin_column) || r->old->key == NIL || r->old->key_is_long;
+		key_index_drop_hash(r->target);
+	}
+	drop_columns(r);
+	rename_columns(r);
+	retype_columns(r);
+	add_columns(r);
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const LocalColumn *old = old_column(r, i);
+		const LocalColumn *new = &r->new->columns[i];
+
+		if (old != NULL && (old->not_null || old->in_key) && !new->not_null && !new->in_key)
+			drop_not_null(r, attribute_get(r->target.relid, new->name));
+	}
+}
+
+/* An alias has done its work once this shard has renamed the column too. */
+static void
+forget_used_aliases(const Reshape *r, const TableDef *def)
+{
+	List **aliases = &r->table->state.column_aliases;
+
+	while (*aliases != NIL && table_find_column(def, to_utf8(linitial(*aliases))) < 0)
+		*aliases = list_delete_first_n(*aliases, 2);
+}
+
+/* Everything that only right rows allow. */
+static void
+add_constraints(const Reshape *r, bool values_are_known)
+{
+	for (int i = 0; values_are_known && i < r->new->def->ncolumns; i++)
+	{
+		const LocalColumn *old = old_column(r, i);
+		const LocalColumn *new = &r->new->columns[i];
+		Attribute *attribute;
+
+		if (new->name == NULL || !new->not_null || (old != NULL && old->not_null && same_type(old->type, new->type)))
+			continue;
+		attribute = attribute_get(r->target.relid, new->name);
+		if (!attribute->not_null)
+			alter(r, "ALTER %s SET NOT NULL", quote_identifier(attribute->name));
+	}
+	if (r->table->options.mode != MODE_HISTORY)
+		key_index_ensure(r->target, r->new, r->table->options.origin_column, r->lost_primary);
+	forget_used_aliases(r, r->new->def);
+	sync_set_shape(r->sync, r->table, r->new->def);
+}
+
+static void
+check_exclusions_hold(const Reshape *r)
+{
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		int source = r->sources[i];
+
+		if (source >= 0 && r->old->columns[source].name == NULL && !r->old->def->columns[source].hidden && r->new->columns[i].name != NULL)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("excluded column \"%s\" has been renamed to \"%s\"", printable(r->old->def->columns[source].name), printable(r->new->def->columns[i].name)),
+					errhint("Add the new name to exclude_columns with mysql_cdc.alter_subscription()."));
+	}
+}
+
+bool
+reshape_can_follow(Sync *sync, SyncTable *table, const TableChange *change)
+{
+	Reshape *r = compare(sync, table, change->after, change);
+
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const LocalColumn *old = old_column(r, i);
+		const LocalColumn *new = &r->new->columns[i];
+
+		/* The history vouches only for casts between mapped types. */
+		if (old != NULL && !same_type(old->type, new->type) && !(old->type_is_mapped && new->type_is_mapped))
+			return false;
+
+		/* The other shards still need both names of a swap. */
+		if (is_shard(r) && is_renamed(r, i) && layout_find(r->old, new->name) != NULL)
+			return false;
+	}
+	return true;
+}
+
+bool
+reshape_is_needed(Sync *sync, SyncTable *table, const TableChange *change)
+{
+	Reshape *r = compare(sync, table, change->after, change);
+
+	for (int i = 0; i < r->old->def->ncolumns; i++)
+	{
+		if (r->old->columns[i].name != NULL && !survives(r, i))
+			return true;
+	}
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const LocalColumn *old = old_column(r, i);
+		const LocalColumn *new = &r->new->columns[i];
+
+		if (new->name != NULL && (old == NULL || is_renamed(r, i) || !same_type(old->type, new->type) || old->not_null != new->not_null))
+			return true;
+	}
+	return key_changes(r);
+}
+
+void
+reshape_in_place(Sync *sync, SyncTable *table, const TableChange *change)
+{
+	Reshape *r = compare(sync, table, change->after, change);
+
+	check_exclusions_hold(r);
+	change_columns(r);
+	add_constraints(r, true);
+}
+
+void
+reshape_names(Sync *sync, SyncTable *table, const TableChange *change)
+{
+	Reshape *r = compare(sync, table, change->after, change);
+	TableDef *shape = table_copy(context_arena(CurrentMemoryContext), table->state.shape);
+	ColumnDef *columns = unconstify(ColumnDef *, shape->columns);
+
+	check_exclusions_hold(r);
+
+	/* A key column can go only with its key, so then everything waits. */
+	if (is_shard(r) || (r->old->key != NIL && key_changes(r)))
+		return;
+	drop_columns(r);
+	rename_columns(r);
+	for (int i = 0; i < shape->ncolumns; i++)
+	{
+		if (r->old->columns[i].name != NULL && !survives(r, i))
+		{
+			columns[i].hidden = true;
+			columns[i].name = "";
+		}
+	}
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		if (r->sources[i] >= 0)
+			columns[r->sources[i]].name = r->new->def->columns[i].name;
+	}
+	sync_set_shape(sync, table, shape);
+}
+
+void
+reshape_by_name(Sync *sync, SyncTable *table, const TableDef *def)
+{
+	Reshape *r = compare(sync, table, def, NULL);
+
+	change_columns(r);
+	add_constraints(r, execute_as(r->target.owner, "SELECT FROM %s LIMIT 1", r->target.name) == 0);
+}
+
+void
+reshape_add_missing(Sync *sync, SyncTable *table, const TableDef *def)
+{
+	Reshape r = {.sync = sync, .table = table, .target = target_lock(sync, table), .new = layout_build(sync, table, def)};
+
+	for (int i = 0; i < def->ncolumns; i++)
+	{
+		if (r.new->columns[i].name != NULL)
+			add_column(&r, i);
+	}
+}
+
+void
+reshape_and_refill(Sync *sync, SyncTable *table, const TableDef *def, Oid rows)
+{
+	Reshape *r = compare(sync, table, def, NULL);
+
+	/* Under another key no old row can be matched with a new one. */
+	r->refilling = true;
+	if (r->new->key == NIL || key_changes(r) || key_is_retyped(r))
+		target_delete_where(sync, table, "true");
+	drop_excluded_columns(r);
+	change_columns(r);
+	merge_rows(sync, table, r->new, rows);
+	add_constraints(r, true);
+}
+
+Layout *
+reshaped_layout(Sync *sync, SyncTable *table, const TableDef *def)
+{
+	Reshape *r = compare(sync, table, def, NULL);
+
+	for (int i = 0; i < def->ncolumns; i++)
+	{
+		if (r->new->columns[i].name != NULL)
+			r->new->columns[i].type = final_type(r, i, attribute_find(r->target.relid, r->new->columns[i].name));
+	}
+	return r->new;
+}

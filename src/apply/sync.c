@@ -1,0 +1,216 @@
+/*
+ * sync.c
+ *		A subscription and its tables, in memory.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/memutils.h"
+
+#include "apply/sync.h"
+#include "catalog/server.h"
+#include "glue.h"
+
+typedef struct NamedTable
+{
+	TableName name;
+	SyncTable *table;
+} NamedTable;
+
+static uint32
+hash_table_name(const void *key, Size size)
+{
+	const TableName *name = key;
+
+	return hash_combine(hash_bytes((const unsigned char *) name->database, (int) strlen(name->database)),
+						hash_bytes((const unsigned char *) name->table, (int) strlen(name->table)));
+}
+
+static int
+compare_table_names(const void *a, const void *b, Size size)
+{
+	return !table_name_equal(*(const TableName *) a, *(const TableName *) b);
+}
+
+HTAB *
+table_name_hash_create(const char *label, Size entry_size)
+{
+	HASHCTL control = {.keysize = sizeof(TableName), .entrysize = entry_size, .hash = hash_table_name, .match = compare_table_names, .hcxt = CurrentMemoryContext};
+
+	return hash_create(label, 64, &control, HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+}
+
+char *
+table_label(TableName name)
+{
+	return printable(psprintf("%s.%s", name.database, name.table));
+}
+
+Sync *
+sync_create(Subscription *subscription)
+{
+	Sync *sync = palloc0(sizeof(Sync));
+
+	sync->context = CurrentMemoryContext;
+	sync->subscription = subscription;
+	sync->source = source_for_server(subscription->server, subscription->owner);
+	sync->by_name = table_name_hash_create("mysql_cdc tables", sizeof(NamedTable));
+	sync->edit_context = GenerationContextCreate(sync->context, "mysql_cdc edits", 0, (Size) 64 * 1024, (Size) 1024 * 1024);
+	sync->writers_epoch = 1;
+	if (source_info(sync->source)->lower_case_table_names != 0)
+		patterns_ignore_case(subscription->tables);
+	return sync;
+}
+
+SyncTable *
+sync_make_table(Sync *sync, TableName name)
+{
+	MemoryContext context = AllocSetContextCreate(sync->context, "mysql_cdc table", ALLOCSET_SMALL_SIZES);
+	MemoryContext old = MemoryContextSwitchTo(context);
+	SyncTable *table = palloc0(sizeof(SyncTable));
+
+	table->context = context;
+	table->state.name = (TableName){pstrdup(name.database), pstrdup(name.table)};
+	table->state.rows_estimated = -1;
+	table->options = table_options_for(sync->subscription->table_options, name);
+	table->convert.source = sync->source;
+	table->convert.invalid_is_error = sync->subscription->invalid_is_error;
+	MemoryContextSwitchTo(old);
+	return table;
+}
+
+void
+sync_add_table(Sync *sync, SyncTable *table)
+{
+	MemoryContext old = MemoryContextSwitchTo(sync->context);
+	NamedTable *entry = hash_search(sync->by_name, &table->state.name, HASH_ENTER, NULL);
+
+	entry->table = table;
+	sync->tables = lappend(sync->tables, table);
+	sync->copy_wanted |= is_being_copied(table);
+	MemoryContextSwitchTo(old);
+}
+
+static void
+keep_shape(SyncTable *table, const TableDef *shape)
+{
+	MemoryContext previous = table->shape_context;
+
+	table->shape_context = AllocSetContextCreate(table->context, "mysql_cdc shape", ALLOCSET_SMALL_SIZES);
+	table->state.shape = table_copy(context_arena(table->shape_context), shape);
+	if (previous != NULL)
+		MemoryContextDelete(previous);
+}
+
+static void
+load_table(Sync *sync, TableName name)
+{
+	SyncTable *table = sync_make_table(sync, name);
+	TableState *stored = table_state_load(sync->subscription->name, name);
+	MemoryContext old = MemoryContextSwitchTo(table->context);
+	ListCell *cell;
+
+	stored->name = table->state.name;
+	table->state = *stored;
+	table->state.target_schema = pstrdup(stored->target_schema);
+	table->state.target_table = pstrdup(stored->target_table);
+	table->state.staging_table = stored->staging_table ? pstrdup(stored->staging_table) : NULL;
+	table->state.column_aliases = NIL;
+	table->state.copy_key = list_copy(stored->copy_key);
+	foreach(cell, table->state.copy_key)
+		lfirst(cell) = pstrdup(lfirst(cell));
+	keep_shape(table, stored->shape);
+	MemoryContextSwitchTo(old);
+
+	table->streamed_into = stored->copy_started;
+	sync_add_table(sync, table);
+}
+
+void
+sync_load_tables(Sync *sync)
+{
+	List *names = table_state_names(sync->subscription->name);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "mysql_cdc table state", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext old = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		load_table(sync, *(TableName *) lfirst(cell));
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(old);
+	MemoryContextDelete(scratch);
+}
+
+SyncTable *
+sync_find_table(Sync *sync, TableName name)
+{
+	NamedTable *entry = hash_search(sync->by_name, &name, HASH_FIND, NULL);
+
+	return entry ? entry->table : NULL;
+}
+
+void
+sync_remove_table(Sync *sync, SyncTable *table)
+{
+	Assert(table->writer == NULL);
+	table_state_delete(sync->subscription->name, &table->state);
+	hash_search(sync->by_name, &table->state.name, HASH_REMOVE, NULL);
+	sync->tables = list_delete_ptr(sync->tables, table);
+	sync->unsaved = list_delete_ptr(sync->unsaved, table);
+	if (sync->activity.table == table)
+		sync->activity = (Activity){0};
+	MemoryContextDelete(table->context);
+}
+
+void
+sync_set_shape(Sync *sync, SyncTable *table, const TableDef *shape)
+{
+	keep_shape(table, shape);
+	table_state_store(sync->subscription->name, &table->state);
+}
+
+void
+sync_request_copy(Sync *sync, SyncTable *table, const char *reason)
+{
+	if (table->state.phase == PHASE_SET_ASIDE)
+		return;
+	if (table->state.copy_started || table->state.phase == PHASE_STREAMING)
+		ereport(LOG, errmsg("subscription \"%s\" will copy table %s again", sync->subscription->name, table_label(table->state.name)),
+				errdetail_internal("Reason: %s.", printable(reason)));
+	list_free_deep(table->state.copy_key);
+	table_state_request_copy(&table->state);
+	table->copy_serial++;
+	sync->copy_wanted = true;
+	sync_touch(sync, table);
+}
+
+void
+sync_touch(Sync *sync, SyncTable *table)
+{
+	MemoryContext old;
+
+	if (table->unsaved)
+		return;
+	old = MemoryContextSwitchTo(sync->context);
+	sync->unsaved = lappend(sync->unsaved, table);
+	table->unsaved = true;
+	MemoryContextSwitchTo(old);
+}
+
+void
+sync_store_progress(Sync *sync)
+{
+	ListCell *cell;
+
+	foreach(cell, sync->unsaved)
+	{
+		SyncTable *table = lfirst(cell);
+
+		table_state_store_progress(sync->subscription->name, &table->state);
+		table->unsaved = false;
+	}
+	list_free(sync->unsaved);
+	sync->unsaved = NIL;
+}

@@ -1,0 +1,108 @@
+/*
+ * sync.h
+ *		A subscription and its tables, in memory.
+ */
+#ifndef APPLY_SYNC_H
+#define APPLY_SYNC_H
+
+#include "utils/hsearch.h"
+
+#include "catalog/subscription.h"
+#include "catalog/table_options.h"
+#include "catalog/table_state.h"
+#include "stream/stream.h"
+#include "value/convert.h"
+
+typedef struct Cascades Cascades;
+typedef struct Window Window;
+typedef struct Writer Writer;
+
+typedef struct SyncTable
+{
+	MemoryContext context;
+	MemoryContext shape_context;
+	TableState state;
+	bool unsaved; /* the progress in "state" is ahead of the catalog */
+	TableOptions options;
+	ConvertContext convert;
+	Writer *writer; /* while it is open */
+
+	/* Of the copy under way */
+	Window *window;
+	bool streamed_into; /* the stream has put rows ahead of the copy */
+	bool copy_at_once;	/* the stream must wait, as it keeps undoing the copy */
+	uint64 copy_serial; /* changes when a copy is asked for */
+} SyncTable;
+
+/* What is being done, for error reports. */
+typedef struct Activity
+{
+	SyncTable *table;
+	const char *verb;
+	const struct Value *key; /* by source column, if known */
+} Activity;
+
+typedef struct Sync
+{
+	MemoryContext context;
+	Subscription *subscription;
+	Source *source;
+	History *history;
+	Cascades *cascades;
+	HTAB *by_name;
+	List *tables;
+
+	List *writers;
+	uint64 writers_epoch;		/* changes when they are closed */
+	MemoryContext edit_context; /* the edits that the writers hold back */
+	List *unsaved;
+	bool copy_wanted; /* some table may be waiting for a copy */
+
+	const Transaction *transaction; /* the source's, while it is applied */
+	Activity activity;
+} Sync;
+
+/* Lives in the current memory context, and has no tables yet. */
+extern Sync *sync_create(Subscription *subscription);
+extern void sync_load_tables(Sync *sync);
+
+extern SyncTable *sync_find_table(Sync *sync, TableName name);
+
+/* A table that is not yet among the subscription's. */
+extern SyncTable *sync_make_table(Sync *sync, TableName name);
+extern void sync_add_table(Sync *sync, SyncTable *table);
+
+/* Takes it out of memory and the catalog; the target stays. */
+extern void sync_remove_table(Sync *sync, SyncTable *table);
+
+/* Records what the target is now shaped for. */
+extern void sync_set_shape(Sync *sync, SyncTable *table, const TableDef *shape);
+
+extern void sync_request_copy(Sync *sync, SyncTable *table, const char *reason);
+
+/* Notes that the table's progress must be stored with the next commit. */
+extern void sync_touch(Sync *sync, SyncTable *table);
+extern void sync_store_progress(Sync *sync);
+
+/* "database.table", for messages. */
+extern char *table_label(TableName name);
+
+/* A hash table whose entries begin with a TableName. */
+extern HTAB *table_name_hash_create(const char *label, Size entry_size);
+
+static inline bool
+is_being_copied(const SyncTable *table)
+{
+	return table->state.phase == PHASE_COPYING || table->state.phase == PHASE_RECOPYING;
+}
+
+/* Until its copy starts, a table's changes will all be in that copy. */
+static inline bool
+takes_changes(const SyncTable *table)
+{
+	if (is_being_copied(table))
+		return table->state.copy_started || table->options.mode == MODE_HISTORY;
+	return table->state.phase == PHASE_STREAMING;
+}
+
+#endif
