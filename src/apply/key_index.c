@@ -27,8 +27,10 @@ is_row_hash(Relation index)
 {
 	List *expressions = RelationGetIndexExpressions(index);
 
-	return index->rd_index->indnatts == 1 && expressions != NIL && IsA(linitial(expressions), FuncExpr) &&
-		   ((FuncExpr *) linitial(expressions))->funcid == F_HASH_RECORD_EXTENDED;
+	return index->rd_index->indnatts == 1 && expressions != NIL &&
+		   IsA(linitial(expressions), FuncExpr) &&
+		   ((FuncExpr *) linitial(expressions))->funcid ==
+			   F_HASH_RECORD_EXTENDED;
 }
 
 static KeyIndex
@@ -37,7 +39,8 @@ rate_index(Relation index, const Bitmapset *attributes)
 	Form_pg_index form = index->rd_index;
 	KeyIndex rating = {.oid = RelationGetRelid(index)};
 
-	if (index->rd_rel->relam != BTREE_AM_OID || !form->indisvalid || RelationGetIndexPredicate(index) != NIL)
+	if (index->rd_rel->relam != BTREE_AM_OID || !form->indisvalid ||
+		RelationGetIndexPredicate(index) != NIL)
 		return rating;
 	if (is_row_hash(index))
 	{
@@ -47,14 +50,19 @@ rate_index(Relation index, const Bitmapset *attributes)
 		pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &used);
 		while ((member = bms_next_member(used, member)) >= 0)
 		{
-			if (!bms_is_member(member + FirstLowInvalidHeapAttributeNumber, attributes))
+			if (!bms_is_member(member + FirstLowInvalidHeapAttributeNumber,
+							   attributes))
 				return rating;
 		}
 		return (KeyIndex){rating.oid, 1, true, true};
 	}
-	while (rating.nkeys < form->indnkeyatts && bms_is_member(form->indkey.values[rating.nkeys], attributes))
+	while (rating.nkeys < form->indnkeyatts &&
+		   bms_is_member(form->indkey.values[rating.nkeys], attributes))
 		rating.nkeys++;
-	rating.pinpoints = rating.nkeys > 0 && (rating.nkeys == bms_num_members(attributes) || (form->indisprimary && rating.nkeys == form->indnkeyatts));
+	rating.pinpoints =
+		rating.nkeys > 0 &&
+		(rating.nkeys == bms_num_members(attributes) ||
+		 (form->indisprimary && rating.nkeys == form->indnkeyatts));
 	return rating;
 }
 
@@ -71,7 +79,8 @@ key_index_choose(Oid relid, const Bitmapset *attributes)
 		KeyIndex rating = rate_index(index, attributes);
 
 		index_close(index, NoLock);
-		if (rating.pinpoints != best.pinpoints ? rating.pinpoints : rating.nkeys > best.nkeys)
+		if (rating.pinpoints != best.pinpoints ? rating.pinpoints
+											   : rating.nkeys > best.nkeys)
 			best = rating;
 	}
 	relation_close(relation, NoLock);
@@ -87,18 +96,22 @@ identity_attributes(Oid relid, const Layout *layout, const char *origin_column)
 
 	foreach(cell, layout_identity(layout))
 	{
-		Attribute *attribute = attribute_get(relid, layout->columns[lfirst_int(cell)].name);
+		Attribute *attribute =
+			attribute_get(relid, layout->columns[lfirst_int(cell)].name);
 
 		if (!attribute->generated)
 			attributes = lappend(attributes, attribute);
 	}
-	return origin_column ? lappend(attributes, attribute_get(relid, origin_column)) : attributes;
+	return origin_column
+			   ? lappend(attributes, attribute_get(relid, origin_column))
+			   : attributes;
 }
 
 static bool
 is_hashable(Oid type)
 {
-	return OidIsValid(lookup_type_cache(type, TYPECACHE_HASH_EXTENDED_PROC)->hash_extended_proc);
+	return OidIsValid(lookup_type_cache(type, TYPECACHE_HASH_EXTENDED_PROC)
+						  ->hash_extended_proc);
 }
 
 static char *
@@ -127,40 +140,56 @@ attribute_numbers(List *attributes, int offset)
 	ListCell *cell;
 
 	foreach(cell, attributes)
-		numbers = bms_add_member(numbers, ((Attribute *) lfirst(cell))->number - offset);
+		numbers = bms_add_member(numbers,
+								 ((Attribute *) lfirst(cell))->number - offset);
 	return numbers;
 }
 
 void
-key_index_ensure(Target target, const Layout *layout, const char *origin_column, bool as_primary_key)
+key_index_ensure(Target target, const Layout *layout, const char *origin_column,
+				 bool as_primary_key)
 {
 	List *attributes = identity_attributes(target.relid, layout, origin_column);
 	bool fits_btree = layout->key != NIL && !layout->key_is_long;
 	char *columns = column_list(attributes, !fits_btree);
 	Oid constraint;
 
-	if (get_rel_relkind(target.relid) == RELKIND_FOREIGN_TABLE || columns[0] == '\0')
+	if (get_rel_relkind(target.relid) == RELKIND_FOREIGN_TABLE ||
+		columns[0] == '\0')
 		return;
-	if (fits_btree && as_primary_key && get_rel_relkind(target.relid) == RELKIND_RELATION && get_primary_key_attnos(target.relid, true, &constraint) == NULL)
-		execute_as(target.owner, "ALTER TABLE %s ADD PRIMARY KEY (%s)", target.name, columns);
-	else if (key_index_choose(target.relid, attribute_numbers(attributes, 0)).pinpoints)
+	if (fits_btree && as_primary_key &&
+		get_rel_relkind(target.relid) == RELKIND_RELATION &&
+		get_primary_key_attnos(target.relid, true, &constraint) == NULL)
+		execute_as(target.owner, "ALTER TABLE %s ADD PRIMARY KEY (%s)",
+				   target.name, columns);
+	else if (key_index_choose(target.relid, attribute_numbers(attributes, 0))
+				 .pinpoints)
 		return;
 	else if (fits_btree)
-		execute_as(target.owner, "CREATE INDEX ON %s (%s)", target.name, columns);
+		execute_as(target.owner, "CREATE INDEX ON %s (%s)", target.name,
+				   columns);
 	else
-		execute_as(target.owner, "CREATE INDEX ON %s (hash_record_extended(ROW(%s), 0))", target.name, columns);
+		execute_as(target.owner,
+				   "CREATE INDEX ON %s (hash_record_extended(ROW(%s), 0))",
+				   target.name, columns);
 }
 
 bool
-key_index_drop_primary(Target target, const Layout *layout, const char *origin_column)
+key_index_drop_primary(Target target, const Layout *layout,
+					   const char *origin_column)
 {
 	Oid constraint;
-	Bitmapset *primary = get_primary_key_attnos(target.relid, true, &constraint);
+	Bitmapset *primary =
+		get_primary_key_attnos(target.relid, true, &constraint);
 
 	if (primary == NULL || layout->key == NIL ||
-		!bms_equal(primary, attribute_numbers(identity_attributes(target.relid, layout, origin_column), FirstLowInvalidHeapAttributeNumber)))
+		!bms_equal(primary,
+				   attribute_numbers(
+					   identity_attributes(target.relid, layout, origin_column),
+					   FirstLowInvalidHeapAttributeNumber)))
 		return false;
-	execute_as(target.owner, "ALTER TABLE %s DROP CONSTRAINT %s", target.name, quote_identifier(get_constraint_name(constraint)));
+	execute_as(target.owner, "ALTER TABLE %s DROP CONSTRAINT %s", target.name,
+			   quote_identifier(get_constraint_name(constraint)));
 	return true;
 }
 
@@ -179,7 +208,8 @@ key_index_drop_hash(Target target)
 
 		index_close(index, NoLock);
 		if (ours)
-			execute_as(target.owner, "DROP INDEX %s", target_describe(lfirst_oid(cell)).name);
+			execute_as(target.owner, "DROP INDEX %s",
+					   target_describe(lfirst_oid(cell)).name);
 	}
 }
 

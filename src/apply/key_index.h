@@ -11,9 +11,9 @@
 
 typedef struct KeyIndex
 {
-	Oid oid;		 /* InvalidOid if no index helps */
-	int nkeys;		 /* its leading columns that the attributes determine */
-	bool is_hash;	 /* it is ours, on a hash of the attributes */
+	Oid oid;		/* InvalidOid if no index helps */
+	int nkeys;		/* its leading columns that the attributes determine */
+	bool is_hash;	/* it is ours, on a hash of the attributes */
 	bool pinpoints; /* it leads to few rows besides the wanted one */
 } KeyIndex;
 
@@ -21,10 +21,12 @@ typedef struct KeyIndex
 extern KeyIndex key_index_choose(Oid relid, const Bitmapset *attributes);
 
 /* Unless one pinpoints rows already, adds a primary key or an index. */
-extern void key_index_ensure(Target target, const Layout *layout, const char *origin_column, bool as_primary_key);
+extern void key_index_ensure(Target target, const Layout *layout,
+							 const char *origin_column, bool as_primary_key);
 
 /* Drops the primary key if it is the layout's, and says whether it was. */
-extern bool key_index_drop_primary(Target target, const Layout *layout, const char *origin_column);
+extern bool key_index_drop_primary(Target target, const Layout *layout,
+								   const char *origin_column);
 extern void key_index_drop_hash(Target target);
 
 /* "left = right", by the equality of the type whatever the search_path. */

@@ -21,7 +21,7 @@
 #define MAX_BTREE_KEY_BYTES 2200
 
 static uint64
-largest_size(const ColumnDef *column)
+largest_size(const TableColumn *column)
 {
 	uint64 size = 32;
 
@@ -29,7 +29,11 @@ largest_size(const ColumnDef *column)
 	{
 		case COLUMN_CHAR:
 		case COLUMN_VARCHAR:
-			return 4 + (uint64) column->length * (column->charset && strcmp(column->charset, "binary") == 0 ? 1 : 4);
+			return 4 + (uint64) column->length *
+						   (column->charset &&
+									strcmp(column->charset, "binary") == 0
+								? 1
+								: 4);
 		case COLUMN_TEXT:
 			return 4 + (uint64) column->length * 3;
 		case COLUMN_GEOMETRY:
@@ -55,25 +59,31 @@ aliased(List *aliases, const char *name)
 }
 
 static bool
-is_date(const ColumnDef *column)
+is_date(const TableColumn *column)
 {
-	return column->type == COLUMN_DATE || column->type == COLUMN_DATETIME || column->type == COLUMN_TIMESTAMP;
+	return column->type == COLUMN_DATE || column->type == COLUMN_DATETIME ||
+		   column->type == COLUMN_TIMESTAMP;
 }
 
 static LocalColumn
-local_column(Sync *sync, SyncTable *table, const ColumnDef *column)
+local_column(Sync *sync, SyncTable *table, const TableColumn *column)
 {
 	LocalColumn local = {.type = mapped_type(column), .type_is_mapped = true};
 
-	local.name = aliased(table->state.column_aliases, local_column_name(column->name, sync->subscription->lowercase_names));
-	if (sync->subscription->tinyint1_as_boolean && column->type == COLUMN_TINYINT && column->length == 1)
+	local.name = aliased(
+		table->state.column_aliases,
+		local_column_name(column->name, sync->subscription->lowercase_names));
+	if (sync->subscription->tinyint1_as_boolean &&
+		column->type == COLUMN_TINYINT && column->length == 1)
 	{
 		local.type = (PgType){BOOLOID, -1};
 		local.type_is_mapped = false;
 	}
 
 	/* Dates may be invalid; old rows and other shards may lack any column. */
-	local.not_null = !column->nullable && !is_date(column) && table->options.mode == MODE_MIRROR && table->options.origin_column == NULL;
+	local.not_null = !column->nullable && !is_date(column) &&
+					 table->options.mode == MODE_MIRROR &&
+					 table->options.origin_column == NULL;
 	return local;
 }
 
@@ -91,7 +101,8 @@ apply_column_options(Layout *layout, const TableOptions *options)
 		{
 			LocalColumn *column = &layout->columns[i];
 
-			typenameTypeIdAndMod(NULL, parse_type_name(defGetString(option)), &column->type.oid, &column->type.typmod);
+			typenameTypeIdAndMod(NULL, parse_type_name(defGetString(option)),
+								 &column->type.oid, &column->type.typmod);
 			column->type_is_mapped = false;
 			column->type_is_given = true;
 		}
@@ -116,9 +127,13 @@ choose_key(Layout *layout)
 		int i = key->parts[part].column;
 
 		if (layout->columns[i].name == NULL)
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("column \"%s\" of %s cannot be excluded, because it is part of the key", printable(layout->def->columns[i].name), table_label(layout->def->name)),
-					errhint("Take it out of exclude_columns."));
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg(
+					"column \"%s\" of %s cannot be excluded, because it is part of the key",
+					printable(layout->def->columns[i].name),
+					table_label(layout->def->name)),
+				errhint("Take it out of exclude_columns."));
 		layout->columns[i].in_key = true;
 		layout->key = lappend_int(layout->key, i);
 		size += largest_size(&layout->def->columns[i]);
@@ -134,9 +149,12 @@ check_names_differ(const Layout *layout)
 		const char *name = layout->columns[i].name;
 
 		if (name != NULL && layout_find(layout, name) != &layout->columns[i])
-			ereport(ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
-					errmsg("two columns of %s would both be named \"%s\"", table_label(layout->def->name), name),
-					errhint("Leave one out with exclude_columns, or rename it on the source."));
+			ereport(
+				ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+				errmsg("two columns of %s would both be named \"%s\"",
+					   table_label(layout->def->name), name),
+				errhint(
+					"Leave one out with exclude_columns, or rename it on the source."));
 	}
 }
 
@@ -163,7 +181,8 @@ layout_find(const Layout *layout, const char *name)
 {
 	for (int i = 0; i < layout->def->ncolumns; i++)
 	{
-		if (layout->columns[i].name != NULL && strcmp(layout->columns[i].name, name) == 0)
+		if (layout->columns[i].name != NULL &&
+			strcmp(layout->columns[i].name, name) == 0)
 			return &layout->columns[i];
 	}
 	return NULL;
@@ -193,7 +212,8 @@ attribute_ignoring_case(TupleDesc descriptor, const char *name)
 	{
 		Form_pg_attribute form = TupleDescAttr(descriptor, i);
 
-		if (form->attisdropped || pg_strcasecmp(NameStr(form->attname), name) != 0)
+		if (form->attisdropped ||
+			pg_strcasecmp(NameStr(form->attname), name) != 0)
 			continue;
 		if (found != InvalidAttrNumber)
 			return InvalidAttrNumber;
@@ -213,10 +233,15 @@ attribute_find(Oid relid, const char *name)
 		number = attribute_ignoring_case(RelationGetDescr(relation), name);
 	if (number > 0)
 	{
-		Form_pg_attribute form = TupleDescAttr(RelationGetDescr(relation), number - 1);
+		Form_pg_attribute form =
+			TupleDescAttr(RelationGetDescr(relation), number - 1);
 
 		attribute = palloc(sizeof(Attribute));
-		*attribute = (Attribute){number, pstrdup(NameStr(form->attname)), {form->atttypid, form->atttypmod}, form->attnotnull, form->attgenerated != '\0'};
+		*attribute = (Attribute){number,
+								 pstrdup(NameStr(form->attname)),
+								 {form->atttypid, form->atttypmod},
+								 form->attnotnull,
+								 form->attgenerated != '\0'};
 	}
 	relation_close(relation, NoLock);
 	return attribute;
@@ -228,14 +253,19 @@ attribute_get(Oid relid, const char *name)
 	Attribute *attribute = attribute_find(relid, name);
 
 	if (attribute == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-				errmsg("target table \"%s\" has no column \"%s\"", get_rel_name(relid), name),
-				errhint("Add the column, or leave it out with exclude_columns in table_options."));
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("target table \"%s\" has no column \"%s\"",
+				   get_rel_name(relid), name),
+			errhint(
+				"Add the column, or leave it out with exclude_columns in table_options."));
 	return attribute;
 }
 
 char *
 type_sql(PgType type)
 {
-	return format_type_extended(type.oid, type.typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+	return format_type_extended(type.oid, type.typmod,
+								FORMAT_TYPE_TYPEMOD_GIVEN |
+									FORMAT_TYPE_FORCE_QUALIFY);
 }

@@ -9,8 +9,8 @@
 
 /* The columns that the modes add. */
 #define DELETED_AT_COLUMN "_deleted_at"
-#define HISTORY_COLUMN_DEFINITIONS \
-	"_op text NOT NULL, _commit_time timestamptz NOT NULL, " \
+#define HISTORY_COLUMN_DEFINITIONS                                             \
+	"_op text NOT NULL, _commit_time timestamptz NOT NULL, "                   \
 	"_file text NOT NULL, _pos bigint NOT NULL, _seq bigint NOT NULL"
 
 typedef struct LocalColumn

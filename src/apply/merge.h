@@ -15,6 +15,7 @@ extern Oid staging_from_target(Sync *sync, SyncTable *table);
 extern void staging_drop(Oid relid);
 
 /* Makes the target's live rows equal to those of another table. */
-extern void merge_rows(Sync *sync, SyncTable *table, const Layout *layout, Oid rows);
+extern void merge_rows(Sync *sync, SyncTable *table, const Layout *layout,
+					   Oid rows);
 
 #endif

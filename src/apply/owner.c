@@ -20,7 +20,8 @@ void
 become_owner(Oid owner, OwnerScope *scope)
 {
 	GetUserIdAndSecContext(&scope->user, &scope->security);
-	SetUserIdAndSecContext(owner, scope->security | SECURITY_RESTRICTED_OPERATION);
+	SetUserIdAndSecContext(owner,
+						   scope->security | SECURITY_RESTRICTED_OPERATION);
 	scope->settings = NewGUCNestLevel();
 }
 
@@ -47,7 +48,8 @@ relation_owner(Oid relid)
 void
 use_safe_search_path(void)
 {
-	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
 uint64

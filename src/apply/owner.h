@@ -19,7 +19,8 @@ extern void leave_owner(const OwnerScope *scope);
 extern Oid relation_owner(Oid relid);
 
 /* Runs a statement with a safe search_path; returns its count of rows. */
-extern uint64 execute_as(Oid owner, const char *format, ...) pg_attribute_printf(2, 3);
+extern uint64 execute_as(Oid owner, const char *format, ...)
+	pg_attribute_printf(2, 3);
 
 /* Until the enclosing nest level of settings ends. */
 extern void use_safe_search_path(void);

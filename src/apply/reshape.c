@@ -33,7 +33,8 @@ typedef struct Reshape
 } Reshape;
 
 static Reshape *
-compare(Sync *sync, SyncTable *table, const TableDef *def, const TableChange *change)
+compare(Sync *sync, SyncTable *table, const TableDef *def,
+		const TableChange *change)
 {
 	Reshape *r = palloc0(sizeof(Reshape));
 	const TableDef *shape = table->state.shape;
@@ -50,7 +51,8 @@ compare(Sync *sync, SyncTable *table, const TableDef *def, const TableChange *ch
 		int source = r->origins ? r->origins[i].old_column : i;
 
 		if (source >= 0)
-			source = table_find_column(shape, (change ? change->before : def)->columns[source].name);
+			source = table_find_column(
+				shape, (change ? change->before : def)->columns[source].name);
 		r->sources[i] = source;
 	}
 	return r;
@@ -60,7 +62,8 @@ compare(Sync *sync, SyncTable *table, const TableDef *def, const TableChange *ch
 static const LocalColumn *
 old_column(const Reshape *r, int i)
 {
-	if (r->new->columns[i].name == NULL || r->sources[i] < 0 || r->old->columns[r->sources[i]].name == NULL)
+	if (r->new->columns[i].name == NULL || r->sources[i] < 0 ||
+		r->old->columns[r->sources[i]].name == NULL)
 		return NULL;
 	return &r->old->columns[r->sources[i]];
 }
@@ -68,7 +71,8 @@ old_column(const Reshape *r, int i)
 static bool
 is_renamed(const Reshape *r, int i)
 {
-	return old_column(r, i) != NULL && strcmp(old_column(r, i)->name, r->new->columns[i].name) != 0;
+	return old_column(r, i) != NULL &&
+		   strcmp(old_column(r, i)->name, r->new->columns[i].name) != 0;
 }
 
 static bool
@@ -88,7 +92,8 @@ key_changes(const Reshape *r)
 	ListCell *old;
 	ListCell *new;
 
-	if (list_length(r->old->key) != list_length(r->new->key) || r->old->key_is_long != r->new->key_is_long)
+	if (list_length(r->old->key) != list_length(r->new->key) ||
+		r->old->key_is_long != r->new->key_is_long)
 		return true;
 	forboth(old, r->old->key, new, r->new->key)
 	{
@@ -104,7 +109,8 @@ final_type(const Reshape *r, int i, const Attribute *attribute)
 {
 	const LocalColumn *old = old_column(r, i);
 
-	if (attribute == NULL || r->new->columns[i].type_is_given || (old != NULL && same_type(attribute->type, old->type)))
+	if (attribute == NULL || r->new->columns[i].type_is_given ||
+		(old != NULL && same_type(attribute->type, old->type)))
 		return r->new->columns[i].type;
 	return attribute->type;
 }
@@ -115,8 +121,9 @@ is_shard(const Reshape *r)
 	return r->table->options.origin_column != NULL;
 }
 
-#define alter(r, format, ...) \
-	execute_as((r)->target.owner, "ALTER TABLE %s " format, (r)->target.name, __VA_ARGS__)
+#define alter(r, format, ...)                                                  \
+	execute_as((r)->target.owner, "ALTER TABLE %s " format, (r)->target.name,  \
+			   __VA_ARGS__)
 
 static void
 drop_not_null(const Reshape *r, const Attribute *attribute)
@@ -130,11 +137,14 @@ another_shard_has(const Reshape *r, const char *name)
 {
 	ListCell *cell;
 
-	foreach(cell, table_state_siblings(r->sync->subscription->name, &r->table->state))
+	foreach(cell,
+			table_state_siblings(r->sync->subscription->name, &r->table->state))
 	{
-		SyncTable sibling = {.state = *(TableState *) lfirst(cell), .options = r->table->options};
+		SyncTable sibling = {.state = *(TableState *) lfirst(cell),
+							 .options = r->table->options};
 
-		if (layout_find(layout_build(r->sync, &sibling, sibling.state.shape), name) != NULL)
+		if (layout_find(layout_build(r->sync, &sibling, sibling.state.shape),
+						name) != NULL)
 			return true;
 	}
 	return false;
@@ -143,12 +153,15 @@ another_shard_has(const Reshape *r, const char *name)
 static void
 drop_columns(const Reshape *r)
 {
-	bool keep = r->sync->subscription->ddl_policy == DDL_KEEP || r->table->options.mode == MODE_HISTORY;
+	bool keep = r->sync->subscription->ddl_policy == DDL_KEEP ||
+				r->table->options.mode == MODE_HISTORY;
 
 	for (int i = 0; i < r->old->def->ncolumns; i++)
 	{
 		const char *name = r->old->columns[i].name;
-		Attribute *attribute = name && !survives(r, i) ? attribute_find(r->target.relid, name) : NULL;
+		Attribute *attribute = name && !survives(r, i)
+								   ? attribute_find(r->target.relid, name)
+								   : NULL;
 
 		if (attribute == NULL)
 			continue;
@@ -165,12 +178,15 @@ drop_excluded_columns(const Reshape *r)
 {
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
-		const ColumnDef *column = &r->new->def->columns[i];
+		const TableColumn *column = &r->new->def->columns[i];
 		Attribute *attribute;
 
 		if (r->new->columns[i].name != NULL || column->hidden)
 			continue;
-		attribute = attribute_find(r->target.relid, local_column_name(column->name, r->sync->subscription->lowercase_names));
+		attribute = attribute_find(
+			r->target.relid,
+			local_column_name(column->name,
+							  r->sync->subscription->lowercase_names));
 		if (attribute != NULL && !another_shard_has(r, attribute->name))
 			alter(r, "DROP %s", quote_identifier(attribute->name));
 	}
@@ -185,7 +201,9 @@ column_name_taken(Oid relid, const char *name)
 static void
 move_leftover_aside(const Reshape *r, const Attribute *attribute)
 {
-	alter(r, "RENAME %s TO %s", quote_identifier(attribute->name), quote_identifier(name_for_leftover(attribute->name, column_name_taken, r->target.relid)));
+	alter(r, "RENAME %s TO %s", quote_identifier(attribute->name),
+		  quote_identifier(name_for_leftover(attribute->name, column_name_taken,
+											 r->target.relid)));
 }
 
 static void
@@ -197,11 +215,15 @@ rename_columns(const Reshape *r)
 	/* By spare names, since two columns may trade theirs. */
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
-		Attribute *attribute = is_renamed(r, i) ? attribute_find(r->target.relid, old_column(r, i)->name) : NULL;
+		Attribute *attribute =
+			is_renamed(r, i)
+				? attribute_find(r->target.relid, old_column(r, i)->name)
+				: NULL;
 
 		if (attribute == NULL)
 			continue;
-		alter(r, "RENAME %s TO mysql_cdc_%d", quote_identifier(attribute->name), i);
+		alter(r, "RENAME %s TO mysql_cdc_%d", quote_identifier(attribute->name),
+			  i);
 		renamed = lappend_int(renamed, i);
 	}
 	foreach(cell, renamed)
@@ -214,7 +236,9 @@ rename_columns(const Reshape *r)
 			move_leftover_aside(r, occupant);
 		alter(r, "RENAME mysql_cdc_%d TO %s", i, quote_identifier(name));
 		if (is_shard(r))
-			table_state_alias_column(r->sync->subscription->name, &r->table->state, old_column(r, i)->name, name);
+			table_state_alias_column(r->sync->subscription->name,
+									 &r->table->state, old_column(r, i)->name,
+									 name);
 	}
 }
 
@@ -228,14 +252,20 @@ fill_sql(const Reshape *r, int i, PgType type)
 	bool isnull;
 	bool varlena;
 
-	if (r->origins == NULL || r->sources[i] >= 0 || r->origins[i].fill.state != CELL_VALUE || r->table->options.mode == MODE_HISTORY)
+	if (r->origins == NULL || r->sources[i] >= 0 ||
+		r->origins[i].fill.state != CELL_VALUE ||
+		r->table->options.mode == MODE_HISTORY)
 		return NULL;
-	converter = converter_create(&r->table->convert, &r->new->def->columns[i], FORMAT_LITERAL, NULL, type, r->new->columns[i].in_key);
+	converter =
+		converter_create(&r->table->convert, &r->new->def->columns[i],
+						 FORMAT_LITERAL, NULL, type, r->new->columns[i].in_key);
 	value = convert(converter, &r->origins[i].fill, &isnull);
 	if (isnull)
 		return NULL;
 	getTypeOutputInfo(type.oid, &output, &varlena);
-	return psprintf("%s::%s", quote_literal_cstr(OidOutputFunctionCall(output, value)), type_sql(type));
+	return psprintf("%s::%s",
+					quote_literal_cstr(OidOutputFunctionCall(output, value)),
+					type_sql(type));
 }
 
 static void
@@ -246,8 +276,11 @@ add_column(const Reshape *r, int i)
 	Attribute *attribute = attribute_find(r->target.relid, column->name);
 	const char *fill;
 
-	if (attribute != NULL && !is_shard(r) && r->sync->subscription->ddl_policy == DDL_KEEP &&
-		execute_as(r->target.owner, "SELECT FROM %s WHERE %s IS NOT NULL LIMIT 1", r->target.name, quote_identifier(attribute->name)) > 0)
+	if (attribute != NULL && !is_shard(r) &&
+		r->sync->subscription->ddl_policy == DDL_KEEP &&
+		execute_as(r->target.owner,
+				   "SELECT FROM %s WHERE %s IS NOT NULL LIMIT 1",
+				   r->target.name, quote_identifier(attribute->name)) > 0)
 	{
 		move_leftover_aside(r, attribute);
 		attribute = NULL;
@@ -263,11 +296,14 @@ add_column(const Reshape *r, int i)
 	else if (attribute == NULL)
 		alter(r, "ADD %s %s", name, type_sql(column->type));
 
-	if (r->origins != NULL && r->table->options.mode != MODE_HISTORY && (attribute != NULL ? !attribute->generated : is_shard(r)))
+	if (r->origins != NULL && r->table->options.mode != MODE_HISTORY &&
+		(attribute != NULL ? !attribute->generated : is_shard(r)))
 	{
 		name = attribute ? quote_identifier(attribute->name) : name;
-		execute_as(r->target.owner, "UPDATE %s t SET %s = %s WHERE %s AND %s", r->target.name, name, fill ? fill : "NULL",
-				   target_scope(r->sync, r->table), fill ? "true" : psprintf("%s IS NOT NULL", name));
+		execute_as(r->target.owner, "UPDATE %s t SET %s = %s WHERE %s AND %s",
+				   r->target.name, name, fill ? fill : "NULL",
+				   target_scope(r->sync, r->table),
+				   fill ? "true" : psprintf("%s IS NOT NULL", name));
 	}
 }
 
@@ -278,7 +314,9 @@ add_columns(const Reshape *r)
 	{
 		const char *name = r->new->columns[i].name;
 
-		if (name != NULL && (old_column(r, i) == NULL || (r->origins == NULL && attribute_find(r->target.relid, name) == NULL)))
+		if (name != NULL && (old_column(r, i) == NULL ||
+							 (r->origins == NULL &&
+							  attribute_find(r->target.relid, name) == NULL)))
 			add_column(r, i);
 	}
 }
@@ -291,12 +329,16 @@ retype_columns(const Reshape *r)
 	initStringInfo(&clauses);
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
-		Attribute *attribute = old_column(r, i) ? attribute_find(r->target.relid, r->new->columns[i].name) : NULL;
+		Attribute *attribute =
+			old_column(r, i)
+				? attribute_find(r->target.relid, r->new->columns[i].name)
+				: NULL;
 		const char *name;
 		const char *type;
 		bool discard;
 
-		if (attribute == NULL || same_type(attribute->type, final_type(r, i, attribute)))
+		if (attribute == NULL ||
+			same_type(attribute->type, final_type(r, i, attribute)))
 			continue;
 		name = quote_identifier(attribute->name);
 		type = type_sql(r->new->columns[i].type);
@@ -305,7 +347,9 @@ retype_columns(const Reshape *r)
 		discard = r->refilling && !is_shard(r) && !r->new->columns[i].in_key;
 		if (discard)
 			drop_not_null(r, attribute);
-		appendStringInfo(&clauses, "%sALTER %s TYPE %s USING %s::%s", clauses.len ? ", " : "", name, type, discard ? "NULL" : name, type);
+		appendStringInfo(&clauses, "%sALTER %s TYPE %s USING %s::%s",
+						 clauses.len ? ", " : "", name, type,
+						 discard ? "NULL" : name, type);
 	}
 	if (clauses.len > 0)
 	{
@@ -323,7 +367,8 @@ key_is_retyped(const Reshape *r)
 	{
 		const LocalColumn *old = old_column(r, lfirst_int(cell));
 
-		if (old == NULL || !same_type(old->type, r->new->columns[lfirst_int(cell)].type))
+		if (old == NULL ||
+			!same_type(old->type, r->new->columns[lfirst_int(cell)].type))
 			return true;
 	}
 	return false;
@@ -335,7 +380,10 @@ change_columns(Reshape *r)
 {
 	if (r->table->options.mode != MODE_HISTORY && key_changes(r))
 	{
-		r->lost_primary = key_index_drop_primary(r->target, r->old, r->table->options.origin_column) || r->old->key == NIL || r->old->key_is_long;
+		r->lost_primary =
+			key_index_drop_primary(r->target, r->old,
+								   r->table->options.origin_column) ||
+			r->old->key == NIL || r->old->key_is_long;
 		key_index_drop_hash(r->target);
 	}
 	drop_columns(r);
@@ -347,7 +395,8 @@ change_columns(Reshape *r)
 		const LocalColumn *old = old_column(r, i);
 		const LocalColumn *new = &r->new->columns[i];
 
-		if (old != NULL && (old->not_null || old->in_key) && !new->not_null && !new->in_key)
+		if (old != NULL && (old->not_null || old->in_key) && !new->not_null &&
+			!new->in_key)
 			drop_not_null(r, attribute_get(r->target.relid, new->name));
 	}
 }
@@ -358,7 +407,8 @@ forget_used_aliases(const Reshape *r, const TableDef *def)
 {
 	List **aliases = &r->table->state.column_aliases;
 
-	while (*aliases != NIL && table_find_column(def, to_utf8(linitial(*aliases))) < 0)
+	while (*aliases != NIL &&
+		   table_find_column(def, to_utf8(linitial(*aliases))) < 0)
 		*aliases = list_delete_first_n(*aliases, 2);
 }
 
@@ -372,14 +422,17 @@ add_constraints(const Reshape *r, bool values_are_known)
 		const LocalColumn *new = &r->new->columns[i];
 		Attribute *attribute;
 
-		if (new->name == NULL || !new->not_null || (old != NULL && old->not_null && same_type(old->type, new->type)))
+		if (new->name == NULL || !new->not_null ||
+			(old != NULL && old->not_null && same_type(old->type, new->type)))
 			continue;
 		attribute = attribute_get(r->target.relid, new->name);
 		if (!attribute->not_null)
-			alter(r, "ALTER %s SET NOT NULL", quote_identifier(attribute->name));
+			alter(r, "ALTER %s SET NOT NULL",
+				  quote_identifier(attribute->name));
 	}
 	if (r->table->options.mode != MODE_HISTORY)
-		key_index_ensure(r->target, r->new, r->table->options.origin_column, r->lost_primary);
+		key_index_ensure(r->target, r->new, r->table->options.origin_column,
+						 r->lost_primary);
 	forget_used_aliases(r, r->new->def);
 	sync_set_shape(r->sync, r->table, r->new->def);
 }
@@ -391,10 +444,16 @@ check_exclusions_hold(const Reshape *r)
 	{
 		int source = r->sources[i];
 
-		if (source >= 0 && r->old->columns[source].name == NULL && !r->old->def->columns[source].hidden && r->new->columns[i].name != NULL)
-			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("excluded column \"%s\" has been renamed to \"%s\"", printable(r->old->def->columns[source].name), printable(r->new->def->columns[i].name)),
-					errhint("Add the new name to exclude_columns with mysql_cdc.alter_subscription()."));
+		if (source >= 0 && r->old->columns[source].name == NULL &&
+			!r->old->def->columns[source].hidden &&
+			r->new->columns[i].name != NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("excluded column \"%s\" has been renamed to \"%s\"",
+					   printable(r->old->def->columns[source].name),
+					   printable(r->new->def->columns[i].name)),
+				errhint(
+					"Add the new name to exclude_columns with mysql_cdc.alter_subscription()."));
 	}
 }
 
@@ -409,11 +468,13 @@ reshape_can_follow(Sync *sync, SyncTable *table, const TableChange *change)
 		const LocalColumn *new = &r->new->columns[i];
 
 		/* The history vouches only for casts between mapped types. */
-		if (old != NULL && !same_type(old->type, new->type) && !(old->type_is_mapped && new->type_is_mapped))
+		if (old != NULL && !same_type(old->type, new->type) &&
+			!(old->type_is_mapped && new->type_is_mapped))
 			return false;
 
 		/* The other shards still need both names of a swap. */
-		if (is_shard(r) && is_renamed(r, i) && layout_find(r->old, new->name) != NULL)
+		if (is_shard(r) && is_renamed(r, i) &&
+			layout_find(r->old, new->name) != NULL)
 			return false;
 	}
 	return true;
@@ -434,7 +495,9 @@ reshape_is_needed(Sync *sync, SyncTable *table, const TableChange *change)
 		const LocalColumn *old = old_column(r, i);
 		const LocalColumn *new = &r->new->columns[i];
 
-		if (new->name != NULL && (old == NULL || is_renamed(r, i) || !same_type(old->type, new->type) || old->not_null != new->not_null))
+		if (new->name != NULL && (old == NULL || is_renamed(r, i) ||
+								  !same_type(old->type, new->type) ||
+								  old->not_null != new->not_null))
 			return true;
 	}
 	return key_changes(r);
@@ -454,8 +517,9 @@ void
 reshape_names(Sync *sync, SyncTable *table, const TableChange *change)
 {
 	Reshape *r = compare(sync, table, change->after, change);
-	TableDef *shape = table_copy(context_arena(CurrentMemoryContext), table->state.shape);
-	ColumnDef *columns = unconstify(ColumnDef *, shape->columns);
+	TableDef *shape =
+		table_copy(context_arena(CurrentMemoryContext), table->state.shape);
+	TableColumn *columns = unconstify(TableColumn *, shape->columns);
 
 	check_exclusions_hold(r);
 
@@ -486,13 +550,17 @@ reshape_by_name(Sync *sync, SyncTable *table, const TableDef *def)
 	Reshape *r = compare(sync, table, def, NULL);
 
 	change_columns(r);
-	add_constraints(r, execute_as(r->target.owner, "SELECT FROM %s LIMIT 1", r->target.name) == 0);
+	add_constraints(r, execute_as(r->target.owner, "SELECT FROM %s LIMIT 1",
+								  r->target.name) == 0);
 }
 
 void
 reshape_add_missing(Sync *sync, SyncTable *table, const TableDef *def)
 {
-	Reshape r = {.sync = sync, .table = table, .target = target_lock(sync, table), .new = layout_build(sync, table, def)};
+	Reshape r = {.sync = sync,
+				 .table = table,
+				 .target = target_lock(sync, table),
+				 .new = layout_build(sync, table, def)};
 
 	for (int i = 0; i < def->ncolumns; i++)
 	{
@@ -524,7 +592,8 @@ reshaped_layout(Sync *sync, SyncTable *table, const TableDef *def)
 	for (int i = 0; i < def->ncolumns; i++)
 	{
 		if (r->new->columns[i].name != NULL)
-			r->new->columns[i].type = final_type(r, i, attribute_find(r->target.relid, r->new->columns[i].name));
+			r->new->columns[i].type = final_type(
+				r, i, attribute_find(r->target.relid, r->new->columns[i].name));
 	}
 	return r->new;
 }

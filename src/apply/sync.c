@@ -22,8 +22,10 @@ hash_table_name(const void *key, Size size)
 {
 	const TableName *name = key;
 
-	return hash_combine(hash_bytes((const unsigned char *) name->database, (int) strlen(name->database)),
-						hash_bytes((const unsigned char *) name->table, (int) strlen(name->table)));
+	return hash_combine(hash_bytes((const unsigned char *) name->database,
+								   (int) strlen(name->database)),
+						hash_bytes((const unsigned char *) name->table,
+								   (int) strlen(name->table)));
 }
 
 static int
@@ -35,9 +37,14 @@ compare_table_names(const void *a, const void *b, Size size)
 HTAB *
 table_name_hash_create(const char *label, Size entry_size)
 {
-	HASHCTL control = {.keysize = sizeof(TableName), .entrysize = entry_size, .hash = hash_table_name, .match = compare_table_names, .hcxt = CurrentMemoryContext};
+	HASHCTL control = {.keysize = sizeof(TableName),
+					   .entrysize = entry_size,
+					   .hash = hash_table_name,
+					   .match = compare_table_names,
+					   .hcxt = CurrentMemoryContext};
 
-	return hash_create(label, 64, &control, HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+	return hash_create(label, 64, &control,
+					   HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 }
 
 char *
@@ -54,8 +61,11 @@ sync_create(Subscription *subscription)
 	sync->context = CurrentMemoryContext;
 	sync->subscription = subscription;
 	sync->source = source_for_server(subscription->server, subscription->owner);
-	sync->by_name = table_name_hash_create("mysql_cdc tables", sizeof(NamedTable));
-	sync->edit_context = GenerationContextCreate(sync->context, "mysql_cdc edits", 0, (Size) 64 * 1024, (Size) 1024 * 1024);
+	sync->by_name =
+		table_name_hash_create("mysql_cdc tables", sizeof(NamedTable));
+	sync->edit_context =
+		GenerationContextCreate(sync->context, "mysql_cdc edits", 0,
+								(Size) 64 * 1024, (Size) 1024 * 1024);
 	sync->writers_epoch = 1;
 	if (source_info(sync->source)->lower_case_table_names != 0)
 		patterns_ignore_case(subscription->tables);
@@ -65,12 +75,14 @@ sync_create(Subscription *subscription)
 SyncTable *
 sync_make_table(Sync *sync, TableName name)
 {
-	MemoryContext context = AllocSetContextCreate(sync->context, "mysql_cdc table", ALLOCSET_SMALL_SIZES);
+	MemoryContext context = AllocSetContextCreate(
+		sync->context, "mysql_cdc table", ALLOCSET_SMALL_SIZES);
 	MemoryContext old = MemoryContextSwitchTo(context);
 	SyncTable *table = palloc0(sizeof(SyncTable));
 
 	table->context = context;
-	table->state.name = (TableName){pstrdup(name.database), pstrdup(name.table)};
+	table->state.name =
+		(TableName){pstrdup(name.database), pstrdup(name.table)};
 	table->state.rows_estimated = -1;
 	table->options = table_options_for(sync->subscription->table_options, name);
 	table->convert.source = sync->source;
@@ -83,7 +95,8 @@ void
 sync_add_table(Sync *sync, SyncTable *table)
 {
 	MemoryContext old = MemoryContextSwitchTo(sync->context);
-	NamedTable *entry = hash_search(sync->by_name, &table->state.name, HASH_ENTER, NULL);
+	NamedTable *entry =
+		hash_search(sync->by_name, &table->state.name, HASH_ENTER, NULL);
 
 	entry->table = table;
 	sync->tables = lappend(sync->tables, table);
@@ -96,7 +109,8 @@ keep_shape(SyncTable *table, const TableDef *shape)
 {
 	MemoryContext previous = table->shape_context;
 
-	table->shape_context = AllocSetContextCreate(table->context, "mysql_cdc shape", ALLOCSET_SMALL_SIZES);
+	table->shape_context = AllocSetContextCreate(
+		table->context, "mysql_cdc shape", ALLOCSET_SMALL_SIZES);
 	table->state.shape = table_copy(context_arena(table->shape_context), shape);
 	if (previous != NULL)
 		MemoryContextDelete(previous);
@@ -114,7 +128,8 @@ load_table(Sync *sync, TableName name)
 	table->state = *stored;
 	table->state.target_schema = pstrdup(stored->target_schema);
 	table->state.target_table = pstrdup(stored->target_table);
-	table->state.staging_table = stored->staging_table ? pstrdup(stored->staging_table) : NULL;
+	table->state.staging_table =
+		stored->staging_table ? pstrdup(stored->staging_table) : NULL;
 	table->state.column_aliases = NIL;
 	table->state.copy_key = list_copy(stored->copy_key);
 	foreach(cell, table->state.copy_key)
@@ -130,7 +145,8 @@ void
 sync_load_tables(Sync *sync)
 {
 	List *names = table_state_names(sync->subscription->name);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "mysql_cdc table state", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc table state", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext old = MemoryContextSwitchTo(scratch);
 	ListCell *cell;
 
@@ -177,7 +193,10 @@ sync_request_copy(Sync *sync, SyncTable *table, const char *reason)
 	if (table->state.phase == PHASE_SET_ASIDE)
 		return;
 	if (table->state.copy_started || table->state.phase == PHASE_STREAMING)
-		ereport(LOG, errmsg("subscription \"%s\" will copy table %s again", sync->subscription->name, table_label(table->state.name)),
+		ereport(LOG,
+				errmsg("subscription \"%s\" will copy table %s again",
+					   sync->subscription->name,
+					   table_label(table->state.name)),
 				errdetail_internal("Reason: %s.", printable(reason)));
 	list_free_deep(table->state.copy_key);
 	table_state_request_copy(&table->state);

@@ -93,7 +93,8 @@ extern HTAB *table_name_hash_create(const char *label, Size entry_size);
 static inline bool
 is_being_copied(const SyncTable *table)
 {
-	return table->state.phase == PHASE_COPYING || table->state.phase == PHASE_RECOPYING;
+	return table->state.phase == PHASE_COPYING ||
+		   table->state.phase == PHASE_RECOPYING;
 }
 
 /* Until its copy starts, a table's changes will all be in that copy. */

@@ -33,19 +33,25 @@
 static char *
 chosen_name(const SyncTable *table)
 {
-	return quote_qualified_identifier(table->state.target_schema, table->state.target_table);
+	return quote_qualified_identifier(table->state.target_schema,
+									  table->state.target_table);
 }
 
 static Oid
 find_by_name(const SyncTable *table)
 {
-	return get_relname_relid(table->state.target_table, get_namespace_oid(table->state.target_schema, true));
+	return get_relname_relid(
+		table->state.target_table,
+		get_namespace_oid(table->state.target_schema, true));
 }
 
 Target
 target_describe(Oid relid)
 {
-	return (Target){relid, relation_owner(relid), quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid))};
+	return (Target){
+		relid, relation_owner(relid),
+		quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)),
+								   get_rel_name(relid))};
 }
 
 static void
@@ -55,24 +61,34 @@ check_writable(Sync *sync, Target target)
 	Oid user = sync->subscription->owner;
 	ListCell *cell;
 
-	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_FOREIGN_TABLE)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("target %s is not a table", target.name),
-				errhint("Rename it, or choose another target in table_options."));
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
+		kind != RELKIND_FOREIGN_TABLE)
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("target %s is not a table", target.name),
+			errhint("Rename it, or choose another target in table_options."));
 	if (!can_become_role(user, target.owner))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("role \"%s\" cannot act as \"%s\", the owner of target table %s", GetUserNameFromId(user, false), GetUserNameFromId(target.owner, false), target.name),
-				errhint("Grant the table's owner to the subscription's owner."));
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg(
+				"role \"%s\" cannot act as \"%s\", the owner of target table %s",
+				GetUserNameFromId(user, false),
+				GetUserNameFromId(target.owner, false), target.name),
+			errhint("Grant the table's owner to the subscription's owner."));
 	if (check_enable_rls(target.relid, target.owner, true) == RLS_ENABLED)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("target table %s forces row-level security on its owner", target.name),
+				errmsg("target table %s forces row-level security on its owner",
+					   target.name),
 				errhint("Use ALTER TABLE ... NO FORCE ROW LEVEL SECURITY."));
 	foreach(cell, find_all_inheritors(target.relid, RowExclusiveLock, NULL))
 	{
 		if (get_rel_persistence(lfirst_oid(cell)) != RELPERSISTENCE_PERMANENT)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("target table \"%s\" is unlogged", get_rel_name(lfirst_oid(cell))),
-					errdetail("A crash would empty it, while the offset stayed."),
-					errhint("Use ALTER TABLE ... SET LOGGED."));
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("target table \"%s\" is unlogged",
+					   get_rel_name(lfirst_oid(cell))),
+				errdetail("A crash would empty it, while the offset stayed."),
+				errhint("Use ALTER TABLE ... SET LOGGED."));
 	}
 }
 
@@ -80,14 +96,16 @@ check_writable(Sync *sync, Target target)
 static void
 refresh_aliases(Sync *sync, SyncTable *table)
 {
-	List *aliases = table_state_aliases(sync->subscription->name, table->state.name);
+	List *aliases =
+		table_state_aliases(sync->subscription->name, table->state.name);
 	MemoryContext old = MemoryContextSwitchTo(table->context);
 	ListCell *cell;
 
 	list_free_deep(table->state.column_aliases);
 	table->state.column_aliases = NIL;
 	foreach(cell, aliases)
-		table->state.column_aliases = lappend(table->state.column_aliases, pstrdup(lfirst(cell)));
+		table->state.column_aliases =
+			lappend(table->state.column_aliases, pstrdup(lfirst(cell)));
 	MemoryContextSwitchTo(old);
 }
 
@@ -100,9 +118,11 @@ target_lock(Sync *sync, SyncTable *table)
 	if (OidIsValid(relid))
 		LockRelationOid(relid, RowExclusiveLock);
 	if (get_rel_name(relid) == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("target table %s has been dropped", chosen_name(table)),
-				errhint("Use mysql_cdc.resync_table() to make and copy it again, or take it out with mysql_cdc.alter_subscription()."));
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("target table %s has been dropped", chosen_name(table)),
+			errhint(
+				"Use mysql_cdc.resync_table() to make and copy it again, or take it out with mysql_cdc.alter_subscription()."));
 	target = target_describe(relid);
 	check_writable(sync, target);
 	if (table->options.origin_column != NULL)
@@ -114,16 +134,22 @@ void
 target_choose_name(Sync *sync, SyncTable *table)
 {
 	const Subscription *subscription = sync->subscription;
-	const char *schema = table->options.target_schema ? table->options.target_schema : subscription->target_schema;
+	const char *schema = table->options.target_schema
+							 ? table->options.target_schema
+							 : subscription->target_schema;
 	const char *name = table->options.target_table;
 
 	if (schema == NULL)
-		schema = local_name(table->state.name.database, subscription->lowercase_names);
+		schema = local_name(table->state.name.database,
+							subscription->lowercase_names);
 	if (name == NULL)
-		name = local_name(table->state.name.table, subscription->lowercase_names);
-	if (IsReservedName(schema) || strcmp(schema, "mysql_cdc") == 0 || strcmp(schema, "information_schema") == 0)
+		name =
+			local_name(table->state.name.table, subscription->lowercase_names);
+	if (IsReservedName(schema) || strcmp(schema, "mysql_cdc") == 0 ||
+		strcmp(schema, "information_schema") == 0)
 		ereport(ERROR, errcode(ERRCODE_RESERVED_NAME),
-				errmsg("schema \"%s\" cannot hold the target of %s", schema, table_label(table->state.name)),
+				errmsg("schema \"%s\" cannot hold the target of %s", schema,
+					   table_label(table->state.name)),
 				errhint("Choose another target_schema."));
 	table->state.target_schema = MemoryContextStrdup(table->context, schema);
 	table->state.target_table = MemoryContextStrdup(table->context, name);
@@ -132,23 +158,30 @@ target_choose_name(Sync *sync, SyncTable *table)
 char *
 target_origin(Sync *sync, const SyncTable *table)
 {
-	return psprintf("%s.%s.%s", sync->subscription->server, from_utf8(table->state.name.database), from_utf8(table->state.name.table));
+	return psprintf("%s.%s.%s", sync->subscription->server,
+					from_utf8(table->state.name.database),
+					from_utf8(table->state.name.table));
 }
 
 char *
 target_scope(Sync *sync, const SyncTable *table)
 {
-	const char *live = table->options.mode == MODE_SOFT_DELETE ? "t." DELETED_AT_COLUMN " IS NULL" : "true";
+	const char *live = table->options.mode == MODE_SOFT_DELETE
+						   ? "t." DELETED_AT_COLUMN " IS NULL"
+						   : "true";
 
 	if (table->options.origin_column == NULL)
 		return pstrdup(live);
-	return psprintf("%s AND t.%s = %s", live, quote_identifier(table->options.origin_column), quote_literal_cstr(target_origin(sync, table)));
+	return psprintf("%s AND t.%s = %s", live,
+					quote_identifier(table->options.origin_column),
+					quote_literal_cstr(target_origin(sync, table)));
 }
 
 static bool
 holds_rows(Sync *sync, const SyncTable *table, Target target)
 {
-	return execute_as(target.owner, "SELECT FROM %s t WHERE %s LIMIT 1", target.name, target_scope(sync, table)) > 0;
+	return execute_as(target.owner, "SELECT FROM %s t WHERE %s LIMIT 1",
+					  target.name, target_scope(sync, table)) > 0;
 }
 
 void
@@ -161,7 +194,9 @@ target_check_vacant(Sync *sync, SyncTable *table)
 		return;
 	target = target_describe(relid);
 	check_writable(sync, target);
-	if (table->options.mode != MODE_HISTORY && !sync->subscription->replace_existing_rows && holds_rows(sync, table, target))
+	if (table->options.mode != MODE_HISTORY &&
+		!sync->subscription->replace_existing_rows &&
+		holds_rows(sync, table, target))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("target table %s already holds rows", target.name),
 				errhint("Empty it, or set the option replace_existing_rows."));
@@ -170,19 +205,25 @@ target_check_vacant(Sync *sync, SyncTable *table)
 static void
 check_unshared(Sync *sync, SyncTable *table)
 {
-	List *siblings = table_state_siblings(sync->subscription->name, &table->state);
+	List *siblings =
+		table_state_siblings(sync->subscription->name, &table->state);
 
 	if (siblings != NIL && table->options.origin_column == NULL)
-		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
-				errmsg("table %s is already the target of %s", chosen_name(table), table_label(((TableState *) linitial(siblings))->name)),
-				errhint("Give %s another target, or merge the two with origin_column, in table_options.", table_label(table->state.name)));
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+			errmsg("table %s is already the target of %s", chosen_name(table),
+				   table_label(((TableState *) linitial(siblings))->name)),
+			errhint(
+				"Give %s another target, or merge the two with origin_column, in table_options.",
+				table_label(table->state.name)));
 }
 
 static void
 ensure_schema(Sync *sync, const char *schema)
 {
 	if (!OidIsValid(get_namespace_oid(schema, true)))
-		execute_as(sync->subscription->owner, "CREATE SCHEMA %s", quote_identifier(schema));
+		execute_as(sync->subscription->owner, "CREATE SCHEMA %s",
+				   quote_identifier(schema));
 }
 
 static void
@@ -198,18 +239,23 @@ create_table(Sync *sync, SyncTable *table, const Layout *layout)
 
 		if (column->name == NULL)
 			continue;
-		appendStringInfo(&columns, "%s%s %s%s", separator, quote_identifier(column->name), type_sql(column->type), column->not_null ? " NOT NULL" : "");
+		appendStringInfo(&columns, "%s%s %s%s", separator,
+						 quote_identifier(column->name), type_sql(column->type),
+						 column->not_null ? " NOT NULL" : "");
 		separator = ", ";
 	}
 	if (table->options.origin_column != NULL)
-		appendStringInfo(&columns, ", %s text NOT NULL", quote_identifier(table->options.origin_column));
+		appendStringInfo(&columns, ", %s text NOT NULL",
+						 quote_identifier(table->options.origin_column));
 	if (table->options.mode == MODE_SOFT_DELETE)
 		appendStringInfoString(&columns, ", " DELETED_AT_COLUMN " timestamptz");
 	if (table->options.mode == MODE_HISTORY)
 		appendStringInfoString(&columns, ", " HISTORY_COLUMN_DEFINITIONS);
 
 	ensure_schema(sync, table->state.target_schema);
-	execute_as(sync->subscription->owner, "CREATE TABLE %s (%s) WITH (fillfactor = %d)", chosen_name(table), columns.data,
+	execute_as(sync->subscription->owner,
+			   "CREATE TABLE %s (%s) WITH (fillfactor = %d)",
+			   chosen_name(table), columns.data,
 			   table->options.mode == MODE_HISTORY ? 100 : TARGET_FILLFACTOR);
 }
 
@@ -229,7 +275,8 @@ find_or_create(Sync *sync, SyncTable *table, const TableDef *def)
 	if (!create && table->options.origin_column != NULL)
 		reshape_add_missing(sync, table, def);
 	if (table->options.mode != MODE_HISTORY)
-		key_index_ensure(target, layout_build(sync, table, def), table->options.origin_column, create);
+		key_index_ensure(target, layout_build(sync, table, def),
+						 table->options.origin_column, create);
 }
 
 static bool
@@ -256,13 +303,16 @@ move_leftover_aside(Sync *sync, SyncTable *table)
 	Oid relid = find_by_name(table);
 	Target target;
 
-	if (!OidIsValid(relid) || table->options.origin_column != NULL || table->options.mode != MODE_MIRROR)
+	if (!OidIsValid(relid) || table->options.origin_column != NULL ||
+		table->options.mode != MODE_MIRROR)
 		return;
 	target = target_describe(relid);
 	check_writable(sync, target);
 	if (holds_rows(sync, table, target))
 		execute_as(target.owner, "ALTER TABLE %s RENAME TO %s", target.name,
-				   quote_identifier(name_for_leftover(table->state.target_table, table_name_taken, get_rel_namespace(relid))));
+				   quote_identifier(name_for_leftover(
+					   table->state.target_table, table_name_taken,
+					   get_rel_namespace(relid))));
 }
 
 SyncTable *
@@ -278,8 +328,10 @@ target_attach(Sync *sync, TableName name, const TableDef *def, Attachment how)
 		target_check_vacant(sync, table);
 	find_or_create(sync, table, def);
 
-	table->state.phase = how == ATTACH_TO_COPY ? PHASE_COPYING : PHASE_STREAMING;
-	if (how != ATTACH_AS_IS && table->options.mode != MODE_HISTORY && holds_rows(sync, table, target_lock(sync, table)))
+	table->state.phase =
+		how == ATTACH_TO_COPY ? PHASE_COPYING : PHASE_STREAMING;
+	if (how != ATTACH_AS_IS && table->options.mode != MODE_HISTORY &&
+		holds_rows(sync, table, target_lock(sync, table)))
 	{
 		if (how == ATTACH_TO_COPY)
 			table->state.phase = PHASE_RECOPYING;
@@ -295,7 +347,8 @@ void
 target_reattach(Sync *sync, SyncTable *table)
 {
 	/* One made anew would be empty, so it takes a copy to be made at all. */
-	if (!OidIsValid(find_by_name(table)) && takes_changes(table) && table->state.phase != PHASE_RECOPYING)
+	if (!OidIsValid(find_by_name(table)) && takes_changes(table) &&
+		table->state.phase != PHASE_RECOPYING)
 		return;
 	find_or_create(sync, table, table->state.shape);
 	table_state_store(sync->subscription->name, &table->state);
@@ -306,15 +359,21 @@ target_drop(Sync *sync, SyncTable *table)
 {
 	bool gone = get_rel_name(table->state.target_oid) == NULL;
 
-	if (gone || sync->subscription->ddl_policy == DDL_KEEP || table->options.mode == MODE_HISTORY)
+	if (gone || sync->subscription->ddl_policy == DDL_KEEP ||
+		table->options.mode == MODE_HISTORY)
 		;
-	else if (table->options.origin_column != NULL || table->options.mode == MODE_SOFT_DELETE)
+	else if (table->options.origin_column != NULL ||
+			 table->options.mode == MODE_SOFT_DELETE)
 		target_empty(sync, table);
 	else
 	{
 		Target target = target_lock(sync, table);
 
-		execute_as(target.owner, "DROP %s %s", get_rel_relkind(target.relid) == RELKIND_FOREIGN_TABLE ? "FOREIGN TABLE" : "TABLE", target.name);
+		execute_as(target.owner, "DROP %s %s",
+				   get_rel_relkind(target.relid) == RELKIND_FOREIGN_TABLE
+					   ? "FOREIGN TABLE"
+					   : "TABLE",
+				   target.name);
 	}
 	sync_remove_table(sync, table);
 }
@@ -326,30 +385,43 @@ target_rename(Sync *sync, SyncTable *from, SyncTable *to)
 	Oid user = sync->subscription->owner;
 
 	to->state.target_oid = target.relid;
-	if (strcmp(get_namespace_name(get_rel_namespace(target.relid)), to->state.target_schema) == 0)
+	if (strcmp(get_namespace_name(get_rel_namespace(target.relid)),
+			   to->state.target_schema) == 0)
 	{
 		if (strcmp(get_rel_name(target.relid), to->state.target_table) != 0)
-			execute_as(user, "ALTER TABLE %s RENAME TO %s", target.name, quote_identifier(to->state.target_table));
+			execute_as(user, "ALTER TABLE %s RENAME TO %s", target.name,
+					   quote_identifier(to->state.target_table));
 		return;
 	}
 
 	/* By a spare name, as either schema may have a table of the other name. */
 	ensure_schema(sync, to->state.target_schema);
-	execute_as(user, "ALTER TABLE %s RENAME TO mysql_cdc_%u", target.name, target.relid);
-	execute_as(user, "ALTER TABLE %s SET SCHEMA %s", target_describe(target.relid).name, quote_identifier(to->state.target_schema));
-	execute_as(user, "ALTER TABLE %s RENAME TO %s", target_describe(target.relid).name, quote_identifier(to->state.target_table));
+	execute_as(user, "ALTER TABLE %s RENAME TO mysql_cdc_%u", target.name,
+			   target.relid);
+	execute_as(user, "ALTER TABLE %s SET SCHEMA %s",
+			   target_describe(target.relid).name,
+			   quote_identifier(to->state.target_schema));
+	execute_as(user, "ALTER TABLE %s RENAME TO %s",
+			   target_describe(target.relid).name,
+			   quote_identifier(to->state.target_table));
 }
 
 void
 target_delete_where(Sync *sync, SyncTable *table, const char *condition)
 {
 	Target target = target_lock(sync, table);
-	TimestampTz time = sync->transaction ? sync->transaction->commit_time : GetCurrentTimestamp();
+	TimestampTz time = sync->transaction ? sync->transaction->commit_time
+										 : GetCurrentTimestamp();
 
 	if (table->options.mode == MODE_SOFT_DELETE)
-		execute_as(target.owner, "UPDATE %s t SET " DELETED_AT_COLUMN " = '%s' WHERE %s AND %s", target.name, timestamptz_to_str(time), target_scope(sync, table), condition);
+		execute_as(target.owner,
+				   "UPDATE %s t SET " DELETED_AT_COLUMN
+				   " = '%s' WHERE %s AND %s",
+				   target.name, timestamptz_to_str(time),
+				   target_scope(sync, table), condition);
 	else
-		execute_as(target.owner, "DELETE FROM %s t WHERE %s AND %s", target.name, target_scope(sync, table), condition);
+		execute_as(target.owner, "DELETE FROM %s t WHERE %s AND %s",
+				   target.name, target_scope(sync, table), condition);
 }
 
 void
@@ -361,7 +433,9 @@ target_empty(Sync *sync, SyncTable *table)
 		return;
 
 	/* TRUNCATE refuses a table that a local foreign key points at. */
-	if (table->options.origin_column == NULL && table->options.mode == MODE_MIRROR && heap_truncate_find_FKs(list_make1_oid(target.relid)) == NIL)
+	if (table->options.origin_column == NULL &&
+		table->options.mode == MODE_MIRROR &&
+		heap_truncate_find_FKs(list_make1_oid(target.relid)) == NIL)
 		execute_as(target.owner, "TRUNCATE %s", target.name);
 	else
 		target_delete_where(sync, table, "true");

@@ -33,7 +33,8 @@ typedef enum Attachment
 } Attachment;
 
 /* Adds a table to the subscription, creating its target unless it exists. */
-extern SyncTable *target_attach(Sync *sync, TableName name, const TableDef *def, Attachment how);
+extern SyncTable *target_attach(Sync *sync, TableName name, const TableDef *def,
+								Attachment how);
 
 /* Finds by name, or creates, the target of a table that has lost it. */
 extern void target_reattach(Sync *sync, SyncTable *table);
@@ -54,9 +55,11 @@ extern char *target_scope(Sync *sync, const SyncTable *table);
 extern void target_empty(Sync *sync, SyncTable *table);
 
 /* Deletes those for which the condition also holds, or marks them. */
-extern void target_delete_where(Sync *sync, SyncTable *table, const char *condition);
+extern void target_delete_where(Sync *sync, SyncTable *table,
+								const char *condition);
 
 /* A name like "name_dropped" that "taken" does not object to. */
-extern char *name_for_leftover(const char *name, bool (*taken)(Oid, const char *), Oid where);
+extern char *name_for_leftover(const char *name,
+							   bool (*taken)(Oid, const char *), Oid where);
 
 #endif

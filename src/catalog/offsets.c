@@ -10,7 +10,7 @@
 #include "catalog/offsets.h"
 #include "glue.h"
 
-Offset *
+SourceOffset *
 offset_load(ReaderId reader)
 {
 	char **row = catalog_row(
@@ -25,8 +25,8 @@ offset_load(ReaderId reader)
 }
 
 void
-offset_store(ReaderId reader, const Offset *offset, const char *server_name,
-			 TimestampTz as_of)
+offset_store(ReaderId reader, const SourceOffset *offset,
+			 const char *server_name, TimestampTz as_of)
 {
 	catalog_run(
 		"INSERT INTO mysql_cdc.offsets AS o VALUES ($1, $2, $3, $4, $5, $6, $7) "

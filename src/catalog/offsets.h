@@ -16,10 +16,10 @@ typedef struct ReaderId
 	const char *name;
 } ReaderId;
 
-extern Offset *offset_load(ReaderId reader);
+extern SourceOffset *offset_load(ReaderId reader);
 
 /* "as_of" is the source's time at that place; 0 keeps the stored one. */
-extern void offset_store(ReaderId reader, const Offset *offset,
+extern void offset_store(ReaderId reader, const SourceOffset *offset,
 						 const char *server_name, TimestampTz as_of);
 extern void offset_delete(ReaderId reader);
 

@@ -59,7 +59,7 @@ schema_history_current(ReaderId reader)
 
 TableDef *
 schema_history_find(const char *identity, TableName name, const Position *at,
-					Offset **witness)
+					SourceOffset **witness)
 {
 	char **row = catalog_row(
 		"SELECT h.definition, o.source_offset FROM mysql_cdc.offsets o, LATERAL ("

@@ -34,7 +34,8 @@ extern List *schema_history_current(ReaderId reader);
  * log that the server has now.
  */
 extern TableDef *schema_history_find(const char *identity, TableName name,
-									 const Position *at, Offset **witness);
+									 const Position *at,
+									 SourceOffset **witness);
 
 /* Removes the entries that were replaced before the oldest retained file. */
 extern void schema_history_prune(ReaderId reader, const char *identity,

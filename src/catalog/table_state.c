@@ -175,7 +175,9 @@ table_state_alias_column(const char *subscription, const TableState *state,
 List *
 table_state_aliases(const char *subscription, TableName name)
 {
-	char **row = catalog_row("SELECT column_aliases FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE, 3, THIS_TABLE_ARGS(subscription, name));
+	char **row = catalog_row(
+		"SELECT column_aliases FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE,
+		3, THIS_TABLE_ARGS(subscription, name));
 
 	return row ? array_text_to_strings(row[0]) : NIL;
 }

@@ -7,19 +7,20 @@
 
 #include "base/position.h"
 
-typedef struct Offset
+typedef struct SourceOffset
 {
 	Position position;	  /* a transaction boundary */
 	const char *gtid_set; /* all that lies before it; NULL without GTIDs */
 	const char *identity; /* ServerInfo.identity */
 	int64 file_created;	  /* tells the file from its namesake after a reset */
 	bool by_gtid;		  /* the set is ahead of the position: resume by it */
-} Offset;
+} SourceOffset;
 
 /* Flink's form, with the fields that it lacks added to "sourceOffset". */
-extern char *offset_to_json(const Offset *offset, const char *server_name);
+extern char *offset_to_json(const SourceOffset *offset,
+							const char *server_name);
 
 /* Reads that, plain Flink's form, or Debezium's. */
-extern Offset *offset_from_json(const char *json);
+extern SourceOffset *offset_from_json(const char *json);
 
 #endif

@@ -71,7 +71,7 @@ typedef struct Label
 	size_t length;
 } Label;
 
-typedef struct ColumnDef
+typedef struct TableColumn
 {
 	const char *name;
 	ColumnType type;
@@ -100,7 +100,7 @@ typedef struct ColumnDef
 
 	uint8_t unknown;		   /* UNKNOWN_* */
 	const char *unknown_since; /* the statement to blame, and its position */
-} ColumnDef;
+} TableColumn;
 
 typedef struct KeyPart
 {
@@ -148,7 +148,7 @@ typedef struct TableDef
 {
 	TableName name;
 	int ncolumns;
-	const ColumnDef *columns; /* in the order of a row image */
+	const TableColumn *columns; /* in the order of a row image */
 	int nkeys;
 	const KeyDef *keys;
 	int nforeign_keys;
@@ -178,6 +178,6 @@ extern const KeyDef *table_row_key(const TableDef *table);
  * What a row got in a column that its INSERT left out, in FORMAT_LITERAL;
  * CELL_ABSENT if that cannot be known.
  */
-extern Cell column_default(Arena arena, const ColumnDef *column);
+extern Cell column_default(Arena arena, const TableColumn *column);
 
 #endif

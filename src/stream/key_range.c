@@ -11,14 +11,14 @@
 
 /* These sort by their number, but compare with a string by their text. */
 static bool
-sorts_as_number(const ColumnDef *column)
+sorts_as_number(const TableColumn *column)
 {
 	return column->type == COLUMN_ENUM || column->type == COLUMN_SET ||
 		   column->type == COLUMN_BIT || column->type == COLUMN_YEAR;
 }
 
 static bool
-is_float(const ColumnDef *column)
+is_float(const TableColumn *column)
 {
 	return column->type == COLUMN_FLOAT || column->type == COLUMN_DOUBLE;
 }
@@ -32,7 +32,7 @@ key_range_possible(const TableDef *table)
 		return false;
 	for (int i = 0; i < key->nparts; i++)
 	{
-		const ColumnDef *column = &table->columns[key->parts[i].column];
+		const TableColumn *column = &table->columns[key->parts[i].column];
 
 		/* Each range would sort the table, or compare a SET's top bit wrong. */
 		if (key->parts[i].prefix != 0 || column->type == COLUMN_TEXT ||
@@ -98,7 +98,7 @@ range_bound_query(const TableDef *table, const KeyRange *range, int64 rows)
 	initStringInfo(&sql);
 	for (int i = 0; i < key->nparts; i++)
 	{
-		const ColumnDef *column = &table->columns[key->parts[i].column];
+		const TableColumn *column = &table->columns[key->parts[i].column];
 
 		appendStringInfoString(&sql, i ? ", " : "SELECT ");
 		append_mysql_identifier(&sql, column->name);
@@ -121,7 +121,7 @@ range_bound_query(const TableDef *table, const KeyRange *range, int64 rows)
 }
 
 static char *
-key_literal(const ColumnDef *column, const Cell *cell)
+key_literal(const TableColumn *column, const Cell *cell)
 {
 	char *text = pnstrdup((const char *) cell->data, cell->length);
 	bool is_number = column->type <= COLUMN_DOUBLE || sorts_as_number(column);

@@ -195,7 +195,7 @@ lock_range(Connection *connection, const TableDef *table, const KeyRange *range,
 
 static bool
 make_visible(Source *source, Connection *reader, const TableDef *table,
-			 const KeyRange *range, const Offset *since)
+			 const KeyRange *range, const SourceOffset *since)
 {
 	bool swept;
 
@@ -248,7 +248,7 @@ lock_definition(Connection *guard, const TableDef *table)
 
 static bool
 begin_exact(Source *source, Connection *reader, const TableDef *table,
-			const char *query, const KeyRange *range, const Offset *since,
+			const char *query, const KeyRange *range, const SourceOffset *since,
 			Marks *marks)
 {
 	Connection *guard = connection_open(source);
@@ -269,7 +269,7 @@ begin_exact(Source *source, Connection *reader, const TableDef *table,
 
 static bool
 begin_loose(Source *source, Connection *reader, const TableDef *table,
-			const char *query, const KeyRange *range, const Offset *since,
+			const char *query, const KeyRange *range, const SourceOffset *since,
 			Marks *marks)
 {
 	if (source_info(source)->is_mariadb)
@@ -288,8 +288,8 @@ begin_loose(Source *source, Connection *reader, const TableDef *table,
 
 bool
 snapshot_begin(Source *source, Connection *reader, const TableDef *table,
-			   const bool *wanted, const KeyRange *range, const Offset *since,
-			   bool exact, Marks *marks)
+			   const bool *wanted, const KeyRange *range,
+			   const SourceOffset *since, bool exact, Marks *marks)
 {
 	char *query = range_query(table, wanted, range);
 	bool begun;

@@ -35,7 +35,7 @@ extern bool snapshot_bound_range(Source *source, const TableDef *table,
  */
 extern bool snapshot_begin(Source *source, Connection *reader,
 						   const TableDef *table, const bool *wanted,
-						   const KeyRange *range, const Offset *since,
+						   const KeyRange *range, const SourceOffset *since,
 						   bool exact, Marks *marks);
 
 /* After the last row. */

@@ -27,7 +27,7 @@ typedef enum StartKind
 typedef struct Start
 {
 	StartKind kind;
-	Offset offset;
+	SourceOffset offset;
 	TimestampTz time;
 } Start;
 
@@ -47,7 +47,7 @@ extern Start start_from_call(FunctionCallInfo fcinfo, int first, List *options);
  * The boundary at which reading would begin, complete enough to store.
  * START_INITIAL and START_UNSPECIFIED give the end of the log.
  */
-extern Offset *start_resolve(Source *source, const Start *start);
+extern SourceOffset *start_resolve(Source *source, const Start *start);
 
 /* When a retained file was created. */
 extern TimestampTz binlog_started_at(Source *source, const char *file);

@@ -96,7 +96,7 @@ extern const char *stream_gtid(Stream *stream);
 extern const Position *stream_position(const Stream *stream);
 
 /* The same, complete enough to store; palloc'd. */
-extern Offset *stream_offset(Stream *stream);
+extern SourceOffset *stream_offset(Stream *stream);
 
 /* Drops every StreamTable.  Only between transactions. */
 extern void stream_forget_tables(Stream *stream);

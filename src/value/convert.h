@@ -41,14 +41,14 @@ typedef struct ConvertContext
 
 typedef struct Converter Converter;
 
-extern PgType mapped_type(const ColumnDef *column);
+extern PgType mapped_type(const TableColumn *column);
 
 /*
  * A converter to any type, in the current memory context.  A value that does
  * not fit it is an error naming the column.  "logged" is for FORMAT_LOG.
  */
 extern Converter *converter_create(ConvertContext *context,
-								   const ColumnDef *column, CellFormat format,
+								   const TableColumn *column, CellFormat format,
 								   const LoggedColumn *logged, PgType type,
 								   bool in_key);
 
@@ -70,6 +70,6 @@ extern void convert_to_jsonb(Converter *converter, const Cell *cell,
 							 JsonbValue *result);
 
 /* What a query must select to get the column in FORMAT_RESULT. */
-extern void append_column_expression(StringInfo sql, const ColumnDef *column);
+extern void append_column_expression(StringInfo sql, const TableColumn *column);
 
 #endif
