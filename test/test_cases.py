@@ -1,0 +1,104 @@
+"""The conformance cases of test/cases, with MySQL as the judge."""
+
+import collections
+import json
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from harness import oracle
+from harness.postgres import quote
+from harness.scripts import Case
+
+CASES = [Case.read(path) for path in sorted(Path(__file__).with_name("cases").glob("*.sql"))]
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", [
+        pytest.param(case, id=case.name, marks=pytest.mark.servers(*case.servers))
+        for case in cases])
+
+
+each_value_case = each(case for case in CASES if case.name.startswith("value-"))
+
+
+@each(CASES)
+def test_subscription(case, mysql, pg):
+    mysql.run(*case.before)
+    pg.subscribe(mysql)
+    oracle.assert_copied(mysql, pg, check_types=True)
+
+    mysql.run(*case.stream)
+    pg.wait_for_sync()
+    oracle.assert_copied(mysql, pg, check_types=True)
+
+    # Either of these would hide a wrong decoder.
+    for table, status in pg.table_status().items():
+        assert case.may_copy_again or status["copies"] <= 1, f"{table} was copied again"
+        assert status["conflicts"] == 0, f"{table} had conflicts"
+
+
+def replay(changes):
+    """The rows that are left after a series of (op, row)."""
+    rows = collections.Counter()
+    for op, row in changes:
+        if op.startswith("+"):
+            rows[row] += 1
+        else:
+            assert rows[row] > 0, f"{op} of a row that is not there: {row!r:.500}"
+            rows[row] -= 1
+    return rows.elements()
+
+
+def read_through_foreign_table(mysql, pg, table, into, **start):
+    """Stores the changelog in a local table, checks it against MySQL and returns its columns."""
+    columns = oracle.columns(mysql, table)
+    declarations = ", ".join(f"{quote(c.local_name)} {c.local_type}" for c in columns)
+    options = pg.option_list({"database_name": mysql.name, "table_name": table, **start})
+    pg.execute(f"""
+        CREATE FOREIGN TABLE log (_op text OPTIONS (metadata 'op'), {declarations})
+            SERVER source OPTIONS ({options});
+        CREATE TABLE {into} AS SELECT row_number() OVER () AS _n, * FROM log;
+        DROP FOREIGN TABLE log""")
+    ops = [op for (op,) in pg.query(f"SELECT _op FROM {into} ORDER BY _n")]
+    rows = oracle.found_rows(pg, f"{into} ORDER BY _n", columns)
+    oracle.assert_same_rows(replay(zip(ops, rows)), oracle.expected_rows(mysql, table, columns),
+                            f"the changelog of {table} from {start}")
+    return columns
+
+
+def parsed(rows):
+    return [(op, json.loads(text, parse_float=Decimal)) for op, text in rows]
+
+
+def as_jsonb(column):
+    name = quote(column.local_name)
+    if column.kind is oracle.GEOMETRY:
+        return f"upper(encode({name}, 'hex')) AS {name}"
+    return name
+
+
+@each_value_case
+def test_foreign_table_and_changes(case, mysql, pg):
+    start = mysql.position()
+    mysql.run(*case.before, *case.stream)
+
+    for table in mysql.tables():
+        read_through_foreign_table(mysql, pg, table, "present")
+        columns = read_through_foreign_table(mysql, pg, table, "logged",
+                                             source_offset_file=start.file,
+                                             source_offset_pos=start.pos)
+
+        # The oracle has accepted those typed rows, so changes() must give their to_jsonb().
+        expected = pg.query(f"""
+            SELECT _op, to_jsonb(r)::text
+            FROM logged, LATERAL (SELECT {', '.join(map(as_jsonb, columns))}) r ORDER BY _n""")
+        found = pg.query("""
+            SELECT side || upper(left(op, 1)), image::text
+            FROM mysql_cdc.changes('source', %s, %s, tables => %s) WITH ORDINALITY,
+                 LATERAL (VALUES (1, '-', before), (2, '+', after)) images (n, side, image)
+            WHERE image IS NOT NULL ORDER BY ordinality, n""",
+                         (*start, [f"{mysql.name}.`{table}`"]))
+        assert parsed(found) == parsed(expected)
+        pg.execute("DROP TABLE present, logged")
