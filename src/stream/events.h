@@ -4,7 +4,8 @@
  *
  * Checksums are verified, rotations followed, and compressed events and
  * payloads opened.  What the server makes up for the reader, such as
- * heartbeats, never shows.
+ * heartbeats, never shows.  Every event of the files does, format descriptions
+ * and rotations too, apart from a payload, whose events stand in for it.
  */
 #ifndef STREAM_EVENTS_H
 #define STREAM_EVENTS_H
@@ -17,12 +18,13 @@ typedef struct EventReader EventReader;
 typedef struct LogEvent
 {
 	Event event;
-	const EventFormat *format;
+	const LogFormat *format; /* of its file */
 
 	/* Where it starts and ends; the events of a payload have the payload's. */
 	Position at;
 	uint64 end;
 	bool in_payload;
+	bool payload_goes_on; /* more events of this payload follow */
 
 	/* With the name, this tells the file from its namesake after a reset. */
 	int64 file_created;
@@ -45,6 +47,12 @@ extern const LogEvent *events_next(EventReader *reader);
  * Waits so long for one, or until the latch is set.
  */
 extern bool events_ready(EventReader *reader, int timeout_ms);
+
+/*
+ * The boundary after the last event, or "from".  It moves on with the dump into
+ * a new file.
+ */
+extern const Position *events_position(const EventReader *reader);
 
 /* The second in which the server created the file. */
 extern int64 binlog_file_created(Source *source, const char *file);
