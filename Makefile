@@ -18,12 +18,16 @@ $(error "$(PG_CONFIG)" leads to no PGXS: install postgresql-server-dev-NN (Debia
 	or postgresqlNN-devel (Red Hat), or set PG_CONFIG)
 endif
 
+# Each PostgreSQL has its own objects, so that switching costs only a link.
+BUILD := build/postgresql-$(word 2,$(shell $(PG_CONFIG) --version))
+SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
+
 MODULE_big = mysql_cdc
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
-DATA = $(wildcard sql/mysql_cdc--*--*.sql)
+OBJS = $(SOURCES:%.c=$(BUILD)/%.o)
+DATA = $(wildcard sql/mysql_cdc--*.sql)
 DATA_built = build/mysql_cdc--$(EXTVERSION).sql
 REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
-EXTRA_CLEAN = $(OBJS:.o=.d) build
+EXTRA_CLEAN = build
 
 MYSQL_INCLUDES := $(shell $(MYSQL_CONFIG) --include 2>/dev/null)
 MYSQL_LIBRARY := $(shell scripts/client-library $(MYSQL_CONFIG))
@@ -32,7 +36,7 @@ PG_CPPFLAGS = -Isrc -DMYSQL_CDC_VERSION='"$(EXTVERSION)"' \
 	-D'PGDLLEXPORT=__attribute__((visibility("default")))' \
 	$(patsubst -I%,-isystem %,$(MYSQL_INCLUDES)) \
 	-isystem $(includedir_server) -idirafter build/include
-PG_CFLAGS = -MMD -MP -fvisibility=hidden -Wextra -Wno-unused-parameter
+PG_CFLAGS = -fvisibility=hidden -Wextra -Wno-unused-parameter
 SHLIB_LINK = $(MYSQL_LIBRARY) -ljansson $(COMPRESSION_LIBS) -lm
 
 # Bitcode helps only functions that the JIT could inline, and these are not.
@@ -47,25 +51,33 @@ CC = gcc
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 endif
 
-$(DATA_built): $(sort $(wildcard sql/install/*.sql)) | build/configuration
-	cat $^ > $@
+$(OBJS): $(BUILD)/%.o: %.c $(BUILD)/compiler.stamp
+	@mkdir -p $(@D)
+	$(COMPILE.c) -MMD -MP -o $@ $<
 
-$(OBJS): build/configuration
+$(filter $(BUILD)/src/client/%,$(OBJS)): $(BUILD)/client.stamp
+$(shlib): build/link.stamp
 
-# Rewritten only when it differs, so that another PostgreSQL, client library
-# or set of flags rebuilds everything.
-CONFIGURATION = $(EXTVERSION) $(PGXS) $(MYSQL_LIBRARY) $(CC) $(CFLAGS)
-build/configuration: FORCE
-	@echo '$(CONFIGURATION)' | cmp -s - $@ || { \
-		scripts/check-headers $(CC) $(CPPFLAGS) && \
-		echo '$(CONFIGURATION)' > $@; }
+$(DATA_built): $(sort $(wildcard sql/install/*.sql)) build/link.stamp
+	cat $(filter %.sql,$^) > $@
+
+# A stamp is rewritten only when its text differs, which rebuilds what needs it.
+$(BUILD)/compiler.stamp: STAMP = $(EXTVERSION) $(PGXS) $(CC) $(CFLAGS)
+$(BUILD)/client.stamp: STAMP = $(MYSQL_LIBRARY)
+build/link.stamp: STAMP = $(OBJS) $(MYSQL_LIBRARY) $(wildcard sql/install/*.sql)
+
+%.stamp: FORCE
+	@mkdir -p $(@D)
+	@echo '$(STAMP)' | cmp -s - $@ || { \
+		scripts/check-headers $(CC) $(CPPFLAGS) && echo '$(STAMP)' > $@; }
 
 .PHONY: FORCE tidy
 tidy: $(OBJS:.o=.tidy)
 
-%.tidy: %.c build/configuration
-	@clang-tidy --quiet $< -- -fwrapv $(CPPFLAGS) \
-		2>build/$(subst /,-,$@) || { cat build/$(subst /,-,$@); exit 1; }
+# The object stands for the source and every header that it includes.
+$(BUILD)/%.tidy: $(BUILD)/%.o .clang-tidy
+	@clang-tidy --quiet $*.c -- -fwrapv $(CPPFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
 
 endif
 

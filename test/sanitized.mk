@@ -9,6 +9,7 @@ SANITIZED_CFLAGS = -std=gnu11 -g -O1 -MMD -MP -Isrc -Itest/unit \
 
 PLAIN_SOURCES = $(wildcard src/base/*.c src/binlog/*.c src/schema/*.c)
 PLAIN_OBJS = $(PLAIN_SOURCES:%.c=$(SANITIZED)/%.o)
+PLAIN_LIBRARY = $(SANITIZED)/libplain.a
 
 UNIT = $(patsubst test/unit/%_test.c,%,$(wildcard test/unit/*_test.c))
 FUZZ = $(patsubst test/fuzz/%_fuzz.c,%,$(wildcard test/fuzz/*_fuzz.c))
@@ -18,11 +19,15 @@ $(PLAIN_OBJS): $(SANITIZED)/%.o: %.c
 	@mkdir -p $(@D)
 	@$(SANITIZED_CC) $(SANITIZED_CFLAGS) -fsanitize=fuzzer-no-link -c -o $@ $<
 
-$(SANITIZED)/%_test: test/unit/%_test.c $(PLAIN_OBJS)
-	@$(SANITIZED_CC) $(SANITIZED_CFLAGS) -o $@ $< $(PLAIN_OBJS) $(COMPRESSION_LIBS) -lm
+$(PLAIN_LIBRARY): $(PLAIN_OBJS)
+	@rm -f $@
+	@$(AR) qcs $@ $^
 
-$(SANITIZED)/%_fuzz: test/fuzz/%_fuzz.c $(PLAIN_OBJS)
-	@$(SANITIZED_CC) $(SANITIZED_CFLAGS) -fsanitize=fuzzer -o $@ $< $(PLAIN_OBJS) \
+$(SANITIZED)/%_test: test/unit/%_test.c $(PLAIN_LIBRARY)
+	@$(SANITIZED_CC) $(SANITIZED_CFLAGS) -o $@ $< $(PLAIN_LIBRARY) $(COMPRESSION_LIBS) -lm
+
+$(SANITIZED)/%_fuzz: test/fuzz/%_fuzz.c $(PLAIN_LIBRARY)
+	@$(SANITIZED_CC) $(SANITIZED_CFLAGS) -fsanitize=fuzzer -o $@ $< $(PLAIN_LIBRARY) \
 		$(COMPRESSION_LIBS) -lm
 
 .PHONY: unit fuzz
