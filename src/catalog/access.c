@@ -172,22 +172,6 @@ catalog_row(const char *sql, int nargs, ...)
 	return rows ? linitial(rows) : NULL;
 }
 
-void
-catalog_check_version(void)
-{
-	char **row = catalog_row(
-		"SELECT extversion FROM pg_extension WHERE extname = 'mysql_cdc'", 0);
-
-	if (row != NULL && strcmp(row[0], MYSQL_CDC_VERSION) != 0)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"the mysql_cdc library is version %s, but this database has the extension at version %s",
-				MYSQL_CDC_VERSION, row[0]),
-			errhint(
-				"Run ALTER EXTENSION mysql_cdc UPDATE, or restart PostgreSQL if a newer library is installed."));
-}
-
 char *
 int64_text(int64 value)
 {
@@ -215,16 +199,16 @@ strings_to_array_text(List *strings)
 }
 
 List *
-array_text_to_strings(const char *text)
+array_text_to_strings(const char *literal)
 {
 	List *strings = NIL;
 	Datum *elements;
 	int count;
 
-	if (text == NULL)
+	if (literal == NULL)
 		return NIL;
 	deconstruct_array(DatumGetArrayTypeP(OidInputFunctionCall(
-						  F_ARRAY_IN, (char *) text, TEXTOID, -1)),
+						  F_ARRAY_IN, (char *) literal, TEXTOID, -1)),
 					  TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL,
 					  &count);
 	for (int i = 0; i < count; i++)

@@ -18,15 +18,12 @@ extern List *catalog_run(const char *sql, int nargs, ...);
 /* The first row of the same, or NULL. */
 extern char **catalog_row(const char *sql, int nargs, ...);
 
-/* Raises unless the installed SQL objects are of this library's version. */
-extern void catalog_check_version(void);
-
 extern Oid catalog_owner(void);
 
 /* Between the strings above and what they stand for. */
 extern char *int64_text(int64 value);
 extern int64 text_int64(const char *text);
 extern char *strings_to_array_text(List *strings);
-extern List *array_text_to_strings(const char *text);
+extern List *array_text_to_strings(const char *literal);
 
 #endif

@@ -15,6 +15,7 @@
 
 #include "catalog/access.h"
 #include "catalog/subscription.h"
+#include "catalog/version.h"
 #include "catalog/table_options.h"
 #include "glue.h"
 
