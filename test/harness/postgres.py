@@ -57,6 +57,7 @@ class Installation:
         self.sharedir = self._mirror("--sharedir")
         self.pkglibdir = self._mirror("--pkglibdir")
         self._mirror("--libdir")
+        self._repoint(self.bindir / "postgres")
         run(["chmod", "-R", "a+rX", self.root])
 
     def _mirror(self, option: str, copied: tuple[str, ...] = ()) -> Path:
@@ -67,6 +68,15 @@ class Installation:
             shutil.copy(source / name, target)
         _link_missing(source, target)
         return target
+
+    def _repoint(self, program: Path) -> None:
+        """conda's builds have fixed paths instead, but leave room after them for a longer one."""
+        image = program.read_bytes()
+        for folder in (self.sharedir, self.pkglibdir):
+            private = bytes(folder) + b"\0"
+            original = private.removeprefix(bytes(self.root))
+            image = image.replace(original.ljust(len(private), b"\0"), private)
+        program.write_bytes(image)
 
     def has_extension(self, name: str) -> bool:
         return (self.sharedir / "extension" / f"{name}.control").exists()

@@ -16,22 +16,22 @@
 
 #include "base/arena.h"
 
-#define CHECK_THAT(condition, ...) \
+#define CHECK_THAT(condition, ...)                                             \
 	((condition) ? (void) 0 : check_failed(__FILE__, __LINE__, __VA_ARGS__))
 
 #define CHECK(condition) CHECK_THAT(condition, "%s is false", #condition)
 
-#define CHECK_INT(found, expected) \
+#define CHECK_INT(found, expected)                                             \
 	check_int(__FILE__, __LINE__, #found, (found), (expected))
 
 /* NULL equals only NULL. */
-#define CHECK_STR(found, expected) \
+#define CHECK_STR(found, expected)                                             \
 	check_str(__FILE__, __LINE__, #found, (found), (expected))
 
-#define CHECK_CONTAINS(found, part) \
+#define CHECK_CONTAINS(found, part)                                            \
 	check_contains(__FILE__, __LINE__, #found, (found), (part))
 
-#define CHECK_BYTES(found, expected, size) \
+#define CHECK_BYTES(found, expected, size)                                     \
 	CHECK_THAT(memcmp(found, expected, size) == 0, "%s has other bytes", #found)
 
 __attribute__((noreturn, format(printf, 3, 4))) static inline void
@@ -57,8 +57,8 @@ check_int(const char *file, int line, const char *expression, long long found,
 }
 
 static inline void
-check_str(const char *file, int line, const char *expression,
-		  const char *found, const char *expected)
+check_str(const char *file, int line, const char *expression, const char *found,
+		  const char *expected)
 {
 	if (found && expected ? strcmp(found, expected) != 0 : found != expected)
 		check_failed(file, line, "%s is \"%s\", not \"%s\"", expression,
@@ -70,8 +70,8 @@ check_contains(const char *file, int line, const char *expression,
 			   const char *found, const char *part)
 {
 	if (found == NULL || strstr(found, part) == NULL)
-		check_failed(file, line, "%s is \"%s\", which lacks \"%s\"",
-					 expression, found ? found : "(null)", part);
+		check_failed(file, line, "%s is \"%s\", which lacks \"%s\"", expression,
+					 found ? found : "(null)", part);
 }
 
 /* One malloc() for each allocation, so that ASan sees every overrun. */
