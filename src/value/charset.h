@@ -49,4 +49,7 @@ extern char *charset_to_utf8(Source *source, const char *charset,
 							 const void *bytes, size_t length,
 							 size_t *utf8_length);
 
+/* True if every byte is 1 to 127. */
+extern bool is_plain_ascii(const uint8 *bytes, size_t length);
+
 #endif

@@ -1,0 +1,214 @@
+/*
+ * code_table.c
+ *		What each code of a character set means to one server.
+ *
+ * MySQL's tables differ from iconv's and PostgreSQL's in hundreds of codes,
+ * and from MariaDB's in some.  So the server converts every possible code
+ * once, in a SELECT that reads no table, and its answers are kept.
+ */
+#include "postgres.h"
+
+#include "nodes/bitmapset.h"
+
+#include "base/reader.h"
+#include "value/code_table.h"
+
+/* Every three-byte code, in ujis and eucjpms, starts with this. */
+#define EUC_SHIFT 0x8F
+
+/* gb18030's four-byte codes, by their rank. */
+#define QUADS_IN_TABLE 50400	   /* 81308130 to 8439FE39 */
+#define FIRST_SUPPLEMENTARY 189000 /* 90308130, for U+10000 */
+#define SUPPLEMENTARY_COUNT 0x100000
+
+/* Where the codes of each size lie among the entries. */
+#define PAIRS_AT 0x100
+#define TRIPLES_AT (PAIRS_AT + 0x10000)
+#define QUADS_AT (TRIPLES_AT + 0x10000)
+
+typedef struct ByteRange
+{
+	uint8 first;
+	uint8 last;
+} ByteRange;
+
+/* The candidates of each size; the server tells which are well formed. */
+static const ByteRange candidates[4][4] = {
+	{{0x00, 0xFF}},
+	{{0x80, 0xFF}, {0x40, 0xFF}},
+	{{EUC_SHIFT, EUC_SHIFT}, {0xA1, 0xFE}, {0xA1, 0xFE}},
+	{{0x81, 0x84}, {0x30, 0x39}, {0x81, 0xFE}, {0x30, 0x39}}};
+
+static const int entry_counts[4] = {PAIRS_AT, TRIPLES_AT, QUADS_AT,
+									QUADS_AT + QUADS_IN_TABLE};
+
+struct CodeTable
+{
+	int max_bytes;
+	uint32 entries[FLEXIBLE_ARRAY_MEMBER];
+};
+
+/* -1 if the bytes are no four-byte code of gb18030. */
+static int
+quad_rank(const uint8 *code)
+{
+	if (code[0] < 0x81 || code[0] > 0xFE || code[1] < '0' || code[1] > '9' ||
+		code[2] < 0x81 || code[2] > 0xFE || code[3] < '0' || code[3] > '9')
+		return -1;
+	return (((code[0] - 0x81) * 10 + code[1] - '0') * 126 + code[2] - 0x81) *
+			   10 +
+		   code[3] - '0';
+}
+
+/* -1 if the table has no place for the code. */
+static inline int
+entry_index(const uint8 *code, int size)
+{
+	int rank;
+
+	switch (size)
+	{
+		case 1:
+			return code[0];
+		case 2:
+			return PAIRS_AT + (int) load_be(code, 2);
+		case 3:
+			return code[0] == EUC_SHIFT
+					   ? TRIPLES_AT + (int) load_be(code + 1, 2)
+					   : -1;
+		default:
+			rank = quad_rank(code);
+			return rank >= 0 && rank < QUADS_IN_TABLE ? QUADS_AT + rank : -1;
+	}
+}
+
+/* Rows of a candidate, what the charset keeps of it, and that in UTF-32. */
+static char *
+candidates_query(const char *charset, int size)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql,
+					 "SELECT code, CONVERT(code USING %s),"
+					 " CONVERT(CONVERT(code USING %s) USING utf32)"
+					 " FROM (SELECT CHAR(",
+					 charset, charset);
+	for (int i = 0; i < size; i++)
+		appendStringInfo(&sql, "%sb%d.n", i ? ", " : "", i);
+	appendStringInfoString(&sql, ") AS code FROM ");
+	for (int i = 0; i < size; i++)
+	{
+		ByteRange range = candidates[size - 1][i];
+
+		appendStringInfo(&sql, "%s(SELECT %d AS n", i ? ", " : "", range.first);
+		for (int byte = range.first + 1; byte <= range.last; byte++)
+			appendStringInfo(&sql, " UNION ALL SELECT %d", byte);
+		appendStringInfo(&sql, ") b%d", i);
+	}
+	appendStringInfoString(&sql, ") codes");
+	return sql.data;
+}
+
+static bool
+is_one_character(const Cell *row, size_t size)
+{
+	return row[0].length == size && row[1].state == CELL_VALUE &&
+		   row[1].length == size &&
+		   memcmp(row[0].data, row[1].data, size) == 0 &&
+		   row[2].state == CELL_VALUE && row[2].length == 4;
+}
+
+static void
+fetch_codes(CodeTable *table, Connection *connection, const char *charset,
+			int size)
+{
+	const Cell *row;
+
+	connection_query(connection, candidates_query(charset, size));
+	while ((row = connection_fetch(connection)) != NULL)
+	{
+		int index;
+
+		if (!is_one_character(row, size))
+			continue;
+		index = entry_index(row[0].data, size);
+		if (index >= 0)
+			table->entries[index] =
+				CODE_VALID | (load_be(row[2].data, 4) & CODE_POINT_MASK);
+	}
+}
+
+static void
+mark_ambiguous(CodeTable *table, int count)
+{
+	Bitmapset *seen = NULL;
+	Bitmapset *seen_again = NULL;
+
+	for (int i = 0; i < count; i++)
+	{
+		int point = (int) (table->entries[i] & CODE_POINT_MASK);
+
+		if (table->entries[i] == 0)
+			continue;
+		if (bms_is_member(point, seen))
+			seen_again = bms_add_member(seen_again, point);
+		seen = bms_add_member(seen, point);
+	}
+	for (int i = 0; i < count; i++)
+		if (table->entries[i] != 0 &&
+			bms_is_member((int) (table->entries[i] & CODE_POINT_MASK),
+						  seen_again))
+			table->entries[i] |= CODE_AMBIGUOUS;
+	bms_free(seen);
+	bms_free(seen_again);
+}
+
+CodeTable *
+code_table_fetch(Source *source, const char *charset, int max_bytes)
+{
+	int count = entry_counts[max_bytes - 1];
+	CodeTable *table =
+		palloc0(offsetof(CodeTable, entries) + count * sizeof(uint32));
+	Connection *connection = connection_open(source);
+
+	table->max_bytes = max_bytes;
+	for (int size = 1; size <= max_bytes; size++)
+		fetch_codes(table, connection, charset, size);
+	connection_close(connection);
+	mark_ambiguous(table, count);
+	return table;
+}
+
+/* The rest of gb18030 follows a formula, or is not assigned. */
+static uint32
+computed_quad(const uint8 *code)
+{
+	int rank = quad_rank(code);
+
+	if (rank < 0)
+		return 0;
+	rank -= FIRST_SUPPLEMENTARY;
+	if (rank >= 0 && rank < SUPPLEMENTARY_COUNT)
+		return CODE_VALID | (0x10000 + rank);
+	return CODE_VALID | CODE_AMBIGUOUS | '?';
+}
+
+uint32
+code_table_read(const CodeTable *table, const uint8 *bytes, size_t left,
+				int *size)
+{
+	int longest = (int) Min(left, (size_t) table->max_bytes);
+	uint32 entry;
+
+	for (*size = 1; *size <= longest; ++*size)
+	{
+		int index = entry_index(bytes, *size);
+
+		if (index >= 0 && table->entries[index] != 0)
+			return table->entries[index];
+	}
+	entry = longest == 4 ? computed_quad(bytes) : 0;
+	*size = entry != 0 ? 4 : 1;
+	return entry;
+}
