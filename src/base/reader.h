@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef struct Reader
 {
@@ -51,6 +52,19 @@ sign_extend(uint64_t value, size_t size)
 	return (int64_t) (value << unused) >> unused;
 }
 
+/* Bitmaps that start at the lowest bit of their first byte. */
+static inline size_t
+bitmap_size(size_t nbits)
+{
+	return (nbits + 7) / 8;
+}
+
+static inline bool
+bitmap_has(const uint8_t *bitmap, size_t bit)
+{
+	return bitmap[bit / 8] >> (bit % 8) & 1;
+}
+
 static inline Reader
 reader_over(const void *data, size_t length)
 {
@@ -86,6 +100,18 @@ read_part(Reader *reader, uint64_t size)
 	const uint8_t *bytes = read_bytes(reader, size);
 
 	return (Reader){bytes, bytes ? size : 0, bytes == NULL};
+}
+
+/* A string in place: "length" bytes that are not NUL, then one that is. */
+static inline const char *
+read_terminated(Reader *reader, size_t length)
+{
+	const uint8_t *bytes = read_bytes(reader, length + 1);
+
+	if (bytes && memchr(bytes, '\0', length + 1) == bytes + length)
+		return (const char *) bytes;
+	reader_fail(reader);
+	return NULL;
 }
 
 /* A little-endian number of up to eight bytes. */
@@ -161,6 +187,36 @@ read_signed_varlen(Reader *reader)
 	uint64_t value = read_varlen(reader);
 
 	return (int64_t) (value & 1 ? ~(value >> 1) : value >> 1);
+}
+
+/* Consumes the text if it comes next. */
+static inline bool
+accept_text(Reader *reader, const char *text)
+{
+	size_t length = strlen(text);
+
+	return length <= reader->left && memcmp(reader->next, text, length) == 0 &&
+		   read_bytes(reader, length) != NULL;
+}
+
+/* One character, which must be a digit in that base of up to 16. */
+static inline unsigned
+read_digit(Reader *reader, unsigned base)
+{
+	uint8_t c = read_u8(reader);
+	unsigned value = base;
+
+	if (c >= '0' && c <= '9')
+		value = c - '0';
+	else if (c >= 'a' && c <= 'f')
+		value = c - 'a' + 10;
+	else if (c >= 'A' && c <= 'F')
+		value = c - 'A' + 10;
+
+	if (value < base)
+		return value;
+	reader_fail(reader);
+	return 0;
 }
 
 #endif

@@ -9,6 +9,7 @@
 #include "binlog/event.h"
 
 #define TABLE_MAP_MAX_COLUMNS 8192 /* twice the servers' limit */
+#define TABLE_ID_SIZE 6
 
 /* The servers' own type codes. */
 typedef enum LoggedType

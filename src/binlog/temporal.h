@@ -10,6 +10,7 @@
 
 #include "binlog/table_map.h"
 
+#define TEMPORAL_MAX_SCALE 6
 #define TEMPORAL_TEXT_SIZE 32
 
 /* The fields that a type lacks are zero. */
@@ -30,6 +31,9 @@ year_decode(uint8_t byte)
 {
 	return byte == 0 ? 0 : 1900 + byte;
 }
+
+/* The bytes of a value in a row image, or 0 if there is no such type. */
+extern size_t temporal_size(LoggedType type, int scale);
 
 /* For DATE, and for TIME and DATETIME in any of their formats. */
 extern bool temporal_decode(const LoggedColumn *column, const uint8_t *data,

@@ -28,6 +28,9 @@ typedef enum AlterPhase
 	ALTER_ROLLBACK
 } AlterPhase;
 
+/* From the byte that both its GTID event and its query event have. */
+extern AlterPhase alter_phase_from_flags(uint8_t flags);
+
 typedef enum GtidEventKind
 {
 	GTID_EVENT_ANONYMOUS,

@@ -1,0 +1,234 @@
+/*
+ * rows.c
+ *		The events that hold row images.
+ *
+ * An image is a bitmap of NULLs, with a bit for each column that is present,
+ * and then the other values.  Nothing marks where a value or a row ends: only
+ * the table map tells.
+ */
+#include "binlog/rows.h"
+
+#include "binlog/compressed.h"
+
+#define ROWS_END_OF_STATEMENT 0x01
+#define ROWS_NO_FOREIGN_KEY_CHECKS 0x02
+
+/* Before each new image of EVENT_PARTIAL_UPDATE_ROWS. */
+#define IMAGE_HAS_JSON_DIFFS 0x01
+
+#define FORCE_INLINE inline __attribute__((always_inline))
+
+static RowsKind
+rows_kind(EventType type)
+{
+	switch (type)
+	{
+		case EVENT_WRITE_ROWS:
+		case EVENT_WRITE_ROWS_V1:
+		case EVENT_WRITE_ROWS_COMPRESSED:
+		case EVENT_WRITE_ROWS_COMPRESSED_V1:
+			return ROWS_INSERT;
+		case EVENT_DELETE_ROWS:
+		case EVENT_DELETE_ROWS_V1:
+		case EVENT_DELETE_ROWS_COMPRESSED:
+		case EVENT_DELETE_ROWS_COMPRESSED_V1:
+			return ROWS_DELETE;
+		default:
+			return ROWS_UPDATE;
+	}
+}
+
+static bool
+is_version_1(EventType type)
+{
+	return (type >= EVENT_WRITE_ROWS_V1 && type <= EVENT_DELETE_ROWS_V1) ||
+		   (type >= EVENT_WRITE_ROWS_COMPRESSED_V1 &&
+			type <= EVENT_DELETE_ROWS_COMPRESSED_V1);
+}
+
+static ImageColumns
+read_image_columns(Reader *body, int ncolumns)
+{
+	ImageColumns columns = {read_bytes(body, bitmap_size(ncolumns)), 0};
+
+	for (int i = 0; columns.present && i < ncolumns; i++)
+		columns.count += bitmap_has(columns.present, i);
+	return columns;
+}
+
+bool
+rows_parse(const Event *event, RowsEvent *rows, Failure *failure)
+{
+	Reader body = event_body(event);
+	uint16_t flags;
+	uint64_t ncolumns;
+
+	*rows = (RowsEvent){
+		.kind = rows_kind(event->type),
+		.compressed = event->type >= EVENT_WRITE_ROWS_COMPRESSED_V1,
+		.partial_json = event->type == EVENT_PARTIAL_UPDATE_ROWS,
+	};
+	rows->table_id = read_le(&body, TABLE_ID_SIZE);
+	flags = read_u16(&body);
+	rows->ends_statement = flags & ROWS_END_OF_STATEMENT;
+	rows->foreign_key_checks = !(flags & ROWS_NO_FOREIGN_KEY_CHECKS);
+
+	/* Partition numbers and the like, after a length that counts itself. */
+	if (!is_version_1(event->type))
+		read_bytes(&body, (uint64_t) read_u16(&body) - 2);
+
+	ncolumns = read_packed(&body);
+	if (ncolumns > TABLE_MAP_MAX_COLUMNS)
+		return fail_damaged(failure, "rows");
+	rows->ncolumns = (int) ncolumns;
+	if (rows->kind != ROWS_INSERT)
+		rows->before = read_image_columns(&body, rows->ncolumns);
+	if (rows->kind != ROWS_DELETE)
+		rows->after = read_image_columns(&body, rows->ncolumns);
+
+	rows->images = body;
+	rows->is_empty = body.left == 0;
+	return !body.overrun || fail_damaged(failure, "rows");
+}
+
+bool
+rows_open(RowsEvent *rows, const TableMap *map, Arena arena, Failure *failure)
+{
+	rows->map = map;
+	if (rows->is_empty)
+		return true;
+
+	if (rows->ncolumns != map->ncolumns)
+		return fail(failure, FAILURE_CORRUPT,
+					"a rows event has %d columns where its table map has %d",
+					rows->ncolumns, map->ncolumns);
+	if (rows->before.count + rows->after.count == 0)
+		return fail_damaged(failure, "rows");
+
+	if (rows->compressed && !event_decompress(&rows->images, arena, failure))
+		return false;
+	rows->compressed = false;
+	return true;
+}
+
+static FORCE_INLINE Cell
+read_value(Reader *images, const LoggedColumn *column)
+{
+	size_t length = column->size;
+
+	switch (column->prefix_size)
+	{
+		case 0:
+			break;
+		case 1:
+			length = read_u8(images);
+			break;
+		case 2:
+			length = read_u16(images);
+			break;
+		default:
+			length = read_le(images, column->prefix_size);
+			break;
+	}
+	return (Cell){read_bytes(images, length), length, CELL_VALUE};
+}
+
+/* Without "cells", only skips the image. */
+static FORCE_INLINE void
+read_image(Reader *images, const TableMap *map, ImageColumns image, Cell *cells)
+{
+	const LoggedColumn *columns = map->columns;
+	int ncolumns = map->ncolumns;
+	bool is_full = image.count == ncolumns;
+	const uint8_t *nulls = read_bytes(images, bitmap_size(image.count));
+	size_t npresent = 0;
+
+	if (nulls == NULL)
+		return;
+	for (int i = 0; i < ncolumns; i++)
+	{
+		Cell cell = {NULL, 0, CELL_NULL};
+
+		if (!is_full && !bitmap_has(image.present, i))
+			cell.state = CELL_ABSENT;
+		else if (!bitmap_has(nulls, npresent++))
+			cell = read_value(images, &columns[i]);
+		if (cells)
+			cells[i] = cell;
+	}
+}
+
+/*
+ * The bitmap of the values that are diffs, or NULL.  It has a bit for each JSON
+ * column of the table, present or not.
+ */
+static const uint8_t *
+read_diff_bitmap(Reader *images, const TableMap *map)
+{
+	uint64_t options = read_packed(images);
+	size_t njson = 0;
+
+	if (options == 0)
+		return NULL;
+	if (options != IMAGE_HAS_JSON_DIFFS)
+		reader_fail(images);
+	for (int i = 0; i < map->ncolumns; i++)
+		njson += map->columns[i].type == LOGGED_JSON;
+	return read_bytes(images, bitmap_size(njson));
+}
+
+static void
+mark_diffs(const TableMap *map, const uint8_t *diffs, Cell *cells)
+{
+	size_t njson = 0;
+
+	for (int i = 0; i < map->ncolumns; i++)
+	{
+		if (map->columns[i].type == LOGGED_JSON && bitmap_has(diffs, njson++) &&
+			cells[i].state == CELL_VALUE)
+			cells[i].state = CELL_JSON_DIFF;
+	}
+}
+
+static FORCE_INLINE void
+read_row(Reader *images, const RowsEvent *rows, Cell *before, Cell *after)
+{
+	const uint8_t *diffs = NULL;
+
+	if (rows->kind != ROWS_INSERT)
+		read_image(images, rows->map, rows->before, before);
+	if (rows->kind == ROWS_DELETE)
+		return;
+
+	if (rows->partial_json)
+	{
+		/* A copy, so that the caller's reader can stay in registers. */
+		Reader rest = *images;
+
+		diffs = read_diff_bitmap(&rest, rows->map);
+		*images = rest;
+	}
+	read_image(images, rows->map, rows->after, after);
+	if (diffs && after && !images->overrun)
+		mark_diffs(rows->map, diffs, after);
+}
+
+bool
+rows_next(RowsEvent *rows, Cell *before, Cell *after, Failure *failure)
+{
+	Reader images = rows->images;
+
+	read_row(&images, rows, before, after);
+	rows->images = images;
+	return !images.overrun || fail_damaged(failure, "rows");
+}
+
+bool
+rows_count(const RowsEvent *rows, uint64_t *count, Failure *failure)
+{
+	Reader images = rows->images;
+
+	for (*count = 0; images.left > 0; ++*count)
+		read_row(&images, rows, NULL, NULL);
+	return !images.overrun || fail_damaged(failure, "rows");
+}

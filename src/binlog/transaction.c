@@ -1,0 +1,307 @@
+/*
+ * transaction.c
+ *		The events that begin and end a transaction.
+ */
+#include "binlog/transaction.h"
+
+#include <string.h>
+
+#define LOGICAL_CLOCK_SIZE 17
+#define COMMIT_TIME_SIZE 7
+#define ORIGINAL_TIME_FOLLOWS (UINT64_C(1) << 55)
+
+#define MARIADB_STANDALONE 0x01
+#define MARIADB_GROUP_COMMIT 0x02
+#define MARIADB_DDL 0x20
+#define MARIADB_XA_PREPARED 0x40
+#define MARIADB_XA_COMPLETED 0x80
+
+#define MARIADB_ALTER_START 0x02
+#define MARIADB_ALTER_COMMIT 0x04
+#define MARIADB_ALTER_ROLLBACK 0x08
+
+/* The fields of a tagged GTID event, which come in this order. */
+typedef enum TaggedField
+{
+	TAGGED_FLAGS,
+	TAGGED_UUID,
+	TAGGED_NUMBER,
+	TAGGED_TAG,
+	TAGGED_LAST_COMMITTED,
+	TAGGED_SEQUENCE_NUMBER,
+	TAGGED_COMMIT_TIME,
+	TAGGED_ORIGINAL_COMMIT_TIME,
+	TAGGED_TRANSACTION_LENGTH,
+	TAGGED_SERVER_VERSION,
+	TAGGED_ORIGINAL_SERVER_VERSION,
+	TAGGED_COMMIT_TICKET
+} TaggedField;
+
+#define TAGGED_ENCODING_VERSION 1
+#define TAGGED_REQUIRED                                                        \
+	(1 << TAGGED_UUID | 1 << TAGGED_NUMBER | 1 << TAGGED_TAG)
+
+static void
+read_mysql_gtid(Reader *body, GtidEvent *gtid)
+{
+	uint64_t time;
+
+	read_u8(body); /* flags */
+	for (size_t i = 0; i < sizeof(gtid->uuid); i++)
+		gtid->uuid[i] = read_u8(body);
+	gtid->number = read_u64(body);
+
+	/* Each version of the server has added to the end. */
+	if (body->left > 0)
+		read_bytes(body, LOGICAL_CLOCK_SIZE);
+	if (body->left == 0)
+		return;
+
+	time = read_le(body, COMMIT_TIME_SIZE);
+	gtid->commit_time = (int64_t) (time & ~ORIGINAL_TIME_FOLLOWS);
+	if (time & ORIGINAL_TIME_FOLLOWS)
+		time = read_le(body, COMMIT_TIME_SIZE);
+	gtid->original_commit_time = (int64_t) time;
+	if (body->left > 0)
+		gtid->transaction_length = read_packed(body);
+}
+
+static uint64_t
+read_varlen_up_to(Reader *body, uint64_t most)
+{
+	uint64_t value = read_varlen(body);
+
+	if (value <= most)
+		return value;
+	reader_fail(body);
+	return 0;
+}
+
+static void
+read_tag(Reader *body, char tag[GTID_EVENT_TAG_SIZE])
+{
+	size_t length = read_varlen_up_to(body, GTID_EVENT_TAG_SIZE - 1);
+
+	for (size_t i = 0; i < length; i++)
+		tag[i] = (char) read_u8(body);
+	tag[length] = '\0';
+	if (strspn(tag, "abcdefghijklmnopqrstuvwxyz0123456789_") != length)
+		reader_fail(body);
+}
+
+static void
+read_tagged_field(Reader *body, TaggedField field, GtidEvent *gtid)
+{
+	switch (field)
+	{
+		case TAGGED_UUID:
+			for (size_t i = 0; i < sizeof(gtid->uuid); i++)
+				gtid->uuid[i] = read_varlen_up_to(body, UINT8_MAX);
+			break;
+		case TAGGED_NUMBER:
+			gtid->number = (uint64_t) read_signed_varlen(body);
+			break;
+		case TAGGED_TAG:
+			read_tag(body, gtid->tag);
+			break;
+		case TAGGED_COMMIT_TIME:
+			gtid->commit_time = read_varlen_up_to(body, ORIGINAL_TIME_FOLLOWS);
+			gtid->original_commit_time = gtid->commit_time;
+			break;
+		case TAGGED_ORIGINAL_COMMIT_TIME:
+			gtid->original_commit_time =
+				read_varlen_up_to(body, ORIGINAL_TIME_FOLLOWS);
+			break;
+		case TAGGED_TRANSACTION_LENGTH:
+			gtid->transaction_length = read_varlen(body);
+			break;
+		default:
+			read_varlen(body);
+			break;
+	}
+}
+
+static bool
+read_tagged_gtid(Reader *body, GtidEvent *gtid, Failure *failure)
+{
+	size_t length = body->left;
+	uint64_t version = read_varlen(body);
+	uint64_t stated_length = read_varlen(body);
+	uint64_t last_vital_field = read_varlen(body);
+	unsigned seen = 0;
+
+	if (body->overrun || stated_length != length)
+		return fail_damaged(failure, "GTID");
+	if (version != TAGGED_ENCODING_VERSION ||
+		last_vital_field > TAGGED_COMMIT_TICKET + 1)
+		return fail(failure, FAILURE_UNSUPPORTED,
+					"a tagged GTID event has a newer format than is supported");
+
+	while (body->left > 0)
+	{
+		uint64_t field = read_varlen(body);
+
+		if (field > TAGGED_COMMIT_TICKET)
+			break;
+		if (seen >> field != 0)
+			reader_fail(body);
+		seen |= 1U << field;
+		read_tagged_field(body, field, gtid);
+	}
+	return (seen & TAGGED_REQUIRED) == TAGGED_REQUIRED ||
+		   fail_damaged(failure, "GTID");
+}
+
+static void
+read_xa_id(Reader *body, size_t length_size, XaId *xa)
+{
+	int32_t format_id = (int32_t) read_u32(body);
+	uint64_t gtrid_length = read_le(body, length_size);
+	uint64_t bqual_length = read_le(body, length_size);
+	const uint8_t *data = read_bytes(body, gtrid_length + bqual_length);
+
+	memset(xa, 0, sizeof(*xa));
+	if (!data || gtrid_length > XA_PART_SIZE || bqual_length > XA_PART_SIZE)
+	{
+		reader_fail(body);
+		return;
+	}
+	xa->format_id = format_id;
+	xa->gtrid_length = gtrid_length;
+	xa->bqual_length = bqual_length;
+	memcpy(xa->data, data, gtrid_length + bqual_length);
+}
+
+AlterPhase
+alter_phase_from_flags(uint8_t flags)
+{
+	if (flags & MARIADB_ALTER_START)
+		return ALTER_START;
+	if (flags & MARIADB_ALTER_COMMIT)
+		return ALTER_COMMIT;
+	if (flags & MARIADB_ALTER_ROLLBACK)
+		return ALTER_ROLLBACK;
+	return ALTER_WHOLE;
+}
+
+static void
+read_mariadb_gtid(Reader *body, GtidEvent *gtid)
+{
+	uint8_t flags;
+
+	gtid->number = read_u64(body);
+	gtid->domain = read_u32(body);
+	flags = read_u8(body);
+	gtid->standalone = flags & MARIADB_STANDALONE;
+	gtid->is_ddl = flags & MARIADB_DDL;
+	gtid->xa_prepared = flags & MARIADB_XA_PREPARED;
+	gtid->xa_completed = flags & MARIADB_XA_COMPLETED;
+
+	if (flags & MARIADB_GROUP_COMMIT)
+		read_u64(body);
+	if (gtid->xa_prepared || gtid->xa_completed)
+		read_xa_id(body, 1, &gtid->xa);
+	if (body->left > 0)
+		gtid->alter_phase = alter_phase_from_flags(read_u8(body));
+}
+
+bool
+gtid_event_parse(const Event *event, GtidEvent *gtid, Failure *failure)
+{
+	Reader body = event_body(event);
+
+	memset(gtid, 0, sizeof(*gtid));
+	switch (event->type)
+	{
+		case EVENT_MARIADB_GTID:
+			gtid->kind = GTID_EVENT_MARIADB;
+			gtid->server_id = event->server_id;
+			read_mariadb_gtid(&body, gtid);
+			break;
+		case EVENT_TAGGED_GTID:
+			gtid->kind = GTID_EVENT_MYSQL;
+			if (!read_tagged_gtid(&body, gtid, failure))
+				return false;
+			break;
+		case EVENT_GTID:
+			gtid->kind = GTID_EVENT_MYSQL;
+			read_mysql_gtid(&body, gtid);
+			break;
+		default:
+			gtid->kind = GTID_EVENT_ANONYMOUS;
+			read_mysql_gtid(&body, gtid);
+			break;
+	}
+
+	if (gtid->kind == GTID_EVENT_MYSQL &&
+		(gtid->number == 0 || gtid->number >= INT64_MAX))
+		reader_fail(&body);
+	return !body.overrun || fail_damaged(failure, "GTID");
+}
+
+bool
+xid_parse(const Event *event, uint64_t *xid, Failure *failure)
+{
+	Reader body = event_body(event);
+
+	*xid = read_u64(&body);
+	return !body.overrun || fail_damaged(failure, "commit");
+}
+
+bool
+xa_prepare_parse(const Event *event, XaId *xa, bool *one_phase,
+				 Failure *failure)
+{
+	Reader body = event_body(event);
+
+	*one_phase = read_u8(&body) != 0;
+	read_xa_id(&body, 4, xa);
+	return !body.overrun || fail_damaged(failure, "XA PREPARE");
+}
+
+/* Reads X'6869' and the comma after it, and returns the number of bytes. */
+static uint16_t
+read_xa_part(Reader *text, uint8_t *bytes)
+{
+	uint16_t length = 0;
+
+	if (!accept_text(text, "X'"))
+		reader_fail(text);
+	while (!text->overrun && !accept_text(text, "',"))
+	{
+		unsigned high = read_digit(text, 16);
+		unsigned low = read_digit(text, 16);
+
+		if (length == XA_PART_SIZE)
+			reader_fail(text);
+		else
+			bytes[length++] = high << 4 | low;
+	}
+	return length;
+}
+
+/* The statement has a long, of which the other events keep the low 32 bits. */
+static int32_t
+read_format_id(Reader *text)
+{
+	uint32_t value = 0;
+
+	do
+		value = value * 10 + read_digit(text, 10);
+	while (text->left > 0);
+	return (int32_t) value;
+}
+
+bool
+xa_id_parse(const char *text, size_t length, XaId *xa, Failure *failure)
+{
+	Reader rest = reader_over(text, length);
+
+	memset(xa, 0, sizeof(*xa));
+	xa->gtrid_length = read_xa_part(&rest, xa->data);
+	xa->bqual_length = read_xa_part(&rest, xa->data + xa->gtrid_length);
+	xa->format_id = read_format_id(&rest);
+	return !rest.overrun ||
+		   fail(failure, FAILURE_CORRUPT,
+				"an XA statement has a malformed transaction id");
+}
