@@ -21,9 +21,11 @@ typedef struct LoggedStatement
 	uint16_t utf8mb4_collation;
 	const char *time_zone; /* NULL if the statement did not depend on it */
 	int64_t time;		   /* microseconds since 1970 */
-	int8_t explicit_defaults_for_timestamp; /* 0, 1, or -1 if not logged */
-	bool thread_specific;					/* it used a temporary table */
-	uint16_t error_code; /* not 0 if it failed part-way on the source */
+
+	/* 0, 1, or -1 if not logged.  MariaDB logs only a 1, from 10.10 on. */
+	int8_t explicit_defaults_for_timestamp;
+	bool thread_specific; /* it used a temporary table */
+	uint16_t error_code;  /* not 0 if it failed part-way on the source */
 } LoggedStatement;
 
 #endif
