@@ -5,17 +5,19 @@ import itertools
 import shutil
 import signal
 from pathlib import Path
-from typing import Any, NamedTuple, Optional
+from typing import Any, NamedTuple, Optional, TypeVar
 
 import pymysql
 
-from .process import (CACHE, ServerProcess, as_server_user, copy_data_directory, run, wait_until,
-                      without_fsync)
+from .process import (CACHE, ServerProcess, as_server_user, cached_folder, copy_folder, run,
+                      wait_until, without_fsync)
 
 FLAVORS = ("5.7", "8.0", "8.4", "9", "mariadb")
 
 USER = "cdc"
 PASSWORD = "s3cret-of-cdc"
+
+Session = TypeVar("Session", bound="MySQLSession")
 
 _server_ids = itertools.count(1)
 _database_numbers = itertools.count(1)
@@ -50,8 +52,9 @@ class MySQLSession:
                  **settings: Any) -> None:
         self.server = server
         self.flavor = server.flavor
-        self._settings = {"user": "root", "database": database, "charset": "utf8mb4",
-                          "autocommit": True, "max_allowed_packet": 1 << 30, **settings}
+        self._settings: dict[str, Any] = {
+            "user": "root", "database": database, "charset": "utf8mb4",
+            "autocommit": True, "max_allowed_packet": 1 << 30, **settings}
         self.reconnect()
 
     def reconnect(self) -> None:
@@ -114,7 +117,7 @@ class MySQLSession:
         if self.connection.open:
             self.connection.close()
 
-    def __enter__(self) -> "MySQLSession":
+    def __enter__(self: Session) -> Session:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -162,7 +165,7 @@ class MySQLServer(ServerProcess):
             self.options += ["--gtid-mode=ON", "--enforce-gtid-consistency=ON"]
 
         version = run([self.program("mysqld"), "--version"]).split()[2]
-        copy_data_directory(f"mysql-{version}", self._initialise, self.data)
+        copy_folder(cached_folder(f"mysql-{version}", self._initialise), self.data)
         self.start(*options)
         with self.connect() as session:
             session.run("SET sql_log_bin = 0",
@@ -219,6 +222,21 @@ class MySQLServer(ServerProcess):
         self.stop()
         self.start(*options)
 
+    def save_data(self, target: Path) -> None:
+        """Restarts, and keeps a copy of the tables and the binary log."""
+        self.stop()
+        copy_folder(self.data, target)
+        self.start()
+
+    def load_data(self, source: Path) -> None:
+        """Restarts on what save_data() kept, under this server's own server_uuid."""
+        self.kill()
+        identity = (self.data / "auto.cnf").read_bytes()
+        shutil.rmtree(self.data)
+        copy_folder(source, self.data)
+        (self.data / "auto.cnf").write_bytes(identity)
+        self.start()
+
     def destroy(self) -> None:
         self.kill()
         shutil.rmtree(self.folder)
@@ -229,13 +247,15 @@ class MySQLServer(ServerProcess):
     def create_database(self, name: Optional[str] = None) -> MySQLDatabase:
         return MySQLDatabase(self, name)
 
-    def replicate_from(self, source: "MySQLServer") -> None:
-        """Follows the source from the start of its log, by GTID where it has them."""
+    def replicate_from(self, source: "MySQLServer", start: Optional[Position] = None) -> None:
+        """Follows the source, by default from the start of its log and by GTID if it has them."""
         old_words = self.flavor in ("5.7", "mariadb")
         word = "MASTER" if old_words else "SOURCE"
         settings = [f"{word}_HOST = '{source.host}'", f"{word}_PORT = {source.port}",
                     f"{word}_USER = 'root'"]
-        if self.flavor == "mariadb":
+        if start:
+            settings += [f"{word}_LOG_FILE = '{start.file}'", f"{word}_LOG_POS = {start.pos}"]
+        elif self.flavor == "mariadb":
             settings.append("MASTER_USE_GTID = slave_pos")
         elif "--gtid-mode=ON" in source.options:
             settings.append(f"{word}_AUTO_POSITION = 1")

@@ -19,8 +19,8 @@ from typing import Any, Optional
 import psycopg2
 
 from .mysql import MySQLDatabase, MySQLServer
-from .process import (REPOSITORY, ServerProcess, as_server_user, copy_data_directory, locked, run,
-                      scratch_folder, wait_until)
+from .process import (REPOSITORY, ServerProcess, as_server_user, cached_folder, copy_folder, locked,
+                      run, scratch_folder, wait_until)
 
 # Signal 9 is left out, since tests send it on purpose.
 CRASH = re.compile(r"^.*(?:terminated by signal (?!9\b)|TRAP: |PANIC: ).*$", re.MULTILINE)
@@ -148,9 +148,8 @@ class PostgresDatabase:
 
     def option_list(self, options: dict[str, object]) -> str:
         """The inside of an OPTIONS clause."""
-        with self.connection.cursor() as cursor:
-            return ", ".join(f"{quote(key)} {cursor.mogrify('%s', (str(value),)).decode()}"
-                             for key, value in options.items())
+        return ", ".join(f"{quote(key)} {self.scalar('SELECT quote_literal(%s)', (str(value),))}"
+                         for key, value in options.items())
 
     def subscribe(self, tables: MySQLDatabase | list[str], name: str = "sub",
                   server: str = "source", wait: bool = True, **arguments: Any) -> None:
@@ -213,12 +212,12 @@ class PostgresDatabase:
 class PostgresServer(ServerProcess):
     """
     A running server that trusts every local connection and preloads the extension.
-    The settings are those of postgresql.conf.
+    The settings are those of postgresql.conf. With `data` it starts on a copy of that folder.
     """
 
     def __init__(self, installation: Optional[Installation] = None,
-                 standby_of: Optional["PostgresServer"] = None, durable: bool = False,
-                 **settings: object) -> None:
+                 standby_of: Optional["PostgresServer"] = None, data: Optional[Path] = None,
+                 durable: bool = False, **settings: object) -> None:
         super().__init__("postgres", durable)
         self.installation = installation or Installation.default()
         self.settings: dict[str, object] = {
@@ -233,8 +232,7 @@ class PostgresServer(ServerProcess):
                 self.program("pg_basebackup"), "-h", standby_of.host, "-p", str(standby_of.port),
                 "-U", "postgres", "-D", self.data, "-R", "--checkpoint=fast", "--no-sync"]))
         else:
-            copy_data_directory(f"postgresql-{self.installation.version}", self._initialise,
-                                self.data)
+            copy_folder(data or self.empty_cluster(self.installation), self.data)
         self.start(**settings)
 
     def program(self, name: str) -> Path:
@@ -245,11 +243,16 @@ class PostgresServer(ServerProcess):
         return {"PGHOST": self.host, "PGPORT": str(self.port), "PGUSER": "postgres",
                 "PGDATABASE": database}
 
-    def _initialise(self, data: Path) -> None:
-        # pg_upgrade wants checksums alike, and their default changed in version 18.
-        run(as_server_user([self.program("initdb"), "-D", data, "-U", "postgres", "--auth=trust",
-                            "--encoding=UTF8", "--locale=C.UTF-8", "--data-checksums",
-                            "--no-sync"]))
+    @staticmethod
+    def empty_cluster(installation: Installation) -> Path:
+        def initialise(data: Path) -> None:
+            # Checksums became the default in version 18, and pg_upgrade wants them alike.
+            checksums = ["--no-data-checksums"] if installation.major >= 18 else []
+            run(as_server_user([installation.bindir / "initdb", "-D", data, "-U", "postgres",
+                                "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8",
+                                "--no-sync", *checksums]))
+
+        return cached_folder(f"cluster-{installation.version}", initialise)
 
     def _accepts_connections(self) -> bool:
         with contextlib.suppress(psycopg2.OperationalError), self.connect():

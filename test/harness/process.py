@@ -29,7 +29,8 @@ Command = Sequence[str | Path]
 _spawner = concurrent.futures.ThreadPoolExecutor(1)
 
 
-def wait_until(condition: Callable[[], Optional[T]], timeout: float = 30, what: str = "") -> T:
+def wait_until(condition: Callable[[], Optional[T]], timeout: float = 30, what: str = "",
+               longest_pause: float = 0.1) -> T:
     """Polls until the condition returns something true, and returns that."""
     deadline = time.monotonic() + timeout
     pause = 0.005
@@ -37,7 +38,7 @@ def wait_until(condition: Callable[[], Optional[T]], timeout: float = 30, what: 
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout} s for {what or condition}")
         time.sleep(pause)
-        pause = min(pause * 1.5, 0.1)
+        pause = min(pause * 1.5, longest_pause)
     return result
 
 
@@ -107,18 +108,22 @@ def run(command: Command, cwd: Path = Path("/")) -> str:
     return result.stdout
 
 
-def copy_data_directory(name: str, initialise: Callable[[Path], None], target: Path) -> None:
-    """Copies the cached data directory of that name, initialising it on first use."""
-    template = CACHE / "data" / name
+def cached_folder(name: str, initialise: Callable[[Path], None]) -> Path:
+    """The cache's folder of that name. On first use, `initialise` creates it at a given path."""
+    folder = CACHE / "data" / name
     with locked(CACHE / "data" / f"{name}.lock"):
-        if not template.exists():
+        if not folder.exists():
             fresh = scratch_folder("template") / "data"
             initialise(fresh)
-            partial = template.with_name(f"{name}.partial")
+            partial = folder.with_name(f"{name}.partial")
             shutil.rmtree(partial, ignore_errors=True)
             run(["mv", fresh, partial])
-            partial.rename(template)
-    run(["cp", "-a", "--sparse=always", template, target])
+            partial.rename(folder)
+    return folder
+
+
+def copy_folder(source: Path, target: Path) -> None:
+    run(["cp", "-a", "--sparse=always", source, target])
 
 
 class ServerProcess:
