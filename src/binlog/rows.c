@@ -12,6 +12,7 @@
 
 #define ROWS_END_OF_STATEMENT 0x01
 #define ROWS_NO_FOREIGN_KEY_CHECKS 0x02
+#define ROWS_CASCADES_LOGGED 0x10
 
 /* Before each new image of EVENT_PARTIAL_UPDATE_ROWS. */
 #define IMAGE_HAS_JSON_DIFFS 0x01
@@ -73,9 +74,13 @@ rows_parse(const Event *event, RowsEvent *rows, Failure *failure)
 	rows->ends_statement = flags & ROWS_END_OF_STATEMENT;
 	rows->foreign_key_checks = !(flags & ROWS_NO_FOREIGN_KEY_CHECKS);
 
-	/* Partition numbers and the like, after a length that counts itself. */
 	if (!is_version_1(event->type))
+	{
+		rows->cascades_logged = flags & ROWS_CASCADES_LOGGED;
+
+		/* Partition numbers and the like, after a length that counts itself. */
 		read_bytes(&body, (uint64_t) read_u16(&body) - 2);
+	}
 
 	ncolumns = read_packed(&body);
 	if (ncolumns > TABLE_MAP_MAX_COLUMNS)
@@ -86,8 +91,15 @@ rows_parse(const Event *event, RowsEvent *rows, Failure *failure)
 	if (rows->kind != ROWS_DELETE)
 		rows->after = read_image_columns(&body, rows->ncolumns);
 
+	/*
+	 * A MINIMAL insert of nothing but defaults is a row of no bytes.  There is
+	 * never a second: it would have the same key, and without a key MySQL
+	 * refuses the statement and MariaDB logs every column.
+	 */
+	rows->has_blank_row = rows->kind == ROWS_INSERT && ncolumns > 0 &&
+						  rows->after.count == 0 && body.left == 0;
 	rows->images = body;
-	rows->is_empty = body.left == 0;
+	rows->is_empty = !rows_remain(rows);
 	return !body.overrun || fail_damaged(failure, "rows");
 }
 
@@ -102,7 +114,7 @@ rows_open(RowsEvent *rows, const TableMap *map, Arena arena, Failure *failure)
 		return fail(failure, FAILURE_CORRUPT,
 					"a rows event has %d columns where its table map has %d",
 					rows->ncolumns, map->ncolumns);
-	if (rows->before.count + rows->after.count == 0)
+	if (rows->before.count + rows->after.count == 0 && !rows->has_blank_row)
 		return fail_damaged(failure, "rows");
 
 	if (rows->compressed && !event_decompress(&rows->images, arena, failure))
@@ -220,6 +232,7 @@ rows_next(RowsEvent *rows, Cell *before, Cell *after, Failure *failure)
 
 	read_row(&images, rows, before, after);
 	rows->images = images;
+	rows->has_blank_row = false;
 	return !images.overrun || fail_damaged(failure, "rows");
 }
 
@@ -228,7 +241,7 @@ rows_count(const RowsEvent *rows, uint64_t *count, Failure *failure)
 {
 	Reader images = rows->images;
 
-	for (*count = 0; images.left > 0; ++*count)
+	for (*count = rows->has_blank_row; images.left > 0; ++*count)
 		read_row(&images, rows, NULL, NULL);
 	return !images.overrun || fail_damaged(failure, "rows");
 }

@@ -28,11 +28,13 @@ typedef struct RowsEvent
 	RowsKind kind;
 	bool ends_statement; /* the statement's table ids are now void */
 	bool foreign_key_checks;
-	bool is_empty; /* no rows; it may have no table map either */
+	bool cascades_logged; /* the child rows of foreign keys have events too */
+	bool is_empty;		  /* no rows; it may have no table map either */
 
 	/* private */
 	bool compressed;
 	bool partial_json;
+	bool has_blank_row;
 	int ncolumns;
 	ImageColumns before;
 	ImageColumns after;
@@ -50,7 +52,7 @@ extern bool rows_open(RowsEvent *rows, const TableMap *map, Arena arena,
 static inline bool
 rows_remain(const RowsEvent *rows)
 {
-	return rows->images.left > 0;
+	return rows->images.left > 0 || rows->has_blank_row;
 }
 
 /*
