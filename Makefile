@@ -24,13 +24,13 @@ SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
 
 MODULE_big = mysql_cdc
 OBJS = $(SOURCES:%.c=$(BUILD)/%.o)
-DATA = $(wildcard sql/mysql_cdc--*.sql)
+DATA = $(wildcard sql/mysql_cdc--*--*.sql)
 DATA_built = build/mysql_cdc--$(EXTVERSION).sql
 REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
 EXTRA_CLEAN = build
 
 MYSQL_INCLUDES := $(shell $(MYSQL_CONFIG) --include 2>/dev/null)
-MYSQL_LIBRARY := $(shell scripts/client-library $(MYSQL_CONFIG))
+MYSQL_LIBRARY := $(shell sh scripts/client-library $(MYSQL_CONFIG))
 
 PG_CPPFLAGS = -Isrc -DMYSQL_CDC_VERSION='"$(EXTVERSION)"' \
 	-D'PGDLLEXPORT=__attribute__((visibility("default")))' \
@@ -69,7 +69,7 @@ build/link.stamp: STAMP = $(OBJS) $(MYSQL_LIBRARY) $(wildcard sql/install/*.sql)
 %.stamp: FORCE
 	@mkdir -p $(@D)
 	@echo '$(STAMP)' | cmp -s - $@ || { \
-		scripts/check-headers $(CC) $(CPPFLAGS) && echo '$(STAMP)' > $@; }
+		sh scripts/check-headers $(CC) $(CPPFLAGS) && echo '$(STAMP)' > $@; }
 
 .PHONY: FORCE tidy
 tidy: $(OBJS:.o=.tidy)

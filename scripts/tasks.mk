@@ -14,7 +14,7 @@ demo:
 
 test:
 	@scripts/setup test
-	@$(MAKE) --no-print-directory -s -j2 all unit
+	@$(MAKE) --no-print-directory -s -j$$(nproc) all unit
 	$(PYTHON) -m pytest -q -ra -n $(TEST_WORKERS) $(PYTEST_OPTIONS)
 
 bench:

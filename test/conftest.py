@@ -173,6 +173,7 @@ def sakila(mysql_server):
     """The Sakila sample database, loaded from $SAKILA_DIR."""
     folder = scripts.sakila_folder()
     if not folder:
-        pytest.skip("SAKILA_DIR is not set")
+        pytest.skip("needs the Sakila sample database: set SAKILA_DIR to the folder that holds "
+                    "its sakila*schema.sql and sakila*data.sql")
     with scripts.load_sakila(mysql_server, folder) as database:
         yield database

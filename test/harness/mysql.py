@@ -64,7 +64,7 @@ class MySQLSession:
     def execute(self, sql: str | bytes, args: Any = None) -> int:
         """Runs one statement, and returns the number of rows that it changed."""
         with self.connection.cursor() as cursor:
-            return cursor.execute(sql, args)  # type: ignore[arg-type]
+            return int(cursor.execute(sql, args))
 
     def run(self, *statements: str) -> None:
         for statement in statements:

@@ -1,0 +1,73 @@
+"""What a monitoring system sees: the real exporter on our query file, and pg_stat_activity."""
+
+import contextlib
+import http.client
+import re
+import subprocess
+
+import pytest
+
+from harness import REPOSITORY, free_port, wait_until
+
+pytestmark = pytest.mark.servers("8.4")
+
+
+def scrape(port):
+    """Our metrics, as {(name, state or column): value} for the subscription "sub"."""
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        try:
+            connection.request("GET", "/metrics")
+        except ConnectionRefusedError:
+            return {}
+        text = connection.getresponse().read().decode()
+    metrics = {}
+    for name, label_text, value in re.findall(r"^sql_mysql_cdc_(\w+){(.*)} (\S+)$", text, re.M):
+        labels = dict(re.findall(r'(\w+)="([^"]*)"', label_text))
+        assert labels["subscription"] == "sub"
+        metrics[name, labels.get("state", labels["col"])] = float(value)
+    return metrics
+
+
+@pytest.fixture
+def exporter(pg, tmp_path):
+    """Runs as a role with only pg_monitor. Waits until a condition holds of the metrics."""
+    role = f"prometheus_{pg.name}"
+    pg.execute(f"CREATE ROLE {role} LOGIN IN ROLE pg_monitor")
+    queries = (REPOSITORY / "monitoring/prometheus-sql-exporter.yml").read_text()
+    address = "prometheus@127.0.0.1:5432/postgres"
+    assert address in queries
+    config = tmp_path / "exporter.yml"
+    config.write_text(queries.replace("interval: 15s", "interval: 200ms").replace(
+        address, f"{role}@{pg.server.host}:{pg.server.port}/{pg.name}"))
+
+    port = free_port()
+    with subprocess.Popen(["prometheus-sql-exporter", f"-config.file={config}",
+                           f"-web.listen-address=127.0.0.1:{port}"],
+                          env={"PATH": "/usr/bin", "LOGLEVEL": "WARN"}) as process:
+        yield lambda condition: wait_until(
+            lambda: metrics if condition(metrics := scrape(port)) else None)
+        process.kill()
+
+
+def test_the_exporter_shows_state_and_lag(mysql, pg, exporter):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1), (2)")
+    pg.subscribe(mysql)
+    metrics = exporter(lambda seen: seen.get(("state", "streaming")) == 1 and
+                       seen.get(("lag_bytes", "bytes")) == 0 and
+                       seen.get(("tables", "rows_copied")) == 2)
+    assert metrics["state", "paused"] == metrics["tables", "not_streaming"] == 0
+
+    pg.execute("SELECT mysql_cdc.pause_subscription('sub')")
+    mysql.execute("INSERT INTO t VALUES (3)")
+    metrics = exporter(lambda seen: seen["state", "paused"] == 1 and
+                       seen.get(("lag_seconds", "seconds"), 0) > 1)
+    assert metrics["state", "streaming"] == 0
+
+
+def test_the_worker_shows_its_activity(mysql, pg):
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    pg.subscribe(mysql)
+    (worker,) = pg.records("SELECT * FROM pg_stat_activity WHERE pid = %s", (pg.status()["pid"],))
+    assert worker["backend_type"].startswith("mysql_cdc")
+    assert worker["datname"] == pg.name
+    assert worker["state"] and worker["query"]
