@@ -20,8 +20,9 @@
 /* Room for one GTID as text. */
 #define GTID_TEXT_SIZE 96
 
-/* Ranges, or domains, in a set that is parsed or read. */
+/* In a set that is parsed or read. */
 #define GTID_SET_MAX_RANGES 1000000
+#define GTID_SET_MAX_DOMAINS 10000
 
 typedef struct Gtid
 {
@@ -60,6 +61,9 @@ extern void gtid_set_merge(GtidSet *set, const GtidSet *other);
 extern bool gtid_set_is_empty(const GtidSet *set);
 extern bool gtid_set_contains(const GtidSet *set, const Gtid *gtid);
 extern bool gtid_set_is_subset(const GtidSet *part, const GtidSet *whole);
+
+/* The last GTID of each MariaDB domain, valid until the set changes. */
+extern const Gtid *gtid_set_domains(const GtidSet *set, int *count);
 
 /* As the server prints it, but on one line. */
 extern char *gtid_set_print(Arena arena, const GtidSet *set);

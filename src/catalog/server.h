@@ -21,4 +21,7 @@ extern void user_mapping_options_validate(List *options);
  */
 extern Source *source_for_server(const char *server_name, Oid user);
 
+/* Without the check of USAGE: the right to read a foreign table is enough. */
+extern Source *source_for_table(Oid server, Oid user);
+
 #endif

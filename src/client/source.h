@@ -4,7 +4,8 @@
  *
  * Every wait here can be cancelled.  A connection closes at the latest when
  * the memory context that it was opened in is reset.  Errors of the network
- * have a SQLSTATE of class 08, which is how the worker knows to retry.
+ * have a SQLSTATE of class 08, which is how the worker knows to retry.  So does
+ * finding that a new connection has reached another server than the last.
  *
  * Sessions run in UTC, with autocommit, a sql_mode of ALLOW_INVALID_DATES
  * alone, statements in utf8mb4, and each result column in its own charset.
@@ -20,11 +21,41 @@
 typedef struct Source Source;
 typedef struct Connection Connection;
 
+typedef enum SslMode
+{
+	SSLMODE_PREFER,
+	SSLMODE_DISABLE,
+	SSLMODE_REQUIRE,
+	SSLMODE_VERIFY_CA,
+	SSLMODE_VERIFY_FULL
+} SslMode;
+
+/* Strings that may be left out are NULL. */
+typedef struct SourceSettings
+{
+	const char *name; /* of the foreign server */
+	const char *host; /* or, from a slash on, the path of a socket */
+	int port;
+	const char *username; /* this and the password are UTF-8 */
+	const char *password;
+	bool password_required; /* refuse a server that does not check it */
+	SslMode sslmode;
+	const char *sslrootcert;
+	const char *sslcert;
+	const char *sslkey;
+	int connect_timeout_ms; /* 0 for none, here and below */
+	int read_timeout_ms;
+	uint32 first_server_id; /* 0 for random ones */
+	uint32 last_server_id;
+} SourceSettings;
+
 typedef struct ServerInfo
 {
 	bool is_mariadb;
 	int version;		  /* as 80402 */
 	const char *identity; /* server_uuid, or server_id on MariaDB */
+	uint32 server_id;
+	bool has_binlog;
 	bool has_gtids;
 	bool logs_cascades; /* child rows of foreign key actions are in the log */
 	int lower_case_table_names;
@@ -35,6 +66,9 @@ typedef struct BinlogFile
 	char name[BINLOG_NAME_SIZE];
 	uint64 size;
 } BinlogFile;
+
+/* Does not connect.  Keeps the strings, and lives in the current context. */
+extern Source *source_create(const SourceSettings *settings);
 
 extern const char *source_name(const Source *source);
 extern const ServerInfo *source_info(Source *source);
@@ -48,14 +82,30 @@ extern void source_limit_waits(Source *source, int timeout_ms);
 /* Closes that connection now. */
 extern void source_disconnect(Source *source);
 
-/* The end of the log, always a transaction boundary; gtid_set may be NULL. */
+/*
+ * The end of the log, always a transaction boundary.  gtid_set may be NULL, and
+ * is set to NULL without GTIDs.  On MySQL the set may lack transactions before
+ * the position that are still committing.
+ */
 extern Position source_log_end(Source *source, char **gtid_set);
 
 /* The retained files, oldest first. */
 extern BinlogFile *source_binlogs(Source *source, int *count);
 
+/*
+ * Raises an error that names the retained range unless the position is in it:
+ * ERRCODE_UNDEFINED_FILE if its file is not there.
+ */
+extern void source_check_position(Source *source, const Position *position);
+
 extern Connection *connection_open(Source *source);
 extern void connection_close(Connection *connection);
+
+/* Replaces read_timeout, for queries that stay silent for long; 0 for none. */
+extern void connection_limit_waits(Connection *connection, int timeout_ms);
+
+/* The name of its TLS cipher, or NULL. */
+extern const char *connection_cipher(Connection *connection);
 
 /* Runs a statement and discards its rows. */
 extern void connection_execute(Connection *connection, const char *sql);

@@ -2,7 +2,7 @@
  * events.h
  *		The log as a sequence of events, each with its place.
  *
- * Checksums are verified, rotations followed, and compressed events and
+ * Checksums are verified, rotations followed, and MySQL's compressed
  * payloads opened.  What the server makes up for the reader, such as
  * heartbeats, never shows.  Every event of the files does, format descriptions
  * and rotations too, apart from a payload, whose events stand in for it.
@@ -44,7 +44,8 @@ extern const LogEvent *events_next(EventReader *reader);
 
 /*
  * Whether events_next() would answer without waiting for a new transaction.
- * Waits so long for one, or until the latch is set.
+ * Waits so long for one, or until the latch is set, which it then resets.  It
+ * reads ahead, so the last event is no longer valid.
  */
 extern bool events_ready(EventReader *reader, int timeout_ms);
 

@@ -1,0 +1,300 @@
+/*
+ * connection.c
+ *		Opening and closing connections.
+ *
+ * The libraries read option files only when asked to, which we never do.
+ */
+#include "postgres.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "storage/fd.h"
+#include "utils/memutils.h"
+
+#include "client/internal.h"
+
+/* No server sends a larger event or row. */
+#define MAX_PACKET_SIZE 0x7fffffffUL
+
+/* All the time that ending an abandoned query may add to a cancel. */
+#define KILL_TIMEOUT_MS 500
+
+/*
+ * This overrides every default of the server's that could cut a result short
+ * or change its form.  The timeouts let a reader pause for a day.
+ */
+#define SESSION_SETTINGS                                                       \
+	"SET NAMES utf8mb4, character_set_results = NULL, time_zone = '+00:00', "  \
+	"autocommit = 1, sql_mode = 'ALLOW_INVALID_DATES', "                       \
+	"sql_select_limit = 18446744073709551615, sql_big_selects = 1, "           \
+	"sql_quote_show_create = 1, sql_auto_is_null = 0, completion_type = 0, "   \
+	"net_write_timeout = 86400, wait_timeout = 86400"
+
+static void
+close_link(Link *link)
+{
+	if (link->mysql == NULL)
+		return;
+	driver_close(link);
+	link->mysql = NULL;
+	ReleaseExternalFD();
+}
+
+/* Tries once, and leaves the handle open for its error message. */
+static bool
+try_login(Link *link, const SourceSettings *settings, bool use_tls)
+{
+	unsigned int protocol =
+		settings->host[0] == '/' ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
+	unsigned long max_packet = MAX_PACKET_SIZE;
+	unsigned int local_infile = 0;
+
+	close_link(link);
+	if (!AcquireExternalFD())
+		ereport(
+			ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
+			errmsg("could not connect to server \"%s\"", settings->name),
+			errdetail("There are too many open files."),
+			errhint(
+				"Raise max_files_per_process and the limit of \"ulimit -n\"."));
+	link->fault = LINK_SOUND;
+	link->mysql = mysql_init(NULL);
+	if (link->mysql == NULL)
+	{
+		ReleaseExternalFD();
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+	}
+
+	/* Left to themselves, the libraries take "localhost" for a socket. */
+	mysql_options(link->mysql, MYSQL_OPT_PROTOCOL, &protocol);
+	mysql_options(link->mysql, MYSQL_OPT_LOCAL_INFILE, &local_infile);
+	mysql_options(link->mysql, MYSQL_OPT_MAX_ALLOWED_PACKET, &max_packet);
+	mysql_options(link->mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+	mysql_options4(link->mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name",
+				   "mysql_cdc");
+	return driver_connect(link, settings, use_tls);
+}
+
+static bool
+log_in(Link *link, const SourceSettings *settings)
+{
+	bool use_tls =
+		settings->sslmode != SSLMODE_DISABLE && settings->host[0] != '/';
+	bool may_fall_back = use_tls && settings->sslmode == SSLMODE_PREFER;
+
+	if (!try_login(link, settings, use_tls))
+		return may_fall_back && link->fault == LINK_SOUND &&
+			   mysql_errno(link->mysql) == CR_SSL_CONNECTION_ERROR &&
+			   try_login(link, settings, false);
+
+	if (use_tls && !may_fall_back && mysql_get_ssl_cipher(link->mysql) == NULL)
+		link->fault = LINK_NO_TLS;
+	return link->fault == LINK_SOUND;
+}
+
+/* Finds a vanished peer also while a query may rightly stay silent. */
+static void
+keep_alive(pgsocket socket)
+{
+	int on = 1;
+
+	setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
+#if defined(TCP_KEEPIDLE) && defined(TCP_KEEPINTVL)
+	{
+		int idle = 60;
+		int interval = 10;
+
+		setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &idle, sizeof(idle));
+		setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &interval,
+				   sizeof(interval));
+	}
+#endif
+}
+
+/* With --skip-grant-tables a server lets any password in, as no account. */
+static void
+require_checked_password(Connection *connection)
+{
+	char *account = connection_value(connection, "SELECT CURRENT_USER()");
+
+	if (account == NULL || strcmp(account, "@") == 0 ||
+		strstr(account, "@skip-grants host") != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED),
+			errmsg("password is required"),
+			errdetail(
+				"Non-superusers cannot use server \"%s\", because it does not check passwords.",
+				source_name(connection->source)),
+			errhint("Start that server without --skip-grant-tables."));
+}
+
+static void
+set_up_session(Connection *connection)
+{
+	Source *source = connection->source;
+
+	connection_execute(connection, SESSION_SETTINGS);
+	if (source->settings.password_required)
+		require_checked_password(connection);
+	source_identify(source, connection);
+	connection_execute(connection, source->info->is_mariadb
+									   ? "SET max_statement_time = 0"
+									   : "SET max_execution_time = 0");
+}
+
+void
+connection_establish(Connection *connection)
+{
+	const SourceSettings *settings = &connection->source->settings;
+	Link *link = &connection->link;
+
+	connection_hang_up(connection);
+	link->silence_limit_ms = settings->read_timeout_ms;
+	link->deadline =
+		settings->connect_timeout_ms == 0
+			? 0
+			: TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+										  settings->connect_timeout_ms);
+	if (!log_in(link, settings))
+		raise_login_error(connection);
+	link->deadline = 0;
+	keep_alive(driver_socket(link));
+	set_up_session(connection);
+	connection->usable = true;
+}
+
+void
+connection_hang_up(Connection *connection)
+{
+	Link *link = &connection->link;
+
+	/* A reset, which the server meets at its next write. */
+	if (connection->busy && driver_socket(link) != PGINVALID_SOCKET)
+	{
+		struct linger at_once = {.l_onoff = 1, .l_linger = 0};
+
+		setsockopt(driver_socket(link), SOL_SOCKET, SO_LINGER, &at_once,
+				   sizeof(at_once));
+		shutdown(driver_socket(link), SHUT_RDWR);
+	}
+	close_link(link);
+
+	/* With its handle, a result would first read all its remaining rows. */
+	if (connection->result != NULL)
+	{
+		connection->result->handle = NULL;
+		mysql_free_result(connection->result);
+	}
+	connection->result = NULL;
+	connection->row_is_ahead = false;
+	connection->usable = false;
+	connection->busy = false;
+}
+
+/*
+ * Ends a session from another connection, if that is quick.  The same number
+ * is somebody else's on another server, or after a restart.
+ */
+static void
+kill_session(Source *source, unsigned long session)
+{
+	const ServerInfo *info = source->info;
+	Connection *killer = connection_create(source);
+	Link *link = &killer->link;
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql,
+					 "KILL IF(CONNECTION_ID() > %lu AND CONCAT(%s) = ", session,
+					 info->is_mariadb ? "@@server_id" : "@@server_uuid");
+	append_mysql_string(&sql, "binary", info->identity, strlen(info->identity));
+	appendStringInfo(&sql, ", %lu, CONNECTION_ID())", session);
+
+	link->uninterruptible = true;
+	link->deadline =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), KILL_TIMEOUT_MS);
+	if (log_in(link, &source->settings))
+	{
+		driver_enter(link);
+		mysql_real_query(link->mysql, sql.data, sql.len);
+		driver_leave(link);
+	}
+	connection_close(killer);
+}
+
+/*
+ * Hangs up on a call that we gave up on.  A query that waits for a lock, or
+ * finds no rows, writes nothing, and would run on long after we had gone.
+ */
+void
+connection_abandon(Connection *connection)
+{
+	unsigned long session = mysql_thread_id(connection->link.mysql);
+	bool in_query = connection->usable && connection->busy;
+
+	connection_hang_up(connection);
+	if (in_query)
+		kill_session(connection->source, session);
+}
+
+static void
+hang_up_on_reset(void *connection)
+{
+	connection_hang_up(connection);
+}
+
+Connection *
+connection_create(Source *source)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc connection", ALLOCSET_SMALL_SIZES);
+	Connection *connection =
+		MemoryContextAllocZero(context, sizeof(Connection));
+
+	connection->source = source;
+	connection->context = context;
+	connection->on_reset.func = hang_up_on_reset;
+	connection->on_reset.arg = connection;
+	MemoryContextRegisterResetCallback(context, &connection->on_reset);
+	return connection;
+}
+
+Connection *
+connection_open(Source *source)
+{
+	Connection *connection = connection_create(source);
+
+	connection_establish(connection);
+	return connection;
+}
+
+void
+connection_close(Connection *connection)
+{
+	MemoryContextDelete(connection->context);
+}
+
+void
+connection_limit_waits(Connection *connection, int timeout_ms)
+{
+	connection->link.silence_limit_ms = timeout_ms;
+}
+
+const char *
+connection_cipher(Connection *connection)
+{
+	return mysql_get_ssl_cipher(connection->link.mysql);
+}
+
+/* Whether the socket has bytes to read, or has been closed. */
+bool
+connection_has_input(const Connection *connection)
+{
+	struct pollfd socket = {.fd = driver_socket(&connection->link),
+							.events = POLLIN};
+
+	return poll(&socket, 1, 0) > 0;
+}

@@ -1,0 +1,303 @@
+/*
+ * driver_mariadb.c
+ *		The driver for MariaDB Connector/C.
+ *
+ * The socket is non-blocking, and the library calls us back to wait for it.
+ */
+#include "postgres.h"
+
+#include <sys/socket.h>
+
+#include "pgstat.h"
+#include "storage/latch.h"
+
+#include "base/reader.h"
+#include "client/driver.h"
+
+#ifdef MARIADB_PACKAGE_VERSION_ID
+
+#include <ma_pvio.h>
+
+#define PACKET_HEADER_SIZE 4
+#define PACKET_ERROR 0xff
+#define PACKET_END 0xfe
+
+/* Those that prove the password, and use no other credentials of this host. */
+#define PASSWORD_PLUGINS                                                       \
+	"mysql_native_password,caching_sha2_password,sha256_password,client_ed25519,parsec"
+
+/* The callback has no argument of ours, so its state is here. */
+static Link *current_link;
+static bool greeting_must_offer_tls;
+static bool latch_was_set;
+
+void
+driver_enter(Link *link)
+{
+	current_link = link;
+}
+
+void
+driver_leave(Link *link)
+{
+	current_link = NULL;
+
+	/* That wake-up was meant for our caller. */
+	if (latch_was_set)
+		SetLatch(MyLatch);
+	latch_was_set = false;
+}
+
+static TimestampTz
+wait_deadline(const Link *link)
+{
+	if (link->deadline != 0 || link->silence_limit_ms == 0)
+		return link->deadline;
+	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+									   link->silence_limit_ms);
+}
+
+/* With "ready" 0 this is a short nap. */
+static bool
+wait_for_socket(Link *link, pgsocket socket, int ready)
+{
+	TimestampTz deadline = wait_deadline(link);
+
+	while (link->fault == LINK_SOUND)
+	{
+		long timeout = deadline == 0 ? PG_INT32_MAX
+									 : TimestampDifferenceMilliseconds(
+										   GetCurrentTimestamp(), deadline);
+		int events;
+
+		if (link_is_interrupted(link))
+			link->fault = LINK_INTERRUPTED;
+		else if (timeout == 0)
+			link->fault = LINK_TIMED_OUT;
+		else
+		{
+			events = WaitLatchOrSocket(
+				MyLatch,
+				WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH | ready, socket,
+				ready ? timeout : 1, PG_WAIT_EXTENSION);
+			if (events & WL_LATCH_SET)
+			{
+				ResetLatch(MyLatch);
+				latch_was_set = true;
+			}
+			else if (ready == 0 || (events & ready))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* False also for a greeting that is cut short. */
+static bool
+greeting_offers_tls(Reader *greeting)
+{
+	/* The protocol's and the server's version, an id, a nonce and a filler. */
+	read_u8(greeting);
+	while (read_u8(greeting) != '\0')
+		;
+	read_bytes(greeting, 4 + 8 + 1);
+	return (read_u16(greeting) & CLIENT_SSL) != 0;
+}
+
+/*
+ * Told to enforce TLS, the library still logs in without it if the server does
+ * not offer it.  So look at the greeting before the library reads it.
+ */
+static bool
+inspect_greeting(Link *link, pgsocket socket)
+{
+	uint8 bytes[512];
+	Reader greeting;
+
+	for (;;)
+	{
+		ssize_t length;
+
+		if (!wait_for_socket(link, socket, WL_SOCKET_READABLE))
+			return false;
+		length = recv(socket, bytes, sizeof(bytes), MSG_PEEK);
+
+		/* The library will meet the same end or error, and report it. */
+		if (length == 0 || (length < 0 && errno != EAGAIN && errno != EINTR))
+			return true;
+		greeting = reader_over(bytes, Max(length, 0));
+		if (greeting.left > PACKET_HEADER_SIZE &&
+			greeting.left >=
+				Min(PACKET_HEADER_SIZE + load_le(bytes, 3), sizeof(bytes)))
+			break;
+		if (!wait_for_socket(link, socket, 0))
+			return false;
+	}
+
+	read_bytes(&greeting, PACKET_HEADER_SIZE);
+	greeting.left = Min(greeting.left, load_le(bytes, 3));
+	if (bytes[PACKET_HEADER_SIZE] != PACKET_ERROR &&
+		!greeting_offers_tls(&greeting))
+	{
+		link->fault = LINK_NO_TLS;
+		return false;
+	}
+	greeting_must_offer_tls = false;
+	return true;
+}
+
+static bool
+is_connected(pgsocket socket)
+{
+	struct sockaddr_storage peer;
+	socklen_t size = sizeof(peer);
+
+	return getpeername(socket, (struct sockaddr *) &peer, &size) == 0;
+}
+
+/* The library's timeout is ignored in favour of the link's. */
+static int
+io_wait(my_socket socket, my_bool is_read, int timeout)
+{
+	Link *link = current_link;
+
+	/* TLS reads come here only if the socket does not block. */
+	if (link == NULL || !pg_set_noblock(socket) ||
+		!wait_for_socket(link, socket,
+						 is_read ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE) ||
+		(greeting_must_offer_tls && is_connected(socket) &&
+		 !inspect_greeting(link, socket)))
+	{
+		/* Nothing may be sent now, whatever the library makes of this. */
+		shutdown(socket, SHUT_RDWR);
+		errno = ECONNABORTED;
+		return -1;
+	}
+	return 1;
+}
+
+static void
+set_tls_options(MYSQL *mysql, const SourceSettings *settings, bool use_tls)
+{
+	/*
+	 * Version 3.3 checks the chain whenever it has a root certificate.  Later
+	 * ones check it only together with the host's name.
+	 */
+	my_bool check_name = use_tls && (settings->sslmode == SSLMODE_VERIFY_FULL ||
+									 (settings->sslrootcert != NULL &&
+									  mysql_get_client_version() / 100 > 303));
+	my_bool enforce = use_tls;
+
+	mysql_optionsv(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &check_name);
+	mysql_optionsv(mysql, MYSQL_OPT_SSL_ENFORCE, &enforce);
+	if (!use_tls)
+		return;
+	mysql_optionsv(mysql, MYSQL_OPT_SSL_CA, settings->sslrootcert);
+	mysql_optionsv(mysql, MYSQL_OPT_SSL_CERT, settings->sslcert);
+	mysql_optionsv(mysql, MYSQL_OPT_SSL_KEY, settings->sslkey);
+}
+
+bool
+driver_connect(Link *link, const SourceSettings *settings, bool use_tls)
+{
+	MYSQL *mysql = link->mysql;
+	bool is_socket = settings->host[0] == '/';
+	bool needs_tls = use_tls && settings->sslmode != SSLMODE_PREFER;
+	bool connected;
+
+	/* Without one, the library would not call back while it connects. */
+	unsigned int any_timeout = 1;
+
+	mysql_optionsv(mysql, MYSQL_OPT_CONNECT_TIMEOUT, &any_timeout);
+	mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, io_wait);
+	mysql_optionsv(mysql, MARIADB_OPT_RESTRICTED_AUTH,
+				   needs_tls ? PASSWORD_PLUGINS ",mysql_clear_password"
+							 : PASSWORD_PLUGINS);
+	set_tls_options(mysql, settings, use_tls);
+
+	greeting_must_offer_tls = needs_tls;
+	driver_enter(link);
+	connected =
+		mysql_real_connect(mysql, is_socket ? "localhost" : settings->host,
+						   settings->username, settings->password, NULL,
+						   settings->port, is_socket ? settings->host : NULL,
+						   0) != NULL;
+	driver_leave(link);
+	greeting_must_offer_tls = false;
+	return connected && pg_set_noblock(driver_socket(link));
+}
+
+void
+driver_close(Link *link)
+{
+	mysql_close(link->mysql);
+}
+
+pgsocket
+driver_socket(const Link *link)
+{
+	return link->mysql->net.pvio ? mysql_get_socket(link->mysql)
+								 : PGINVALID_SOCKET;
+}
+
+static char *
+put_le(char *to, uint32 value, int size)
+{
+	for (int i = 0; i < size; i++)
+		*to++ = (char) (value >> (8 * i));
+	return to;
+}
+
+/* The library's own replication calls fail against MySQL 5.7. */
+bool
+driver_start_dump(Link *link, const DumpRequest *request)
+{
+	char command[4 + 2 + 4 + BINLOG_NAME_SIZE];
+	char *end = command;
+	int status;
+
+	end = put_le(end, request->pos, 4);
+	end = put_le(end, request->flags, 2);
+	end = put_le(end, request->server_id, 4);
+	end += strlcpy(end, request->file, BINLOG_NAME_SIZE);
+
+	driver_enter(link);
+	status = link->mysql->methods->db_command(
+		link->mysql, COM_BINLOG_DUMP, command, end - command, true, NULL);
+	driver_leave(link);
+	return status == 0;
+}
+
+bool
+driver_read_packet(Link *link, const uint8 **data, size_t *length)
+{
+	unsigned long result;
+
+	driver_enter(link);
+	result = mysql_net_read_packet(link->mysql);
+	driver_leave(link);
+	if (result == packet_error || result == 0)
+		return false;
+	*data = link->mysql->net.read_pos;
+	*length = **data == PACKET_END ? 0 : result;
+	return true;
+}
+
+Backlog
+driver_backlog(const Link *link, size_t last_length)
+{
+	const MARIADB_PVIO *pvio = link->mysql->net.pvio;
+
+	if (pvio->cache != NULL && pvio->cache_pos < pvio->cache + pvio->cache_size)
+		return BACKLOG_SOME;
+
+	/*
+	 * A short read takes a whole TLS record into the cache.  A long one goes
+	 * around the cache, and can leave part of a record in the TLS library.
+	 */
+	if (pvio->ctls != NULL && last_length >= PVIO_READ_AHEAD_CACHE_MIN_SIZE)
+		return BACKLOG_UNKNOWN;
+	return BACKLOG_NONE;
+}
+
+#endif

@@ -1,0 +1,260 @@
+/*
+ * dump.c
+ *		The bytes of the events that a server sends to a replica.
+ */
+#include "postgres.h"
+
+#include "pgstat.h"
+#include "storage/latch.h"
+
+#include "binlog/event.h"
+#include "client/dump.h"
+#include "client/internal.h"
+#include "glue.h"
+
+/*
+ * A waiting dump thread learns that we have gone only when it writes, so this
+ * is also how long it outlives its reader.
+ */
+#define HEARTBEAT_PERIOD_MS 100
+
+#define DUMP_ENDS_WITH_LOG 0x01
+#define DUMP_MARIADB_ANNOTATIONS 0x02
+
+#define FIRST_RANDOM_SERVER_ID 0x40000000
+
+/* Where a packet has its event's type. */
+#define PACKET_EVENT_TYPE 5
+
+struct Dump
+{
+	Connection *connection;
+	size_t last_length;
+	bool after_heartbeat;
+	TimestampTz silent_since; /* 0 until dump_wait() finds nothing */
+};
+
+static bool
+lock_server_id(Connection *connection, uint32 id, int seconds)
+{
+	char sql[64];
+	char *locked;
+
+	if (id == connection->source->info->server_id)
+		return false;
+	snprintf(sql, sizeof(sql), "SELECT GET_LOCK('mysql_cdc.server_id.%u', %d)",
+			 id, seconds);
+	locked = connection_value(connection, sql);
+	return locked != NULL && strcmp(locked, "1") == 0;
+}
+
+/*
+ * A server drops the older of two readers with the same id.  A named lock there
+ * keeps an id for as long as its dump, whichever cluster the reader is in.
+ */
+static uint32
+take_server_id(Connection *connection)
+{
+	const SourceSettings *settings = &connection->source->settings;
+	uint32 first = settings->first_server_id;
+	uint32 last = settings->last_server_id;
+
+	/* The second round waits out a dump whose reader has only just gone. */
+	for (int round = 0; round < 2; round++)
+		for (uint64 id = first; id <= last; id++)
+			if (lock_server_id(connection, (uint32) id,
+							   round == 1 && id == first))
+				return (uint32) id;
+
+	ereport(
+		ERROR,
+		errcode(ERRCODE_SQLSERVER_REJECTED_ESTABLISHMENT_OF_SQLCONNECTION),
+		errmsg("every server id from %u to %u is in use on server \"%s\"",
+			   first, last, settings->name),
+		errhint(
+			"Widen the range in the server option server_id, or drop the option."));
+}
+
+static uint32
+choose_server_id(Connection *connection)
+{
+	uint32 id;
+
+	if (connection->source->settings.first_server_id != 0)
+		return take_server_id(connection);
+	if (!pg_strong_random(&id, sizeof(id)))
+		ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR),
+				errmsg("could not generate a random server id"));
+	return FIRST_RANDOM_SERVER_ID +
+		   id % (PG_UINT32_MAX - FIRST_RANDOM_SERVER_ID);
+}
+
+/* Tells the server what this reader understands, under old and new names. */
+static void
+announce_reader(Connection *connection)
+{
+	connection_execute(
+		connection,
+		psprintf("SET @master_binlog_checksum = @@global.binlog_checksum, "
+				 "@source_binlog_checksum = @@global.binlog_checksum, "
+				 "@master_heartbeat_period = %1$d, "
+				 "@source_heartbeat_period = %1$d, "
+				 "@mariadb_slave_capability = 4",
+				 HEARTBEAT_PERIOD_MS * 1000 * 1000));
+}
+
+Dump *
+dump_open(Source *source, const Position *from, bool waits)
+{
+	Dump *dump = palloc0(sizeof(Dump));
+	Connection *connection = connection_open(source);
+	DumpRequest request = {.file = from->file, .pos = (uint32) from->pos};
+
+	Assert(from->pos <= PG_UINT32_MAX);
+	require_binlog(source);
+	announce_reader(connection);
+	if (waits)
+		request.server_id = choose_server_id(connection);
+	else
+		request.flags |= DUMP_ENDS_WITH_LOG;
+
+	/* Left out, they would be holes between the positions of events. */
+	if (source->info->is_mariadb)
+		request.flags |= DUMP_MARIADB_ANNOTATIONS;
+
+	connection->usable = false;
+	connection->busy = true;
+	if (!driver_start_dump(&connection->link, &request))
+		connection_raise(connection);
+	dump->connection = connection;
+	return dump;
+}
+
+void
+dump_close(Dump *dump)
+{
+	connection_close(dump->connection);
+	pfree(dump);
+}
+
+/* One error number stands for all that can go wrong with a dump. */
+static void __attribute__((noreturn))
+raise_dump_error(Connection *connection, const Position *reached)
+{
+	Source *source = connection->source;
+	char *message;
+
+	if (connection_is_lost(connection) ||
+		mysql_errno(connection->link.mysql) != 1236)
+		connection_raise(connection);
+
+	message = printable(mysql_error(connection->link.mysql));
+	connection_hang_up(connection);
+	if (strstr(message, "same server_uuid") != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+			errmsg("another replica of server \"%s\" took our server id",
+				   source_name(source)),
+			errhint(
+				"Set the server option server_id to a range that no replica uses."));
+
+	source_check_position(source, reached);
+	ereport(
+		ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+		errmsg("server \"%s\" could not send its log after " POSITION_FORMAT,
+			   source_name(source), printable(reached->file),
+			   (unsigned long long) reached->pos),
+		errdetail_internal("MySQL error 1236: %s", message),
+		errhint("Check that file with mysqlbinlog, or start after it."));
+}
+
+const uint8 *
+dump_read(Dump *dump, const Position *reached, size_t *length)
+{
+	Connection *connection = dump->connection;
+	const uint8 *packet;
+
+	CHECK_FOR_INTERRUPTS();
+	if (connection->link.mysql == NULL ||
+		!driver_read_packet(&connection->link, &packet, &dump->last_length))
+		raise_dump_error(connection, reached);
+	if (dump->last_length == 0)
+		return NULL;
+	if (dump->last_length <= EVENT_HEADER_SIZE || packet[0] != PACKET_EVENT)
+		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+				errmsg("server \"%s\" sent a packet that is not an event",
+					   source_name(connection->source)));
+
+	dump->silent_since = 0;
+	dump->after_heartbeat = packet[PACKET_EVENT_TYPE] == EVENT_HEARTBEAT ||
+							packet[PACKET_EVENT_TYPE] == EVENT_HEARTBEAT_V2;
+	*length = dump->last_length - 1;
+	return packet + 1;
+}
+
+/* Without even heartbeats, the connection is stalled or half open. */
+static void
+check_silence(Dump *dump)
+{
+	Link *link = &dump->connection->link;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (dump->silent_since == 0)
+		dump->silent_since = now;
+	if (link->silence_limit_ms != 0 &&
+		TimestampDifferenceExceeds(dump->silent_since, now,
+								   link->silence_limit_ms))
+	{
+		link->fault = LINK_TIMED_OUT;
+		connection_raise(dump->connection);
+	}
+}
+
+static bool
+wait_for_input(Dump *dump, int timeout_ms)
+{
+	Connection *connection = dump->connection;
+	TimestampTz end =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout_ms);
+	int events = 0;
+
+	while (timeout_ms > 0 && !(events & (WL_SOCKET_READABLE | WL_LATCH_SET)))
+	{
+		check_silence(dump);
+		events = WaitLatchOrSocket(MyLatch,
+								   WL_LATCH_SET | WL_SOCKET_READABLE |
+									   WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+								   driver_socket(&connection->link),
+								   Min(timeout_ms, 2 * HEARTBEAT_PERIOD_MS),
+								   PG_WAIT_EXTENSION);
+		timeout_ms =
+			(int) TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end);
+	}
+	if (!(events & WL_LATCH_SET))
+		return (events & WL_SOCKET_READABLE) != 0;
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+	return false;
+}
+
+bool
+dump_wait(Dump *dump, int timeout_ms)
+{
+	Connection *connection = dump->connection;
+	Backlog backlog;
+
+	if (connection->link.mysql == NULL)
+		connection_raise(connection);
+	backlog = driver_backlog(&connection->link, dump->last_length);
+	if (backlog == BACKLOG_SOME || connection_has_input(connection))
+		return true;
+
+	/*
+	 * Nothing is sent together with a heartbeat.  If events came so soon after
+	 * it that one read took both, the next heartbeat shows them.
+	 */
+	if (timeout_ms > 0 && backlog == BACKLOG_UNKNOWN && !dump->after_heartbeat)
+		return true;
+	check_silence(dump);
+	return timeout_ms > 0 && wait_for_input(dump, timeout_ms);
+}

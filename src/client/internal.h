@@ -1,0 +1,53 @@
+/*
+ * internal.h
+ *		The state of a source and of its connections.
+ *
+ * For use inside client/ only.
+ */
+#ifndef CLIENT_INTERNAL_H
+#define CLIENT_INTERNAL_H
+
+#include "client/driver.h"
+
+struct Source
+{
+	SourceSettings settings;
+	MemoryContext context;
+	ServerInfo *info; /* NULL before the first connection */
+	Connection *shared;
+};
+
+struct Connection
+{
+	Source *source;
+	MemoryContext context; /* its own; closes it when reset */
+	MemoryContextCallback on_reset;
+	Link link;	 /* link.mysql is NULL while it is not connected */
+	bool usable; /* set up for queries, and not lost since */
+	bool busy;	 /* the server has more to send */
+
+	/* The current query.  connection_try_query() reads one row ahead. */
+	MYSQL_RES *result;
+	Cell *cells;
+	bool row_is_ahead;
+};
+
+/* connection.c */
+extern Connection *connection_create(Source *source);
+extern void connection_establish(Connection *connection);
+extern void connection_hang_up(Connection *connection);
+extern void connection_abandon(Connection *connection);
+extern bool connection_has_input(const Connection *connection);
+
+/* query.c */
+extern char *cell_to_string(const Cell *cell);
+
+/* errors.c */
+extern bool connection_is_lost(const Connection *connection);
+extern void raise_login_error(Connection *connection) __attribute__((noreturn));
+extern void require_binlog(Source *source);
+
+/* source.c */
+extern void source_identify(Source *source, Connection *connection);
+
+#endif
