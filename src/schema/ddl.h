@@ -16,7 +16,7 @@
 /* Limits, each above what any server allows or survives. */
 #define DDL_MAX_NESTING 1000 /* parentheses */
 #define DDL_MAX_COLUMNS 4200
-#define DDL_MAX_KEYS 4200	  /* and as many foreign keys */
+#define DDL_MAX_KEYS 256
 #define DDL_MAX_KEY_PARTS 64  /* columns of one key */
 #define DDL_MAX_CLAUSES 10000 /* of one ALTER TABLE */
 #define DDL_MAX_NAME_BYTES 1024
@@ -30,6 +30,7 @@
 #define SQL_MODE_NO_BACKSLASH_ESCAPES (UINT64_C(1) << 20)
 #define SQL_MODE_STRICT_TRANS_TABLES (UINT64_C(1) << 21)
 #define SQL_MODE_STRICT_ALL_TABLES (UINT64_C(1) << 22)
+#define SQL_MODE_PAD_CHAR_TO_FULL_LENGTH (UINT64_C(1) << 31)
 #define SQL_MODE_MYSQL_TIME_TRUNCATE_FRACTIONAL (UINT64_C(1) << 32)
 #define SQL_MODE_MARIADB_EMPTY_STRING_IS_NULL (UINT64_C(1) << 32)
 #define SQL_MODE_MARIADB_TIME_ROUND_FRACTIONAL (UINT64_C(1) << 34)
@@ -109,6 +110,7 @@ typedef struct Literal
 	Bytes bytes;
 	const char *charset; /* of a string's bytes */
 	bool introduced;	 /* by _latin1 or the like */
+	bool temporal;		 /* after DATE, TIME or TIMESTAMP */
 	bool parenthesized;
 	uint8_t scale; /* of NOW(n) */
 } Literal;
@@ -123,9 +125,7 @@ typedef struct ColumnSpec
 	bool explicit_null;
 	bool binary_collation; /* the attribute BINARY */
 	bool sized_text;	   /* TEXT(n): column.length is in characters */
-	bool rounds;		   /* FLOAT(m,d) or DOUBLE(m,d), with d in "decimals" */
-	uint8_t decimals;
-	bool row_end; /* GENERATED ALWAYS AS ROW END */
+	bool row_end;		   /* GENERATED ALWAYS AS ROW END */
 } ColumnSpec;
 
 typedef struct KeyPartSpec

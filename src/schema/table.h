@@ -78,7 +78,8 @@ typedef struct TableColumn
 
 	/*
 	 * Characters of CHAR and VARCHAR, bytes of TEXT, digits of DECIMAL, bits
-	 * of BIT, dimensions of VECTOR; 1 for TINYINT(1).
+	 * of BIT, dimensions of VECTOR; 1 for TINYINT(1).  FLOAT(m,d) and
+	 * DOUBLE(m,d) have m here and d as their scale.
 	 */
 	uint32_t length;
 	uint8_t scale; /* of DECIMAL, or the digits of a second's fraction */
@@ -124,6 +125,7 @@ typedef struct KeyDef
 	KeyKind kind;
 	int nparts;
 	const KeyPart *parts;
+	bool implicit; /* made for a foreign key; gives way to a key that serves */
 } KeyDef;
 
 typedef enum ForeignAction
@@ -139,7 +141,7 @@ typedef struct ForeignKeyDef
 	int ncolumns;
 	const int *columns;
 	TableName parent;
-	const char *const *parent_columns;
+	const char *const *parent_columns; /* NULL for the parent's primary key */
 	ForeignAction on_delete;
 	ForeignAction on_update;
 } ForeignKeyDef;
@@ -164,6 +166,9 @@ typedef struct TableDef
 extern bool table_name_equal(TableName a, TableName b);
 extern TableDef *table_copy(Arena arena, const TableDef *table);
 
+/* Compares names of columns or keys, ignoring case as MySQL does. */
+extern bool name_equal(const char *a, const char *b);
+
 /* Ignores case as MySQL does; -1 if there is none. */
 extern int table_find_column(const TableDef *table, const char *name);
 
@@ -173,6 +178,10 @@ extern int table_find_column(const TableDef *table, const char *name);
  * NULL.  A system-versioned table's row end is no part of it.
  */
 extern const KeyDef *table_row_key(const TableDef *table);
+
+/* Of the keys that qualify for that, the server takes one of the lowest rank.
+ */
+extern int key_rank(const TableDef *table, const KeyDef *key);
 
 /*
  * What a row got in a column that its INSERT left out, in FORMAT_LITERAL;

@@ -1,0 +1,444 @@
+/*
+ * alter.c
+ *		Applies CREATE TABLE and ALTER TABLE to table definitions.
+ *
+ * CREATE TABLE is an ALTER of a table without columns.  The clauses do not act
+ * one after another.  As in the servers, each old column first meets the one
+ * clause that names it; then new and moved columns take their places, in the
+ * order written; and keys come last, under the new names.
+ */
+#include "schema/alter.h"
+
+#include <string.h>
+
+#include "schema/charsets.h"
+#include "schema/column.h"
+#include "schema/edit.h"
+
+const AlterClause *
+find_clause(const DdlStatement *statement, ClauseKind kind)
+{
+	for (int i = statement->nclauses - 1; i >= 0; i--)
+		if (statement->clauses[i].kind == kind)
+			return &statement->clauses[i];
+	return NULL;
+}
+
+static CharsetSpec
+table_charset(const TableDef *table)
+{
+	return (CharsetSpec){table->charset, table->collation};
+}
+
+/* A collation that names no charset goes with the table's present one. */
+static CharsetSpec
+clause_charset(const TableEdit *edit, const AlterClause *clause,
+			   CharsetSpec database)
+{
+	return charset_resolve(
+		&edit->statement->context, clause->charset,
+		clause->charset.collation ? table_charset(edit->before) : database);
+}
+
+static void
+edit_options(TableEdit *edit, CharsetSpec database)
+{
+	const DdlStatement *statement = edit->statement;
+	const AlterClause *charset = find_clause(statement, CLAUSE_DEFAULT_CHARSET);
+	const AlterClause *engine = find_clause(statement, CLAUSE_ENGINE);
+	const AlterClause *comment = find_clause(statement, CLAUSE_COMMENT);
+	TableDef *after = edit->after;
+
+	if (charset == NULL)
+		charset = find_clause(statement, CLAUSE_CONVERT_CHARSET);
+	if (charset != NULL)
+	{
+		CharsetSpec resolved = clause_charset(edit, charset, database);
+
+		after->charset = resolved.charset;
+		after->collation = resolved.collation;
+	}
+	if (engine != NULL)
+		after->engine = engine->name;
+	if (comment != NULL)
+		after->comment = comment->name;
+	if (find_clause(statement, CLAUSE_ADD_VERSIONING))
+		after->system_versioned = true;
+	if (find_clause(statement, CLAUSE_DROP_VERSIONING))
+		after->system_versioned = false;
+}
+
+static bool
+no_such_column(TableEdit *edit, const char *name)
+{
+	return fail(edit->failure, FAILURE_MISMATCH,
+				"column \"%.200s\" does not exist", name);
+}
+
+static int
+find_edited(const TableEdit *edit, const char *name)
+{
+	for (int i = 0; i < edit->nedited; i++)
+		if (name_equal(edit->edited[i].column.name, name))
+			return i;
+	return -1;
+}
+
+static void
+insert_edited(TableEdit *edit, int place, EditedColumn column)
+{
+	memmove(&edit->edited[place + 1], &edit->edited[place],
+			(edit->nedited++ - place) * sizeof(EditedColumn));
+	edit->edited[place] = column;
+}
+
+static EditedColumn
+remove_edited(TableEdit *edit, int place)
+{
+	EditedColumn column = edit->edited[place];
+
+	memmove(&edit->edited[place], &edit->edited[place + 1],
+			(--edit->nedited - place) * sizeof(EditedColumn));
+	return column;
+}
+
+/* The first clause of that kind that names the column and is not used yet. */
+static const AlterClause *
+claim_clause(const TableEdit *edit, ClauseKind kind, const char *name,
+			 bool *used)
+{
+	for (int i = 0; i < edit->statement->nclauses; i++)
+	{
+		const AlterClause *clause = &edit->statement->clauses[i];
+
+		if (clause->kind == kind && !used[i] && name_equal(clause->name, name))
+		{
+			used[i] = true;
+			return clause;
+		}
+	}
+	return NULL;
+}
+
+static void
+carry_old_columns(TableEdit *edit, bool *used)
+{
+	for (int i = 0; i < edit->before->ncolumns; i++)
+	{
+		EditedColumn edited = {edit->before->columns[i], i, NULL};
+		const char *name = edited.column.name;
+		const AlterClause *clause;
+
+		if (edited.column.hidden ||
+			claim_clause(edit, CLAUSE_DROP_COLUMN, name, used))
+			continue;
+		if ((clause = claim_clause(edit, CLAUSE_CHANGE_COLUMN, name, used)))
+		{
+			edited.spec = clause->column;
+			edited.column.name = clause->column->column.name;
+		}
+		else if ((clause =
+					  claim_clause(edit, CLAUSE_RENAME_COLUMN, name, used)))
+			edited.column.name = clause->new_name;
+		edit->edited[edit->nedited++] = edited;
+	}
+}
+
+static bool
+place_column(TableEdit *edit, const AlterClause *clause, EditedColumn column)
+{
+	int place = clause->first ? 0 : edit->nedited;
+
+	if (clause->after != NULL)
+		place = find_edited(edit, clause->after) + 1;
+	if (clause->after != NULL && place == 0)
+		return no_such_column(edit, clause->after);
+	if (edit->nedited >= DDL_MAX_COLUMNS)
+		return fail(edit->failure, FAILURE_LIMIT, "more than %d columns",
+					DDL_MAX_COLUMNS);
+	insert_edited(edit, place, column);
+	return true;
+}
+
+static bool
+add_column(TableEdit *edit, const AlterClause *clause)
+{
+	const ColumnSpec *spec = clause->column;
+
+	if (clause->conditional &&
+		(table_find_column(edit->before, spec->column.name) >= 0 ||
+		 find_edited(edit, spec->column.name) >= 0))
+		return true;
+	return place_column(edit, clause, (EditedColumn){spec->column, -1, spec});
+}
+
+static bool
+move_column(TableEdit *edit, const AlterClause *clause)
+{
+	for (int i = 0; i < edit->nedited; i++)
+		if (edit->edited[i].spec == clause->column &&
+			(clause->first || clause->after))
+			return place_column(edit, clause, remove_edited(edit, i));
+	return true;
+}
+
+/* MariaDB lets a statement redefine a column that it has just added. */
+static bool
+redefine_new_column(TableEdit *edit, const AlterClause *clause)
+{
+	int place = find_edited(edit, clause->column->column.name);
+
+	if (place < 0 || edit->edited[place].old_column >= 0)
+		return no_such_column(edit, clause->name);
+	remove_edited(edit, place);
+	return place_column(
+		edit, clause,
+		(EditedColumn){clause->column->column, -1, clause->column});
+}
+
+static bool
+place_columns(TableEdit *edit, const bool *used)
+{
+	bool placed = true;
+
+	for (int i = 0; placed && i < edit->statement->nclauses; i++)
+	{
+		const AlterClause *clause = &edit->statement->clauses[i];
+		bool unmet = !used[i] && !clause->conditional;
+
+		if (clause->kind == CLAUSE_ADD_COLUMN)
+			placed = add_column(edit, clause);
+		else if (clause->kind == CLAUSE_CHANGE_COLUMN)
+			placed = unmet ? redefine_new_column(edit, clause)
+						   : move_column(edit, clause);
+		else if (unmet && (clause->kind == CLAUSE_DROP_COLUMN ||
+						   clause->kind == CLAUSE_RENAME_COLUMN))
+			placed = no_such_column(edit, clause->name);
+	}
+	return placed;
+}
+
+static bool
+check_names(TableEdit *edit)
+{
+	if (edit->nedited == 0)
+		return fail(edit->failure, FAILURE_MISMATCH, "table has no columns");
+	for (int i = 0; i < edit->nedited; i++)
+	{
+		const EditedColumn *edited = &edit->edited[i];
+
+		if (find_edited(edit, edited->column.name) != i)
+			return fail(edit->failure, FAILURE_MISMATCH,
+						"column \"%.200s\" already exists",
+						edited->column.name);
+	}
+	return true;
+}
+
+static void
+build_columns(TableEdit *edit, CharsetSpec database)
+{
+	const DdlContext *context = &edit->statement->context;
+	const AlterClause *convert =
+		find_clause(edit->statement, CLAUSE_CONVERT_CHARSET);
+	CharsetSpec charset = convert ? clause_charset(edit, convert, database)
+								  : table_charset(edit->after);
+
+	for (int i = 0; i < edit->nedited; i++)
+	{
+		EditedColumn *edited = &edit->edited[i];
+
+		if (edited->spec != NULL)
+		{
+			ColumnSpec spec = *edited->spec;
+
+			/* CONVERT TO overrides even a charset that the statement gives. */
+			if (convert && !charset_is(spec.column.charset, "binary"))
+			{
+				spec.column.charset = spec.column.collation = NULL;
+				spec.binary_collation = false;
+			}
+			edited->column = column_build(context, &spec, charset);
+		}
+		else if (convert)
+			column_convert(context, &edited->column, charset);
+	}
+}
+
+static int
+find_default_target(const TableEdit *edit, const char *name)
+{
+	int old_column = table_find_column(edit->before, name);
+
+	for (int i = 0; old_column >= 0 && i < edit->nedited; i++)
+		if (edit->edited[i].old_column == old_column)
+			return i;
+	return find_edited(edit, name);
+}
+
+static bool
+set_defaults(TableEdit *edit)
+{
+	for (int i = 0; i < edit->statement->nclauses; i++)
+	{
+		const AlterClause *clause = &edit->statement->clauses[i];
+		int place;
+
+		if (clause->kind != CLAUSE_SET_DEFAULT)
+			continue;
+		place = find_default_target(edit, clause->name);
+		if (place >= 0)
+			column_set_default(&edit->statement->context,
+							   &edit->edited[place].column,
+							   &clause->default_value);
+		else if (!clause->conditional)
+			return no_such_column(edit, clause->name);
+	}
+	return true;
+}
+
+/* What the servers do when explicit_defaults_for_timestamp is off. */
+static void
+promote_timestamps(TableEdit *edit)
+{
+	static const Literal zero = {.kind = LITERAL_NUMBER, .bytes = {"0", 1}};
+	bool first = true;
+
+	for (int i = 0; i < edit->nedited; i++)
+	{
+		TableColumn *column = &edit->edited[i].column;
+
+		if (column->type != COLUMN_TIMESTAMP)
+			continue;
+		if (!column->nullable && !column->generated &&
+			column->default_kind == DEFAULT_NONE &&
+			!(column->unknown & UNKNOWN_DEFAULT))
+		{
+			if (first && !column->on_update_now)
+			{
+				column->default_kind = DEFAULT_NOW;
+				column->on_update_now = true;
+			}
+			else if (edit->edited[i].spec != NULL)
+				column_set_default(&edit->statement->context, column, &zero);
+		}
+		first = false;
+	}
+}
+
+static void
+add_period_column(TableEdit *edit, const char *name, int old_column)
+{
+	TableColumn column = {.name = name,
+						  .type = COLUMN_TIMESTAMP,
+						  .scale = 6,
+						  .generated = true,
+						  .hidden = true};
+
+	edit->edited[edit->nedited++] = (EditedColumn){column, old_column, NULL};
+}
+
+/* Finds the row end of a versioned table, or adds the hidden pair. */
+static void
+settle_versioning(TableEdit *edit)
+{
+	int old_end =
+		edit->before->system_versioned ? edit->before->row_end_column : -1;
+
+	edit->after->row_end_column = 0;
+	if (!edit->after->system_versioned)
+		return;
+	for (int i = 0; i < edit->nedited; i++)
+	{
+		const EditedColumn *edited = &edit->edited[i];
+
+		if (edited->spec ? edited->spec->row_end
+						 : edited->old_column == old_end)
+		{
+			edit->after->row_end_column = i;
+			return;
+		}
+	}
+	if (old_end < 1 || !edit->before->columns[old_end].hidden)
+		old_end = -1;
+	add_period_column(edit, "row_start", old_end < 0 ? -1 : old_end - 1);
+	add_period_column(edit, "row_end", old_end);
+	edit->after->row_end_column = edit->nedited - 1;
+}
+
+static bool
+edit_table(TableEdit *edit, CharsetSpec database)
+{
+	const DdlStatement *statement = edit->statement;
+	bool *used = arena_alloc(edit->arena, statement->nclauses + 1);
+
+	edit->after = arena_copy(edit->arena, edit->before, sizeof(TableDef));
+	edit->edited = arena_alloc(
+		edit->arena, (edit->before->ncolumns + statement->nclauses + 2) *
+						 sizeof(EditedColumn));
+	edit_options(edit, database);
+	carry_old_columns(edit, used);
+	if (!place_columns(edit, used) || !check_names(edit))
+		return false;
+	build_columns(edit, database);
+	if (!set_defaults(edit))
+		return false;
+	if (!statement->context.explicit_defaults_for_timestamp)
+		promote_timestamps(edit);
+	settle_versioning(edit);
+
+	edit->columns =
+		arena_alloc(edit->arena, edit->nedited * sizeof(TableColumn));
+	for (int i = 0; i < edit->nedited; i++)
+		edit->columns[i] = edit->edited[i].column;
+	edit->after->columns = edit->columns;
+	edit->after->ncolumns = edit->nedited;
+	return edit_keys(edit);
+}
+
+TableDef *
+table_create(const DdlStatement *statement, CharsetSpec database,
+			 Failure *failure)
+{
+	/* The log does not tell the session's default_storage_engine. */
+	TableDef empty = {.name = statement->tables[0], .engine = "innodb"};
+	TableEdit edit = {.arena = statement->context.arena,
+					  .statement = statement,
+					  .before = &empty,
+					  .failure = failure};
+
+	database = charset_resolve(&statement->context, database, database);
+	empty.charset = database.charset;
+	empty.collation = database.collation;
+	return edit_table(&edit, database) ? edit.after : NULL;
+}
+
+TableDef *
+table_create_like(Arena arena, TableName name, const TableDef *model)
+{
+	TableDef table = *model;
+
+	table.name = name;
+	table.nforeign_keys = 0;
+	return table_copy(arena, &table);
+}
+
+bool
+table_alter(const DdlStatement *statement, const TableDef *before,
+			CharsetSpec database, TableChange *change, Failure *failure)
+{
+	TableEdit edit = {.arena = statement->context.arena,
+					  .statement = statement,
+					  .before = before,
+					  .failure = failure};
+
+	if (!edit_table(&edit,
+					charset_resolve(&statement->context, database, database)))
+		return false;
+	*change = (TableChange){.kind = TABLE_ALTERED,
+							.name = before->name,
+							.before = before,
+							.after = edit.after};
+	edit_trace_rows(&edit, change);
+	return true;
+}

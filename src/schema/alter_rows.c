@@ -1,0 +1,153 @@
+/*
+ * alter_rows.c
+ *		What an ALTER TABLE did to the rows, as far as its text tells.
+ */
+#include "schema/edit.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "schema/column.h"
+
+/* Not BLACKHOLE, MERGE or FEDERATED, whose rows are nowhere or elsewhere. */
+static bool
+engine_stores_rows(const char *engine)
+{
+	static const char *const engines[] = {"innodb", "myisam",  "aria",
+										  "memory", "archive", "rocksdb"};
+
+	for (size_t i = 0; i < COUNT_OF(engines); i++)
+		if (engine != NULL && strcmp(engine, engines[i]) == 0)
+			return true;
+	return false;
+}
+
+static const char *
+table_reason(const TableEdit *edit)
+{
+	const AlterClause *replace =
+		find_clause(edit->statement, CLAUSE_REPLACE_ROWS);
+	const char *old_engine = edit->before->engine;
+
+	if (replace != NULL)
+		return replace->name;
+	if (edit->statement->ignore)
+		return "ALTER IGNORE may have deleted or changed rows";
+	if (find_clause(edit->statement, CLAUSE_ENGINE) &&
+		!(engine_stores_rows(old_engine) &&
+		  engine_stores_rows(edit->after->engine)))
+		return "the storage engine was changed";
+	return NULL;
+}
+
+/* Whether the server would have failed the statement rather than bend a value.
+ */
+static bool
+is_strict(const TableEdit *edit)
+{
+	uint64_t mode = edit->statement->context.sql_mode;
+	const char *engine = edit->after->engine;
+
+	return (mode & SQL_MODE_STRICT_ALL_TABLES) ||
+		   ((mode & SQL_MODE_STRICT_TRANS_TABLES) && engine != NULL &&
+			strcmp(engine, "innodb") == 0);
+}
+
+static bool
+same_collation(const TableColumn *a, const TableColumn *b)
+{
+	return a->collation == b->collation ||
+		   (a->collation && b->collation &&
+			strcmp(a->collation, b->collation) == 0);
+}
+
+static bool
+was_touched(const TableEdit *edit, int index)
+{
+	const TableColumn *to = &edit->columns[index];
+	const TableColumn *from =
+		&edit->before->columns[edit->edited[index].old_column];
+
+	if (edit->edited[index].spec != NULL || from->nullable != to->nullable)
+		return true;
+	return find_clause(edit->statement, CLAUSE_CONVERT_CHARSET) &&
+		   (!same_collation(from, to) || (from->unknown & UNKNOWN_CHARSET));
+}
+
+/* Whether an expression could tell the same value in the two types apart. */
+static bool
+computes_alike(const TableColumn *from, const TableColumn *to)
+{
+	if (column_is_integer(from) && column_is_integer(to))
+		return from->is_unsigned == to->is_unsigned;
+	if (column_is_string(from) && column_is_string(to))
+		return same_collation(from, to);
+	return from->type == to->type && from->scale == to->scale &&
+		   same_collation(from, to) && from->nlabels == to->nlabels &&
+		   (from->nlabels == 0 || from->labels == to->labels);
+}
+
+static const char *
+column_reason(Arena arena, const TableColumn *column, const char *problem)
+{
+	size_t size = strlen(column->name) + strlen(problem) + 16;
+	char *reason = arena_alloc(arena, size);
+
+	(void) snprintf(reason, size, "column \"%s\" %s", column->name, problem);
+	return reason;
+}
+
+static const char *
+generated_reason(const TableEdit *edit)
+{
+	for (int i = 0; i < edit->nedited; i++)
+		if (edit->columns[i].generated && !edit->columns[i].hidden)
+			return column_reason(edit->arena, &edit->columns[i],
+								 "may be computed from a changed column");
+	return NULL;
+}
+
+static const char *
+trace_column(const TableEdit *edit, int index, ColumnOrigin *origin)
+{
+	const DdlContext *context = &edit->statement->context;
+	const TableColumn *to = &edit->columns[index];
+	const TableColumn *from;
+
+	origin->old_column = edit->edited[index].old_column;
+	if (origin->old_column < 0)
+	{
+		origin->fill = column_fill(context, to);
+		if (origin->fill.state != CELL_ABSENT || to->hidden)
+			return NULL;
+		return column_reason(
+			edit->arena, to,
+			"was added with values that the log does not hold");
+	}
+	if (to->hidden || !was_touched(edit, index))
+		return NULL;
+	from = &edit->before->columns[origin->old_column];
+	if (!retype_keeps_values(context, from, to, is_strict(edit)))
+		return column_reason(
+			edit->arena, to,
+			"was changed in a way that can rewrite its values");
+	return computes_alike(from, to) ? NULL : generated_reason(edit);
+}
+
+void
+edit_trace_rows(const TableEdit *edit, TableChange *change)
+{
+	ColumnOrigin *origins =
+		arena_alloc(edit->arena, edit->nedited * sizeof(ColumnOrigin));
+
+	change->origins = origins;
+	change->rows_unknown = table_reason(edit);
+	for (int i = 0; i < edit->nedited; i++)
+	{
+		const char *reason = trace_column(edit, i, &origins[i]);
+
+		if (change->rows_unknown == NULL)
+			change->rows_unknown = reason;
+	}
+}

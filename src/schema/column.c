@@ -1,0 +1,185 @@
+/*
+ * column.c
+ *		From a column as written to the column that the server makes.
+ */
+#include "schema/column.h"
+
+#include <string.h>
+
+#include "schema/alter.h"
+#include "schema/charsets.h"
+
+#define MAX_VARCHAR_BYTES 65535
+
+bool
+column_is_integer(const TableColumn *column)
+{
+	return column_integer_bits(column) > 0;
+}
+
+bool
+column_is_string(const TableColumn *column)
+{
+	return column->type == COLUMN_CHAR || column->type == COLUMN_VARCHAR ||
+		   column->type == COLUMN_TEXT;
+}
+
+int
+column_integer_bits(const TableColumn *column)
+{
+	switch (column->type)
+	{
+		case COLUMN_TINYINT:
+			return 8;
+		case COLUMN_SMALLINT:
+			return 16;
+		case COLUMN_MEDIUMINT:
+			return 24;
+		case COLUMN_INT:
+			return 32;
+		case COLUMN_BIGINT:
+			return 64;
+		default:
+			return 0;
+	}
+}
+
+static bool
+has_charset(const TableColumn *column)
+{
+	return column_is_string(column) || column->type == COLUMN_ENUM ||
+		   column->type == COLUMN_SET;
+}
+
+static void
+set_charset(TableColumn *column, CharsetSpec charset)
+{
+	column->charset = charset.charset;
+	column->collation = charset.collation;
+	column->unknown &= ~UNKNOWN_CHARSET;
+	if (charset.charset == NULL)
+		column->unknown |= UNKNOWN_CHARSET;
+}
+
+/* Makes it the smallest kind of TEXT that holds that many characters. */
+static void
+make_text(TableColumn *column, uint64_t characters)
+{
+	uint64_t bytes =
+		characters * (column->charset ? charset_width(column->charset) : 1);
+
+	column->type = COLUMN_TEXT;
+	column->length = 0xFF;
+	while (column->length < bytes && column->length < UINT32_MAX)
+		column->length = column->length << 8 | 0xFF;
+}
+
+static void
+widen_long_varchar(TableColumn *column)
+{
+	if (column->type == COLUMN_VARCHAR && column->charset != NULL &&
+		(uint64_t) column->length * charset_width(column->charset) >
+			MAX_VARCHAR_BYTES)
+		make_text(column, column->length);
+}
+
+static Label
+build_label(const DdlContext *context, const Literal *literal,
+			const char *charset)
+{
+	bool binary = charset_is(charset, "binary");
+	Bytes text;
+
+	if (!literal_text(context, literal, charset, &text) ||
+		literal_is_blurred(context, literal, charset))
+		return (Label){NULL, 0};
+	while (!binary && text.length > 0 && text.data[text.length - 1] == ' ')
+		text.length--;
+	return (Label){arena_copy(context->arena, text.data, text.length),
+				   text.length};
+}
+
+static void
+build_text(const DdlContext *context, const ColumnSpec *spec, CharsetSpec table,
+		   TableColumn *column)
+{
+	Label *labels =
+		arena_alloc(context->arena, column->nlabels * sizeof(Label));
+	CharsetSpec given = {column->charset, column->collation};
+
+	set_charset(column, charset_resolve(context, given, table));
+	if (spec->binary_collation && column->charset && !given.collation)
+		column->collation =
+			charset_binary_collation(context->arena, column->charset);
+
+	if (spec->sized_text)
+		make_text(column, column->length);
+	widen_long_varchar(column);
+
+	for (int i = 0; i < column->nlabels; i++)
+		labels[i] = build_label(context, &spec->labels[i], column->charset);
+	column->labels = labels;
+}
+
+TableColumn
+column_build(const DdlContext *context, const ColumnSpec *spec,
+			 CharsetSpec table)
+{
+	TableColumn column = spec->column;
+
+	if (has_charset(&column))
+		build_text(context, spec, table, &column);
+	else
+		column.charset = column.collation = NULL;
+
+	if (column.type == COLUMN_TIMESTAMP && !column.generated &&
+		!spec->explicit_null && !context->explicit_defaults_for_timestamp)
+		column.nullable = false;
+	column_set_default(context, &column, &spec->default_value);
+	return column;
+}
+
+/* The servers keep the bytes of labels, and read them in the new charset. */
+static void
+convert_labels(const DdlContext *context, TableColumn *column, const char *from)
+{
+	Label *labels =
+		arena_alloc(context->arena, column->nlabels * sizeof(Label));
+
+	for (int i = 0; i < column->nlabels; i++)
+	{
+		Bytes text = {column->labels[i].text, column->labels[i].length};
+
+		if (text.data && text_is_portable(text, from, column->charset))
+			labels[i] = column->labels[i];
+	}
+	column->labels = labels;
+}
+
+void
+column_convert(const DdlContext *context, TableColumn *column,
+			   CharsetSpec charset)
+{
+	const char *from = column->charset;
+	Bytes value = {(const char *) column->default_value.data,
+				   column->default_value.length};
+
+	if (!has_charset(column) || charset_is(from, "binary"))
+		return;
+
+	/* It may have been binary, and then it still is. */
+	if (from == NULL)
+		charset = (CharsetSpec){NULL, NULL};
+	set_charset(column, charset);
+	if (from == NULL || charset_is(charset.charset, from))
+		return;
+
+	if (column->type == COLUMN_TEXT)
+		make_text(column, column->length / charset_width(from));
+	widen_long_varchar(column);
+	convert_labels(context, column, from);
+	if (column->default_kind == DEFAULT_CONSTANT &&
+		(charset_is(charset.charset, "binary") ||
+		 !(charset_is(charset.charset, "utf8mb4") || text_is_ascii(value))))
+		column->default_kind = DEFAULT_EXPRESSION;
+}

@@ -1,0 +1,47 @@
+/*
+ * column.h
+ *		The servers' rules for single columns.
+ */
+#ifndef SCHEMA_COLUMN_H
+#define SCHEMA_COLUMN_H
+
+#include "schema/ddl.h"
+
+extern bool column_is_integer(const TableColumn *column);
+extern bool column_is_string(const TableColumn *column); /* not ENUM or SET */
+extern int column_integer_bits(const TableColumn *column);
+
+/* CONVERT TO CHARACTER SET, on a column that no other clause names. */
+extern void column_convert(const DdlContext *context, TableColumn *column,
+						   CharsetSpec charset);
+
+/* default.c: the column has its type, charset and labels already. */
+extern void column_set_default(const DdlContext *context, TableColumn *column,
+							   const Literal *literal);
+
+/* default.c: what old rows get in a new column; CELL_ABSENT if not known. */
+extern Cell column_fill(const DdlContext *context, const TableColumn *column);
+
+/*
+ * default_number.c and default_time.c: what the column would store for the
+ * text, in FORMAT_LITERAL; NULL if that is in doubt.
+ */
+extern const char *stored_number(Arena arena, const TableColumn *column,
+								 const char *text);
+extern const char *stored_time(const DdlContext *context,
+							   const TableColumn *column, const char *text);
+extern const char *stored_now(const DdlContext *context,
+							  const TableColumn *column);
+
+/* default_time.c: whether no hour comes twice in the session's zone. */
+extern bool zone_is_steady(const DdlContext *context);
+
+/*
+ * retype.c: whether every value is as it was, or as PostgreSQL would cast it.
+ * "strict" says that the server would have failed rather than change a value.
+ */
+extern bool retype_keeps_values(const DdlContext *context,
+								const TableColumn *from, const TableColumn *to,
+								bool strict);
+
+#endif

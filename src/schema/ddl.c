@@ -1,0 +1,243 @@
+/*
+ * ddl.c
+ *		Tells statements apart by their first words, and parses the short ones.
+ */
+#include "schema/ddl.h"
+
+#include <string.h>
+
+#include "schema/parser.h"
+
+/* Beyond DDL on tables, any verb that is not here may have changed rows. */
+#define IDLE_VERBS                                                             \
+	"GRANT|REVOKE|FLUSH|ANALYZE|OPTIMIZE|REPAIR|CHECK|INSTALL|UNINSTALL|"      \
+	"BEGIN|START|COMMIT|ROLLBACK|SAVEPOINT|RELEASE|XA|LOCK|UNLOCK|USE|"        \
+	"RENAME"
+
+static void
+parse_database_options(Parser *parser)
+{
+	while (!parser_at_end(parser))
+		if (!parse_charset_option(parser, &parser->statement->charset))
+			parser_skip(parser);
+}
+
+static void
+parse_database(Parser *parser, DdlKind kind)
+{
+	DdlStatement *statement = parser->statement;
+	bool unnamed = kind == DDL_ALTER_DATABASE &&
+				   (parser_at(parser, "DEFAULT|CHARACTER|CHAR|COLLATE|READ") ||
+					(parser_at(parser, "CHARSET") &&
+					 !parser_at(parser, "CHARSET DEFAULT|CHARACTER|CHARSET|"
+										"COLLATE")));
+
+	statement->kind = kind;
+	statement->conditional = parser_take(parser, "IF EXISTS") ||
+							 parser_take(parser, "IF NOT EXISTS");
+	statement->database =
+		unnamed ? parser->context->database : parse_database_name(parser);
+	parse_database_options(parser);
+}
+
+static void
+parse_create_index(Parser *parser, KeyKind kind)
+{
+	DdlStatement *statement = parser->statement;
+	bool conditional;
+	KeySpec key = {.kind = kind};
+
+	statement->kind = DDL_ALTER_TABLE;
+	parser_need(parser, "INDEX");
+	conditional = parser_take(parser, "IF NOT EXISTS");
+	key.name = parse_name(parser);
+	parse_index_type(parser);
+	parser_need(parser, "ON");
+	parse_named_table(parser);
+	parse_key_body(parser, &key);
+	parser_skip_rest(parser);
+
+	if (statement->or_replace)
+	{
+		AlterClause *drop = parser_add_clause(parser, CLAUSE_DROP_KEY);
+
+		drop->name = key.name;
+		drop->conditional = true;
+		statement->or_replace = false;
+	}
+	parser_add_key(parser, &key, conditional);
+}
+
+static void
+parse_drop_index(Parser *parser)
+{
+	AlterClause *clause = parser_add_clause(parser, CLAUSE_DROP_KEY);
+
+	parser->statement->kind = DDL_ALTER_TABLE;
+	clause->conditional = parser_take(parser, "IF EXISTS");
+	clause->name = parse_name(parser);
+	parser_need(parser, "ON");
+	parse_named_table(parser);
+	parser_skip_rest(parser);
+}
+
+static void
+parse_create(Parser *parser)
+{
+	DdlStatement *statement = parser->statement;
+
+	statement->or_replace = parser_take(parser, "OR REPLACE");
+	statement->temporary = parser_take(parser, "TEMPORARY");
+	if (parser_take(parser, "TABLE"))
+		parse_create_table(parser);
+	else if (parser_take(parser, "DATABASE|SCHEMA"))
+		parse_database(parser, DDL_CREATE_DATABASE);
+	else if (parser_take(parser, "SEQUENCE"))
+	{
+		statement->kind = DDL_CREATE_SEQUENCE;
+		statement->conditional = parser_take(parser, "IF NOT EXISTS");
+		parse_named_table(parser);
+		parser_skip_rest(parser);
+	}
+	else if (parser_take(parser, "UNIQUE"))
+		parse_create_index(parser, KEY_UNIQUE);
+	else if (parser_take(parser, "FULLTEXT"))
+		parse_create_index(parser, KEY_FULLTEXT);
+	else if (!parser_at(parser, "SPATIAL REFERENCE") &&
+			 parser_take(parser, "SPATIAL"))
+		parse_create_index(parser, KEY_SPATIAL);
+	else if (parser_take(parser, "VECTOR") || parser_at(parser, "INDEX"))
+		parse_create_index(parser, KEY_PLAIN);
+}
+
+static void
+parse_alter(Parser *parser)
+{
+	parser_take(parser, "ONLINE");
+	parser->statement->ignore = parser_take(parser, "IGNORE");
+	parser_take(parser, "ONLINE");
+	if (parser_take(parser, "TABLE"))
+		parse_alter_table(parser);
+	else if (parser_take(parser, "DATABASE|SCHEMA"))
+		parse_database(parser, DDL_ALTER_DATABASE);
+}
+
+static void
+parse_drop(Parser *parser)
+{
+	DdlStatement *statement = parser->statement;
+
+	statement->temporary = parser_take(parser, "TEMPORARY");
+	if (parser_take(parser, "TABLE|TABLES|SEQUENCE"))
+	{
+		statement->kind = DDL_DROP_TABLES;
+		statement->conditional = parser_take(parser, "IF EXISTS");
+		do
+			parse_named_table(parser);
+		while (parser_take(parser, ","));
+		parse_lock_wait(parser);
+		parser_take(parser, "RESTRICT|CASCADE");
+	}
+	else if (parser_take(parser, "DATABASE|SCHEMA"))
+		parse_database(parser, DDL_DROP_DATABASE);
+	else if (parser_take(parser, "INDEX"))
+		parse_drop_index(parser);
+}
+
+static void
+parse_rename_tables(Parser *parser)
+{
+	DdlStatement *statement = parser->statement;
+
+	statement->kind = DDL_RENAME_TABLES;
+	statement->conditional = parser_take(parser, "IF EXISTS");
+	do
+	{
+		parse_named_table(parser);
+		parse_lock_wait(parser);
+		parser_need(parser, "TO");
+		parse_named_table(parser);
+	} while (parser_take(parser, ","));
+}
+
+static void
+parse_truncate(Parser *parser)
+{
+	parser->statement->kind = DDL_TRUNCATE;
+	parser_take(parser, "TABLE");
+	parse_named_table(parser);
+	parse_lock_wait(parser);
+	parser_take(parser, "DROP|REUSE STORAGE");
+}
+
+/* Passes MariaDB's SET STATEMENT ... FOR; true if it sets sql_mode. */
+static bool
+skip_settings(Parser *parser)
+{
+	bool sets_mode = false;
+
+	while (parser_take(parser, "SET STATEMENT"))
+		while (!parser_at_end(parser) && !parser_take(parser, "FOR"))
+		{
+			sets_mode |= parser_at(parser, "SQL_MODE");
+			lexer_advance(&parser->lexer);
+		}
+	return sets_mode;
+}
+
+static void
+parse_statement(Parser *parser)
+{
+	if (parser_take(parser, "CREATE"))
+		parse_create(parser);
+	else if (parser_take(parser, "ALTER"))
+		parse_alter(parser);
+	else if (parser_take(parser, "DROP"))
+		parse_drop(parser);
+	else if (parser_take(parser, "RENAME TABLE|TABLES"))
+		parse_rename_tables(parser);
+	else if (parser_take(parser, "TRUNCATE"))
+		parse_truncate(parser);
+	else if (parser_at(parser, "BEGIN NOT ATOMIC") ||
+			 parser_at(parser, "ANALYZE FORMAT|UPDATE|DELETE|INSERT|REPLACE") ||
+			 !(parser_at_end(parser) || parser_at(parser, IDLE_VERBS) ||
+			   parser_at(parser, "SET PASSWORD|DEFAULT|ROLE")))
+		parser->statement->kind = DDL_WRITE;
+}
+
+bool
+ddl_parse(const DdlContext *context, const char *text, size_t length,
+		  DdlStatement *statement, Failure *failure)
+{
+	DdlContext *own = &statement->context;
+	Parser parser = {
+		.context = own, .statement = statement, .failure = failure};
+	bool sets_mode;
+
+	*statement = (DdlStatement){.context = *context};
+	own->database =
+		arena_strdup(own->arena, own->database ? own->database : "");
+	if (own->client_charset == NULL)
+		own->client_charset = "utf8mb4";
+	if (own->from_catalog && own->time_zone == NULL)
+		own->time_zone = "+00:00";
+
+	lexer_start(&parser.lexer, own, text, length);
+	sets_mode = skip_settings(&parser);
+	parse_statement(&parser);
+	if (statement->kind == DDL_NONE || statement->kind == DDL_WRITE)
+		return true;
+
+	/* The log has the mode that was set, not the one that the text was in. */
+	if (sets_mode && memchr(text, '\\', length) != NULL)
+		parser_fail(
+			&parser, FAILURE_UNSUPPORTED,
+			"backslash of unknown meaning under SET STATEMENT sql_mode");
+	while (parser_take(&parser, ";"))
+		;
+	if (!parser_at_kind(&parser, TOKEN_END))
+		parser_unexpected(&parser);
+	if (parser.failed)
+		statement->nclauses = 0;
+	return !parser.failed;
+}

@@ -1,0 +1,170 @@
+/*
+ * table.c
+ *		Copies of table definitions, and questions about them.
+ */
+#include "schema/table.h"
+
+#include <string.h>
+
+#include "schema/unicode.h"
+
+/* The order in which the servers keep a table's keys. */
+enum
+{
+	RANK_PRIMARY,
+	RANK_UNIQUE,
+	RANK_UNIQUE_PREFIX,
+	RANK_UNIQUE_HASH,
+	RANK_UNIQUE_NULLABLE,
+	RANK_OTHER
+};
+
+bool
+table_name_equal(TableName a, TableName b)
+{
+	return strcmp(a.table, b.table) == 0 && strcmp(a.database, b.database) == 0;
+}
+
+static TableName
+copy_name(Arena arena, TableName name)
+{
+	return (TableName){arena_strdup(arena, name.database),
+					   arena_strdup(arena, name.table)};
+}
+
+static void
+copy_column_fields(Arena arena, TableColumn *column)
+{
+	Label *labels =
+		arena_copy(arena, column->labels, column->nlabels * sizeof(Label));
+	Cell *value = &column->default_value;
+
+	for (int i = 0; i < column->nlabels; i++)
+		if (labels[i].text)
+			labels[i].text =
+				arena_copy(arena, labels[i].text, labels[i].length);
+	column->labels = labels;
+	if (value->data)
+		value->data = arena_copy(arena, value->data, value->length);
+	column->name = arena_strdup(arena, column->name);
+	column->charset = arena_strdup(arena, column->charset);
+	column->collation = arena_strdup(arena, column->collation);
+	column->comment = arena_strdup(arena, column->comment);
+	column->unknown_since = arena_strdup(arena, column->unknown_since);
+}
+
+static void
+copy_key_fields(Arena arena, KeyDef *key)
+{
+	key->name = arena_strdup(arena, key->name);
+	key->parts = arena_copy(arena, key->parts, key->nparts * sizeof(KeyPart));
+}
+
+static void
+copy_foreign_key_fields(Arena arena, ForeignKeyDef *key)
+{
+	key->name = arena_strdup(arena, key->name);
+	key->columns = arena_copy(arena, key->columns, key->ncolumns * sizeof(int));
+	key->parent = copy_name(arena, key->parent);
+	if (key->parent_columns)
+	{
+		const char **names = arena_alloc(arena, key->ncolumns * sizeof(char *));
+
+		for (int i = 0; i < key->ncolumns; i++)
+			names[i] = arena_strdup(arena, key->parent_columns[i]);
+		key->parent_columns = names;
+	}
+}
+
+TableDef *
+table_copy(Arena arena, const TableDef *table)
+{
+	TableDef *copy = arena_copy(arena, table, sizeof(TableDef));
+	TableColumn *columns = arena_copy(arena, table->columns,
+									  table->ncolumns * sizeof(TableColumn));
+	KeyDef *keys =
+		arena_copy(arena, table->keys, table->nkeys * sizeof(KeyDef));
+	ForeignKeyDef *foreign_keys =
+		arena_copy(arena, table->foreign_keys,
+				   table->nforeign_keys * sizeof(ForeignKeyDef));
+
+	for (int i = 0; i < table->ncolumns; i++)
+		copy_column_fields(arena, &columns[i]);
+	for (int i = 0; i < table->nkeys; i++)
+		copy_key_fields(arena, &keys[i]);
+	for (int i = 0; i < table->nforeign_keys; i++)
+		copy_foreign_key_fields(arena, &foreign_keys[i]);
+
+	copy->name = copy_name(arena, table->name);
+	copy->columns = columns;
+	copy->keys = keys;
+	copy->foreign_keys = foreign_keys;
+	copy->charset = arena_strdup(arena, table->charset);
+	copy->collation = arena_strdup(arena, table->collation);
+	copy->engine = arena_strdup(arena, table->engine);
+	copy->comment = arena_strdup(arena, table->comment);
+	return copy;
+}
+
+bool
+name_equal(const char *a, const char *b)
+{
+	const char *a_end = a + strlen(a);
+	const char *b_end = b + strlen(b);
+
+	while (a < a_end && b < b_end)
+		if (unicode_lower(unicode_read(&a, a_end)) !=
+			unicode_lower(unicode_read(&b, b_end)))
+			return false;
+	return a == a_end && b == b_end;
+}
+
+int
+table_find_column(const TableDef *table, const char *name)
+{
+	for (int i = 0; i < table->ncolumns; i++)
+		if (table->columns[i].name && name_equal(table->columns[i].name, name))
+			return i;
+	return -1;
+}
+
+int
+key_rank(const TableDef *table, const KeyDef *key)
+{
+	int rank = RANK_UNIQUE;
+
+	if (key->kind != KEY_UNIQUE)
+		return key->kind == KEY_PRIMARY ? RANK_PRIMARY : RANK_OTHER;
+	for (int i = 0; i < key->nparts; i++)
+	{
+		const KeyPart *part = &key->parts[i];
+
+		if (part->column < 0 || table->columns[part->column].nullable)
+			return RANK_UNIQUE_NULLABLE;
+		if (part->prefix == 0 &&
+			table->columns[part->column].type == COLUMN_TEXT)
+			rank = RANK_UNIQUE_HASH;
+		else if (part->prefix > 0 && rank == RANK_UNIQUE)
+			rank = RANK_UNIQUE_PREFIX;
+	}
+	return rank;
+}
+
+const KeyDef *
+table_row_key(const TableDef *table)
+{
+	const KeyDef *best = NULL;
+	int best_rank = RANK_UNIQUE_NULLABLE;
+
+	for (int i = 0; i < table->nkeys; i++)
+	{
+		int rank = key_rank(table, &table->keys[i]);
+
+		if (rank < best_rank)
+		{
+			best = &table->keys[i];
+			best_rank = rank;
+		}
+	}
+	return best;
+}
