@@ -12,7 +12,6 @@
 #include <jansson.h>
 
 #include "lib/stringinfo.h"
-#include "utils/builtins.h"
 
 #include "codec/definition.h"
 
@@ -272,7 +271,8 @@ decode_bytes(const json_t *value, const char *key, size_t *length)
 		{
 			require(isxdigit((uint8) text[1]) && isxdigit((uint8) text[2]),
 					key);
-			*length += hex_decode(text + 1, 2, bytes + *length);
+			bytes[(*length)++] =
+				(char) strtol((char[]){text[1], text[2], 0}, NULL, 16);
 			text += 2;
 		}
 	}
