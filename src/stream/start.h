@@ -10,7 +10,7 @@
 
 #include "catalog/options.h"
 #include "client/source.h"
-#include "codec/offset.h"
+#include "stream/boundary.h"
 
 typedef enum StartKind
 {
@@ -29,6 +29,7 @@ typedef struct Start
 	StartKind kind;
 	SourceOffset offset;
 	TimestampTz time;
+	bool quiet; /* no NOTICE or WARNING about where reading begins */
 } Start;
 
 /* source_offset, startup_mode and their like, for functions and tables. */
@@ -48,6 +49,9 @@ extern Start start_from_call(FunctionCallInfo fcinfo, int first, List *options);
  * START_INITIAL and START_UNSPECIFIED give the end of the log.
  */
 extern SourceOffset *start_resolve(Source *source, const Start *start);
+
+/* The same for a cursor. */
+extern Boundary start_boundary(Source *source, const Start *start);
 
 /* When a retained file was created. */
 extern TimestampTz binlog_started_at(Source *source, const char *file);

@@ -58,13 +58,13 @@ typedef struct Change
 	const Cell *after;	/* NULL for a delete */
 	bool foreign_key_checks;
 
-	/* STREAM_STATEMENT, which the history has followed already */
+	/* STREAM_STATEMENT, which the history has followed; never EFFECT_NONE */
 	const StatementOutcome *statement;
 } Change;
 
 typedef enum StreamItem
 {
-	STREAM_BEGIN,
+	STREAM_BEGIN, /* the history has not been asked yet; nothing need follow */
 	STREAM_ROW,
 	STREAM_STATEMENT,
 	STREAM_COMMIT,
@@ -92,11 +92,20 @@ extern StreamItem stream_next(Stream *stream, int timeout_ms, Change *change);
 extern const Transaction *stream_transaction(const Stream *stream);
 extern const char *stream_gtid(Stream *stream);
 
+/*
+ * Leaves out the rest of the current transaction's rows, and any error that
+ * reading them would raise.  Its statements still come.
+ */
+extern void stream_skip_transaction(Stream *stream);
+
 /* The boundary after the last STREAM_COMMIT or STREAM_PASSED. */
 extern const Position *stream_position(const Stream *stream);
 
 /* The same, complete enough to store; palloc'd. */
 extern SourceOffset *stream_offset(Stream *stream);
+
+/* What the stream has read so far, not counting searches of the log. */
+extern void stream_counts(const Stream *stream, uint64 *events, uint64 *bytes);
 
 /* Drops every StreamTable.  Only between transactions. */
 extern void stream_forget_tables(Stream *stream);

@@ -1,0 +1,204 @@
+/*
+ * boundary.c
+ *		A place between two transactions, and the files that a server retains.
+ *
+ * A file's name and a position mean nothing after a reset of the log.  The
+ * time of the file's creation tells most namesakes apart, but it counts whole
+ * seconds.  So a boundary also has an anchor: the place and digest of an event
+ * shortly before it, which must still be there.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/memutils.h"
+
+#include "glue.h"
+#include "stream/boundary.h"
+
+/* Enough of an event to hold an XID, or a statement's start. */
+#define DIGESTED_LENGTH 256
+
+static GtidSet *
+copy_gtids(const GtidSet *set)
+{
+	return set ? gtid_set_copy(context_arena(CurrentMemoryContext), set) : NULL;
+}
+
+Boundary
+boundary_copy(const Boundary *boundary)
+{
+	Boundary copy = *boundary;
+
+	copy.logged = copy_gtids(boundary->logged);
+	copy.done = copy_gtids(boundary->done);
+	return copy;
+}
+
+SourceOffset *
+boundary_to_offset(Source *source, const Boundary *boundary)
+{
+	SourceOffset *offset = palloc0(sizeof(SourceOffset));
+	const GtidSet *gtids = boundary->done ? boundary->done : boundary->logged;
+
+	offset->position = boundary->position;
+	offset->gtid_set = gtids ? gtids_to_text(gtids) : NULL;
+	offset->identity = pstrdup(source_info(source)->identity);
+	offset->file_created = boundary->file_created;
+	offset->anchor = boundary->anchor;
+	offset->by_gtid = boundary->done != NULL;
+	return offset;
+}
+
+Anchor
+anchor_of(const LogEvent *event)
+{
+	int length = (int) Min(event->event.body_length, DIGESTED_LENGTH);
+
+	return (Anchor){event->at.pos,
+					hash_combine(hash_bytes(event->event.body, length),
+								 event->event.timestamp)};
+}
+
+static bool
+read_anchor(Source *source, const Boundary *boundary)
+{
+	Position from = boundary->position;
+	EventReader *reader;
+	const LogEvent *event;
+
+	from.pos = boundary->anchor.pos;
+	reader = events_open(source, &from, &boundary->position);
+	do
+		event = events_next(reader);
+	while (event != NULL && event->payload_goes_on);
+	return event != NULL && event->file_created == boundary->file_created &&
+		   event->at.pos == from.pos &&
+		   anchor_of(event).digest == boundary->anchor.digest;
+}
+
+/* On another log, the anchor's place is likely to be inside an event. */
+static bool
+anchor_holds(Source *source, const Boundary *boundary)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc anchor", ALLOCSET_SMALL_SIZES);
+	MemoryContext old = MemoryContextSwitchTo(context);
+	volatile bool holds = false;
+
+	PG_TRY();
+	{
+		holds = read_anchor(source, boundary);
+	}
+	PG_CATCH();
+	{
+		if (geterrcode() != ERRCODE_DATA_CORRUPTED)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(old);
+		FlushErrorState();
+	}
+	PG_END_TRY();
+
+	MemoryContextSwitchTo(old);
+	MemoryContextDelete(context);
+	return holds;
+}
+
+bool
+boundary_is_on_log(Source *source, const Boundary *boundary)
+{
+	if (boundary->file_created == 0)
+		return true;
+	if (boundary->anchor.pos != 0)
+		return anchor_holds(source, boundary);
+	return binlog_file_created(source, boundary->position.file) ==
+		   boundary->file_created;
+}
+
+GtidSet *
+gtids_from_text(Source *source, const char *gtid_set)
+{
+	bool is_mariadb = source_info(source)->is_mariadb;
+	Failure failure;
+	GtidSet *set = gtid_set_parse(context_arena(CurrentMemoryContext),
+								  is_mariadb, gtid_set, &failure);
+
+	if (set == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid GTID set for server \"%s\": %s",
+					   source_name(source), printable(failure.message)),
+				errhint("Write it as the server prints @@global.%s.",
+						is_mariadb ? "gtid_binlog_pos" : "gtid_executed"));
+	return set;
+}
+
+char *
+gtids_to_text(const GtidSet *set)
+{
+	return gtid_set_print(context_arena(CurrentMemoryContext), set);
+}
+
+GtidSet *
+gtids_of_variable(Source *source, const char *variable)
+{
+	char *value = connection_value(source_connection(source),
+								   psprintf("SELECT @@global.%s", variable));
+
+	return gtids_from_text(source, value ? value : "");
+}
+
+RetainedLog
+retained_log(Source *source)
+{
+	RetainedLog log;
+
+	/* In this order, every byte of the files lies before the end. */
+	log.files = source_binlogs(source, &log.count);
+	log.end = source_log_end(source, NULL);
+	return log;
+}
+
+int
+retained_file(const RetainedLog *log, const char *name)
+{
+	for (int i = log->count - 1; i >= 0; i--)
+		if (strcmp(log->files[i].name, name) == 0)
+			return i;
+	return -1;
+}
+
+Position
+retained_file_start(const RetainedLog *log, int file)
+{
+	Position start = {.pos = BINLOG_FIRST_EVENT};
+
+	strlcpy(start.file, log->files[file].name, sizeof(start.file));
+	return start;
+}
+
+int
+errdetail_retained(const RetainedLog *log)
+{
+	return errdetail("The server has %s:%d to %s:%llu.",
+					 printable(log->files[0].name), BINLOG_FIRST_EVENT,
+					 printable(log->end.file),
+					 (unsigned long long) log->end.pos);
+}
+
+static void
+name_position(void *arg)
+{
+	const Position *at = arg;
+
+	errcontext("event at %s:%llu", printable(at->file),
+			   (unsigned long long) at->pos);
+}
+
+void
+raise_failure_at(const Failure *failure, const Position *at)
+{
+	ErrorContextCallback callback = {error_context_stack, name_position,
+									 (void *) at};
+
+	error_context_stack = &callback;
+	raise_failure(failure);
+}

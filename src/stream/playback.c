@@ -1,0 +1,386 @@
+/*
+ * playback.c
+ *		From the records of a transaction to its changes.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "binlog/rows.h"
+#include "glue.h"
+#include "stream/playback.h"
+
+typedef struct TableId
+{
+	uint64 id;
+	MappedTable *table;
+} TableId;
+
+struct Playback
+{
+	const StreamOptions *options;
+	TableCache *tables;
+	Records *records;
+	MemoryContext context;
+	MemoryContext record_context;
+	Failure failure;
+
+	/* The transaction. */
+	const Position *start;
+	const char *file;
+	uint64 end;
+	int64 seq;
+	bool skipping;
+	Record record;
+	const StatementOutcome *outcome; /* of the statement handed out last */
+
+	/* The table maps of the current statement. */
+	TableId *ids;
+	int nids;
+	int ids_capacity;
+
+	/* The rows event being read, if "table" is set. */
+	StreamTable *table;
+	RowsEvent rows;
+	Cell *before;
+	Cell *after;
+	int cells_capacity;
+};
+
+Playback *
+playback_create(const StreamOptions *options, TableCache *tables,
+				Records *records)
+{
+	Playback *playback = palloc0(sizeof(Playback));
+
+	playback->options = options;
+	playback->tables = tables;
+	playback->records = records;
+	playback->context = CurrentMemoryContext;
+	playback->record_context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc record", ALLOCSET_DEFAULT_SIZES);
+	playback->ids_capacity = 8;
+	playback->ids = palloc(playback->ids_capacity * sizeof(TableId));
+	playback->before = palloc(0);
+	return playback;
+}
+
+void
+playback_begin(Playback *playback, const Position *start, const char *file,
+			   uint64 end)
+{
+	playback->start = start;
+	playback->file = file;
+	playback->end = end;
+	playback->seq = 0;
+	playback->skipping = false;
+	playback->nids = 0;
+}
+
+void
+playback_skip(Playback *playback)
+{
+	playback->skipping = true;
+	playback->table = NULL;
+}
+
+static void
+name_record(void *arg)
+{
+	Playback *playback = arg;
+
+	errcontext("event at %s:%llu, of the transaction at %s:%llu",
+			   printable(playback->file),
+			   (unsigned long long) playback->record.pos,
+			   printable(playback->start->file),
+			   (unsigned long long) playback->start->pos);
+}
+
+static inline void
+check(Playback *playback, bool succeeded)
+{
+	if (unlikely(!succeeded))
+		raise_failure(&playback->failure);
+}
+
+static TableId *
+find_id(Playback *playback, uint64 id)
+{
+	for (int i = 0; i < playback->nids; i++)
+		if (playback->ids[i].id == id)
+			return &playback->ids[i];
+	return NULL;
+}
+
+static void
+play_table_map(Playback *playback)
+{
+	TableId entry;
+	TableId *slot;
+
+	entry.table = table_cache_find(playback->tables, &playback->record.event,
+								   &entry.id, &playback->failure);
+	check(playback, entry.table != NULL);
+	if (playback->nids == playback->ids_capacity)
+	{
+		playback->ids_capacity *= 2;
+		playback->ids =
+			repalloc(playback->ids, playback->ids_capacity * sizeof(TableId));
+	}
+	slot = find_id(playback, entry.id);
+	*(slot ? slot : &playback->ids[playback->nids++]) = entry;
+}
+
+static void
+reserve_cells(Playback *playback, int ncolumns)
+{
+	if (ncolumns <= playback->cells_capacity)
+		return;
+	playback->before = repalloc(playback->before, 2 * sizeof(Cell) * ncolumns);
+	playback->after = playback->before + ncolumns;
+	playback->cells_capacity = ncolumns;
+}
+
+static bool
+survives_rollback(const TableDef *table)
+{
+	static const char *const engines[] = {"myisam", "mrg_myisam", "aria",
+										  "memory", "csv",		  "archive"};
+
+	for (size_t i = 0; table->engine != NULL && i < lengthof(engines); i++)
+		if (strcmp(table->engine, engines[i]) == 0)
+			return true;
+	return false;
+}
+
+static void
+open_rows(Playback *playback, MappedTable *mapped)
+{
+	const Record *record = &playback->record;
+	Failure *failure = &playback->failure;
+	uint64 count;
+
+	if (!mapped->wanted && (!playback->options->number_all || record->undone))
+		return;
+	check(playback, table_cache_parse(playback->tables, mapped,
+									  record->is_mariadb, failure));
+	if (mapped->wanted)
+		table_cache_define(playback->tables, mapped, playback->start);
+	if (record->undone && !survives_rollback(mapped->table.def))
+		return;
+
+	check(playback,
+		  rows_open(&playback->rows, mapped->map,
+					context_arena(playback->record_context), failure));
+	if (mapped->wanted)
+	{
+		reserve_cells(playback, mapped->map->ncolumns);
+		playback->table = &mapped->table;
+	}
+	else
+	{
+		check(playback, rows_count(&playback->rows, &count, failure));
+		playback->seq += (int64) count;
+	}
+}
+
+static void
+play_rows(Playback *playback)
+{
+	RowsEvent *rows = &playback->rows;
+	TableId *id;
+
+	check(playback,
+		  rows_parse(&playback->record.event, rows, &playback->failure));
+	if (!rows->is_empty)
+	{
+		id = find_id(playback, rows->table_id);
+		check(playback,
+			  id != NULL || fail(&playback->failure, FAILURE_CORRUPT,
+								 "the log has rows without their table map"));
+		open_rows(playback, id->table);
+	}
+	if (rows->ends_statement)
+		playback->nids = 0;
+}
+
+/* Even one that was rolled back: it is logged because some effect stayed. */
+static void
+play_statement(Playback *playback)
+{
+	const StatementOutcome *outcome;
+	QueryEvent query;
+
+	check(playback, query_parse(&playback->record.event,
+								context_arena(playback->record_context), &query,
+								&playback->failure));
+	outcome = history_follow(playback->options->history, &query.statement,
+							 playback->start);
+	if (outcome->effect != EFFECT_NONE)
+		playback->outcome = outcome;
+}
+
+static void
+raise_obstacle(Playback *playback)
+{
+	const Event *event = &playback->record.event;
+	Incident incident;
+
+	if (event->type != EVENT_INCIDENT)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("binlog event of type %d is not supported", event->type),
+				errdetail("It may hold changes, so it is not passed over."),
+				errhint("Upgrade mysql_cdc, or go on after that transaction."));
+
+	check(playback, incident_parse(event, &incident, &playback->failure));
+	ereport(
+		ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		errmsg(
+			"the source reports that changes are missing from its binary log"),
+		errdetail("It logged incident %d: %s", incident.number,
+				  printable(incident.message)),
+		errhint("Go on after that transaction, and copy the tables again."));
+}
+
+static void
+play_record(Playback *playback)
+{
+	StepKind kind = playback->record.kind;
+
+	if (kind == STEP_STATEMENT)
+		play_statement(playback);
+	else if (playback->skipping)
+		return;
+	else if (kind == STEP_TABLE_MAP)
+		play_table_map(playback);
+	else if (kind == STEP_ROWS)
+		play_rows(playback);
+	else
+		raise_obstacle(playback);
+}
+
+/* Plays records until one has something to hand out. */
+static bool
+play_on(Playback *playback)
+{
+	MemoryContext old = MemoryContextSwitchTo(playback->record_context);
+	bool found = false;
+
+	playback->table = NULL;
+	while (!found &&
+		   records_next(playback->records, playback->end, &playback->record))
+	{
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextReset(playback->record_context);
+		play_record(playback);
+		found = playback->table != NULL || playback->outcome != NULL;
+	}
+	MemoryContextSwitchTo(old);
+	return found;
+}
+
+/* A current row ends at the highest TIMESTAMP(6) or transaction id. */
+static bool
+is_current(const Cell *row_end)
+{
+	uint64 value = load_be(row_end->data, Min(row_end->length, sizeof(value)));
+
+	return value == UINT64CONST(0x7fffffff0f423f) ||
+		   value == UINT64CONST(0xffffffff0f423f) || value == PG_UINT64_MAX;
+}
+
+/*
+ * A system-versioned table logs a delete as an update of the row's end, and
+ * its old versions as rows.  False if no current row is touched.
+ */
+static bool
+hide_old_versions(Change *change, int row_end)
+{
+	const Cell *before = change->before;
+	const Cell *after = change->after;
+
+	if (before && before[row_end].state == CELL_VALUE &&
+		!is_current(&before[row_end]))
+	{
+		change->before = NULL;
+		if (after && after[row_end].state != CELL_VALUE)
+			change->after = NULL;
+	}
+	if (after && after[row_end].state == CELL_VALUE &&
+		!is_current(&after[row_end]))
+		change->after = NULL;
+	return change->before != NULL || change->after != NULL;
+}
+
+static bool
+next_row(Playback *playback, Change *change)
+{
+	RowsEvent *rows = &playback->rows;
+	const TableDef *def = playback->table->def;
+
+	while (rows_remain(rows))
+	{
+		check(playback, rows_next(rows, playback->before, playback->after,
+								  &playback->failure));
+		change->seq = ++playback->seq;
+		change->before = rows->kind == ROWS_INSERT ? NULL : playback->before;
+		change->after = rows->kind == ROWS_DELETE ? NULL : playback->after;
+		if (def->system_versioned &&
+			!hide_old_versions(change, def->row_end_column))
+			continue;
+
+		change->kind = change->before == NULL  ? CHANGE_INSERT
+					   : change->after == NULL ? CHANGE_DELETE
+											   : CHANGE_UPDATE;
+		change->table = playback->table;
+		change->foreign_key_checks = rows->foreign_key_checks;
+		change->statement = NULL;
+		return true;
+	}
+	return false;
+}
+
+/* Only now, when the reader has acted on the statement. */
+static void
+forget_after_statement(Playback *playback)
+{
+	if (playback->outcome->changes != NIL)
+		table_cache_clear(playback->tables);
+	else
+		table_cache_refilter(playback->tables);
+	playback->nids = 0;
+	playback->outcome = NULL;
+}
+
+static StreamItem
+next_item(Playback *playback, Change *change)
+{
+	while (playback->table == NULL || !next_row(playback, change))
+	{
+		if (!play_on(playback))
+			return STREAM_COMMIT;
+		if (playback->outcome != NULL)
+		{
+			*change = (Change){.seq = ++playback->seq,
+							   .statement = playback->outcome};
+			return STREAM_STATEMENT;
+		}
+	}
+	return STREAM_ROW;
+}
+
+StreamItem
+playback_next(Playback *playback, Change *change)
+{
+	ErrorContextCallback callback = {error_context_stack, name_record,
+									 playback};
+	StreamItem item;
+
+	if (unlikely(playback->outcome != NULL))
+		forget_after_statement(playback);
+	error_context_stack = &callback;
+	item = next_item(playback, change);
+	error_context_stack = callback.previous;
+	return item;
+}

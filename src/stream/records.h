@@ -1,0 +1,42 @@
+/*
+ * records.h
+ *		The events of one transaction, received whole and then played back.
+ */
+#ifndef STREAM_RECORDS_H
+#define STREAM_RECORDS_H
+
+#include "stream/cursor.h"
+#include "stream/spool.h"
+
+/* Valid until the next call on its records. */
+typedef struct Record
+{
+	StepKind kind;
+	bool is_mariadb;
+	bool undone; /* the transaction rolled back over it */
+	uint64 pos;
+	Event event;
+} Record;
+
+typedef struct Records
+{
+	Spool *spool;
+	uint64 last_savepoint; /* where its record ends; 0 if there is none */
+
+	/* Playing back. */
+	uint64 next;
+	uint64 undone_until;
+} Records;
+
+extern void records_clear(Records *records);
+
+/* Adds the step, or rolls back to its savepoint. */
+extern void records_add(Records *records, const Step *step);
+
+/* Marks all of them undone. */
+extern void records_roll_back(Records *records);
+
+/* Savepoints do not show.  False at the offset "end" of the spool. */
+extern bool records_next(Records *records, uint64 end, Record *record);
+
+#endif

@@ -1,0 +1,49 @@
+/*
+ * table_cache.h
+ *		What a stream knows of each table map that it has met.
+ */
+#ifndef STREAM_TABLE_CACHE_H
+#define STREAM_TABLE_CACHE_H
+
+#include "stream/stream.h"
+
+typedef struct TableCache TableCache;
+
+typedef struct MappedTable
+{
+	bool wanted;
+
+	TableMap *map;	   /* after table_cache_parse() */
+	StreamTable table; /* after table_cache_define() */
+
+	/* private */
+	Event event;
+	TableMapHead head;
+	uint64 filter_round;
+	uint64 generation;
+} MappedTable;
+
+/* Lives in the current memory context, as the options must. */
+extern TableCache *table_cache_create(const StreamOptions *options);
+
+/* Ends every MappedTable. */
+extern void table_cache_clear(TableCache *cache);
+
+/* Whether it has outgrown its bound, and should be cleared. */
+extern bool table_cache_is_full(const TableCache *cache);
+
+/* Has the filter asked again about each table that comes up. */
+extern void table_cache_refilter(TableCache *cache);
+
+/* The entry for a table map event, which is not decoded. */
+extern MappedTable *table_cache_find(TableCache *cache, const Event *event,
+									 uint64 *table_id, Failure *failure);
+
+extern bool table_cache_parse(TableCache *cache, MappedTable *table,
+							  bool is_mariadb, Failure *failure);
+
+/* Makes the parsed entry's StreamTable hold for the transaction at "at". */
+extern void table_cache_define(TableCache *cache, MappedTable *table,
+							   const Position *at);
+
+#endif
