@@ -185,22 +185,26 @@ open_rows(Playback *playback, MappedTable *mapped)
 	}
 }
 
+static MappedTable *
+table_of_rows(Playback *playback)
+{
+	TableId *id = find_id(playback, playback->rows.table_id);
+
+	if (id == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("the log has rows without their table map"));
+	return id->table;
+}
+
 static void
 play_rows(Playback *playback)
 {
 	RowsEvent *rows = &playback->rows;
-	TableId *id;
 
 	check(playback,
 		  rows_parse(&playback->record.event, rows, &playback->failure));
 	if (!rows->is_empty)
-	{
-		id = find_id(playback, rows->table_id);
-		check(playback,
-			  id != NULL || fail(&playback->failure, FAILURE_CORRUPT,
-								 "the log has rows without their table map"));
-		open_rows(playback, id->table);
-	}
+		open_rows(playback, table_of_rows(playback));
 	if (rows->ends_statement)
 		playback->nids = 0;
 }
@@ -335,6 +339,7 @@ next_row(Playback *playback, Change *change)
 											   : CHANGE_UPDATE;
 		change->table = playback->table;
 		change->foreign_key_checks = rows->foreign_key_checks;
+		change->cascades_logged = rows->cascades_logged;
 		change->statement = NULL;
 		return true;
 	}

@@ -207,6 +207,19 @@ seek_gtids(Source *source, const RetainedLog *log, GtidSet *done)
 		step = cursor_next(cursor);
 	while (step != NULL &&
 		   (step->end == GROUP_VOID || cursor_group(cursor)->is_done));
+
+	/* All that follows would be left out, in wait for a GTID that has passed.
+	 */
+	if (step == NULL && cursor_boundary(cursor)->done != NULL &&
+		source_info(source)->is_mariadb)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"could not find GTID position \"%s\" in the binary log of server \"%s\"",
+				gtids_to_text(done), source_name(source)),
+			errdetail(
+				"The sequence numbers of one of its domains are out of order."),
+			errhint("Start from a file and position."));
 	return cursor_finish(cursor);
 }
 

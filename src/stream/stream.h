@@ -57,6 +57,7 @@ typedef struct Change
 	const Cell *before; /* by column; NULL for an insert */
 	const Cell *after;	/* NULL for a delete */
 	bool foreign_key_checks;
+	bool cascades_logged; /* the rows of its foreign key actions show too */
 
 	/* STREAM_STATEMENT, which the history has followed; never EFFECT_NONE */
 	const StatementOutcome *statement;

@@ -43,7 +43,7 @@ extern bool table_cache_parse(TableCache *cache, MappedTable *table,
 							  bool is_mariadb, Failure *failure);
 
 /* Makes the parsed entry's StreamTable hold for the transaction at "at". */
-extern void table_cache_define(TableCache *cache, MappedTable *table,
+extern void table_cache_define(TableCache *cache, MappedTable *mapped,
 							   const Position *at);
 
 #endif
