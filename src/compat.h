@@ -10,6 +10,10 @@
 #endif
 
 #if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#if PG_VERSION_NUM >= 160000
 #define pg_foreign_server_aclcheck(server, role, mode)                         \
 	object_aclcheck(ForeignServerRelationId, server, role, mode)
 #endif

@@ -43,9 +43,13 @@ typedef struct Converter Converter;
 
 extern PgType mapped_type(const TableColumn *column);
 
+/* BINARY, VARBINARY or a BLOB. */
+extern bool is_binary_string(const TableColumn *column);
+
 /*
  * A converter to any type, in the current memory context.  A value that does
  * not fit it is an error naming the column.  "logged" is for FORMAT_LOG.
+ * The context and the column must last as long as the converter.
  */
 extern Converter *converter_create(ConvertContext *context,
 								   const TableColumn *column, CellFormat format,
@@ -64,7 +68,8 @@ extern Jsonb *describe_json_diff(Converter *converter, const Cell *cell);
 
 /*
  * to_jsonb() of the mapped type's value, in UTC and with default output
- * settings.  The converter must be one to the mapped type.
+ * settings.  The converter must be one to the mapped type.  The result is a
+ * tree with no jbvBinary in it, and may point into the cell.
  */
 extern void convert_to_jsonb(Converter *converter, const Cell *cell,
 							 JsonbValue *result);

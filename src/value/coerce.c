@@ -1,0 +1,450 @@
+/*
+ * coerce.c
+ *		From the type that a reader gives to the one that was declared.
+ *
+ * PostgreSQL's own casts round and cut: 1.5 becomes the integer 2, and noon
+ * becomes a date.  Here a value arrives whole or not at all.  It goes as text
+ * to a type that takes all of it, and from there by a cast that is checked by
+ * casting back.  A cast that an extension or a user made is taken at its word.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
+#include "executor/executor.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_collate.h"
+#include "pgtime.h"
+#include "utils/builtins.h"
+#include "utils/bytea.h"
+#include "utils/float.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "compat.h"
+#include "glue.h"
+#include "value/converter.h"
+
+#define SHOWN_VALUE_BYTES 60
+
+typedef enum StepKind
+{
+	STEP_PRINT, /* to text */
+	STEP_PARSE, /* from text */
+	STEP_CAST,
+	STEP_TO_JSONB,
+	STEP_PARSE_JSONB,
+	STEP_TO_BYTES /* text to its UTF-8 */
+} StepKind;
+
+/* A step that could lose something has steps that lead back. */
+typedef struct Step
+{
+	StepKind kind;
+	Oid from;
+	FmgrInfo function; /* for printing or parsing */
+	Oid io_parameter;
+	ExprState *cast;
+	bool checked;
+	List *back;
+	FmgrInfo equal; /* of "from" */
+} Step;
+
+struct Coercion
+{
+	List *steps;
+	ExprContext *expressions;
+	MemoryContext memory;
+	bool reads_times; /* an input function may consult the time settings */
+	bool merges_values;
+	bool is_domain;
+	void *domain_cache;
+};
+
+static bool
+is_built_in(Oid object)
+{
+	return object < FirstUnpinnedObjectId;
+}
+
+static Step *
+add_step(List **steps, StepKind kind, Oid from)
+{
+	Step *step = palloc0(sizeof(Step));
+
+	step->kind = kind;
+	step->from = from;
+	*steps = lappend(*steps, step);
+	return step;
+}
+
+static void
+add_print(List **steps, Oid from)
+{
+	Oid output;
+	bool is_varlena;
+
+	if (from == TEXTOID || from == VARCHAROID)
+		return;
+	getTypeOutputInfo(from, &output, &is_varlena);
+	fmgr_info(output, &add_step(steps, STEP_PRINT, from)->function);
+}
+
+static Step *
+add_parse(List **steps, Oid to)
+{
+	Step *step = add_step(steps, STEP_PARSE, TEXTOID);
+	Oid input;
+
+	getTypeInputInfo(to, &input, &step->io_parameter);
+	fmgr_info(input, &step->function);
+	return step;
+}
+
+static Step *
+add_cast(List **steps, Oid from, PgType to)
+{
+	Step *step = add_step(steps, STEP_CAST, from);
+	CaseTestExpr *input = makeNode(CaseTestExpr);
+	Node *cast;
+
+	input->typeId = from;
+	input->typeMod = -1;
+	input->collation = get_typcollation(from);
+
+	/* An explicit cast to a typmod cuts where an assignment refuses. */
+	cast = coerce_to_target_type(NULL, (Node *) input, from, to.oid, to.typmod,
+								 from == to.oid ? COERCION_ASSIGNMENT
+												: COERCION_EXPLICIT,
+								 COERCE_IMPLICIT_CAST, -1);
+	if (cast == NULL)
+		elog(ERROR, "no cast from type %u to type %u", from, to.oid);
+	assign_expr_collations(NULL, cast);
+	step->cast = ExecInitExpr(expression_planner((Expr *) cast), NULL);
+	return step;
+}
+
+/* The step's result, taken back, must equal its input. */
+static void
+add_check(Step *step)
+{
+	TypeCacheEntry *type = lookup_type_cache(step->from, TYPECACHE_EQ_OPR);
+
+	step->checked = OidIsValid(type->eq_opr);
+	if (step->checked)
+		fmgr_info(get_opcode(type->eq_opr), &step->equal);
+}
+
+/* The type that takes all of what this one would take only in part. */
+static Oid
+wider_type(Oid type)
+{
+	switch (type)
+	{
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case FLOAT4OID:
+		case FLOAT8OID:
+		case MONEYOID:
+			return NUMERICOID;
+		case DATEOID:
+		case TIMESTAMPOID:
+			return TIMESTAMPTZOID;
+		case TIMEOID:
+			return TIMETZOID;
+		case NAMEOID:
+		case CHAROID:
+			return TEXTOID;
+		default:
+			return type;
+	}
+}
+
+static void
+add_narrowing(List **steps, Oid from, Oid to)
+{
+	Step *step = add_cast(steps, from, (PgType){to, -1});
+
+	/* The cast from a float keeps only 15 digits; its text has them all. */
+	if (to == FLOAT4OID || to == FLOAT8OID)
+	{
+		add_print(&step->back, to);
+		add_parse(&step->back, from);
+	}
+	else
+		add_cast(&step->back, to, (PgType){from, -1});
+	add_check(step);
+}
+
+static void
+add_conversion_by_text(Coercion *coercion, Oid from, Oid to)
+{
+	Oid wide = wider_type(to);
+
+	if (from != wide)
+	{
+		add_print(&coercion->steps, from);
+		if (wide != TEXTOID && wide != VARCHAROID)
+			coercion->reads_times =
+				func_volatile(
+					add_parse(&coercion->steps, wide)->function.fn_oid) !=
+				PROVOLATILE_IMMUTABLE;
+	}
+	if (wide != to)
+		add_narrowing(&coercion->steps, wide, to);
+}
+
+static bool
+has_own_cast(Oid from, Oid to)
+{
+	Oid function;
+
+	return !is_string_type(to) &&
+		   find_coercion_pathway(to, from, COERCION_EXPLICIT, &function) ==
+			   COERCION_PATH_FUNC &&
+		   !is_built_in(function);
+}
+
+static bool
+drops_the_date(Oid from, Oid to)
+{
+	return (from == DATEOID || from == TIMESTAMPOID ||
+			from == TIMESTAMPTZOID) &&
+		   (to == TIMEOID || to == TIMETZOID);
+}
+
+static void
+add_conversion(Converter *converter, Coercion *coercion, Oid from, Oid to)
+{
+	ColumnType source = converter->column->type;
+	bool from_text =
+		from != BYTEAOID && (source == COLUMN_CHAR ||
+							 source == COLUMN_VARCHAR || source == COLUMN_TEXT);
+
+	if (drops_the_date(from, to))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" holds dates, which type %s cannot",
+					   printable(converter->column->name), format_type_be(to)),
+				errhint("Give the column the type %s.", format_type_be(from)));
+
+	/* '1' and '01' are two keys, but one integer. */
+	coercion->merges_values = from_text && to != TEXTOID && to != VARCHAROID;
+
+	if (to == JSONBOID || (to == JSONOID && !from_text))
+	{
+		add_step(&coercion->steps, from_text ? STEP_PARSE_JSONB : STEP_TO_JSONB,
+				 from);
+		if (to == JSONOID)
+			add_print(&coercion->steps, JSONBOID);
+	}
+	else if (has_own_cast(from, to))
+		add_cast(&coercion->steps, from, (PgType){to, -1});
+	else if (to == BYTEAOID)
+	{
+		add_print(&coercion->steps, from);
+		add_step(&coercion->steps, STEP_TO_BYTES, TEXTOID);
+	}
+	else
+		add_conversion_by_text(coercion, from, to);
+}
+
+Coercion *
+coercion_create(Converter *converter)
+{
+	Coercion *coercion = palloc0(sizeof(Coercion));
+	PgType from = converter->read_type;
+	PgType to = converter->type;
+
+	to.oid = getBaseTypeAndTypmod(to.oid, &to.typmod);
+	if (from.oid != to.oid)
+		add_conversion(converter, coercion, from.oid, to.oid);
+	if (to.typmod >= 0 && (from.oid != to.oid || from.typmod != to.typmod))
+	{
+		Step *step = add_cast(&coercion->steps, to.oid, to);
+
+		if (is_built_in(to.oid))
+			add_check(step);
+	}
+
+	coercion->is_domain = to.oid != converter->type.oid;
+	if (coercion->steps == NIL && !coercion->is_domain)
+	{
+		pfree(coercion);
+		return NULL;
+	}
+	coercion->memory = CurrentMemoryContext;
+	coercion->expressions = CreateStandaloneExprContext();
+	return coercion;
+}
+
+static Datum
+run_cast(Coercion *coercion, const Step *step, Datum value)
+{
+	bool isnull;
+
+	coercion->expressions->caseValue_datum = value;
+	coercion->expressions->caseValue_isNull = false;
+	value = ExecEvalExpr(step->cast, coercion->expressions, &isnull);
+	if (isnull)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("the cast to its type gave NULL"));
+	return value;
+}
+
+static Datum
+run_step(Converter *converter, Step *step, Datum value)
+{
+	JsonbValue tree;
+	char *string;
+
+	switch (step->kind)
+	{
+		case STEP_PRINT:
+			return CStringGetTextDatum(
+				OutputFunctionCall(&step->function, value));
+		case STEP_PARSE:
+			return InputFunctionCall(&step->function,
+									 TextDatumGetCString(value),
+									 step->io_parameter, -1);
+		case STEP_CAST:
+			return run_cast(converter->coercion, step, value);
+		case STEP_TO_JSONB:
+			datum_to_tree(value, step->from, &tree);
+			return JsonbPGetDatum(JsonbValueToJsonb(&tree));
+		case STEP_PARSE_JSONB:
+			string = TextDatumGetCString(value);
+			return JsonbPGetDatum(
+				json_parse(converter, string, strlen(string)));
+		case STEP_TO_BYTES:
+			string = to_utf8(TextDatumGetCString(value));
+			return make_varlena(string, strlen(string));
+	}
+	pg_unreachable();
+}
+
+static bool
+leads_back(Converter *converter, Step *step, Datum input, Datum result)
+{
+	ListCell *cell;
+
+	foreach(cell, step->back)
+		result = run_step(converter, lfirst(cell), result);
+	return DatumGetBool(
+		FunctionCall2Coll(&step->equal, C_COLLATION_OID, input, result));
+}
+
+static void
+raise_inexact(const Converter *converter, Oid type, Datum value)
+{
+	Oid output;
+	bool is_varlena;
+	char *printed;
+	int length;
+	int shown;
+
+	getTypeOutputInfo(type, &output, &is_varlena);
+	printed = OidOutputFunctionCall(output, value);
+	length = (int) strlen(printed);
+	shown = pg_mbcliplen(printed, length, SHOWN_VALUE_BYTES);
+	raise_misfit(
+		converter, ERRCODE_DATA_EXCEPTION,
+		psprintf("\"%.*s%s\"", shown, printed, shown < length ? "..." : ""));
+}
+
+static Datum
+run_steps(Converter *converter, Datum value)
+{
+	ListCell *cell;
+
+	foreach(cell, converter->coercion->steps)
+	{
+		Step *step = lfirst(cell);
+		Datum result = run_step(converter, step, value);
+
+		if (step->checked && !leads_back(converter, step, value, result))
+			raise_inexact(converter, step->from, value);
+		value = result;
+	}
+	return value;
+}
+
+static void
+pin_setting(int *level, const char *name, const char *value)
+{
+	if (*level == 0)
+		*level = NewGUCNestLevel();
+	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+					  true, 0, false);
+}
+
+/*
+ * Gives the settings that printing and parsing consult their defaults.  Returns
+ * the level to restore, or 0 if they had them.  An error restores it too.
+ */
+static int
+pin_settings(const Coercion *coercion)
+{
+	int level = 0;
+	long offset;
+
+	if (extra_float_digits < 1)
+		pin_setting(&level, "extra_float_digits", "1");
+	if (bytea_output != BYTEA_OUTPUT_HEX)
+		pin_setting(&level, "bytea_output", "hex");
+	if (DateStyle != USE_ISO_DATES || DateOrder != DATEORDER_MDY)
+		pin_setting(&level, "DateStyle", "ISO, MDY");
+	if (IntervalStyle != INTSTYLE_POSTGRES)
+		pin_setting(&level, "IntervalStyle", "postgres");
+	if (coercion->reads_times &&
+		(!pg_get_timezone_offset(session_timezone, &offset) || offset != 0))
+		pin_setting(&level, "TimeZone", "UTC");
+	return level;
+}
+
+static Datum
+run_coercion(Converter *converter, Datum value, bool isnull)
+{
+	Coercion *coercion = converter->coercion;
+
+	if (!isnull && coercion->steps != NIL)
+	{
+		int level = pin_settings(coercion);
+
+		value = run_steps(converter, value);
+		if (level != 0)
+			AtEOXact_GUC(true, level);
+	}
+	if (coercion->is_domain)
+		domain_check(value, isnull, converter->type.oid,
+					 &coercion->domain_cache, coercion->memory);
+	return value;
+}
+
+Datum
+coerce(Converter *converter, Datum value, bool isnull)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	volatile Datum result = 0;
+
+	if (converter->in_key && converter->coercion->merges_values)
+		converter->context->ambiguous_key = true;
+	PG_TRY();
+	{
+		result = run_coercion(converter, value, isnull);
+	}
+	PG_CATCH();
+	{
+		rethrow_as_misfit(converter, memory);
+	}
+	PG_END_TRY();
+	return result;
+}

@@ -1,0 +1,340 @@
+/*
+ * text.c
+ *		Readers of CHAR, VARCHAR, TEXT, ENUM and SET.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "base/reader.h"
+#include "glue.h"
+#include "value/converter.h"
+
+#define SYMBOL_FOR_NUL "\xE2\x90\x80"		 /* U+2400 */
+#define REPLACEMENT_CHARACTER "\xEF\xBF\xBD" /* U+FFFD */
+
+#define MAX_SET_MEMBERS 64
+
+static bool
+contains(Utf8 string, const char *character)
+{
+	return string.length > 0 &&
+		   memmem(string.data, string.length, character, strlen(character));
+}
+
+static Utf8
+replace_nuls(Utf8 string)
+{
+	StringInfoData replaced;
+
+	initStringInfo(&replaced);
+	for (size_t i = 0; i < string.length; i++)
+	{
+		if (string.data[i] == '\0')
+			appendStringInfoString(&replaced, SYMBOL_FOR_NUL);
+		else
+			appendStringInfoCharMacro(&replaced, string.data[i]);
+	}
+	string.data = replaced.data;
+	string.length = replaced.len;
+	return string;
+}
+
+static Utf8
+change_encoding(const Converter *converter, Utf8 string)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	char *volatile changed = NULL;
+
+	PG_TRY();
+	{
+		changed = from_utf8(pnstrdup(string.data, string.length));
+	}
+	PG_CATCH();
+	{
+		rethrow_as_misfit(converter, memory);
+	}
+	PG_END_TRY();
+	return (Utf8){.data = changed, .length = strlen(changed)};
+}
+
+/* The result has no NUL, and is in the database's encoding. */
+Utf8
+to_server_text(Converter *converter, Utf8 string)
+{
+	if (unlikely(string.malformed))
+		count_replacement(converter, ERRCODE_CHARACTER_NOT_IN_REPERTOIRE,
+						  "text that is not valid Unicode");
+	if (unlikely(string.has_nul))
+	{
+		count_replacement(converter, ERRCODE_UNTRANSLATABLE_CHARACTER,
+						  "a NUL character");
+		string = replace_nuls(string);
+	}
+
+	if (converter->in_key &&
+		(string.ambiguous ||
+		 (!is_plain_ascii((const uint8 *) string.data, string.length) &&
+		  (contains(string, SYMBOL_FOR_NUL) ||
+		   contains(string, REPLACEMENT_CHARACTER)))))
+		converter->context->ambiguous_key = true;
+
+	if (GetDatabaseEncoding() == PG_UTF8 ||
+		is_plain_ascii((const uint8 *) string.data, string.length))
+		return string;
+	return change_encoding(converter, string);
+}
+
+/* Cyrillic, Greek and the like have control characters' bytes in UTF-16. */
+static bool
+is_printable_ascii(const Cell *cell)
+{
+	for (size_t i = 0; i < cell->length; i++)
+	{
+		uint8 byte = cell->data[i];
+
+		if ((byte < ' ' || byte > '~') && byte != '\t' && byte != '\n' &&
+			byte != '\r')
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Where the charset is not known, only printable ASCII can be read, which is
+ * the same in all but swe7 and the wide ones.  Those are ruled out by the
+ * charset that the column has now, which is no proof; so the user is told.
+ */
+void
+check_charset_known(Converter *converter, const Cell *cell)
+{
+	const TableColumn *column = converter->column;
+	Utf8 decoded;
+
+	if (!(converter->unknown & UNKNOWN_CHARSET) || cell->length == 0)
+		return;
+	decoded = charset_decode(converter->charset, cell->data, cell->length);
+	if (!is_printable_ascii(cell) || decoded.length != cell->length ||
+		memcmp(decoded.data, cell->data, cell->length) != 0)
+		raise_unknown(converter, "character set");
+
+	if (converter->charset_warned)
+		return;
+	converter->charset_warned = true;
+	ereport(WARNING, errcode(ERRCODE_WARNING),
+			errmsg("reading old values of column \"%s\" as ASCII",
+				   printable(column->name)),
+			errdetail("The log does not tell its character set before %s.",
+					  column->unknown_since ? printable(column->unknown_since)
+											: "it was changed"),
+			errhint("If that was ucs2, utf16, utf16le or swe7, give the CREATE "
+					"TABLE of that time in the option table_definitions."));
+}
+
+static Utf8
+load_string(Converter *converter, const Cell *cell)
+{
+	Cell value =
+		converter->logged.compressed ? expand_cell(converter, cell) : *cell;
+	Utf8 string;
+
+	if (unlikely(converter->unknown))
+		check_charset_known(converter, &value);
+	string = charset_decode(converter->charset, value.data, value.length);
+
+	/* The log can have the padding that SELECT leaves out. */
+	if (converter->column->type == COLUMN_CHAR)
+		while (string.length > 0 && string.data[string.length - 1] == ' ')
+			string.length--;
+	return string;
+}
+
+static const Label *
+label_at(const Converter *converter, uint64 index)
+{
+	const TableColumn *column = converter->column;
+
+	if (converter->unknown & UNKNOWN_LABELS)
+		raise_unknown(converter, "labels");
+	if (index >= (uint64) column->nlabels)
+		raise_damaged(converter);
+	if (column->labels[index].text == NULL)
+		raise_unknown(converter, "labels");
+	return &column->labels[index];
+}
+
+/* As MySQL prints it: an empty label at the start leaves no trace. */
+static Label
+join_labels(const Converter *converter, uint64 members)
+{
+	StringInfoData joined;
+
+	initStringInfo(&joined);
+	for (int i = 0; members != 0; i++, members >>= 1)
+	{
+		const Label *label;
+
+		if (!(members & 1))
+			continue;
+		label = label_at(converter, i);
+		if (joined.len > 0)
+			appendStringInfoChar(&joined, ',');
+		appendBinaryStringInfo(&joined, label->text, (int) label->length);
+	}
+	return (Label){joined.data, joined.len};
+}
+
+static Utf8
+load_labels(Converter *converter, const Cell *cell)
+{
+	uint64 number = converter->format == FORMAT_LOG
+						? load_le(cell->data, cell->length)
+						: parse_unsigned(converter, cell);
+	Label label = {"", 0};
+
+	if (converter->column->type == COLUMN_SET)
+		label = join_labels(converter, number);
+	else if (number > 0)
+		label = *label_at(converter, number - 1);
+	return charset_decode(converter->charset, (const uint8 *) label.text,
+						  label.length);
+}
+
+static inline bool
+has_labels(const Converter *converter)
+{
+	return converter->column->type == COLUMN_ENUM ||
+		   converter->column->type == COLUMN_SET;
+}
+
+static inline Utf8
+load_utf8(Converter *converter, const Cell *cell)
+{
+	if (converter->labels_ambiguous)
+		converter->context->ambiguous_key = true;
+	if (has_labels(converter) && converter->format != FORMAT_RESULT)
+		return load_labels(converter, cell);
+	return load_string(converter, cell);
+}
+
+static Datum
+read_text(Converter *converter, const Cell *cell, bool *isnull)
+{
+	Utf8 string = to_server_text(converter, load_utf8(converter, cell));
+	Datum result = make_varlena(string.data, string.length);
+	int limit = converter->read_type.typmod - VARHDRSZ;
+
+	if (limit > 0 && string.length > (size_t) limit)
+	{
+		int characters = pg_mbstrlen_with_len(string.data, (int) string.length);
+
+		if (characters > limit)
+			raise_misfit(converter, ERRCODE_STRING_DATA_RIGHT_TRUNCATION,
+						 psprintf("of %d characters", characters));
+	}
+	return result;
+}
+
+/* bytea takes the UTF-8, NULs and all. */
+static Datum
+read_text_as_bytes(Converter *converter, const Cell *cell, bool *isnull)
+{
+	Utf8 string = load_utf8(converter, cell);
+
+	if (string.malformed)
+		count_replacement(converter, ERRCODE_CHARACTER_NOT_IN_REPERTOIRE,
+						  "text that is not valid Unicode");
+	if (converter->in_key &&
+		(string.ambiguous || contains(string, REPLACEMENT_CHARACTER)))
+		converter->context->ambiguous_key = true;
+	return make_varlena(string.data, string.length);
+}
+
+static Datum
+read_set(Converter *converter, const Cell *cell, bool *isnull)
+{
+	Utf8 joined = to_server_text(converter, load_utf8(converter, cell));
+	Datum members[MAX_SET_MEMBERS];
+	int count = 0;
+
+	for (size_t start = 0, end = 0; joined.length > 0 && end <= joined.length;
+		 end++)
+	{
+		if (end < joined.length && joined.data[end] != ',')
+			continue;
+		if (count == MAX_SET_MEMBERS)
+			raise_damaged(converter);
+		members[count++] = make_varlena(joined.data + start, end - start);
+		start = end + 1;
+	}
+	return PointerGetDatum(
+		construct_array(members, count, TEXTOID, -1, false, TYPALIGN_INT));
+}
+
+static int
+compare_labels(const void *left, const void *right)
+{
+	const Label *a = left;
+	const Label *b = right;
+
+	if (a->length != b->length)
+		return a->length < b->length ? -1 : 1;
+	return memcmp(a->text, b->text, a->length);
+}
+
+/* Whether two numbers may print alike.  0 prints as an empty label does. */
+static bool
+labels_may_coincide(const TableColumn *column)
+{
+	Label *sorted = palloc(column->nlabels * sizeof(Label));
+
+	for (int i = 0; i < column->nlabels; i++)
+	{
+		sorted[i] = column->labels[i];
+		if (sorted[i].text == NULL || sorted[i].length == 0)
+			return true;
+	}
+	qsort(sorted, column->nlabels, sizeof(Label), compare_labels);
+	for (int i = 1; i < column->nlabels; i++)
+		if (compare_labels(&sorted[i - 1], &sorted[i]) == 0)
+			return true;
+	return false;
+}
+
+void
+plan_text(Converter *converter)
+{
+	const TableColumn *column = converter->column;
+	PgType aim = converter->aim;
+
+	/* Defaults and labels are in UTF-8 already. */
+	bool in_own_charset =
+		converter->format == FORMAT_RESULT ||
+		(converter->format == FORMAT_LOG && !has_labels(converter));
+
+	converter->charset = charset_lookup(
+		converter->context->source, in_own_charset && column->charset != NULL
+										? column->charset
+										: "utf8mb4");
+	converter->labels_ambiguous = converter->in_key && has_labels(converter) &&
+								  labels_may_coincide(column);
+
+	converter->read = read_text;
+	converter->read_type = (PgType){TEXTOID, -1};
+	if (aim.oid == VARCHAROID)
+		converter->read_type = aim;
+	else if (aim.oid == BYTEAOID)
+	{
+		converter->read = read_text_as_bytes;
+		converter->read_type = aim;
+	}
+	else if (column->type == COLUMN_SET && type_is_array(aim.oid))
+	{
+		converter->read = read_set;
+		converter->read_type.oid = TEXTARRAYOID;
+	}
+}
