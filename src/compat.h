@@ -18,4 +18,36 @@
 	object_aclcheck(ForeignServerRelationId, server, role, mode)
 #endif
 
+/* The role whose user mapping a ForeignScanState uses; InvalidOid for ours. */
+#if PG_VERSION_NUM >= 160000
+#define foreign_scan_check_as_user(node)                                       \
+	(((ForeignScan *) (node)->ss.ps.plan)->checkAsUser)
+#else
+#define foreign_scan_check_as_user(node)                                       \
+	(exec_rt_fetch(((Scan *) (node)->ss.ps.plan)->scanrelid,                   \
+				   (node)->ss.ps.state)                                        \
+		 ->checkAsUser)
+#endif
+
+/* An unsorted path over all of a foreign table. */
+#if PG_VERSION_NUM >= 180000
+#define plain_foreign_path(root, rel, startup, total)                          \
+	create_foreignscan_path(root, rel, NULL, (rel)->rows, 0, startup, total,   \
+							NIL, (rel)->lateral_relids, NULL, NIL, NIL)
+#elif PG_VERSION_NUM >= 170000
+#define plain_foreign_path(root, rel, startup, total)                          \
+	create_foreignscan_path(root, rel, NULL, (rel)->rows, startup, total, NIL, \
+							(rel)->lateral_relids, NULL, NIL, NIL)
+#else
+#define plain_foreign_path(root, rel, startup, total)                          \
+	create_foreignscan_path(root, rel, NULL, (rel)->rows, startup, total, NIL, \
+							(rel)->lateral_relids, NULL, NIL)
+#endif
+
+/* Parts of commands/explain.h before version 18. */
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
 #endif

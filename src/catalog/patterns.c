@@ -296,6 +296,22 @@ patterns_exact_names(const Patterns *patterns)
 	return names;
 }
 
+bool
+patterns_have_wildcards(const Patterns *patterns)
+{
+	ListCell *cell;
+
+	foreach(cell, patterns->items)
+	{
+		const Pattern *pattern = lfirst(cell);
+
+		if (!pattern->excludes && (has_wildcard(pattern->name.database) ||
+								   has_wildcard(pattern->name.table)))
+			return true;
+	}
+	return false;
+}
+
 /* Whether each pattern of "some" is also written in "all". */
 static bool
 all_written_in(const Patterns *some, const Patterns *all)

@@ -27,6 +27,9 @@ extern bool patterns_match(const Patterns *patterns, TableName name);
 /* The TableNames that are included by name, without a wildcard. */
 extern List *patterns_exact_names(const Patterns *patterns);
 
+/* Whether a wildcard includes tables beyond those. */
+extern bool patterns_have_wildcards(const Patterns *patterns);
+
 /* Whether they are written alike, apart from order and quoting. */
 extern bool patterns_equal(const Patterns *a, const Patterns *b);
 

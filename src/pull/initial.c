@@ -1,0 +1,299 @@
+/*
+ * initial.c
+ *		The present rows of the selected tables, as inserts.
+ *
+ * Each table is read by one query, which stands somewhere between two marks
+ * in the log.  Before its rows are handed out, the log is read up to the high
+ * mark.  If the table did not change between the marks, the rows hold exactly
+ * at the high one.  Otherwise the query is dropped and made again, in the end
+ * under a share lock, which makes the marks equal.
+ *
+ * A reader that asks for no position and reads no further cannot tell where
+ * the rows stand.  For it only DDL spoils a query, and nothing is ever locked.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "glue.h"
+#include "pull/initial.h"
+#include "stream/snapshot.h"
+
+#define ATTEMPTS_WITHOUT_LOCK 5
+#define MAX_ATTEMPTS 20
+
+typedef enum Phase
+{
+	PHASE_BETWEEN_TABLES,
+	PHASE_CATCHING_UP,
+	PHASE_ROWS
+} Phase;
+
+struct InitialRead
+{
+	const Selection *selection;
+	bool exact;
+	ColumnChooser choose;
+	void *choose_arg;
+	MemoryContext context;
+	History *history;
+	List *unread;		  /* TableNames; the first is in progress */
+	SourceOffset *offset; /* up to which the log is read */
+	Connection *connection;
+	Phase phase;
+
+	/* Of the attempt in progress. */
+	int attempt;
+	StreamTable table;
+	Marks marks;
+	LogReader *log;
+	bool spoiled;
+	Transaction place;
+	LogEntry row;
+};
+
+InitialRead *
+initial_open(const Selection *selection, bool exact, ColumnChooser choose,
+			 void *arg)
+{
+	InitialRead *initial = palloc0(sizeof(InitialRead));
+
+	initial->selection = selection;
+	initial->exact = exact;
+	initial->choose = choose;
+	initial->choose_arg = arg;
+	initial->context = CurrentMemoryContext;
+	initial->history = selection_history(selection);
+	initial->offset =
+		start_resolve(selection->source, &(Start){.kind = START_LATEST});
+	initial->unread =
+		history_list_tables(initial->history, &initial->offset->position);
+	initial->table.context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc present rows", ALLOCSET_SMALL_SIZES);
+	initial->row.change.kind = CHANGE_INSERT;
+	initial->row.change.table = &initial->table;
+	initial->row.transaction = &initial->place;
+	return initial;
+}
+
+static TableName
+current_name(const InitialRead *initial)
+{
+	return *(TableName *) linitial(initial->unread);
+}
+
+static void
+finish_table(InitialRead *initial)
+{
+	initial->unread = list_delete_first(initial->unread);
+	initial->attempt = 0;
+	initial->phase = PHASE_BETWEEN_TABLES;
+}
+
+static void __attribute__((noreturn)) give_up(TableName name)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+		errmsg("could not read the rows of %s.%s at one position of the log",
+			   printable(name.database), printable(name.table)),
+		errdetail("The table was changed or locked during each of %d attempts.",
+				  MAX_ATTEMPTS),
+		errhint("Try again when it is less busy."));
+}
+
+/* Starts the query.  A table that is gone has no query, and no rows. */
+static bool
+start_query(InitialRead *initial)
+{
+	Source *source = initial->selection->source;
+	TableDef *table = present_definition(source, current_name(initial));
+	SourceOffset since = {0};
+	char *gtid_set = NULL;
+
+	since.position = source_log_end(source, &gtid_set);
+	since.gtid_set = gtid_set;
+	initial->table.def = table;
+	initial->table.plan = NULL;
+	initial->marks = (Marks){since.position, since.position};
+	return table == NULL ||
+		   snapshot_begin(
+			   source, initial->connection, table,
+			   initial->choose ? initial->choose(initial->choose_arg, table)
+							   : NULL,
+			   &(KeyRange){0}, &since,
+			   initial->exact && initial->attempt > ATTEMPTS_WITHOUT_LOCK,
+			   &initial->marks);
+}
+
+static void
+begin_attempt(InitialRead *initial)
+{
+	MemoryContext old = MemoryContextSwitchTo(initial->context);
+
+	if (++initial->attempt > MAX_ATTEMPTS)
+		give_up(current_name(initial));
+	if (initial->connection == NULL)
+		initial->connection = connection_open(initial->selection->source);
+	MemoryContextReset(initial->table.context);
+	MemoryContextSwitchTo(initial->table.context);
+	if (start_query(initial))
+	{
+		initial->phase = PHASE_CATCHING_UP;
+		initial->spoiled = false;
+		if (position_compare(&initial->offset->position, &initial->marks.high) <
+			0)
+		{
+			Start start = stored_start(initial->offset);
+
+			initial->log = log_reader_open(initial->selection, initial->history,
+										   &start, 0);
+			log_reader_stop_at(initial->log, &initial->marks.high);
+		}
+	}
+	MemoryContextSwitchTo(old);
+}
+
+static bool
+is_unread(const InitialRead *initial, TableName name)
+{
+	ListCell *cell;
+
+	foreach(cell, initial->unread)
+		if (table_name_equal(*(TableName *) lfirst(cell), name))
+			return true;
+	return false;
+}
+
+static bool
+concerns(const TableChange *change, TableName name)
+{
+	return table_name_equal(change->name, name) ||
+		   (change->kind == TABLE_RENAMED &&
+			table_name_equal(change->new_name, name));
+}
+
+/*
+ * Whether the entry makes the query in progress useless.  Any DDL does, since
+ * the definition was read before the low mark.
+ */
+static bool
+spoils_query(const InitialRead *initial, const LogEntry *entry)
+{
+	const StatementOutcome *statement = entry->change.statement;
+	TableName name = current_name(initial);
+	bool matters =
+		initial->exact &&
+		position_compare(&entry->transaction->start, &initial->marks.low) >= 0;
+	ListCell *cell;
+
+	if (statement == NULL)
+		return matters &&
+			   table_name_equal(entry->change.table->def->name, name);
+	if (statement->effect == EFFECT_WRITE)
+		return matters;
+	foreach(cell, statement->changes)
+		if (concerns(lfirst(cell), name))
+			return true;
+	return false;
+}
+
+/* Whether the rows that are still to be read will not show the entry. */
+static bool
+must_deliver(const InitialRead *initial, const LogEntry *entry)
+{
+	const StatementOutcome *statement = entry->change.statement;
+	ListCell *cell;
+
+	if (!initial->exact)
+		return false;
+	if (statement == NULL)
+		return !is_unread(initial, entry->change.table->def->name);
+	if (statement->effect == EFFECT_WRITE)
+		return initial->place.next_pos != 0;
+	foreach(cell, statement->changes)
+		if (!is_unread(initial, ((TableChange *) lfirst(cell))->name))
+			return true;
+	return false;
+}
+
+static void
+end_catching_up(InitialRead *initial)
+{
+	if (initial->log != NULL)
+	{
+		MemoryContext old = MemoryContextSwitchTo(initial->context);
+
+		initial->offset = log_reader_offset(initial->log);
+		MemoryContextSwitchTo(old);
+		log_reader_close(initial->log);
+		initial->log = NULL;
+	}
+	if (initial->spoiled)
+	{
+		/* That is quicker than fetching the rows. */
+		connection_close(initial->connection);
+		initial->connection = NULL;
+		initial->phase = PHASE_BETWEEN_TABLES;
+	}
+	else if (initial->table.def == NULL)
+		finish_table(initial);
+	else
+	{
+		initial->place.start = initial->marks.high;
+		initial->place.next_pos = initial->marks.high.pos;
+		initial->phase = PHASE_ROWS;
+	}
+}
+
+static const LogEntry *
+catch_up(InitialRead *initial)
+{
+	const LogEntry *entry;
+
+	while (initial->log && (entry = log_reader_next(initial->log)) != NULL)
+	{
+		initial->spoiled |= spoils_query(initial, entry);
+		if (must_deliver(initial, entry))
+			return entry;
+	}
+	end_catching_up(initial);
+	return NULL;
+}
+
+static const LogEntry *
+fetch_row(InitialRead *initial)
+{
+	initial->row.change.after = connection_fetch(initial->connection);
+	if (initial->row.change.after != NULL)
+		return &initial->row;
+	snapshot_end(initial->connection);
+	finish_table(initial);
+	return NULL;
+}
+
+const LogEntry *
+initial_next(InitialRead *initial)
+{
+	const LogEntry *entry = NULL;
+
+	while (entry == NULL && initial->unread != NIL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (initial->phase == PHASE_ROWS)
+			entry = fetch_row(initial);
+		else if (initial->phase == PHASE_CATCHING_UP)
+			entry = catch_up(initial);
+		else
+			begin_attempt(initial);
+	}
+	return entry;
+}
+
+SourceOffset *
+initial_close(InitialRead *initial)
+{
+	if (initial->connection != NULL)
+		connection_close(initial->connection);
+	return initial->offset;
+}

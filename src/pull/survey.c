@@ -1,0 +1,237 @@
+/*
+ * survey.c
+ *		What a reader should hear about its tables before it reads a row.
+ *
+ * A misspelled table would read as no rows, and a misspelled column as NULLs.
+ * But a name that the server lacks today may be right for an older part of the
+ * log, so such a name is looked for there before it is refused.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "glue.h"
+#include "pull/survey.h"
+
+/* What has not been seen yet. */
+typedef struct Survey
+{
+	List *tables;  /* TableNames */
+	List *columns; /* names */
+	bool saw_table;
+} Survey;
+
+static bool
+is_complete(const Survey *survey)
+{
+	return survey->tables == NIL && survey->columns == NIL;
+}
+
+static void
+see_name(Survey *survey, TableName name)
+{
+	ListCell *cell;
+
+	foreach(cell, survey->tables)
+		if (table_name_equal(*(TableName *) lfirst(cell), name))
+			survey->tables = foreach_delete_current(survey->tables, cell);
+}
+
+static void
+see_table(Survey *survey, const TableDef *table)
+{
+	ListCell *cell;
+
+	if (table == NULL)
+		return;
+	survey->saw_table = true;
+	see_name(survey, table->name);
+	foreach(cell, survey->columns)
+	{
+		int column = table_find_column(table, lfirst(cell));
+
+		if (column >= 0 && !table->columns[column].hidden)
+			survey->columns = foreach_delete_current(survey->columns, cell);
+	}
+}
+
+static void
+see_present_tables(Survey *survey, const Selection *selection)
+{
+	List *names = list_copy(survey->tables);
+	ListCell *cell;
+
+	if (names == NIL && survey->columns != NIL)
+		names = selection_present_tables(selection);
+	foreach(cell, names)
+		if (!is_complete(survey))
+			see_table(survey, present_definition(selection->source,
+												 *(TableName *) lfirst(cell)));
+}
+
+static void
+see_statement(Survey *survey, const StatementOutcome *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->changes)
+	{
+		const TableChange *change = lfirst(cell);
+
+		see_name(survey, change->name);
+		if (change->kind == TABLE_RENAMED)
+			see_name(survey, change->new_name);
+		see_table(survey, change->before);
+		see_table(survey, change->after);
+	}
+}
+
+static void
+see_log(Survey *survey, const Selection *selection, const Start *start)
+{
+	Start quiet = *start;
+	LogReader *reader;
+	const LogEntry *entry;
+
+	quiet.quiet = true;
+	reader =
+		log_reader_open(selection, selection_history(selection), &quiet, 0);
+	while (!is_complete(survey) && (entry = log_reader_next(reader)) != NULL)
+	{
+		StreamTable *table = entry->change.table;
+
+		if (entry->change.statement != NULL)
+			see_statement(survey, entry->change.statement);
+		else if (table->plan == NULL)
+		{
+			see_table(survey, table->def);
+			table->plan = survey;
+		}
+	}
+	log_reader_close(reader);
+}
+
+static void
+report_missing(const Survey *survey, const Selection *selection)
+{
+	const char *server = source_name(selection->source);
+
+	if (survey->tables != NIL)
+	{
+		const TableName *name = linitial(survey->tables);
+
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("table \"%s.%s\" does not exist on server \"%s\"",
+				   printable(name->database), printable(name->table), server),
+			errhint(
+				"Check the spelling and the letter case, and that the MySQL account has SELECT on it."));
+	}
+	if (survey->columns != NIL && survey->saw_table)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("column \"%s\" does not exist in the table on server \"%s\"",
+				   printable(linitial(survey->columns)), server),
+			errhint(
+				"Name the MySQL column with the column option \"column_name\", or use the column option \"metadata\"."));
+}
+
+void
+survey_columns(const Selection *selection, const Start *start, List *columns,
+			   List *known)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc survey", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext old = MemoryContextSwitchTo(context);
+	Survey survey = {.tables = patterns_exact_names(selection->tables),
+					 .columns = list_copy(columns)};
+	ListCell *cell;
+
+	foreach(cell, known)
+		see_table(&survey, lfirst(cell));
+	see_present_tables(&survey, selection);
+	if (!is_complete(&survey) && start->kind != START_INITIAL)
+		see_log(&survey, selection, start);
+	report_missing(&survey, selection);
+	MemoryContextSwitchTo(old);
+	MemoryContextDelete(context);
+}
+
+void
+survey_tables(const Selection *selection, const Start *start)
+{
+	survey_columns(selection, start, NIL, NIL);
+}
+
+bool
+warn_of_cascades(Source *source, const TableDef *table)
+{
+	if (table == NULL || source_info(source)->logs_cascades)
+		return false;
+	for (int i = 0; i < table->nforeign_keys; i++)
+	{
+		const ForeignKeyDef *key = &table->foreign_keys[i];
+
+		if (key->on_delete == ACTION_RESTRICT &&
+			key->on_update == ACTION_RESTRICT)
+			continue;
+		ereport(
+			WARNING, errcode(ERRCODE_WARNING),
+			errmsg(
+				"the log lacks the changes that foreign key cascades make to %s.%s",
+				printable(table->name.database), printable(table->name.table)),
+			errdetail(
+				"Its foreign key to %s.%s has a CASCADE or SET NULL action, and server \"%s\" logs only the parent's row.",
+				printable(key->parent.database), printable(key->parent.table),
+				source_name(source)),
+			errhint("A subscription applies these actions itself."));
+		return true;
+	}
+	return false;
+}
+
+/* MariaDB shows the actions of foreign keys only in SHOW CREATE TABLE. */
+static List *
+selected_children(const Selection *selection)
+{
+	Connection *connection = source_connection(selection->source);
+	List *names = NIL;
+	const Cell *row;
+
+	connection_query(connection,
+					 "SELECT DISTINCT CAST(table_schema AS BINARY), "
+					 "CAST(table_name AS BINARY) "
+					 "FROM information_schema.key_column_usage "
+					 "WHERE referenced_table_name IS NOT NULL "
+					 "AND table_schema NOT IN ('mysql', 'sys', "
+					 "'information_schema', 'performance_schema')");
+	while ((row = connection_fetch(connection)) != NULL)
+	{
+		TableName *name = palloc(sizeof(TableName));
+
+		name->database = pnstrdup((const char *) row[0].data, row[0].length);
+		name->table = pnstrdup((const char *) row[1].data, row[1].length);
+		if (patterns_match(selection->tables, *name))
+			names = lappend(names, name);
+	}
+	return names;
+}
+
+bool
+warn_of_any_cascades(const Selection *selection)
+{
+	Source *source = selection->source;
+	List *names;
+	ListCell *cell;
+
+	if (source_info(source)->logs_cascades)
+		return false;
+	names = patterns_have_wildcards(selection->tables)
+				? selected_children(selection)
+				: patterns_exact_names(selection->tables);
+	foreach(cell, names)
+		if (warn_of_cascades(source, present_definition(
+										 source, *(TableName *) lfirst(cell))))
+			return true;
+	return false;
+}
