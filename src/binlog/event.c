@@ -116,15 +116,19 @@ bool
 event_parse(const uint8_t *data, size_t length, bool has_checksums,
 			Event *event, Failure *failure)
 {
+	LogFormat format;
 	bool intact;
 
 	if (!event_split(data, length, has_checksums, event, failure))
 		return false;
 
-	if (event->type == EVENT_FORMAT_DESCRIPTION)
+	if (event->type != EVENT_FORMAT_DESCRIPTION)
+		intact = !has_checksums || event_ends_in_checksum(data, length);
+	else if (format_parse(event, &format, failure))
 		intact = format_is_intact(data, length);
 	else
-		intact = !has_checksums || event_ends_in_checksum(data, length);
+		return false; /* perhaps another event, with a damaged type */
+
 	return intact || fail(failure, FAILURE_CORRUPT,
 						  "an event of type %d does not match its checksum",
 						  (int) event->type);
