@@ -94,7 +94,6 @@ skip_setting(Reader *status, StatusCode code)
 			read_u32(status);
 			break;
 		case STATUS_UPDATED_TABLES:
-		case STATUS_DDL_XID:
 		case STATUS_MARIADB_XID:
 			read_u64(status);
 			break;
@@ -130,6 +129,10 @@ read_setting(Reader *status, Arena arena, QueryEvent *query)
 		case STATUS_OPTIONS:
 			if (read_u32(status) & OPTION_EXPLICIT_DEFAULTS_FOR_TIMESTAMP)
 				statement->explicit_defaults_for_timestamp = 1;
+			break;
+		case STATUS_DDL_XID:
+			statement->has_xid = true;
+			read_u64(status);
 			break;
 		case STATUS_SQL_MODE:
 			statement->sql_mode = read_u64(status);

@@ -3,7 +3,8 @@
  *		The stored table definitions of each subscription and slot.
  *
  * One server's file names differ only in a number, so the queries here order
- * positions by (length(file), file, pos).
+ * positions by (length(file), file, pos).  An entry with DDL has the position
+ * of that statement, and holds only after it.
  */
 #include "postgres.h"
 
@@ -66,7 +67,8 @@ schema_history_find(const char *identity, TableName name, const Position *at,
 		"SELECT definition FROM mysql_cdc.schema_history e "
 		"WHERE (e.kind, e.name, database_name, table_name) = (o.kind, o.name, $2, $3) "
 		"AND server_identity = $1 "
-		"AND (length(e.file), e.file, e.pos) <= (length($4::text), $4, $5::bigint) "
+		"AND (length(e.file), e.file, e.pos + (e.ddl IS NOT NULL)::int) "
+		"<= (length($4::text), $4, $5::bigint) "
 		"ORDER BY version DESC LIMIT 1) h "
 		"WHERE (length(o.file), o.file, o.pos) >= (length($4), $4, $5) "
 		"AND h.definition IS NOT NULL LIMIT 1",
@@ -102,7 +104,8 @@ schema_history_rewind(ReaderId reader, const char *identity, const Position *to)
 	catalog_run(
 		"DELETE FROM mysql_cdc.schema_history WHERE kind = $1 AND name = $2 "
 		"AND (server_identity <> $3 "
-		"OR (length(file), file, pos) > (length($4::text), $4, $5::bigint))",
+		"OR (length(file), file, pos + (ddl IS NOT NULL)::int) "
+		"> (length($4::text), $4, $5::bigint))",
 		5, reader.kind, reader.name, identity, from_utf8(to->file),
 		int64_text((int64) to->pos));
 }

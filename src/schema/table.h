@@ -63,7 +63,8 @@ typedef enum DefaultKind
 #define UNKNOWN_CHARSET 0x02
 #define UNKNOWN_LABELS 0x04
 #define UNKNOWN_DEFAULT 0x08
-#define UNKNOWN_TYPE 0x10 /* no value of it can be read */
+#define UNKNOWN_TYPE 0x10  /* no value of it can be read */
+#define UNKNOWN_PLACE 0x20 /* nor even a NULL: it may be another's cell */
 
 typedef struct Label
 {

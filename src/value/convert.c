@@ -273,6 +273,8 @@ converter_create(ConvertContext *context, const TableColumn *column,
 	else if (format == FORMAT_LITERAL)
 		converter->unknown = column->unknown & (UNKNOWN_TYPE | UNKNOWN_LABELS);
 
+	if (converter->unknown & UNKNOWN_PLACE)
+		raise_unknown(converter, "place");
 	if (converter->unknown & UNKNOWN_TYPE)
 	{
 		converter->read = read_unknown;

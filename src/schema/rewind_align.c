@@ -1,0 +1,477 @@
+/*
+ * rewind_align.c
+ *		Makes a table of a sketch, by aligning it with a table map.
+ *
+ * The columns that kept their place are in the map in their order, and those
+ * that lost it fill the gaps.  Putting each of the former as far left as it
+ * fits, and then as far right, gives the two extremes of all alignments.  A
+ * column's place is certain where both agree.
+ */
+#include <limits.h>
+#include <string.h>
+
+#include "schema/rewind.h"
+
+#define NOWHERE (-1)
+
+/* Where each column of a sketch is in the table that is made of it. */
+typedef struct Placement
+{
+	int ncolumns;	 /* of the table, without the hidden ones of indexes */
+	int *positions;	 /* by column of the sketch; NOWHERE if it was not there */
+	bool *uncertain; /* it has a position only so that it has one */
+} Placement;
+
+static void *
+by_column(const Sketch *sketch, size_t size)
+{
+	return arena_alloc(sketch->arena,
+					   (size_t) (sketch->table.ncolumns + 1) * size);
+}
+
+static Placement
+placement_create(const Sketch *sketch)
+{
+	return (Placement){0, by_column(sketch, sizeof(int)),
+					   by_column(sketch, sizeof(bool))};
+}
+
+static bool
+can_stand_at(const Sketch *sketch, int index, const MapReader *reader,
+			 int position)
+{
+	TableColumn column = sketch->columns[index];
+
+	if (sketch->doubts[index].type_lost)
+		return true;
+	if (sketch->doubts[index].null_lost)
+		column.nullable = reader->map->columns[position].nullable;
+	return column_fits(reader, position, &column);
+}
+
+/* Packs the columns that kept their place to the left, or with -1 the right. */
+static bool
+pack(const Sketch *sketch, const MapReader *reader, const bool *present,
+	 int width, int step, int *positions)
+{
+	int count = sketch->table.ncolumns;
+	int position = step > 0 ? 0 : width - 1;
+
+	for (int i = step > 0 ? 0 : count - 1; i >= 0 && i < count; i += step)
+	{
+		positions[i] = NOWHERE;
+		if (!present[i] || sketch->doubts[i].place_lost)
+			continue;
+		while (position >= 0 && position < width &&
+			   !can_stand_at(sketch, i, reader, position))
+			position += step;
+		if (position < 0 || position >= width)
+			return false;
+		positions[i] = position;
+		position += step;
+	}
+	return true;
+}
+
+static void
+fill_gaps(const Sketch *sketch, const bool *present, Placement *placement)
+{
+	bool *taken = by_column(sketch, sizeof(bool));
+	bool any_uncertain = false;
+	int loose = 0;
+	int gap = 0;
+
+	for (int i = 0; i < sketch->table.ncolumns; i++)
+	{
+		if (placement->positions[i] != NOWHERE)
+			taken[placement->positions[i]] = true;
+		any_uncertain |= placement->uncertain[i];
+		loose += present[i] && sketch->doubts[i].place_lost;
+	}
+	for (int i = 0; i < sketch->table.ncolumns; i++)
+	{
+		if (!present[i] || !sketch->doubts[i].place_lost)
+			continue;
+		while (taken[gap])
+			gap++;
+		placement->positions[i] = gap++;
+		placement->uncertain[i] = any_uncertain || loose > 1;
+	}
+}
+
+/* The bits of "choice" say which of the optional columns were there. */
+static bool
+place_by_type(const Sketch *sketch, const MapReader *reader, unsigned choice,
+			  Placement *placement)
+{
+	const TableMap *map = reader->map;
+	bool *present = by_column(sketch, sizeof(bool));
+	int *rightmost = by_column(sketch, sizeof(int));
+	int at_most = sketch->keys_lost
+					  ? INT_MAX
+					  : most_hidden_columns(&sketch->table, map->is_mariadb);
+	int width = 0;
+
+	for (int i = 0; i < sketch->table.ncolumns; i++)
+	{
+		present[i] = !sketch->doubts[i].absent;
+		if (present[i] && sketch->doubts[i].optional)
+		{
+			present[i] = choice & 1;
+			choice >>= 1;
+		}
+		width += present[i];
+	}
+
+	*placement = placement_create(sketch);
+	placement->ncolumns = width;
+	if (!rest_can_be_hidden(map, width, at_most) ||
+		!pack(sketch, reader, present, width, 1, placement->positions) ||
+		!pack(sketch, reader, present, width, -1, rightmost))
+		return false;
+	for (int i = 0; i < sketch->table.ncolumns; i++)
+		placement->uncertain[i] = placement->positions[i] != rightmost[i];
+	fill_gaps(sketch, present, placement);
+	return true;
+}
+
+static bool
+fail_to_fit(Failure *failure)
+{
+	return fail(failure, FAILURE_MISMATCH,
+				"the columns of the rows have other types or another number");
+}
+
+static bool
+place_without_names(const Sketch *sketch, const MapReader *reader,
+					Placement *placement, Failure *failure)
+{
+	int optional = 0;
+	int found = 0;
+
+	for (int i = 0; i < sketch->table.ncolumns; i++)
+		optional += sketch->doubts[i].optional && !sketch->doubts[i].absent;
+	if (optional > SKETCH_MAX_OPTIONAL)
+		return fail(failure, FAILURE_LIMIT,
+					"more than %d columns may or may not have been there",
+					SKETCH_MAX_OPTIONAL);
+
+	for (unsigned choice = 0; choice < 1U << optional; choice++)
+	{
+		Placement candidate;
+
+		if (!place_by_type(sketch, reader, choice, &candidate))
+			continue;
+		if (found++ > 0)
+			return fail(failure, FAILURE_UNSUPPORTED,
+						"it does not say which of its columns were there");
+		*placement = candidate;
+	}
+	return found > 0 || fail_to_fit(failure);
+}
+
+static bool
+place_by_name(const Sketch *sketch, const MapReader *reader,
+			  Placement *placement, Failure *failure)
+{
+	const TableMap *map = reader->map;
+
+	*placement = placement_create(sketch);
+	for (int i = 0; i < sketch->table.ncolumns; i++)
+		placement->positions[i] = NOWHERE;
+	while (!rest_can_be_hidden(map, placement->ncolumns, INT_MAX))
+	{
+		int position = placement->ncolumns++;
+		int i = sketch_find_column(sketch, map->columns[position].name);
+
+		if (i < 0 || placement->positions[i] != NOWHERE ||
+			!can_stand_at(sketch, i, reader, position))
+			return fail_to_fit(failure);
+		placement->positions[i] = position;
+	}
+	return true;
+}
+
+static int
+certain_position(const Placement *placement, int column)
+{
+	return placement->uncertain[column] ? NOWHERE
+										: placement->positions[column];
+}
+
+/*
+ * MySQL takes a dropped column out of its keys, so what is left of a unique
+ * key need not have been unique.  MariaDB refuses such a drop.
+ */
+static bool
+may_have_been_wider(const Sketch *sketch, const Placement *placement,
+					const TableDef *table, KeyKind kind)
+{
+	if (sketch->mariadb || (kind != KEY_PRIMARY && kind != KEY_UNIQUE))
+		return false;
+	for (int i = 0; i < sketch->table.ncolumns; i++)
+	{
+		int position = placement->positions[i];
+
+		if (sketch->doubts[i].dropped && position != NOWHERE &&
+			(kind == KEY_UNIQUE || placement->uncertain[i] ||
+			 !table->columns[position].nullable))
+			return true;
+	}
+	return false;
+}
+
+static void
+place_keys(const Sketch *sketch, const Placement *placement, TableDef *table)
+{
+	KeyDef *keys =
+		arena_alloc(sketch->arena, (sketch->table.nkeys + 1) * sizeof(KeyDef));
+
+	table->keys = keys;
+	table->nkeys = 0;
+	for (int k = 0; k < sketch->table.nkeys; k++)
+	{
+		KeyDef key = sketch->keys[k];
+		KeyPart *parts =
+			arena_copy(sketch->arena, key.parts, key.nparts * sizeof(KeyPart));
+		bool whole = !may_have_been_wider(sketch, placement, table, key.kind);
+
+		for (int i = 0; i < key.nparts; i++)
+		{
+			if (parts[i].column < 0)
+				continue;
+			parts[i].column = certain_position(placement, parts[i].column);
+			whole = whole && parts[i].column != NOWHERE;
+		}
+		key.parts = parts;
+		if (whole)
+			keys[table->nkeys++] = key;
+	}
+}
+
+static void
+place_foreign_keys(const Sketch *sketch, const Placement *placement,
+				   TableDef *table)
+{
+	ForeignKeyDef *keys =
+		arena_alloc(sketch->arena,
+					(sketch->table.nforeign_keys + 1) * sizeof(ForeignKeyDef));
+
+	table->foreign_keys = keys;
+	table->nforeign_keys = 0;
+	for (int k = 0; k < sketch->table.nforeign_keys; k++)
+	{
+		ForeignKeyDef key = sketch->foreign_keys[k];
+		int *columns =
+			arena_copy(sketch->arena, key.columns, key.ncolumns * sizeof(int));
+		bool whole = true;
+
+		for (int i = 0; i < key.ncolumns; i++)
+		{
+			columns[i] = certain_position(placement, columns[i]);
+			whole = whole && columns[i] != NOWHERE;
+		}
+		key.columns = columns;
+		if (whole)
+			keys[table->nforeign_keys++] = key;
+	}
+}
+
+static TableDef *
+placed_table(const Sketch *sketch, const Placement *placement,
+			 const TableColumn *columns)
+{
+	TableDef *table =
+		arena_copy(sketch->arena, &sketch->table, sizeof(TableDef));
+
+	table->columns = columns;
+	table->ncolumns = placement->ncolumns;
+	if (table->system_versioned)
+		table->row_end_column = placement->positions[table->row_end_column];
+	place_keys(sketch, placement, table);
+	place_foreign_keys(sketch, placement, table);
+	return table;
+}
+
+TableDef *
+sketch_table(const Sketch *sketch)
+{
+	TableColumn *columns = by_column(sketch, sizeof(TableColumn));
+	Placement placement = placement_create(sketch);
+
+	for (int i = 0; i < sketch->table.ncolumns; i++)
+	{
+		const ColumnDoubt *doubt = &sketch->doubts[i];
+
+		placement.positions[i] = doubt->absent ? NOWHERE : placement.ncolumns;
+		if (doubt->absent)
+			continue;
+		if (doubt->optional || doubt->type_lost || doubt->null_lost)
+			return NULL;
+		columns[placement.ncolumns++] = sketch->columns[i];
+	}
+	return placed_table(sketch, &placement, columns);
+}
+
+/* The statement that made the places of columns uncertain. */
+static const char *
+blame_for_places(const Sketch *sketch, const Placement *placement)
+{
+	for (int i = sketch->table.ncolumns - 1; i >= 0; i--)
+		if (placement->uncertain[i] && sketch->doubts[i].place_lost)
+			return sketch->doubts[i].blame;
+	return sketch->blame;
+}
+
+static TableColumn
+placed_column(const Sketch *sketch, const Placement *placement, int index,
+			  const MapReader *reader)
+{
+	const ColumnDoubt *doubt = &sketch->doubts[index];
+	const TableColumn *known = &sketch->columns[index];
+	int position = placement->positions[index];
+	TableColumn column = *known;
+
+	if (placement->uncertain[index])
+	{
+		column = column_from_map(reader, position, NULL,
+								 blame_for_places(sketch, placement));
+		column.unknown |= UNKNOWN_TYPE | UNKNOWN_PLACE;
+	}
+	else if (doubt->type_lost)
+		column = column_from_map(reader, position,
+								 doubt->dropped ? NULL : known, doubt->blame);
+	column.name = known->name;
+	column.nullable = reader->map->columns[position].nullable;
+	return column_fitted(reader, position, &column);
+}
+
+TableDef *
+sketch_align(const Sketch *sketch, const MapReader *reader, Failure *failure)
+{
+	const TableMap *map = reader->map;
+	TableColumn *columns =
+		arena_alloc(sketch->arena, (map->ncolumns + 1) * sizeof(TableColumn));
+	Placement placement = {0};
+	TableDef *table;
+
+	if (!(map->has_names ? place_by_name : place_without_names)(
+			sketch, reader, &placement, failure))
+		return NULL;
+	for (int i = 0; i < sketch->table.ncolumns; i++)
+	{
+		int position = placement.positions[i];
+		bool is_period =
+			sketch->table.system_versioned &&
+			(sketch->columns[i].hidden || i == sketch->table.row_end_column);
+
+		if (position == NOWHERE && !is_period)
+			continue;
+		if (position == NOWHERE || (is_period && placement.uncertain[i]) ||
+			((placement.uncertain[i] || sketch->doubts[i].type_lost) &&
+			 column_width_in_doubt(map, position)))
+		{
+			fail(failure, FAILURE_UNSUPPORTED,
+				 "the rows cannot be read without knowing column \"%s\"",
+				 sketch->columns[i].name);
+			return NULL;
+		}
+		columns[position] = placed_column(sketch, &placement, i, reader);
+	}
+
+	table = placed_table(sketch, &placement, columns);
+	table_add_hidden(reader, table, columns);
+	if (map->has_names && sketch->keys_lost)
+		table_take_primary_key(reader, table);
+	return table;
+}
+
+static bool
+has_same_columns(const TableDef *a, const TableDef *b)
+{
+	if (a->ncolumns != b->ncolumns)
+		return false;
+	for (int i = 0; i < a->ncolumns; i++)
+		if (table_find_column(b, a->columns[i].name) != i)
+			return false;
+	return true;
+}
+
+bool
+sketch_allows(const Sketch *sketch, const TableDef *table)
+{
+	for (int i = 0; i < table->ncolumns; i++)
+		if (!table->columns[i].hidden &&
+			sketch_find_column(sketch, table->columns[i].name) < 0)
+			return false;
+	for (int i = 0; i < sketch->table.ncolumns; i++)
+		if (!sketch->doubts[i].absent && !sketch->doubts[i].optional &&
+			table_find_column(table, sketch->columns[i].name) < 0 &&
+			!sketch->columns[i].hidden)
+			return false;
+	return true;
+}
+
+static void
+complete_column(Arena arena, TableColumn *column, const TableColumn *known)
+{
+	if ((column->unknown & ~known->unknown) != 0 &&
+		(known->unknown & ~UNKNOWN_DEFAULT) == 0)
+	{
+		TableColumn old = *column;
+
+		*column = *known;
+		column->nullable = old.nullable;
+		if (old.nlabels != known->nlabels || (old.unknown & UNKNOWN_LABELS))
+			return;
+		known = arena_copy(arena, &old, sizeof(old));
+	}
+	if (column->nlabels > 0 && column->nlabels == known->nlabels &&
+		!(known->unknown & UNKNOWN_LABELS))
+	{
+		Label *labels =
+			arena_copy(arena, column->labels, column->nlabels * sizeof(Label));
+
+		for (int i = 0; i < column->nlabels; i++)
+			if (labels[i].text == NULL)
+				labels[i] = known->labels[i];
+		column->labels = labels;
+	}
+}
+
+TableDef *
+sketch_complete(const Sketch *sketch, const TableDef *table)
+{
+	const TableDef *rewound = sketch_table(sketch);
+	TableDef *result = arena_copy(sketch->arena, table, sizeof(TableDef));
+	TableColumn *columns = arena_copy(sketch->arena, table->columns,
+									  table->ncolumns * sizeof(TableColumn));
+
+	if (rewound != NULL && !sketch->keys_lost &&
+		has_same_columns(rewound, table))
+	{
+		result->nkeys = rewound->nkeys;
+		result->keys = rewound->keys;
+		result->nforeign_keys = rewound->nforeign_keys;
+		result->foreign_keys = rewound->foreign_keys;
+	}
+	if (table->charset == NULL)
+	{
+		result->charset = sketch->table.charset;
+		result->collation = sketch->table.collation;
+	}
+	if (table->engine == NULL)
+		result->engine = sketch->table.engine;
+
+	for (int i = 0; i < table->ncolumns; i++)
+	{
+		int found = sketch_find_column(sketch, columns[i].name);
+
+		if (found >= 0 && !sketch->doubts[found].type_lost &&
+			!(columns[i].unknown & UNKNOWN_TYPE))
+			complete_column(sketch->arena, &columns[i],
+							&sketch->columns[found]);
+	}
+	result->columns = columns;
+	return result;
+}

@@ -1,0 +1,102 @@
+/*
+ * history_internal.h
+ *		What the files that implement history.h share.
+ */
+#ifndef STREAM_HISTORY_INTERNAL_H
+#define STREAM_HISTORY_INTERNAL_H
+
+#include "stream/history.h"
+#include "stream/history_trace.h"
+#include "stream/table_hash.h"
+
+/* The values of schema_history.origin. */
+#define ORIGIN_CATALOG "catalog"
+#define ORIGIN_DDL "ddl"
+#define ORIGIN_REWOUND "rewound"
+#define ORIGIN_REPLAYED "replayed"
+#define ORIGIN_STORED "stored"
+#define ORIGIN_TABLE_MAP "table map"
+#define ORIGIN_SUPPLIED "supplied"
+#define ORIGIN_ASSUMED "assumed"
+#define ORIGIN_UNLOGGED "unlogged"
+
+/* A table at the reader's place. */
+typedef struct HeldTable
+{
+	TableName name;
+	MemoryContext context; /* of the name and the definition */
+	const TableDef *table; /* NULL only keeps a supplied one from applying */
+	bool supplied;
+	bool seeded; /* and not yet looked at again */
+
+	/* With assume_no_ddl, where the log ended when the catalog was read. */
+	const Position *assumed_until;
+} HeldTable;
+
+struct History
+{
+	MemoryContext context;
+	Source *source;
+	TableFilter wants;
+	void *wants_arg;
+	HistoryRecorder recorder;
+	void *recorder_arg;
+	bool assume_no_ddl;
+	List *supplied; /* the texts of table_definitions, and their names */
+
+	DdlLog log;
+	HTAB *tables;	 /* HeldTables */
+	HTAB *databases; /* their default charsets, where known */
+	uint64 generation;
+
+	/* The last statement that was followed, and the definitions it replaced. */
+	MemoryContext statement_context;
+	Position followed;
+	const char *followed_ddl;
+};
+
+/* A definition that was worked out, or why there is none. */
+typedef struct Finding
+{
+	const TableDef *table;
+	const char *origin;
+	Obstacle obstacle;
+} Finding;
+
+/* history.c */
+extern bool history_wants(const History *history, TableName name);
+extern Place history_place(const History *history, const Position *at);
+
+/* NULL if the definition is not held.  Takes a supplied one if it applies. */
+extern HeldTable *history_held(History *history, TableName name,
+							   const Position *at);
+
+/* Holds and records a copy, which it returns.  NULL lets the table go. */
+extern const TableDef *history_hold(History *history, TableName name,
+									const TableDef *table, const Position *at,
+									const char *origin);
+
+/* history_learn.c */
+extern Finding learn_definition(History *history, TableName name,
+								const Position *at, const TableMap *map);
+
+/* The table, with what the present definition can add to it. */
+extern const TableDef *learn_more(History *history, const TableDef *table,
+								  const Position *at);
+extern CharsetSpec learn_database_charset(History *history,
+										  const char *database,
+										  const Position *at);
+
+/* Notes a database's new default; two NULLs forget it. */
+extern void note_database_charset(History *history, const char *database,
+								  CharsetSpec charset);
+extern void refuse_table(History *history, TableName name, const Position *at,
+						 const Obstacle *obstacle) __attribute__((noreturn));
+
+/* history_supplied.c */
+extern List *supplied_parse(Source *source, const char *option);
+extern bool supplied_covers(const History *history, TableName name);
+extern TableDef *supplied_definition(History *history, TableName name,
+									 const Position *at);
+
+#endif

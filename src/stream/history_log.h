@@ -1,0 +1,47 @@
+/*
+ * history_log.h
+ *		The DDL in a stretch of the log, scanned once and remembered.
+ */
+#ifndef STREAM_HISTORY_LOG_H
+#define STREAM_HISTORY_LOG_H
+
+#include "stream/history_ddl.h"
+
+typedef struct KnownDdl KnownDdl;
+
+/* One reader's access to what the process has scanned.  Starts as {source}. */
+typedef struct DdlLog
+{
+	Source *source;
+	KnownDdl *known;
+} DdlLog;
+
+/*
+ * Makes the stretch include the boundary "at".  This may drop all steps; the
+ * other functions only add to them.
+ */
+extern void ddl_log_visit(DdlLog *log, const Position *at);
+
+/* Scans on to that boundary, or to the end of the log if it is NULL. */
+extern void ddl_log_extend(DdlLog *log, const Position *to);
+
+/* Where the stretch ends. */
+extern Position ddl_log_end(const DdlLog *log);
+
+/*
+ * A place in the stretch is the step after it, and NULL is its end.  With
+ * "passed", the place is after the transaction that starts at "at".
+ */
+extern DdlStep *ddl_log_place(DdlLog *log, const Position *at, bool passed);
+extern DdlStep *ddl_log_next(DdlLog *log, const DdlStep *step);
+
+/* The step before a place, within the stretch. */
+extern DdlStep *ddl_log_previous(DdlLog *log, const DdlStep *place);
+
+/* The same, but scans older files for one; NULL if they have none. */
+extern DdlStep *ddl_log_search_previous(DdlLog *log, const DdlStep *place);
+
+/* Whether the step was on a temporary table that hid one of that name. */
+extern bool ddl_log_is_temporary(DdlLog *log, const DdlStep *step);
+
+#endif

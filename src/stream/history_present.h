@@ -1,0 +1,20 @@
+/*
+ * history_present.h
+ *		What the server's catalog says now.  history.h has present_definition().
+ */
+#ifndef STREAM_HISTORY_PRESENT_H
+#define STREAM_HISTORY_PRESENT_H
+
+#include "nodes/pg_list.h"
+
+#include "client/source.h"
+#include "schema/ddl.h"
+
+/* The TableNames of all base tables that the account can see. */
+extern List *present_tables(Source *source);
+
+/* Two NULLs if there is no such database. */
+extern CharsetSpec present_database_charset(Source *source,
+											const char *database);
+
+#endif

@@ -1,0 +1,71 @@
+/*
+ * history_trace.h
+ *		Works out what a table was at some place in the log.
+ *
+ * Nothing here depends on what a reader has followed.  Results are in the
+ * current memory context.
+ */
+#ifndef STREAM_HISTORY_TRACE_H
+#define STREAM_HISTORY_TRACE_H
+
+#include "schema/rewind.h"
+#include "stream/history_log.h"
+
+/* Before a step; else before, or with "passed" after, a transaction. */
+typedef struct Place
+{
+	DdlStep *step;
+	Position at;
+	bool passed;
+} Place;
+
+/* Why a table could not be rewound.  Either may be NULL. */
+typedef struct Obstacle
+{
+	const char *blame;
+	const char *reason;
+	bool absent; /* the log shows that there was no such table */
+} Obstacle;
+
+typedef struct Rewound
+{
+	Sketch *sketch; /* NULL if there is an obstacle */
+	Obstacle obstacle;
+	bool unchanged; /* no statement had to be undone */
+} Rewound;
+
+typedef enum Existence
+{
+	EXISTENCE_UNKNOWN,
+	EXISTED,
+	DID_NOT_EXIST
+} Existence;
+
+static inline DdlStep *
+place_step(DdlLog *log, const Place *place)
+{
+	return place->step ? place->step
+					   : ddl_log_place(log, &place->at, place->passed);
+}
+
+/* These need a log that has visited the place. */
+
+/* From the server's present definition and the DDL after the place. */
+extern Rewound trace_rewind(DdlLog *log, TableName name, const Place *place);
+
+/* From a CREATE TABLE before the place; NULL if the log has lost it. */
+extern TableDef *trace_replay(DdlLog *log, TableName name, const Place *place);
+
+/* By the DDL before the place alone. */
+extern Existence trace_existence(DdlLog *log, TableName name,
+								 const DdlStep *place);
+
+/* Two NULLs if it cannot be known. */
+extern CharsetSpec trace_database_charset(DdlLog *log, const char *database,
+										  const Place *place);
+
+/* The TableNames of the base tables that existed and that the filter wants. */
+extern List *trace_tables(DdlLog *log, const Place *place,
+						  bool (*wants)(void *arg, TableName name), void *arg);
+
+#endif
