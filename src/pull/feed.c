@@ -233,7 +233,9 @@ take_statement(Feed *feed, const StatementOutcome *statement)
 static bool
 take_row(Feed *feed, const Change *change)
 {
-	if (change->table->plan == NULL && !feed->warned_of_cascades)
+	/* The table, or the server, may have been otherwise than it is today. */
+	if (change->table->plan == NULL && change->table->map != NULL &&
+		!change->cascades_logged && !feed->warned_of_cascades)
 		feed->warned_of_cascades =
 			warn_of_cascades(feed->values.source, change->table->def);
 	feed->item.operation = (Operation) change->kind;

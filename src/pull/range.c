@@ -332,34 +332,43 @@ earliest_time(Range *range)
 				   .quiet = true};
 }
 
-bool
-range_narrow(Range *range, FeedRequest *request)
+static Start
+narrowest_start(Range *range, Source *source, const Position *from)
 {
-	Source *source = request->selection.source;
-	Start from = {.kind = START_POSITION, .quiet = true};
-
-	/* A start that is wrong stays an error, whatever the conditions. */
-	if (request->start.kind != START_EARLIEST)
-		request->start = stored_start(start_resolve(source, &request->start));
-	if (!find_positions(range, source, &from.offset.position, &request->until))
-		return false;
-
-	/* Such a start may leave out transactions anywhere in the log. */
-	if (request->start.offset.by_gtid)
-		return true;
-
 	if (range->tests[BOUND_SINCE] != NULL)
 	{
 		Start since = earliest_time(range);
 		SourceOffset *offset = start_resolve(source, &since);
 
-		if (position_compare(&offset->position, &from.offset.position) > 0)
-			from = stored_start(offset);
+		if (position_compare(&offset->position, from) > 0)
+			return stored_start(offset);
 	}
-	if (request->start.kind == START_EARLIEST ||
-		position_compare(&from.offset.position,
-						 &request->start.offset.position) > 0)
-		request->start = from;
+	return (Start){
+		.kind = START_POSITION, .offset.position = *from, .quiet = true};
+}
+
+bool
+range_narrow(Range *range, FeedRequest *request)
+{
+	Source *source = request->selection.source;
+	SourceOffset *own = NULL;
+	Position from;
+
+	/* A start that is wrong stays an error, whatever the conditions. */
+	if (request->start.kind != START_EARLIEST)
+		own = start_resolve(source, &request->start);
+	request->start.quiet = true;
+	if (!find_positions(range, source, &from, &request->until))
+		return false;
+
+	/* Such a start may leave out transactions anywhere in the log. */
+	if (own != NULL && own->by_gtid)
+		return true;
+
+	request->start = narrowest_start(range, source, &from);
+	if (own != NULL &&
+		position_compare(&own->position, &request->start.offset.position) >= 0)
+		request->start = stored_start(own);
 	return position_compare(&request->start.offset.position, &request->until) <
 		   0;
 }

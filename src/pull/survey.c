@@ -166,7 +166,7 @@ survey_tables(const Selection *selection, const Start *start)
 bool
 warn_of_cascades(Source *source, const TableDef *table)
 {
-	if (table == NULL || source_info(source)->logs_cascades)
+	if (table == NULL)
 		return false;
 	for (int i = 0; i < table->nforeign_keys; i++)
 	{

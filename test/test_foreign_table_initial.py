@@ -1,0 +1,89 @@
+"""The present rows of a table, and the changes after them, with no gap and no repeat."""
+
+import collections
+import contextlib
+import random
+import threading
+
+import pytest
+
+from harness import Position
+from harness.reading import OP, PLACE, create_log, starting_at
+
+TABLES = ("t_1", "t_2", "t_3")
+COLUMNS = f"{OP}, origin text OPTIONS (metadata 'table_name'), id int, n int, {PLACE}"
+
+
+@contextlib.contextmanager
+def writers(mysql, tables, count=2):
+    stop = threading.Event()
+
+    def write(seed):
+        dice = random.Random(seed)
+        with mysql.connect() as session:
+            while not stop.is_set():
+                # Each writer has rows of its own, so that none deadlock.
+                table, key = dice.choice(tables), dice.randrange(20) * count + seed
+                session.execute(dice.choice([
+                    f"INSERT INTO {table} VALUES ({key}, 0) ON DUPLICATE KEY UPDATE n = n + 1",
+                    f"UPDATE {table} SET n = n + 1 WHERE id = {key}",
+                    f"DELETE FROM {table} WHERE id = {key}"]))
+
+    threads = [threading.Thread(target=write, args=(seed,)) for seed in range(count)]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+
+
+def fold(rows):
+    """The rows that a changelog leaves. No row may come twice, or go without being there."""
+    held = collections.Counter()
+    for op, *row in rows:
+        held[tuple(row[:3])] += 1 if op in ("+I", "+U") else -1
+        assert held[tuple(row[:3])] in (0, 1), (op, row)
+    return sorted(+held)
+
+
+def check_no_gap_or_repeat(mysql, pg, tables, scans):
+    for table in tables:
+        mysql.run(f"CREATE TABLE {table} (id INT PRIMARY KEY, n INT)",
+                  f"INSERT INTO {table} VALUES (-1, 0)")
+    create_log(pg, mysql, COLUMNS, table_name="t_*")
+    with writers(mysql, tables):
+        results = [pg.query("TABLE log") for _ in range(scans)]
+
+    expected = sorted((table, *row) for table in tables
+                      for row in mysql.query(f"SELECT * FROM {table}"))
+    for rows in results:
+        *_, file, _, _, next_pos = rows[-1]
+        create_log(pg, mysql, COLUMNS, table_name="t_*", **starting_at(Position(file, next_pos)))
+        assert fold(rows + pg.query("TABLE log")) == expected
+
+
+@pytest.mark.parametrize("tables", [TABLES[:1], TABLES], ids=["one", "three"])
+def test_under_writers(mysql, pg, tables):
+    check_no_gap_or_repeat(mysql, pg, tables, scans=3)
+
+
+@pytest.mark.servers("8.4")
+@pytest.mark.parametrize("gtids", [False, True])
+def test_when_commits_show_late(flavor, new_mysql, bare_pg, gtids):
+    server = new_mysql(flavor, "--binlog-group-commit-sync-delay=30000", gtids=gtids)
+    bare_pg.add_server(server)
+    with server.create_database() as mysql:
+        check_no_gap_or_repeat(mysql, bare_pg, TABLES[:1], scans=8)
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_an_open_transaction_neither_shows_nor_blocks(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    end = mysql.position()
+    mysql.run("BEGIN", "UPDATE t SET id = 2")
+    create_log(pg, mysql, f"id int, {PLACE}")
+    assert pg.query("SET statement_timeout = '4s'; TABLE log") == [(1, *end, 0, end.pos)]
+    mysql.execute("ROLLBACK")
