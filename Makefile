@@ -33,11 +33,11 @@ MYSQL_INCLUDES := $(shell $(MYSQL_CONFIG) --include 2>/dev/null)
 MYSQL_LIBRARY := $(shell sh scripts/client-library $(MYSQL_CONFIG))
 
 PG_CPPFLAGS = -Isrc -DMYSQL_CDC_VERSION='"$(EXTVERSION)"' \
-	-D'PGDLLEXPORT=__attribute__((visibility("default")))' \
 	$(patsubst -I%,-isystem %,$(MYSQL_INCLUDES)) \
 	-isystem $(includedir_server) -idirafter build/include
-PG_CFLAGS = -fvisibility=hidden -Wextra -Wno-unused-parameter
-SHLIB_LINK = $(MYSQL_LIBRARY) -ljansson $(COMPRESSION_LIBS) -lm
+PG_CFLAGS = -fno-semantic-interposition -Wextra -Wno-unused-parameter
+SHLIB_LINK = $(MYSQL_LIBRARY) -ljansson $(COMPRESSION_LIBS) -lm \
+	-Wl,--version-script=src/exports.map
 
 # Bitcode helps only functions that the JIT could inline, and these are not.
 override with_llvm = no
