@@ -65,10 +65,15 @@ typedef enum Backlog
 } Backlog;
 
 static inline bool
-link_is_interrupted(const Link *link)
+link_is_interruptible(const Link *link)
 {
-	return (QueryCancelPending || ProcDiePending || ClientConnectionLost) &&
-		   INTERRUPTS_CAN_BE_PROCESSED() && !link->uninterruptible;
+	return INTERRUPTS_CAN_BE_PROCESSED() && !link->uninterruptible;
+}
+
+static inline bool
+cancel_is_pending(void)
+{
+	return QueryCancelPending || ProcDiePending || ClientConnectionLost;
 }
 
 extern void driver_enter(Link *link);

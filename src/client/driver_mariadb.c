@@ -70,7 +70,7 @@ wait_for_socket(Link *link, pgsocket socket, int ready)
 										   GetCurrentTimestamp(), deadline);
 		int events;
 
-		if (link_is_interrupted(link))
+		if (cancel_is_pending() && link_is_interruptible(link))
 			link->fault = LINK_INTERRUPTED;
 		else if (timeout == 0)
 			link->fault = LINK_TIMED_OUT;

@@ -28,11 +28,12 @@ static int open_links;
 /* Shared with the signal handler. */
 static Link *volatile current_link;
 static volatile sig_atomic_t ticks_in_call;
+static volatile sig_atomic_t call_is_interruptible;
 
 static LinkFault
 reason_to_give_up(const Link *link, int waited_ms)
 {
-	if (link_is_interrupted(link))
+	if (cancel_is_pending() && call_is_interruptible)
 		return LINK_INTERRUPTED;
 	if (link->deadline != 0
 			? GetCurrentTimestamp() >= link->deadline
@@ -67,6 +68,9 @@ driver_enter(Link *link)
 			ticker, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TICK_MS),
 			TICK_MS);
 	ticks_in_call = 0;
+
+	/* Asked now, since interrupts are held while the handler runs. */
+	call_is_interruptible = link_is_interruptible(link);
 	current_link = link;
 }
 
@@ -124,6 +128,7 @@ connect_in_steps(Link *link, const SourceSettings *settings)
 	bool latch_was_set = false;
 	enum net_async_status status;
 
+	call_is_interruptible = link_is_interruptible(link);
 	while ((status = mysql_real_connect_nonblocking(
 				link->mysql, is_socket ? "localhost" : settings->host,
 				settings->username, settings->password, NULL, settings->port,

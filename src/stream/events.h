@@ -45,7 +45,8 @@ extern const LogEvent *events_next(EventReader *reader);
 /*
  * Whether events_next() would answer without waiting for a new transaction.
  * Waits so long for one, or until the latch is set, which it then resets.  It
- * reads ahead, so the last event is no longer valid.
+ * reads ahead, so the last event is no longer valid.  Timers set the latch too,
+ * so "false" does not prove that the time has passed.
  */
 extern bool events_ready(EventReader *reader, int timeout_ms);
 
