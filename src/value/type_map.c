@@ -147,6 +147,12 @@ append_column_expression(StringInfo sql, const TableColumn *column)
 		case COLUMN_BIT:
 			append_wrapped(sql, "CAST(", column, " AS UNSIGNED)");
 			break;
+		case COLUMN_YEAR:
+			/* MariaDB's YEAR(2) hides its century. */
+			append_wrapped(sql, "IF(LENGTH(", column, ") = 2, ");
+			append_wrapped(sql, "YEAR(", column, "), ");
+			append_wrapped(sql, "", column, ")");
+			break;
 		case COLUMN_VECTOR:
 			append_wrapped(sql, "CAST(", column, " AS BINARY)");
 			break;
