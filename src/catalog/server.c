@@ -31,7 +31,7 @@
 static const char *const sslmodes[] = {"prefer",	"disable",	   "require",
 									   "verify-ca", "verify-full", NULL};
 
-const OptionSpec server_option_specs[] = {
+static const OptionSpec server_option_specs[] = {
 	{"host", OPTION_TEXT, .aliases = (const char *const[]){"hostname", NULL}},
 	{"port", OPTION_INTEGER, .maximum = PG_UINT16_MAX},
 	{"sslmode", OPTION_CHOICE, .choices = sslmodes,
@@ -46,7 +46,7 @@ const OptionSpec server_option_specs[] = {
 	{.name = "server_id", .type = OPTION_TEXT},
 	{0}};
 
-const OptionSpec user_mapping_option_specs[] = {
+static const OptionSpec user_mapping_option_specs[] = {
 	{"username", OPTION_TEXT, .aliases = (const char *const[]){"user", NULL}},
 	{.name = "password", .type = OPTION_TEXT},
 	{0}};
@@ -145,8 +145,10 @@ parse_tls(List *options, SourceSettings *settings)
 }
 
 static SourceSettings
-parse_server_options(List *options)
+parse_server_options(List *given)
 {
+	const OptionSpec *const specs[] = {server_option_specs, NULL};
+	List *options = options_check(given, specs);
 	SourceSettings settings = {
 		.host = parse_host(options),
 		.port = (int) option_integer(options, "port", DEFAULT_PORT),
@@ -172,15 +174,10 @@ refuse_socket(const SourceSettings *settings)
 				errhint("Set the option \"host\" to a name or an address."));
 }
 
-void
-server_options_validate(List *options)
+static void
+refuse_files(const SourceSettings *settings)
 {
-	SourceSettings settings = parse_server_options(options);
-
-	if (superuser())
-		return;
-	refuse_socket(&settings);
-	if (settings.sslrootcert != NULL || settings.sslcert != NULL)
+	if (settings->sslrootcert != NULL || settings->sslcert != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			errmsg(
@@ -189,10 +186,13 @@ server_options_validate(List *options)
 				"Have a superuser create the server, and grant USAGE on it."));
 }
 
-void
-user_mapping_options_validate(List *options)
+static List *
+check_mapping_options(List *options)
 {
-	for (const OptionSpec *spec = user_mapping_option_specs; spec->name; spec++)
+	const OptionSpec *const specs[] = {user_mapping_option_specs, NULL};
+
+	options = options_check(options, specs);
+	for (const OptionSpec *spec = specs[0]; spec->name != NULL; spec++)
 	{
 		const char *value = option_text(options, spec->name);
 
@@ -200,6 +200,40 @@ user_mapping_options_validate(List *options)
 			reject_option(spec->name, psprintf("It may have at most %d bytes.",
 											   MAX_CREDENTIAL_LENGTH));
 	}
+	return options;
+}
+
+/* A statement that fails is logged, and these may have a password in them. */
+static void
+hide_statement(void *unused)
+{
+	errhidestmt(true);
+}
+
+void
+server_options_validate(List *options)
+{
+	ErrorContextCallback callback = {error_context_stack, hide_statement, NULL};
+	SourceSettings settings;
+
+	error_context_stack = &callback;
+	settings = parse_server_options(options);
+	if (!superuser())
+	{
+		refuse_socket(&settings);
+		refuse_files(&settings);
+	}
+	error_context_stack = callback.previous;
+}
+
+void
+user_mapping_options_validate(List *options)
+{
+	ErrorContextCallback callback = {error_context_stack, hide_statement, NULL};
+
+	error_context_stack = &callback;
+	check_mapping_options(options);
+	error_context_stack = callback.previous;
 }
 
 static void
@@ -224,9 +258,8 @@ static void
 read_credentials(const ForeignServer *server, Oid user,
 				 SourceSettings *settings)
 {
-	const OptionSpec *const specs[] = {user_mapping_option_specs, NULL};
 	List *options =
-		options_check(GetUserMapping(user, server->serverid)->options, specs);
+		check_mapping_options(GetUserMapping(user, server->serverid)->options);
 	const char *username = trimmed_option(options, "username");
 	const char *password = option_text(options, "password");
 
@@ -242,11 +275,10 @@ read_credentials(const ForeignServer *server, Oid user,
 Source *
 source_for_table(Oid server_oid, Oid user)
 {
-	const OptionSpec *const specs[] = {server_option_specs, NULL};
 	ForeignServer *server = GetForeignServer(server_oid);
 	SourceSettings settings;
 
-	settings = parse_server_options(options_check(server->options, specs));
+	settings = parse_server_options(server->options);
 	settings.name = server->servername;
 	read_credentials(server, user, &settings);
 

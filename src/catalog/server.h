@@ -8,10 +8,7 @@
 #include "catalog/options.h"
 #include "client/source.h"
 
-extern const OptionSpec server_option_specs[];
-extern const OptionSpec user_mapping_option_specs[];
-
-/* For the validator: what a spec cannot say about a checked list. */
+/* For the validator. */
 extern void server_options_validate(List *options);
 extern void user_mapping_options_validate(List *options);
 

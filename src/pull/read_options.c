@@ -196,12 +196,10 @@ mysql_cdc_validator(PG_FUNCTION_ARGS)
 	switch (PG_GETARG_OID(1))
 	{
 		case ForeignServerRelationId:
-			server_options_validate(
-				CHECK_OPTIONS(options, server_option_specs));
+			server_options_validate(options);
 			break;
 		case UserMappingRelationId:
-			user_mapping_options_validate(
-				CHECK_OPTIONS(options, user_mapping_option_specs));
+			user_mapping_options_validate(options);
 			break;
 		case ForeignTableRelationId:
 			parse_table_options(options, "table");
