@@ -1,6 +1,7 @@
 """The other tools. Each function returns the seconds of each run, having checked its result."""
 
 import contextlib
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -31,6 +32,7 @@ def mysql_replica(rig: Rig, backlog: Backlog) -> list[float]:
         replica.load_data(backlog.workload.data() / "before")
         checksum.require_equal(mysql_checksums(replica, backlog.workload), backlog.before,
                                "the replica at its start")
+        os.sync()
         seconds = timed(catch_up)
         checksum.require_equal(mysql_checksums(replica, backlog.workload), backlog.after,
                                "the replica")
