@@ -254,10 +254,11 @@ read_columns(Reader *body, Arena arena, TableMap *map, Failure *failure)
 }
 
 bool
-table_map_parse(const Event *event, bool is_mariadb, Arena arena, TableMap *map,
-				Failure *failure)
+table_map_parse(const Event *event, const LogFormat *format, Arena arena,
+				TableMap *map, Failure *failure)
 {
 	Reader body = event_body(event);
+	bool is_mariadb = format->is_mariadb;
 	TableMapHead head;
 	uint16_t flags;
 
@@ -274,7 +275,7 @@ table_map_parse(const Event *event, bool is_mariadb, Arena arena, TableMap *map,
 	};
 	if (!read_columns(&body, arena, map, failure))
 		return false;
-	return table_metadata_read(&body, arena, map) ||
+	return table_metadata_read(&body, format, arena, map) ||
 		   fail_damaged(failure, "table map");
 }
 

@@ -132,8 +132,8 @@ extern bool table_map_peek(const Event *event, TableMapHead *head,
 						   Failure *failure);
 
 /* The map is all in the arena, and does not point into the event. */
-extern bool table_map_parse(const Event *event, bool is_mariadb, Arena arena,
-							TableMap *map, Failure *failure);
+extern bool table_map_parse(const Event *event, const LogFormat *format,
+							Arena arena, TableMap *map, Failure *failure);
 
 /*
  * Gives a column of an old temporal type on MariaDB its digits of a second's

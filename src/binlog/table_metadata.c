@@ -33,34 +33,34 @@ typedef struct Described
 } Described;
 
 static bool
-is_number(LoggedType type)
+has_signedness(LoggedType type, const LogFormat *format)
 {
+	if (type == LOGGED_YEAR)
+		return format->is_mariadb || format->version >= 80022;
 	return type == LOGGED_TINYINT || type == LOGGED_SMALLINT ||
 		   type == LOGGED_MEDIUMINT || type == LOGGED_INT ||
 		   type == LOGGED_BIGINT || type == LOGGED_DECIMAL ||
-		   type == LOGGED_FLOAT || type == LOGGED_DOUBLE || type == LOGGED_YEAR;
+		   type == LOGGED_FLOAT || type == LOGGED_DOUBLE;
 }
 
 static bool
-is_string(LoggedType type, bool is_mariadb)
+has_collation(LoggedType type, const LogFormat *format)
 {
 	return type == LOGGED_CHAR || type == LOGGED_VARCHAR ||
 		   type == LOGGED_BLOB || type == LOGGED_VECTOR ||
-		   (type == LOGGED_GEOMETRY && is_mariadb);
+		   (type == LOGGED_GEOMETRY && format->is_mariadb);
 }
 
 static bool
-describes(MetadataField field, const LoggedColumn *column, bool is_mariadb)
+describes(MetadataField field, LoggedType type, const LogFormat *format)
 {
-	LoggedType type = column->type;
-
 	switch (field)
 	{
 		case FIELD_SIGNEDNESS:
-			return is_number(type);
+			return has_signedness(type, format);
 		case FIELD_COMMON_COLLATION:
 		case FIELD_COLLATIONS:
-			return is_string(type, is_mariadb);
+			return has_collation(type, format);
 		case FIELD_COMMON_LABEL_COLLATION:
 		case FIELD_LABEL_COLLATIONS:
 			return type == LOGGED_ENUM || type == LOGGED_SET;
@@ -78,12 +78,13 @@ describes(MetadataField field, const LoggedColumn *column, bool is_mariadb)
 }
 
 static void
-find_described(TableMap *map, MetadataField field, Described *described)
+find_described(TableMap *map, const LogFormat *format, MetadataField field,
+			   Described *described)
 {
 	described->count = 0;
 	for (int i = 0; i < map->ncolumns; i++)
 	{
-		if (describes(field, &map->columns[i], map->is_mariadb))
+		if (describes(field, map->columns[i].type, format))
 			described->columns[described->count++] = &map->columns[i];
 	}
 }
@@ -228,7 +229,8 @@ read_field(Reader *value, MetadataField field, Described described, Arena arena,
 }
 
 bool
-table_metadata_read(Reader *body, Arena arena, TableMap *map)
+table_metadata_read(Reader *body, const LogFormat *format, Arena arena,
+					TableMap *map)
 {
 	Described described = {
 		arena_alloc(arena, map->ncolumns * sizeof(LoggedColumn *)), 0};
@@ -245,7 +247,7 @@ table_metadata_read(Reader *body, Arena arena, TableMap *map)
 			return false;
 		seen |= 1U << field;
 
-		find_described(map, field, &described);
+		find_described(map, format, field, &described);
 		read_field(&value, field, described, arena, map);
 		if (value.overrun || value.left > 0)
 			return false;

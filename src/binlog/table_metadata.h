@@ -8,6 +8,7 @@
 #include "binlog/table_map.h"
 
 /* Adds it to a map that has its columns' types.  False if it is damaged. */
-extern bool table_metadata_read(Reader *body, Arena arena, TableMap *map);
+extern bool table_metadata_read(Reader *body, const LogFormat *format,
+								Arena arena, TableMap *map);
 
 #endif

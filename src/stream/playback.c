@@ -163,8 +163,8 @@ open_rows(Playback *playback, MappedTable *mapped)
 
 	if (!mapped->wanted && (!playback->options->number_all || record->undone))
 		return;
-	check(playback, table_cache_parse(playback->tables, mapped,
-									  record->is_mariadb, failure));
+	check(playback, table_cache_parse(playback->tables, mapped, &record->format,
+									  failure));
 	if (mapped->wanted)
 		table_cache_define(playback->tables, mapped, playback->start);
 	if (record->undone && !survives_rollback(mapped->table.def))

@@ -23,7 +23,7 @@ typedef struct RecordHeader
 	uint64 pos;
 	Event event;
 	StepKind kind;
-	bool is_mariadb;
+	LogFormat format;
 } RecordHeader;
 
 typedef struct Savepoint
@@ -50,7 +50,7 @@ append(Records *records, const Step *step, const void *body, size_t length)
 	header.event = step->event->event;
 	header.event.body_length = length;
 	header.kind = step->kind;
-	header.is_mariadb = step->event->format->is_mariadb;
+	header.format = *step->event->format;
 	spool_append(records->spool, &header, sizeof(header));
 	spool_append(records->spool, body, length);
 }
@@ -155,7 +155,7 @@ records_next(Records *records, uint64 end, Record *record)
 		header.event.body = read_next(records, header.event.body_length);
 		if (header.kind != STEP_SAVEPOINT)
 		{
-			*record = (Record){header.kind, header.is_mariadb,
+			*record = (Record){header.kind, header.format,
 							   records->next <= records->undone_until,
 							   header.pos, header.event};
 			return true;

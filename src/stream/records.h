@@ -12,7 +12,7 @@
 typedef struct Record
 {
 	StepKind kind;
-	bool is_mariadb;
+	LogFormat format;
 	bool undone; /* the transaction rolled back over it */
 	uint64 pos;
 	Event event;

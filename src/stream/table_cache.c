@@ -146,8 +146,8 @@ table_cache_find(TableCache *cache, const Event *event, uint64 *table_id,
 }
 
 bool
-table_cache_parse(TableCache *cache, MappedTable *table, bool is_mariadb,
-				  Failure *failure)
+table_cache_parse(TableCache *cache, MappedTable *table,
+				  const LogFormat *format, Failure *failure)
 {
 	Arena arena;
 	TableMap map;
@@ -155,7 +155,7 @@ table_cache_parse(TableCache *cache, MappedTable *table, bool is_mariadb,
 	if (table->map != NULL)
 		return true;
 	arena = context_arena(cache->context);
-	if (!table_map_parse(&table->event, is_mariadb, arena, &map, failure))
+	if (!table_map_parse(&table->event, format, arena, &map, failure))
 		return false;
 	table->map = arena_copy(arena, &map, sizeof(map));
 	return true;

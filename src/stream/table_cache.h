@@ -40,7 +40,7 @@ extern MappedTable *table_cache_find(TableCache *cache, const Event *event,
 									 uint64 *table_id, Failure *failure);
 
 extern bool table_cache_parse(TableCache *cache, MappedTable *table,
-							  bool is_mariadb, Failure *failure);
+							  const LogFormat *format, Failure *failure);
 
 /* Makes the parsed entry's StreamTable hold for the transaction at "at". */
 extern void table_cache_define(TableCache *cache, MappedTable *mapped,

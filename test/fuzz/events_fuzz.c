@@ -40,6 +40,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	transcript_open(&log, SHOW_ALL);
 	log.format.is_mariadb = size > 0 && data[0] % 2 == 1;
+	log.format.version = 80402;
 	while (input.left >= EVENT_HEADER_SIZE)
 		read_event(&log, &input);
 	output_close(&log.out);

@@ -2,7 +2,7 @@
  * rows_fuzz.c
  *		Any rows, under any table map, are split and decoded or refused.
  *
- * The input is a byte that tells MariaDB from MySQL, the type of the rows
+ * The input is a byte that chooses the server, the type of the rows
  * event, two bytes of the table map's length, and the two events' bodies.
  */
 #include "transcript.h"
@@ -33,7 +33,7 @@ int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	Reader input = reader_over(data, size);
-	bool is_mariadb = read_u8(&input) % 2 == 1;
+	uint8_t server = read_u8(&input);
 	Event event = {.type = read_u8(&input)};
 	Reader map_body = read_part(&input, read_u16(&input));
 	Transcript log;
@@ -42,7 +42,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return -1;
 
 	transcript_open(&log, SHOW_MAPS);
-	log.format.is_mariadb = is_mariadb;
+	log.format.is_mariadb = server & 1;
+	log.format.version = server & 2 ? 80021 : 80402;
 	if (!read_rows(&log, event.type, map_body, input))
 		CHECK(log.out.failure.kind != FAILURE_NONE);
 	output_close(&log.out);

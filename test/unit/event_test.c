@@ -127,6 +127,33 @@ test_table_maps(void)
 			  "unsupported: column 2 of a table map has the unknown type 99");
 }
 
+/* The first table map of binlogs/metadata.script, from two more servers. */
+static void
+check_signedness(int version, const char *hex)
+{
+	Event event = make_event(EVENT_TABLE_MAP, hex);
+	Failure failure;
+	TableMap map;
+
+	CHECK(table_map_parse(&event, &(LogFormat){.version = version}, arena, &map,
+						  &failure));
+	CHECK_INT(map.columns[0].type, LOGGED_YEAR);
+	CHECK_INT(map.columns[1].signedness, SIGNEDNESS_UNSIGNED);
+	CHECK_INT(map.columns[3].signedness, SIGNEDNESS_SIGNED);
+	CHECK_INT(map.columns[4].signedness, SIGNEDNESS_UNSIGNED);
+}
+
+static void
+test_signedness_after_year(void)
+{
+	check_signedness(
+		80021, "68000000000001000164000174000c0d0310f604fffefe0ffefc13100201"
+			   "07020404ee18f7012c01f8010103fd0e0101a003032e083f070101");
+	check_signedness(
+		80022, "6b000000000001000164000174000c0d0310f604fffefe0ffefc13100201"
+			   "07020404ee18f7012c01f8010103fd0e0101d003032e083f070101");
+}
+
 static void
 test_rows(void)
 {
@@ -259,6 +286,7 @@ main(void)
 	test_dump_events();
 	test_unknown_events();
 	test_table_maps();
+	test_signedness_after_year();
 	test_rows();
 	test_compressed_rows();
 	test_payloads();

@@ -292,8 +292,7 @@ transcribe_map(Transcript *log, const Event *event)
 	TableMap map;
 
 	if (!table_map_peek(event, &head, &out->failure) ||
-		!table_map_parse(event, log->format.is_mariadb, out->arena, &map,
-						 &out->failure))
+		!table_map_parse(event, &log->format, out->arena, &map, &out->failure))
 		return false;
 	CHECK_INT(head.table_id, map.table_id);
 	CHECK_STR(head.database, map.database);
