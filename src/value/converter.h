@@ -97,8 +97,8 @@ extern Datum read_geometry_hex(Converter *converter, const Cell *cell,
 extern void json_decode(Converter *converter, const uint8 *data, size_t length,
 						JsonbValue *tree);
 extern Jsonb *json_parse(Converter *converter, const char *data, size_t length);
-extern JsonbValue json_string(Converter *converter, const void *utf8,
-							  size_t length);
+extern JsonbValue jsonb_string_value(Converter *converter, const void *utf8,
+									 size_t length);
 extern int json_key_compare(const JsonbValue *a, const JsonbValue *b);
 
 /* to_jsonb.c */

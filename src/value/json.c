@@ -47,7 +47,7 @@ number_value(Numeric number)
 
 /* May point into the input. */
 JsonbValue
-json_string(Converter *converter, const void *utf8, size_t length)
+jsonb_string_value(Converter *converter, const void *utf8, size_t length)
 {
 	Utf8 string = to_server_text(
 		converter, charset_decode(converter->charset, utf8, length));
@@ -203,7 +203,8 @@ decode_value(Decoder *decoder)
 			return decode_array(decoder, (int) item.count);
 		case JSON_ITEM_KEY:
 		case JSON_ITEM_STRING:
-			return json_string(decoder->converter, item.data, item.length);
+			return jsonb_string_value(decoder->converter, item.data,
+									  item.length);
 		case JSON_ITEM_NULL:
 			return (JsonbValue){.type = jbvNull};
 		case JSON_ITEM_BOOLEAN:
@@ -344,9 +345,10 @@ read_logged_json(Converter *converter, const Cell *cell, bool *isnull)
 static Datum
 read_printed_json(Converter *converter, const Cell *cell, bool *isnull)
 {
-	JsonbValue printed = cell->length > 0
-							 ? json_string(converter, cell->data, cell->length)
-							 : string_value("null", strlen("null"));
+	JsonbValue printed =
+		cell->length > 0
+			? jsonb_string_value(converter, cell->data, cell->length)
+			: string_value("null", strlen("null"));
 
 	return JsonbPGetDatum(
 		json_parse(converter, printed.val.string.val, printed.val.string.len));

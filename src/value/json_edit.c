@@ -54,7 +54,8 @@ static Place
 find_member(Converter *converter, JsonbValue *object, const JsonPathStep *step)
 {
 	JsonbPair *pairs = object->val.object.pairs;
-	Place place = {.key = json_string(converter, step->key, step->key_length)};
+	Place place = {
+		.key = jsonb_string_value(converter, step->key, step->key_length)};
 	int end = object->val.object.nPairs;
 
 	while (place.index < end && place.child == NULL)
@@ -214,7 +215,7 @@ describe_edit(Converter *converter, const JsonEdit *edit)
 	pairs[count++].value = word(edit_names[edit->kind]);
 	pairs[count].key = word("path");
 	pairs[count++].value =
-		json_string(converter, edit->path, edit->path_length);
+		jsonb_string_value(converter, edit->path, edit->path_length);
 	if (edit->kind != JSON_EDIT_REMOVE)
 	{
 		pairs[count].key = word("value");
