@@ -50,4 +50,24 @@
 #include "commands/explain_state.h"
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define parse_type_name(text) typeStringToTypeName(text, NULL)
+#define can_become_role(user, role) member_can_set_role(user, role)
+#define insert_index_tuples(result, slot, estate)                              \
+	ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL, false)
+#else
+#define parse_type_name(text) typeStringToTypeName(text)
+#define can_become_role(user, role) is_member_of_role(user, role)
+#define insert_index_tuples(result, slot, estate)                              \
+	ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define begin_index_scan(table, index, snapshot, nkeys)                        \
+	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
+#else
+#define begin_index_scan(table, index, snapshot, nkeys)                        \
+	index_beginscan(table, index, snapshot, nkeys, 0)
+#endif
+
 #endif

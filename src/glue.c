@@ -86,3 +86,13 @@ printable(const char *string)
 	}
 	return result.data;
 }
+
+char *
+abbreviate(const char *text, int max_bytes)
+{
+	int length = (int) strnlen(text, max_bytes + 1);
+
+	if (length <= max_bytes)
+		return pstrdup(text);
+	return psprintf("%.*s...", pg_mbcliplen(text, length, max_bytes), text);
+}

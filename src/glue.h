@@ -20,4 +20,7 @@ extern char *to_utf8(const char *string);
 /* Any bytes as text that is safe in a message; never fails. */
 extern char *printable(const char *string);
 
+/* The text, or its first characters and "..." if it has more bytes. */
+extern char *abbreviate(const char *text, int max_bytes);
+
 #endif

@@ -1,9 +1,33 @@
 /*
  * mysql_cdc.c
- *		Start-up of the library.
+ *		Start-up of the library, and its settings.
  */
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "worker/launcher.h"
+#include "worker/shared.h"
 
 PG_MODULE_MAGIC;
+
+/* NOLINTNEXTLINE(readability-redundant-declaration): not so before 16 */
+extern PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	/* Only subscriptions need more than a session. */
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+	DefineCustomIntVariable(
+		"mysql_cdc.max_subscriptions",
+		"Sets the number of subscriptions that can run at once.",
+		"Each also takes one of max_worker_processes.", &max_subscriptions, 32,
+		1, 4096, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	MarkGUCPrefixReserved("mysql_cdc");
+	shared_install();
+	launcher_install();
+}

@@ -107,4 +107,4 @@ SELECT pg_catalog.pg_extension_config_dump('offsets', '');
 SELECT pg_catalog.pg_extension_config_dump('schema_history', '');
 
 GRANT SELECT ON offsets, schema_history TO mysql_cdc_reader;
-GRANT SELECT ON subscriptions, subscription_tables TO mysql_cdc_admin;
+GRANT SELECT ON subscriptions TO mysql_cdc_admin;

@@ -87,6 +87,21 @@ key_index_choose(Oid relid, const Bitmapset *attributes)
 	return best;
 }
 
+List *
+key_index_hashed_attributes(Oid index_oid)
+{
+	Relation index = index_open(index_oid, AccessShareLock);
+	List *columns =
+		pull_var_clause((Node *) RelationGetIndexExpressions(index), 0);
+	List *result = NIL;
+	ListCell *cell;
+
+	index_close(index, NoLock);
+	foreach(cell, columns)
+		result = lappend_int(result, lfirst_node(Var, cell)->varattno);
+	return result;
+}
+
 /* The Attributes that tell rows apart, as far as the table has them. */
 static List *
 identity_attributes(Oid relid, const Layout *layout, const char *origin_column)
@@ -169,8 +184,7 @@ key_index_ensure(Target target, const Layout *layout, const char *origin_column,
 		execute_as(target.owner, "CREATE INDEX ON %s (%s)", target.name,
 				   columns);
 	else
-		execute_as(target.owner,
-				   "CREATE INDEX ON %s (hash_record_extended(ROW(%s), 0))",
+		execute_as(target.owner, "CREATE INDEX ON %s (" ROW_HASH_FORMAT ")",
 				   target.name, columns);
 }
 

@@ -9,6 +9,8 @@
 
 #include "apply/target.h"
 
+#define ROW_HASH_FORMAT "hash_record_extended(ROW(%s), 0)"
+
 typedef struct KeyIndex
 {
 	Oid oid;		/* InvalidOid if no index helps */
@@ -19,6 +21,9 @@ typedef struct KeyIndex
 
 /* The best btree for finding rows by the values of those attributes. */
 extern KeyIndex key_index_choose(Oid relid, const Bitmapset *attributes);
+
+/* The attribute numbers that an index of ours hashes, in their order. */
+extern List *key_index_hashed_attributes(Oid index_oid);
 
 /* Unless one pinpoints rows already, adds a primary key or an index. */
 extern void key_index_ensure(Target target, const Layout *layout,

@@ -132,7 +132,7 @@ choose_key(Layout *layout)
 				errmsg(
 					"column \"%s\" of %s cannot be excluded, because it is part of the key",
 					printable(layout->def->columns[i].name),
-					table_label(layout->def->name)),
+					table_name_label(layout->def->name)),
 				errhint("Take it out of exclude_columns."));
 		layout->columns[i].in_key = true;
 		layout->key = lappend_int(layout->key, i);
@@ -152,7 +152,7 @@ check_names_differ(const Layout *layout)
 			ereport(
 				ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
 				errmsg("two columns of %s would both be named \"%s\"",
-					   table_label(layout->def->name), name),
+					   table_name_label(layout->def->name), name),
 				errhint(
 					"Leave one out with exclude_columns, or rename it on the source."));
 	}

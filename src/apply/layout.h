@@ -5,6 +5,8 @@
 #ifndef APPLY_LAYOUT_H
 #define APPLY_LAYOUT_H
 
+#include "access/attnum.h"
+
 #include "apply/sync.h"
 
 /* The columns that the modes add. */

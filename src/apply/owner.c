@@ -9,8 +9,10 @@
 
 #include "access/htup_details.h"
 #include "catalog/pg_class.h"
-#include "executor/spi.h"
+#include "catalog/pg_type.h"
+#include "executor/tstoreReceiver.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/syscache.h"
 
@@ -81,4 +83,63 @@ execute_as(Oid owner, const char *format, ...)
 	leave_owner(&scope);
 	pfree(sql.data);
 	return rows;
+}
+
+SPIPlanPtr
+prepare_as(Oid owner, const char *sql, int nargs, Oid *types)
+{
+	OwnerScope scope;
+	SPIPlanPtr plan;
+
+	become_owner(owner, &scope);
+	SPI_connect();
+	plan = SPI_prepare(sql, nargs, types);
+	if (plan == NULL || SPI_keepplan(plan) != 0)
+		elog(ERROR, "could not prepare \"%s\"", sql);
+	SPI_finish();
+	leave_owner(&scope);
+	return plan;
+}
+
+TextRows *
+run_as(Oid owner, SPIPlanPtr plan, ParamListInfo parameters, int ncolumns)
+{
+	TextRows *rows = palloc(sizeof(TextRows));
+	TupleDesc descriptor = CreateTemplateTupleDesc(ncolumns);
+	SPIExecuteOptions options = {.params = parameters,
+								 .dest = CreateTuplestoreDestReceiver()};
+	OwnerScope scope;
+
+	for (int i = 1; i <= ncolumns; i++)
+		TupleDescInitEntry(descriptor, (AttrNumber) i, NULL, TEXTOID, -1, 0);
+	rows->slot = MakeSingleTupleTableSlot(descriptor, &TTSOpsMinimalTuple);
+	rows->store = tuplestore_begin_heap(false, false, work_mem);
+	SetTuplestoreDestReceiverParams(options.dest, rows->store,
+									CurrentMemoryContext, true, NULL, NULL);
+	become_owner(owner, &scope);
+	SPI_connect();
+	if (SPI_execute_plan_extended(plan, &options) < 0)
+		elog(ERROR, "could not run a prepared statement");
+	SPI_finish();
+	leave_owner(&scope);
+	return rows;
+}
+
+bool
+text_rows_next(TextRows *rows)
+{
+	if (tuplestore_gettupleslot(rows->store, true, false, rows->slot))
+		return true;
+	ExecDropSingleTupleTableSlot(rows->slot);
+	tuplestore_end(rows->store);
+	return false;
+}
+
+char *
+text_rows_value(TextRows *rows, int column)
+{
+	bool isnull;
+	Datum value = slot_getattr(rows->slot, column + 1, &isnull);
+
+	return isnull ? NULL : TextDatumGetCString(value);
 }

@@ -5,6 +5,9 @@
 #ifndef APPLY_OWNER_H
 #define APPLY_OWNER_H
 
+#include "executor/spi.h"
+#include "utils/tuplestore.h"
+
 typedef struct OwnerScope
 {
 	Oid user;
@@ -21,6 +24,22 @@ extern Oid relation_owner(Oid relid);
 /* Runs a statement with a safe search_path; returns its count of rows. */
 extern uint64 execute_as(Oid owner, const char *format, ...)
 	pg_attribute_printf(2, 3);
+
+/* The rows of a statement, all of whose columns are text. */
+typedef struct TextRows
+{
+	Tuplestorestate *store;
+	TupleTableSlot *slot;
+} TextRows;
+
+/* The caller frees the plan.  Many rows go to a temporary file. */
+extern SPIPlanPtr prepare_as(Oid owner, const char *sql, int nargs, Oid *types);
+extern TextRows *run_as(Oid owner, SPIPlanPtr plan, ParamListInfo parameters,
+						int ncolumns);
+
+/* Releases the rows once it has returned false. */
+extern bool text_rows_next(TextRows *rows);
+extern char *text_rows_value(TextRows *rows, int column);
 
 /* Until the enclosing nest level of settings ends. */
 extern void use_safe_search_path(void);

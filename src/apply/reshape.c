@@ -16,6 +16,7 @@
 #include "apply/merge.h"
 #include "apply/owner.h"
 #include "apply/reshape.h"
+#include "apply/writer.h"
 #include "glue.h"
 #include "value/names.h"
 
@@ -275,6 +276,7 @@ add_column(const Reshape *r, int i)
 	const char *name = quote_identifier(column->name);
 	Attribute *attribute = attribute_find(r->target.relid, column->name);
 	const char *fill;
+	OwnerScope scope;
 
 	if (attribute != NULL && !is_shard(r) &&
 		r->sync->subscription->ddl_policy == DDL_KEEP &&
@@ -285,7 +287,9 @@ add_column(const Reshape *r, int i)
 		move_leftover_aside(r, attribute);
 		attribute = NULL;
 	}
+	become_owner(r->target.owner, &scope);
 	fill = fill_sql(r, i, attribute ? attribute->type : column->type);
+	leave_owner(&scope);
 
 	/* A default fills the rows without writing any. */
 	if (attribute == NULL && fill != NULL && !is_shard(r))
@@ -480,11 +484,9 @@ reshape_can_follow(Sync *sync, SyncTable *table, const TableChange *change)
 	return true;
 }
 
-bool
-reshape_is_needed(Sync *sync, SyncTable *table, const TableChange *change)
+static bool
+differs(const Reshape *r)
 {
-	Reshape *r = compare(sync, table, change->after, change);
-
 	for (int i = 0; i < r->old->def->ncolumns; i++)
 	{
 		if (r->old->columns[i].name != NULL && !survives(r, i))
@@ -501,6 +503,12 @@ reshape_is_needed(Sync *sync, SyncTable *table, const TableChange *change)
 			return true;
 	}
 	return key_changes(r);
+}
+
+bool
+reshape_is_needed(Sync *sync, SyncTable *table, const TableChange *change)
+{
+	return differs(compare(sync, table, change->after, change));
 }
 
 void
@@ -545,10 +553,24 @@ reshape_names(Sync *sync, SyncTable *table, const TableChange *change)
 }
 
 void
-reshape_by_name(Sync *sync, SyncTable *table, const TableDef *def)
+reshape_if_behind(Sync *sync, SyncTable *table, const TableDef *def)
 {
-	Reshape *r = compare(sync, table, def, NULL);
+	Reshape *r;
 
+	if (table->state.phase == PHASE_RECOPYING &&
+		table->options.mode != MODE_HISTORY)
+		return;
+	r = compare(sync, table, def, NULL);
+	if (!differs(r))
+		return;
+	writers_close(sync);
+
+	/* Under that policy the user has made the change. */
+	if (sync->subscription->ddl_policy == DDL_STOP)
+	{
+		sync_set_shape(sync, table, def);
+		return;
+	}
 	change_columns(r);
 	add_constraints(r, execute_as(r->target.owner, "SELECT FROM %s LIMIT 1",
 								  r->target.name) == 0);

@@ -22,8 +22,12 @@ extern void reshape_in_place(Sync *sync, SyncTable *table,
 extern void reshape_names(Sync *sync, SyncTable *table,
 						  const TableChange *change);
 
-/* Matches columns by name, and casts the values that the target holds. */
-extern void reshape_by_name(Sync *sync, SyncTable *table, const TableDef *def);
+/*
+ * For a table whose DDL was skipped or never read: matches columns by name, and
+ * casts the values that the target holds.  May close the writers.
+ */
+extern void reshape_if_behind(Sync *sync, SyncTable *table,
+							  const TableDef *def);
 extern void reshape_add_missing(Sync *sync, SyncTable *table,
 								const TableDef *def);
 

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
 #include "utils/memutils.h"
 
 #include "apply/sync.h"
@@ -17,42 +16,6 @@ typedef struct NamedTable
 	SyncTable *table;
 } NamedTable;
 
-static uint32
-hash_table_name(const void *key, Size size)
-{
-	const TableName *name = key;
-
-	return hash_combine(hash_bytes((const unsigned char *) name->database,
-								   (int) strlen(name->database)),
-						hash_bytes((const unsigned char *) name->table,
-								   (int) strlen(name->table)));
-}
-
-static int
-compare_table_names(const void *a, const void *b, Size size)
-{
-	return !table_name_equal(*(const TableName *) a, *(const TableName *) b);
-}
-
-HTAB *
-table_name_hash_create(const char *label, Size entry_size)
-{
-	HASHCTL control = {.keysize = sizeof(TableName),
-					   .entrysize = entry_size,
-					   .hash = hash_table_name,
-					   .match = compare_table_names,
-					   .hcxt = CurrentMemoryContext};
-
-	return hash_create(label, 64, &control,
-					   HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
-}
-
-char *
-table_label(TableName name)
-{
-	return printable(psprintf("%s.%s", name.database, name.table));
-}
-
 Sync *
 sync_create(Subscription *subscription)
 {
@@ -61,8 +24,9 @@ sync_create(Subscription *subscription)
 	sync->context = CurrentMemoryContext;
 	sync->subscription = subscription;
 	sync->source = source_for_server(subscription->server, subscription->owner);
-	sync->by_name =
-		table_name_hash_create("mysql_cdc tables", sizeof(NamedTable));
+	sync->by_name = table_hash_create("mysql_cdc tables", sizeof(NamedTable));
+	sync->ancestors =
+		table_hash_create("mysql_cdc ancestors", sizeof(TableName));
 	sync->edit_context =
 		GenerationContextCreate(sync->context, "mysql_cdc edits", 0,
 								(Size) 64 * 1024, (Size) 1024 * 1024);
@@ -70,6 +34,39 @@ sync_create(Subscription *subscription)
 	if (source_info(sync->source)->lower_case_table_names != 0)
 		patterns_ignore_case(subscription->tables);
 	return sync;
+}
+
+bool
+sync_covers(const Sync *sync, TableName name)
+{
+	return patterns_match(sync->subscription->tables, name);
+}
+
+bool
+sync_wants(void *sync, TableName name)
+{
+	Sync *self = sync;
+
+	return sync_covers(self, name) ||
+		   hash_search(self->ancestors, &name, HASH_FIND, NULL) != NULL;
+}
+
+void
+sync_add_ancestor(Sync *sync, TableName name)
+{
+	if (sync_wants(sync, name))
+		return;
+	name.database = MemoryContextStrdup(sync->context, name.database);
+	name.table = MemoryContextStrdup(sync->context, name.table);
+	hash_search(sync->ancestors, &name, HASH_ENTER, NULL);
+	sync->ancestors_grew = true;
+}
+
+const Position *
+sync_position(const Sync *sync)
+{
+	return sync->transaction ? &sync->transaction->start
+							 : stream_position(sync->stream);
 }
 
 SyncTable *
@@ -168,9 +165,18 @@ sync_find_table(Sync *sync, TableName name)
 }
 
 void
+sync_void_read(Sync *sync, SyncTable *table)
+{
+	if (sync->being_read == table)
+		sync->being_read = NULL;
+	table->window = NULL;
+}
+
+void
 sync_remove_table(Sync *sync, SyncTable *table)
 {
 	Assert(table->writer == NULL);
+	sync_void_read(sync, table);
 	table_state_delete(sync->subscription->name, &table->state);
 	hash_search(sync->by_name, &table->state.name, HASH_REMOVE, NULL);
 	sync->tables = list_delete_ptr(sync->tables, table);
@@ -196,12 +202,41 @@ sync_request_copy(Sync *sync, SyncTable *table, const char *reason)
 		ereport(LOG,
 				errmsg("subscription \"%s\" will copy table %s again",
 					   sync->subscription->name,
-					   table_label(table->state.name)),
+					   table_name_label(table->state.name)),
 				errdetail_internal("Reason: %s.", printable(reason)));
 	list_free_deep(table->state.copy_key);
 	table_state_request_copy(&table->state);
-	table->copy_serial++;
+	sync_void_read(sync, table);
 	sync->copy_wanted = true;
+	sync_touch(sync, table);
+}
+
+void
+sync_request_quiet_copy(Sync *sync, SyncTable *table, const char *reason)
+{
+	sync_request_copy(sync, table, reason);
+	table->copy_at_once = true;
+}
+
+void
+sync_end_copy(Sync *sync, SyncTable *table)
+{
+	sync_void_read(sync, table);
+	list_free_deep(table->state.copy_key);
+	table->state.copy_key = NIL;
+	table->state.copy_started = false;
+	table->state.phase = PHASE_STREAMING;
+	table->copy_starts = 0;
+	table->copy_at_once = false;
+	sync_touch(sync, table);
+}
+
+void
+sync_count_replaced(Sync *sync, SyncTable *table, uint64 count)
+{
+	if (count == 0)
+		return;
+	table->state.replaced_values += (int64) count;
 	sync_touch(sync, table);
 }
 

@@ -11,10 +11,11 @@
 #include "catalog/table_options.h"
 #include "catalog/table_state.h"
 #include "stream/stream.h"
+#include "stream/table_hash.h"
 #include "value/convert.h"
 
 typedef struct Cascades Cascades;
-typedef struct Window Window;
+typedef struct CopyWindow CopyWindow;
 typedef struct Writer Writer;
 
 typedef struct SyncTable
@@ -25,13 +26,14 @@ typedef struct SyncTable
 	bool unsaved; /* the progress in "state" is ahead of the catalog */
 	TableOptions options;
 	ConvertContext convert;
-	Writer *writer; /* while it is open */
+	Writer *writer;	 /* while it is open */
+	List *spellings; /* see spelling.h */
 
 	/* Of the copy under way */
-	Window *window;
+	CopyWindow *window;
 	bool streamed_into; /* the stream has put rows ahead of the copy */
-	bool copy_at_once;	/* the stream must wait, as it keeps undoing the copy */
-	uint64 copy_serial; /* changes when a copy is asked for */
+	int copy_starts;
+	bool copy_at_once; /* the stream must wait, as it keeps undoing the copy */
 } SyncTable;
 
 /* What is being done, for error reports. */
@@ -39,7 +41,7 @@ typedef struct Activity
 {
 	SyncTable *table;
 	const char *verb;
-	const struct Value *key; /* by source column, if known */
+	const char *key; /* only when careful */
 } Activity;
 
 typedef struct Sync
@@ -48,16 +50,22 @@ typedef struct Sync
 	Subscription *subscription;
 	Source *source;
 	History *history;
-	Cascades *cascades;
+	Stream *stream;
+	Cascades *cascades; /* NULL if there are none to apply */
+	HTAB *ancestors;	/* tables that are not subscribed, but cascade */
+	bool ancestors_grew;
 	HTAB *by_name;
 	List *tables;
 
 	List *writers;
 	uint64 writers_epoch;		/* changes when they are closed */
 	MemoryContext edit_context; /* the edits that the writers hold back */
+	bool holds_edits;
 	List *unsaved;
-	bool copy_wanted; /* some table may be waiting for a copy */
+	SyncTable *being_read; /* NULL again once that read is void */
+	bool copy_wanted;	   /* some table may be waiting for a copy */
 
+	bool careful; /* write each row at once, so that an error can name it */
 	const Transaction *transaction; /* the source's, while it is applied */
 	Activity activity;
 } Sync;
@@ -67,6 +75,16 @@ extern Sync *sync_create(Subscription *subscription);
 extern void sync_load_tables(Sync *sync);
 
 extern SyncTable *sync_find_table(Sync *sync, TableName name);
+
+/* Whether the patterns match it. */
+extern bool sync_covers(const Sync *sync, TableName name);
+
+/* The TableFilter of the stream and the history. */
+extern bool sync_wants(void *sync, TableName name);
+extern void sync_add_ancestor(Sync *sync, TableName name);
+
+/* The start of the transaction being applied, or else where the stream is. */
+extern const Position *sync_position(const Sync *sync);
 
 /* A table that is not yet among the subscription's. */
 extern SyncTable *sync_make_table(Sync *sync, TableName name);
@@ -80,15 +98,21 @@ extern void sync_set_shape(Sync *sync, SyncTable *table, const TableDef *shape);
 
 extern void sync_request_copy(Sync *sync, SyncTable *table, const char *reason);
 
+/* The rows that are being read for the table, if any, are of no use. */
+extern void sync_void_read(Sync *sync, SyncTable *table);
+
+/* Asks for a copy during which the stream waits. */
+extern void sync_request_quiet_copy(Sync *sync, SyncTable *table,
+									const char *reason);
+
+/* The target has all the rows, and any copy under way is void. */
+extern void sync_end_copy(Sync *sync, SyncTable *table);
+
+extern void sync_count_replaced(Sync *sync, SyncTable *table, uint64 count);
+
 /* Notes that the table's progress must be stored with the next commit. */
 extern void sync_touch(Sync *sync, SyncTable *table);
 extern void sync_store_progress(Sync *sync);
-
-/* "database.table", for messages. */
-extern char *table_label(TableName name);
-
-/* A hash table whose entries begin with a TableName. */
-extern HTAB *table_name_hash_create(const char *label, Size entry_size);
 
 static inline bool
 is_being_copied(const SyncTable *table)

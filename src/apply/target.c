@@ -149,7 +149,7 @@ target_choose_name(Sync *sync, SyncTable *table)
 		strcmp(schema, "information_schema") == 0)
 		ereport(ERROR, errcode(ERRCODE_RESERVED_NAME),
 				errmsg("schema \"%s\" cannot hold the target of %s", schema,
-					   table_label(table->state.name)),
+					   table_name_label(table->state.name)),
 				errhint("Choose another target_schema."));
 	table->state.target_schema = MemoryContextStrdup(table->context, schema);
 	table->state.target_table = MemoryContextStrdup(table->context, name);
@@ -212,10 +212,10 @@ check_unshared(Sync *sync, SyncTable *table)
 		ereport(
 			ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
 			errmsg("table %s is already the target of %s", chosen_name(table),
-				   table_label(((TableState *) linitial(siblings))->name)),
+				   table_name_label(((TableState *) linitial(siblings))->name)),
 			errhint(
 				"Give %s another target, or merge the two with origin_column, in table_options.",
-				table_label(table->state.name)));
+				table_name_label(table->state.name)));
 }
 
 static void

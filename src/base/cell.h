@@ -5,8 +5,10 @@
 #ifndef BASE_CELL_H
 #define BASE_CELL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef enum CellState
 {
@@ -22,5 +24,13 @@ typedef struct Cell
 	size_t length;
 	CellState state;
 } Cell;
+
+static inline bool
+same_cell(const Cell *a, const Cell *b)
+{
+	return a->state == b->state && (a->state != CELL_VALUE ||
+									(a->length == b->length &&
+									 memcmp(a->data, b->data, a->length) == 0));
+}
 
 #endif

@@ -228,6 +228,21 @@ options_check(List *options, const OptionSpec *const *groups)
 	return checked;
 }
 
+bool
+options_mention(List *options, const char *name,
+				const OptionSpec *const *groups)
+{
+	ListCell *cell;
+
+	foreach(cell, options)
+	{
+		if (strcmp(find_spec(lfirst_node(DefElem, cell)->defname, groups)->name,
+				   name) == 0)
+			return true;
+	}
+	return false;
+}
+
 static char *
 json_value_text(JsonbValue *value)
 {

@@ -41,6 +41,10 @@ extern Jsonb *options_to_jsonb(List *options);
  */
 extern List *options_check(List *options, const OptionSpec *const *groups);
 
+/* Whether an unchecked list sets the option, or leaves it out by a null. */
+extern bool options_mention(List *options, const char *name,
+							const OptionSpec *const *groups);
+
 /* These read a checked list.  A choice defaults to its first, index 0. */
 extern const char *option_text(List *options, const char *name);
 extern bool option_boolean(List *options, const char *name, bool otherwise);

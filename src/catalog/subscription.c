@@ -23,6 +23,7 @@
 #define SUBSCRIPTION_LOCK_SUBID 0x6364
 
 static const char *const ddl_policies[] = {"follow", "keep", "stop", NULL};
+static const char *const statement_policies[] = {"copy", "stop", "warn", NULL};
 static const char *const conflict_actions[] = {"converge", "stop", NULL};
 static const char *const error_actions[] = {"stop", "set_aside", NULL};
 static const char *const purge_actions[] = {"stop", "copy", NULL};
@@ -33,6 +34,9 @@ const OptionSpec subscription_option_specs[] = {
 	 .type = OPTION_CHOICE,
 	 .choices = ddl_policies,
 	 .aliases = (const char *const[]){"ddl_policy", NULL}},
+	{.name = "on_statement",
+	 .type = OPTION_CHOICE,
+	 .choices = statement_policies},
 	{.name = "on_conflict", .type = OPTION_CHOICE, .choices = conflict_actions},
 	{.name = "on_error", .type = OPTION_CHOICE, .choices = error_actions},
 	{.name = "on_purged", .type = OPTION_CHOICE, .choices = purge_actions},
@@ -61,6 +65,8 @@ subscription_set_options(Subscription *subscription, List *options)
 	subscription->table_options =
 		table_options_parse(option_text(options, "table_options"));
 	subscription->ddl_policy = option_choice(options, "on_ddl", ddl_policies);
+	subscription->statement_policy =
+		option_choice(options, "on_statement", statement_policies);
 	subscription->stop_on_conflict =
 		option_choice(options, "on_conflict", conflict_actions) != 0;
 	subscription->set_failed_tables_aside =

@@ -25,6 +25,14 @@ typedef enum DdlPolicy
 	DDL_STOP
 } DdlPolicy;
 
+/* What to do about a write that was logged as a statement. */
+typedef enum StatementPolicy
+{
+	STATEMENT_COPY,
+	STATEMENT_STOP,
+	STATEMENT_WARN
+} StatementPolicy;
+
 /* What to do with matching tables that have no target yet. */
 typedef enum NewTables
 {
@@ -49,6 +57,7 @@ typedef struct Subscription
 	List *options;
 	List *table_options; /* see table_options.h */
 	DdlPolicy ddl_policy;
+	StatementPolicy statement_policy;
 	bool stop_on_conflict;
 	bool set_failed_tables_aside;
 	bool copy_when_purged;

@@ -7,9 +7,11 @@
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
+#include "parser/parser.h"
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
+#include "base/text.h"
 #include "catalog/options.h"
 #include "catalog/patterns.h"
 #include "catalog/table_options.h"
@@ -103,6 +105,23 @@ set_target(TableOptions *result, const char *target)
 	result->target_schema = list_length(names) == 2 ? linitial(names) : NULL;
 }
 
+Node *
+parse_row_filter(const char *filter)
+{
+	List *statements = raw_parser(filter, RAW_PARSE_PLPGSQL_EXPR);
+	SelectStmt *select =
+		castNode(SelectStmt, linitial_node(RawStmt, statements)->stmt);
+	SelectStmt bare = {.type = T_SelectStmt,
+					   .targetList = select->targetList,
+					   .limitOption = select->limitOption};
+
+	/* That grammar also takes all that may follow SELECT. */
+	if (list_length(select->targetList) != 1 || !equal(select, &bare) ||
+		linitial_node(ResTarget, select->targetList)->name != NULL)
+		malformed("filter", "\"total > 0\", as one condition");
+	return linitial_node(ResTarget, select->targetList)->val;
+}
+
 static void
 merge_entry(TableOptions *result, List *options)
 {
@@ -164,6 +183,8 @@ table_options_parse(const char *json)
 		entry->options =
 			options_check(options_from_jsonb(JsonbValueToJsonb(value)), groups);
 		merge_entry(&trial, entry->options);
+		if (trial.filter != NULL)
+			parse_row_filter(trial.filter);
 		if (patterns_exact_names(entry->pattern) != NIL)
 			exact = lappend(exact, entry);
 		else
@@ -198,12 +219,6 @@ table_options_exact_names(List *entries)
 		names = list_concat(
 			names, patterns_exact_names(((Entry *) lfirst(cell))->pattern));
 	return names;
-}
-
-static bool
-same_string(const char *a, const char *b)
-{
-	return a == b || (a != NULL && b != NULL && strcmp(a, b) == 0);
 }
 
 bool

@@ -33,6 +33,9 @@ extern List *table_options_parse(const char *json);
 /* Merges the entries that match; those without a wildcard win. */
 extern TableOptions table_options_for(List *entries, TableName name);
 
+/* The raw parse tree of a filter, which must be one expression. */
+extern Node *parse_row_filter(const char *filter);
+
 /* The TableNames of the entries without a wildcard. */
 extern List *table_options_exact_names(List *entries);
 

@@ -135,6 +135,23 @@ table_state_delete(const char *subscription, const TableState *state)
 }
 
 void
+table_state_delete_all(const char *subscription)
+{
+	ListCell *cell;
+
+	foreach(
+		cell,
+		catalog_run(
+			"DELETE FROM mysql_cdc.subscription_tables WHERE subscription = $1 RETURNING staging_table",
+			1, subscription))
+	{
+		TableState doomed = {.staging_table = ((char **) lfirst(cell))[0]};
+
+		table_state_drop_staging(&doomed);
+	}
+}
+
+void
 table_state_request_copy(TableState *state)
 {
 	if (state->phase != PHASE_COPYING)

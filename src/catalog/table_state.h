@@ -55,6 +55,8 @@ extern void table_state_set_aside(const char *subscription, TableName name,
 extern void table_state_delete(const char *subscription,
 							   const TableState *state);
 
+extern void table_state_delete_all(const char *subscription);
+
 /* Forgets the progress of a copy and asks for a new one, without storing. */
 extern void table_state_request_copy(TableState *state);
 

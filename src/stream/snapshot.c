@@ -26,6 +26,9 @@
 #define GTID_WAIT_ATTEMPTS 2000
 #define SESSION_WAIT_ATTEMPTS 20
 
+/* It sends nothing until it has passed over the whole range. */
+#define LOCKING_READ_TIMEOUT_MS (3600 * 1000)
+
 /* Errors that mean "not now", by MySQL's numbers. */
 static bool
 is_passing_error(int error)
@@ -184,6 +187,7 @@ static bool
 lock_range(Connection *connection, const TableDef *table, const KeyRange *range,
 		   const char *isolation)
 {
+	connection_limit_waits(connection, LOCKING_READ_TIMEOUT_MS);
 	connection_execute(connection, "SET SESSION innodb_lock_wait_timeout = 5");
 	connection_execute(
 		connection, psprintf("SET TRANSACTION ISOLATION LEVEL %s", isolation));
@@ -197,6 +201,7 @@ static bool
 make_visible(Source *source, Connection *reader, const TableDef *table,
 			 const KeyRange *range, const SourceOffset *since)
 {
+	Connection *sweeper;
 	bool swept;
 
 	if (source_info(source)->has_gtids && since->gtid_set != NULL &&
@@ -204,8 +209,9 @@ make_visible(Source *source, Connection *reader, const TableDef *table,
 		return true;
 	if (sessions_have_rested(reader))
 		return true;
-	swept = lock_range(reader, table, range, "READ COMMITTED");
-	connection_execute(reader, "ROLLBACK");
+	sweeper = connection_open(source);
+	swept = lock_range(sweeper, table, range, "READ COMMITTED");
+	connection_close(sweeper);
 	return swept;
 }
 

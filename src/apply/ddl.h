@@ -1,0 +1,13 @@
+/*
+ * ddl.h
+ *		Applying the stream's statements.
+ */
+#ifndef APPLY_DDL_H
+#define APPLY_DDL_H
+
+#include "apply/sync.h"
+
+/* Says whether the statement concerned the subscription's tables. */
+extern bool apply_statement(Sync *sync, const Change *change);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * discover.h
+ *		Taking up the source tables that a subscription's patterns match.
+ */
+#ifndef APPLY_DISCOVER_H
+#define APPLY_DISCOVER_H
+
+#include "apply/sync.h"
+
+/* The table, taken up now if need be; NULL if the patterns do not match it. */
+extern SyncTable *discover_table(Sync *sync, const TableDef *def);
+
+/* Asks for discover_tables(), also after a restart. */
+extern void discover_later(Sync *sync);
+
+/*
+ * Takes up the tables that exist at "at", and lets go of those that do not.
+ * Stops after a number that one transaction can lock, and then returns false.
+ */
+extern bool discover_tables(Sync *sync, const Position *at);
+
+#endif

@@ -1,0 +1,16 @@
+/*
+ * rows.h
+ *		Applying the stream's row changes.
+ */
+#ifndef APPLY_ROWS_H
+#define APPLY_ROWS_H
+
+#include "apply/sync.h"
+
+/*
+ * The change may be held back until writers_flush().  Says whether it was one
+ * of a subscribed table.
+ */
+extern bool apply_row(Sync *sync, const Change *change);
+
+#endif

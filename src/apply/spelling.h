@@ -1,0 +1,32 @@
+/*
+ * spelling.h
+ *		The values of a local column that MySQL's collation takes for equal.
+ */
+#ifndef APPLY_SPELLING_H
+#define APPLY_SPELLING_H
+
+#include "apply/writer.h"
+
+typedef struct Spellings Spellings;
+
+/* Whether different strings of the column can be equal on the source. */
+extern bool has_spellings(const TableColumn *column, PgType type);
+
+/*
+ * Reads the column once, and from then on is told of new rows through
+ * table->spellings.  Lives in the current memory context.
+ */
+extern Spellings *spellings_collect(Writer *writer, const TableColumn *column,
+									AttrNumber attribute);
+
+/* For writer->row. */
+extern void spellings_note_row(Writer *writer);
+extern void spellings_note_value(SyncTable *table, AttrNumber attribute,
+								 const char *value);
+
+/* The value, and each other string in the column that equals it. */
+extern List *spellings_of(Spellings *spellings, const char *value);
+
+extern void spellings_forget_all(Sync *sync);
+
+#endif

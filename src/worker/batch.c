@@ -1,0 +1,219 @@
+/*
+ * batch.c
+ *		The worker's local transactions.
+ *
+ * A batch holds whole source transactions, the schema history that they made,
+ * the progress of copies, and the offset.  All through it the worker holds the
+ * subscription's lock, and acts as its owner with no way back to the superuser
+ * as which it has connected.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_extension.h"
+#include "commands/extension.h"
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/lmgr.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "apply/writer.h"
+#include "catalog/server.h"
+#include "catalog/version.h"
+#include "worker/batch.h"
+#include "worker/setback.h"
+
+#define MAX_BATCH_MS 1000
+#define CHECK_INTERVAL_MS 1000
+
+/* Each keeps a few locks, which all sessions take from one pool. */
+#define MAX_BATCH_TABLES 600
+
+/* False if the extension is gone.  Its lock keeps DROP EXTENSION waiting. */
+static bool
+start_transaction(Worker *worker)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Oid extension;
+
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	MemoryContextSwitchTo(caller);
+	worker->in_batch = true;
+	worker->batch_began = GetCurrentStatementStartTimestamp();
+
+	subscription_lock(worker->name, ShareLock);
+	extension = get_extension_oid("mysql_cdc", true);
+	if (!OidIsValid(extension))
+		return false;
+	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
+	return get_extension_oid("mysql_cdc", true) == extension;
+}
+
+static void
+become_subscription_owner(const Subscription *subscription)
+{
+	SetUserIdAndSecContext(subscription->owner,
+						   SECURITY_LOCAL_USERID_CHANGE |
+							   SECURITY_RESTRICTED_OPERATION);
+}
+
+void
+batch_commit_bare(Worker *worker)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	PopActiveSnapshot();
+	SetUserIdAndSecContext(GetUserId(), 0);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	worker->in_batch = false;
+}
+
+/* Raises if the owner may no longer use the server. */
+static List *
+read_credentials(const Subscription *subscription)
+{
+	ForeignServer *server;
+
+	source_for_server(subscription->server, subscription->owner);
+	server = GetForeignServerByName(subscription->server, false);
+	return list_concat(
+		server->options,
+		GetUserMapping(subscription->owner, server->serverid)->options);
+}
+
+Subscription *
+batch_begin_first(Worker *worker)
+{
+	Subscription *subscription = NULL;
+
+	if (start_transaction(worker))
+	{
+		catalog_check_version();
+		subscription = subscription_find(worker->name);
+	}
+	if (subscription == NULL || subscription->activation != ACTIVATION_RUNNING)
+	{
+		batch_commit_bare(worker);
+		return NULL;
+	}
+	become_subscription_owner(subscription);
+	worker->credentials = read_credentials(subscription);
+	worker->checked_at = worker->batch_began;
+	return subscription;
+}
+
+static bool
+check_is_due(const Worker *worker, TimestampTz now)
+{
+	return TimestampDifferenceExceeds(worker->checked_at, now,
+									  CHECK_INTERVAL_MS);
+}
+
+void
+batch_begin(Worker *worker)
+{
+	const Subscription *subscription = worker->sync->subscription;
+
+	if (worker->in_batch)
+		return;
+	if (!start_transaction(worker) ||
+		!subscription_is_at_revision(subscription))
+		setback_restart(worker);
+	become_subscription_owner(subscription);
+	if (!check_is_due(worker, worker->batch_began))
+		return;
+	catalog_check_version();
+	if (!equal(worker->credentials, read_credentials(subscription)))
+		setback_restart(worker);
+	worker->checked_at = worker->batch_began;
+}
+
+static void
+publish(Worker *worker)
+{
+	Counters *total = &worker->slot->counters;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (worker->slot->requests == worker->requests)
+	{
+		total->transactions += worker->counters.transactions;
+		total->statements += worker->counters.statements;
+		for (size_t i = 0; i < lengthof(total->rows); i++)
+			total->rows[i] += worker->counters.rows[i];
+		worker->slot->as_of = Max(worker->slot->as_of, worker->as_of);
+	}
+	LWLockRelease(shared->lock);
+	worker->counters = (Counters){0};
+}
+
+static bool
+has_moved(const Worker *worker)
+{
+	return position_compare(stream_position(worker->sync->stream),
+							&worker->stored) != 0;
+}
+
+void
+batch_commit(Worker *worker)
+{
+	Sync *sync = worker->sync;
+
+	if (!worker->in_batch)
+		return;
+	writers_close(sync);
+	sync_store_progress(sync);
+	if (has_moved(worker))
+		offset_store(sync->subscription->reader, stream_offset(sync->stream),
+					 sync->subscription->server, worker->as_of);
+
+	/* A session that waits for our lock will end us at its commit. */
+	HOLD_INTERRUPTS();
+	batch_commit_bare(worker);
+	publish(worker);
+	RESUME_INTERRUPTS();
+	worker->stored = *stream_position(sync->stream);
+	pgstat_report_stat(false);
+}
+
+bool
+batch_is_full(const Worker *worker)
+{
+	return worker->in_batch &&
+		   (worker->sync->careful ||
+			list_length(worker->sync->writers) >= MAX_BATCH_TABLES ||
+			TimestampDifferenceExceeds(worker->batch_began,
+									   GetCurrentTimestamp(), MAX_BATCH_MS));
+}
+
+/* Silence on the dump proves nothing, so ask where the log ends. */
+static void
+confirm_end_of_log(Worker *worker, TimestampTz now)
+{
+	Position end = source_log_end(worker->sync->source, NULL);
+
+	if (position_compare(stream_position(worker->sync->stream), &end) >= 0)
+		worker->as_of = now;
+}
+
+void
+batch_idle(Worker *worker)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	bool flush = worker->slot->flush_wanted;
+
+	if (flush)
+		worker->slot->flush_wanted = false;
+	if (!worker->in_batch && check_is_due(worker, now))
+	{
+		confirm_end_of_log(worker, now);
+		batch_begin(worker);
+	}
+	else if (flush && has_moved(worker))
+		batch_begin(worker);
+	batch_commit(worker);
+}

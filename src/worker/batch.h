@@ -1,0 +1,29 @@
+/*
+ * batch.h
+ *		The worker's local transactions.
+ *
+ * None of these changes the current memory context.
+ */
+#ifndef WORKER_BATCH_H
+#define WORKER_BATCH_H
+
+#include "worker/worker.h"
+
+/* Loads the subscription too; NULL, and no batch, if it is not to run. */
+extern Subscription *batch_begin_first(Worker *worker);
+
+/* Unless one is open.  Exits if the subscription has changed. */
+extern void batch_begin(Worker *worker);
+
+/* With the stream's offset, so only between source transactions. */
+extern void batch_commit(Worker *worker);
+
+/* Without the offset, and without looking at anything in memory. */
+extern void batch_commit_bare(Worker *worker);
+
+extern bool batch_is_full(const Worker *worker);
+
+/* Commits the batch, and now and then an offset that has only moved on. */
+extern void batch_idle(Worker *worker);
+
+#endif

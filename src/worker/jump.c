@@ -1,0 +1,71 @@
+/*
+ * jump.c
+ *		Moving a subscription to another place in the log.
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "catalog/schema_history.h"
+#include "catalog/table_state.h"
+#include "stream/events.h"
+#include "worker/jump.h"
+
+/* A copy under way has counted on seeing every change since it began. */
+static void
+request_copies(const Subscription *subscription, bool of_all)
+{
+	ListCell *cell;
+
+	foreach(cell, table_state_names(subscription->name))
+	{
+		TableState *state =
+			table_state_load(subscription->name, *(TableName *) lfirst(cell));
+
+		if (state->phase == PHASE_SET_ASIDE || !(of_all || state->copy_started))
+			continue;
+		table_state_request_copy(state);
+		table_state_store_progress(subscription->name, state);
+	}
+}
+
+/* A log that was reset has the same names, but not the same files. */
+bool
+offset_is_in_log(Source *source, const SourceOffset *offset)
+{
+	int count;
+	BinlogFile *files = source_binlogs(source, &count);
+
+	if (!same_string(offset->identity, source_info(source)->identity))
+		return false;
+	for (int i = 0; i < count; i++)
+	{
+		if (strcmp(files[i].name, offset->position.file) == 0)
+			return offset->position.pos <= files[i].size &&
+				   binlog_file_created(source, files[i].name) ==
+					   offset->file_created;
+	}
+	return false;
+}
+
+void
+jump_to(const Subscription *subscription, Source *source, const Start *start)
+{
+	ReaderId reader = subscription->reader;
+	bool copy = start->kind == START_INITIAL;
+	SourceOffset *old = offset_load(reader);
+	SourceOffset *offset = start_resolve(source, start);
+
+	/* Ahead of us, DDL may have replaced any definition that we have. */
+	if (position_compare(&offset->position, &old->position) <= 0 &&
+		offset_is_in_log(source, old))
+		schema_history_rewind(reader, offset->identity, &offset->position);
+	else
+		schema_history_delete(reader);
+	offset_store(reader, offset, subscription->server, 0);
+	request_copies(subscription, copy);
+	subscription_set_skip(subscription->name, NULL);
+	subscription_set_new_tables(
+		subscription->name, copy || subscription->new_tables == NEW_TABLES_COPY
+								? NEW_TABLES_COPY
+								: NEW_TABLES_FOLLOW);
+}

@@ -1,0 +1,247 @@
+/*
+ * worker.c
+ *		The process that runs one subscription.
+ *
+ * It follows the log, and between source transactions copies a piece of some
+ * table if any needs it.  It never mends its own state: on an error, or when
+ * the subscription changes, it exits, and the launcher starts another from what
+ * has been committed.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "apply/cascade.h"
+#include "apply/discover.h"
+#include "apply/target.h"
+#include "catalog/schema_history.h"
+#include "worker/batch.h"
+#include "worker/copy.h"
+#include "worker/follow.h"
+#include "worker/setback.h"
+
+#define IDLE_WAIT_MS 1000
+
+/* The only one, as it must outlive the stack for the exit callback. */
+static Worker this_worker;
+
+/* Whatever the database's defaults are, values and rows must come out alike. */
+static void
+fix_settings(void)
+{
+	static const char *const settings[][2] = {
+		{"search_path", "pg_catalog, pg_temp"},
+		{"session_replication_role", "replica"},
+		{"default_transaction_isolation", "read committed"},
+		{"default_transaction_read_only", "off"},
+		{"transaction_timeout", "0"},
+		{"datestyle", "ISO, YMD"},
+		{"intervalstyle", "postgres"},
+		{"timezone", "UTC"},
+		{"extra_float_digits", "3"},
+		{"standard_conforming_strings", "on"},
+		{"max_parallel_workers_per_gather", "0"},
+		{"jit", "off"},
+
+		/* A lost commit loses its offset too, and is simply read again. */
+		{"synchronous_commit", "off"}};
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+	{
+		if (GetConfigOption(settings[i][0], true, false) != NULL)
+			SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET,
+							PGC_S_OVERRIDE);
+	}
+}
+
+static void
+record_definition(void *arg, TableName name, const TableDef *def,
+				  const Position *position, const char *origin, const char *ddl)
+{
+	Worker *worker = arg;
+	Sync *sync = worker->sync;
+	SyncTable *table = sync_find_table(sync, name);
+	HistoryEntry entry = {.name = name,
+						  .table = def,
+						  .identity = source_info(sync->source)->identity,
+						  .position = position,
+						  .origin = origin,
+						  .ddl = ddl};
+
+	batch_begin(worker);
+	schema_history_add(sync->subscription->reader, &entry);
+	if (table != NULL && strcmp(origin, "unlogged") == 0)
+		sync_request_copy(sync, table,
+						  "it was altered without a trace in the log");
+}
+
+/* A definition that nobody keeps up to date must not be trusted later. */
+static void
+retire_unwanted_definitions(Worker *worker, List *definitions)
+{
+	Sync *sync = worker->sync;
+	ListCell *cell;
+
+	foreach(cell, definitions)
+	{
+		TableName name = ((TableDef *) lfirst(cell))->name;
+
+		if (sync_wants(sync, name))
+			continue;
+		history_forget(sync->history, name);
+		record_definition(worker, name, NULL, sync_position(sync), "unfollowed",
+						  NULL);
+	}
+}
+
+static void
+open_stream(Worker *worker)
+{
+	Sync *sync = worker->sync;
+	ReaderId reader = sync->subscription->reader;
+	Start start = {.kind = START_STORED, .offset = *offset_load(reader)};
+	List *definitions = schema_history_current(reader);
+	MemoryContext old = MemoryContextSwitchTo(sync->context);
+	StreamOptions options = {
+		.wants = sync_wants, .wants_arg = sync, .follow = true};
+	ListCell *cell;
+
+	sync->history = history_create(sync->source, sync->subscription->options,
+								   sync_wants, sync);
+	history_set_recorder(sync->history, record_definition, worker);
+	foreach(cell, definitions)
+		history_seed(sync->history, lfirst(cell));
+	foreach(cell, sync->tables)
+		options.number_all |=
+			((SyncTable *) lfirst(cell))->options.mode == MODE_HISTORY;
+	options.history = sync->history;
+	worker->stored = start.offset.position;
+	sync->stream = stream_open(sync->source, &start, &options);
+	MemoryContextSwitchTo(old);
+
+	cascades_refresh(sync);
+	retire_unwanted_definitions(worker, definitions);
+}
+
+static void
+ready_tables(Worker *worker)
+{
+	Sync *sync = worker->sync;
+	ListCell *cell;
+
+	foreach(cell, sync->tables)
+	{
+		SyncTable *table = lfirst(cell);
+
+		copy_resume(sync, table);
+		if (OidIsValid(table->state.target_oid) ||
+			table->state.phase == PHASE_SET_ASIDE)
+			continue;
+		sync->activity = (Activity){.table = table, .verb = "preparation"};
+		target_reattach(sync, table);
+		sync->activity = (Activity){0};
+		batch_commit(worker);
+		batch_begin(worker);
+	}
+}
+
+/* False if the subscription is not to run after all. */
+static bool
+start_up(Worker *worker)
+{
+	MemoryContext old = MemoryContextSwitchTo(AllocSetContextCreate(
+		TopMemoryContext, "mysql_cdc subscription", ALLOCSET_DEFAULT_SIZES));
+	Subscription *subscription = batch_begin_first(worker);
+
+	if (subscription != NULL)
+		worker->sync = sync_create(subscription);
+	MemoryContextSwitchTo(old);
+	if (subscription == NULL)
+		return false;
+
+	worker->sync->careful = worker->setback.careful;
+	sync_load_tables(worker->sync);
+	open_stream(worker);
+	ready_tables(worker);
+	batch_commit(worker);
+	return true;
+}
+
+static void
+discover(Worker *worker)
+{
+	bool done = false;
+
+	while (!done)
+	{
+		batch_begin(worker);
+		done = discover_tables(worker->sync, sync_position(worker->sync));
+		batch_commit(worker);
+	}
+}
+
+static void
+run(Worker *worker)
+{
+	Sync *sync = worker->sync;
+	MemoryContext round = CurrentMemoryContext;
+
+	for (;;)
+	{
+		int wait_ms = IDLE_WAIT_MS;
+
+		if (sync->subscription->new_tables != NEW_TABLES_NONE &&
+			!worker->holds_begin)
+			discover(worker);
+		if (sync->copy_wanted)
+			wait_ms = copy_step(worker);
+		if (wait_ms >= 0)
+			follow_for_a_while(worker, wait_ms);
+		if (ConfigReloadPending && !worker->in_batch)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+		MemoryContextReset(round);
+	}
+}
+
+void
+mysql_cdc_worker_main(Datum slot_index)
+{
+	Worker *worker = &this_worker;
+	ErrorContextCallback callback = {NULL, describe_activity, worker};
+
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	if (!setback_take_slot(worker, &shared->slots[DatumGetInt32(slot_index)]))
+		return;
+	BackgroundWorkerInitializeConnectionByOid(worker->database, InvalidOid, 0);
+	pgstat_report_appname(worker->name);
+	fix_settings();
+	worker->item_context = AllocSetContextCreate(
+		TopMemoryContext, "mysql_cdc stream item", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(AllocSetContextCreate(
+		TopMemoryContext, "mysql_cdc round", ALLOCSET_DEFAULT_SIZES));
+
+	PG_TRY();
+	{
+		error_context_stack = &callback;
+		if (start_up(worker))
+			run(worker);
+		setback_retire(worker);
+	}
+	PG_CATCH();
+	{
+		setback_handle_error(worker);
+	}
+	PG_END_TRY();
+}
