@@ -106,13 +106,15 @@ history_hold(History *history, TableName name, const TableDef *table,
 {
 	HeldTable *held = hash_search(history->tables, &name, HASH_FIND, NULL);
 	bool is_news = table != NULL || (held != NULL && held->table != NULL);
-	const Position *assumed_until = held ? held->assumed_until : NULL;
+	HeldTable old = held ? *held : (HeldTable){0};
 
 	held = replace_held(history, name, table);
 	table = held ? held->table : NULL;
-	if (table != NULL && assumed_until != NULL)
+	if (table != NULL)
+		held->supplied = old.supplied;
+	if (table != NULL && old.assumed_until != NULL)
 		held->assumed_until = arena_copy(context_arena(held->context),
-										 assumed_until, sizeof(Position));
+										 old.assumed_until, sizeof(Position));
 	if (is_news && history->recorder != NULL &&
 		(table == NULL || history_wants(history, name)))
 		history->recorder(
@@ -217,6 +219,7 @@ fit_held(History *history, HeldTable *held, const Position *at,
 	const TableDef *table = table_fit(&reader, held->table, &failure);
 	Finding finding;
 
+	held->supplied &= table == NULL;
 	if (table == held->table)
 		return table;
 	if (table != NULL)

@@ -26,7 +26,7 @@ typedef struct HeldTable
 	TableName name;
 	MemoryContext context; /* of the name and the definition */
 	const TableDef *table; /* NULL only keeps a supplied one from applying */
-	bool supplied;
+	bool supplied; /* and not yet borne out by a map */
 	bool seeded; /* and not yet looked at again */
 
 	/* With assume_no_ddl, where the log ended when the catalog was read. */

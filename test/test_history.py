@@ -1,0 +1,315 @@
+"""Rows at old positions, under the names and types of their own time."""
+
+import time
+
+import psycopg2
+import pytest
+
+from harness.docs import run_page
+from harness.proxy import Proxy
+from harness.reading import changes, create_log, starting_at, warnings
+
+REFUSED = "55000"
+
+# A server whose table maps have no optional metadata, and one whose maps have some.
+both_kinds = pytest.mark.servers("8.4", "mariadb")
+one_server = pytest.mark.servers("8.4")
+
+
+def without_creation(mysql, *statements):
+    """Runs the statements, purges them from the log, and returns the position after them."""
+    mysql.run(*statements)
+    mysql.purge()
+    return mysql.position()
+
+
+def inserted(pg, start, **arguments):
+    return [row["after"] for row in changes(pg, file=start.file, pos=start.pos, **arguments)
+            if row["op"] == "insert"]
+
+
+def refusal(pg, start, **arguments):
+    with pytest.raises(psycopg2.Error) as caught:
+        inserted(pg, start, **arguments)
+    return caught.value
+
+
+def assert_blames(error, statement, position):
+    assert error.pgcode == REFUSED
+    assert f'"{statement}" at {position.file}:{position.pos}' in error.diag.message_detail
+    assert "table_definitions" in error.diag.message_hint
+
+
+def test_additions_and_renames_are_undone(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (id INT PRIMARY KEY, u INT UNSIGNED)")
+    mysql.run("INSERT INTO t VALUES (1, 4000000000)",
+              "ALTER TABLE t ADD s VARCHAR(5) CHARSET cp1251 FIRST, RENAME TO moved",
+              "INSERT INTO moved VALUES ('ж', 2, 3)",
+              "CREATE TABLE t (other INT)", "RENAME TABLE t TO spare, moved TO t, spare TO moved",
+              "ALTER TABLE t ADD n INT AFTER id", "INSERT INTO t VALUES ('я', 3, 4, 5)")
+    assert inserted(pg, start) == [{"id": 1, "u": 4000000000}, {"s": "ж", "id": 2, "u": 3},
+                                   {"s": "я", "id": 3, "n": 4, "u": 5}]
+
+
+@both_kinds
+def test_swapped_names(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (a INT, b INT)")
+    mysql.run("INSERT INTO t VALUES (1, 2)",
+              "ALTER TABLE t RENAME COLUMN a TO b, RENAME COLUMN b TO a",
+              "INSERT INTO t VALUES (3, 4)")
+    assert inserted(pg, start) == [{"a": 1, "b": 2}, {"b": 3, "a": 4}]
+
+
+@both_kinds
+def test_a_dropped_column_is_placed_by_its_type(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (a INT, d DECIMAL(5,2), b INT)")
+    mysql.run("INSERT INTO t VALUES (1, 2.5, 3)", "ALTER TABLE t DROP d")
+    assert inserted(pg, start) == [{"a": 1, "d": 2.5, "b": 3}]
+
+
+@both_kinds
+def test_columns_whose_place_is_in_doubt_are_refused_even_when_null(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (s CHAR(3), a INT, b INT)")
+    mysql.execute("INSERT INTO t VALUES ('x', NULL, 2)")
+    at = mysql.position()
+    mysql.execute("ALTER TABLE t DROP a")
+    assert_blames(refusal(pg, start), "ALTER TABLE t DROP a", at)
+    for column in "ab":
+        create_log(pg, mysql, f"{column} int", **starting_at(start))
+        assert_blames(pg.error("SELECT * FROM log"), "ALTER TABLE t DROP a", at)
+
+    create_log(pg, mysql, "s text", **starting_at(start))
+    assert pg.query("SELECT * FROM log") == [("x",)]
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_signedness_matters_only_with_the_top_bit(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (n TINYINT UNSIGNED)")
+    mysql.run("INSERT INTO t VALUES (127)", "INSERT INTO t VALUES (128)")
+    at = mysql.position()
+    mysql.execute("ALTER TABLE t MODIFY n INT")
+    assert inserted(pg, start, max_changes=1) == [{"n": 127}]
+    if mysql.flavor == "8.4":
+        assert inserted(pg, start) == [{"n": 127}, {"n": 128}]
+    else:
+        assert_blames(refusal(pg, start), "ALTER TABLE t MODIFY n INT", at)
+
+
+@pytest.mark.servers("mariadb")
+def test_an_unknown_charset_leaves_only_ascii(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (s VARCHAR(5)) CHARSET cp1251")
+    mysql.run("INSERT INTO t VALUES ('abc')", "INSERT INTO t VALUES ('ж')")
+    at = mysql.position()
+    mysql.execute("ALTER TABLE t CONVERT TO CHARSET utf8mb4")
+    assert inserted(pg, start, max_changes=1) == [{"s": "abc"}]
+    assert "ASCII" in warnings(pg)[0]
+    assert_blames(refusal(pg, start), "ALTER TABLE t CONVERT TO CHARSET utf8mb4", at)
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_older_files_tell_what_was_wiped_out(mysql, pg):
+    mysql.run(f"ALTER DATABASE {mysql.name} CHARSET cp1251",
+              "CREATE TABLE IF NOT EXISTS model (a INT, e ENUM('x','y'), s CHAR(2))")
+    mysql.rotate()
+    mysql.run(f"ALTER DATABASE {mysql.name} CHARSET latin1", "CREATE TABLE first LIKE model",
+              "DROP TABLE model", "ALTER TABLE first ADD b INT UNSIGNED FIRST, RENAME t",
+              "CREATE TABLE IF NOT EXISTS t (decoy INT)")
+    start = mysql.rotate()
+    mysql.run("INSERT INTO t VALUES (4000000000, -1, 'y', 'ж')", f"DROP DATABASE {mysql.name}")
+    assert inserted(pg, start) == [{"b": 4000000000, "a": -1, "e": "y", "s": "ж"}]
+
+
+@both_kinds
+def test_a_copy_stands_in_for_a_table_that_is_gone(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (id INT PRIMARY KEY, e ENUM('x','y'))")
+    mysql.run("INSERT INTO t VALUES (1, 'y')", "CREATE TABLE _t_gho LIKE t",
+              "ALTER TABLE _t_gho ADD n INT FIRST", "RENAME TABLE t TO _t_del, _t_gho TO t",
+              "DROP TABLE _t_del", "INSERT INTO t VALUES (7, 2, 'x')")
+    assert inserted(pg, start, tables=[f"{mysql.name}.t"]) == [
+        {"id": 1, "e": "y"}, {"n": 7, "id": 2, "e": "x"}]
+
+
+@both_kinds
+def test_names_in_the_map_need_nothing_else(flavor, new_mysql, bare_pg):
+    server = new_mysql(flavor, "--binlog-row-metadata=FULL")
+    bare_pg.add_server(server)
+    mysql = server.create_database()
+    columns = "(a INT, b INT UNSIGNED, e ENUM('x','ж') CHARSET cp1251, s TEXT CHARSET utf16, %s)"
+    key = "UNIQUE (s)" if flavor == "mariadb" else "KEY ((a + 1))"
+    start = without_creation(mysql, f"CREATE TABLE t {columns % key}",
+                             f"CREATE TABLE gone {columns % 'KEY (a)'}")
+    mysql.run(*(f"INSERT INTO {table} VALUES (1, 4000000000, 2, 'é')" for table in ("t", "gone")),
+              "ALTER TABLE t DROP b, DROP e", "DROP TABLE gone")
+    assert inserted(bare_pg, start) == [{"a": 1, "b": 4000000000, "e": "ж", "s": "é"}] * 2
+
+
+@one_server
+def test_supplied_definitions(mysql, pg):
+    create = "CREATE TABLE t (a INT COMMENT ';', e ENUM('?','y'), s CHAR(2)) CHARSET cp1251"
+    start = without_creation(mysql, create)
+    mysql.run("ALTER TABLE t ADD b INT FIRST", "INSERT INTO t VALUES (1, 2, '?', 'ж')")
+    at = mysql.position()
+    mysql.execute("DROP TABLE t")
+    assert_blames(refusal(pg, start), "DROP TABLE `t` /* generated by server */", at)
+
+    qualified = create.replace("TABLE t", f"TABLE `{mysql.name}`.t")
+    for given in (create, [create], f"-- dump\nDROP TABLE IF EXISTS t;\n{create};\n",
+                  ["CREATE TABLE t (of_another_database INT)", qualified]):
+        assert inserted(pg, start, options={"table_definitions": given}) == [
+            {"b": 1, "a": 2, "e": "?", "s": "ж"}]
+
+    for given, complaint in [("CREATE TABLE t (a INT)", "does not fit"),
+                             ("CREATE TABLE t (a WIDGET)", "WIDGET"),
+                             ("CREATE TABLE t LIKE u", "lists its columns"),
+                             ("a INT, b INT", "no CREATE TABLE"), ([1], "no string"),
+                             ([create, create], "twice")]:
+        error = refusal(pg, start, options={"table_definitions": given})
+        assert complaint in str(error) and "table_definitions" in str(error)
+
+
+@one_server
+def test_assume_no_ddl(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (a INT, b INT)")
+    mysql.execute("INSERT INTO t VALUES (1, 2)")
+    assumed = {"assume_no_ddl": True}
+    assert inserted(pg, start, options=assumed) == [{"a": 1, "b": 2}]
+
+    mysql.execute("ALTER TABLE t MODIFY b INT FIRST")
+    assert "MODIFY b INT FIRST" in str(refusal(pg, start, options=assumed))
+    mysql.execute("ALTER TABLE t ADD c INT")
+    assert "assume_no_ddl" in str(refusal(pg, start, options=assumed))
+
+
+@both_kinds
+def test_the_log_is_scanned_once_for_all_tables_and_calls(mysql, pg):
+    size = 2_000_000
+    mysql.run("CREATE TABLE big (b LONGBLOB)", *(f"CREATE TABLE t{n} (a INT)" for n in range(5)))
+    start = mysql.rotate()
+    mysql.run(*(f"INSERT INTO t{n} VALUES ({n})" for n in range(5)),
+              f"INSERT INTO big VALUES (REPEAT('x', {size}))")
+    time.sleep(1)  # A file is remembered only once its first second is over.
+
+    with Proxy(mysql.server) as proxy:
+        pg.execute(f"ALTER SERVER source OPTIONS (SET port '{proxy.port}')")
+
+        def passes(**options):
+            proxy.flows.clear()
+            assert len(inserted(pg, start, tables=[f"{mysql.name}.t*"], options=options)) == 5
+            return round(sum(flow.received for flow in proxy.flows) / size)
+
+        passes(assume_no_ddl=True)  # The first call also checks the position.
+        assert [passes(assume_no_ddl=True), passes(), passes()] == [1, 2, 1]
+
+
+@both_kinds
+def test_a_reset_log_is_scanned_again(flavor, new_mysql, bare_pg):
+    server = new_mysql(flavor)
+    bare_pg.add_server(server)
+    mysql = server.create_database()
+    mysql.execute("CREATE TABLE t (a INT)")
+    for wait, old, new in [(0, "a", "b"), (1, "b", "c"), (0, "c", "d")]:
+        mysql.execute("RESET MASTER" if flavor == "mariadb" else "RESET BINARY LOGS AND GTIDS")
+        start = mysql.position()
+        mysql.run("INSERT INTO t VALUES (1)", f"ALTER TABLE t RENAME COLUMN {old} TO {new}")
+        time.sleep(wait)
+        assert inserted(bare_pg, start) == [{old: 1}]
+
+
+@one_server
+def test_unlogged_changes(mysql, pg):
+    def unlogged(statement):
+        mysql.run("SET sql_log_bin = 0", statement, "SET sql_log_bin = 1")
+
+    mysql.execute("CREATE TABLE t (a INT)")
+    start = mysql.rotate()
+    mysql.execute("INSERT INTO t VALUES (1)")
+    unlogged("ALTER TABLE t ADD b INT FIRST")
+    mysql.execute("INSERT INTO t VALUES (2, 3)")
+    assert inserted(pg, start) == [{"a": 1}, {"b": 2, "a": 3}]
+
+    mysql.purge(start.file)
+    pg.reconnect()
+    error = refusal(pg, start)
+    assert error.pgcode == REFUSED and "logging off" in error.diag.message_detail
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_temporary_tables_leave_their_namesakes_alone(mysql, pg):
+    mysql.run("CREATE TABLE t (a INT)", "SET binlog_format = 'STATEMENT'",
+              "CREATE TEMPORARY TABLE t (z INT)")
+    start = mysql.position()
+    with mysql.connect() as other:
+        other.execute("INSERT INTO t VALUES (1)")
+        mysql.run("ALTER TABLE t CHANGE z a INT, ADD y INT", "TRUNCATE t", "ALTER TABLE t RENAME u",
+                  "ALTER TABLE u RENAME t", "DROP TABLE t")
+        other.execute("INSERT INTO t VALUES (2)")
+    assert [(row["op"], row["after"]) for row in changes(pg, file=start.file, pos=start.pos)] == [
+        ("insert", {"a": 1}), ("insert", {"a": 2})]
+
+
+def test_labels_that_the_catalog_blurs(mysql, pg):
+    start = without_creation(
+        mysql, "CREATE TABLE t (e ENUM('a','🍏','?','🚲'), s SET('🍏 1','b','🚲?')) CHARSET utf8mb4"
+               " COLLATE utf8mb4_bin")
+    mysql.run("INSERT INTO t VALUES (2, 7), (3, 4)", "INSERT INTO t VALUES (4, 0)",
+              "DELETE FROM t WHERE s = ''")
+    rows = [{"e": "🍏", "s": ["🍏 1", "b", "🚲?"]}, {"e": "?", "s": ["🚲?"]}, {"e": "🚲", "s": []}]
+    assert inserted(pg, start, max_changes=2) == rows[:2]
+    if mysql.flavor in ("9", "mariadb"):
+        assert inserted(pg, start) == rows
+    else:
+        assert refusal(pg, start).pgcode == REFUSED
+
+
+@pytest.mark.servers("mariadb")
+def test_mariadb_old_fractions(flavor, new_mysql, bare_pg):
+    server = new_mysql(flavor, "--mysql56-temporal-format=OFF")
+    bare_pg.add_server(server)
+    mysql = server.create_database()
+    start = without_creation(mysql, "CREATE TABLE t (d DATETIME(3), n INT)")
+    mysql.execute("INSERT INTO t VALUES ('2020-01-02 03:04:05.678', 9)")
+    assert inserted(bare_pg, start) == [{"d": "2020-01-02T03:04:05.678", "n": 9}]
+    at = mysql.position()
+    mysql.execute("ALTER TABLE t MODIFY d DATETIME(6)")
+    assert_blames(refusal(bare_pg, start), "ALTER TABLE t MODIFY d DATETIME(6)", at)
+
+
+@pytest.mark.servers("mariadb")
+def test_mariadb_conditional_clauses_and_hidden_columns(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (a INT, s TEXT, UNIQUE KEY k (s))")
+    mysql.run("INSERT INTO t VALUES (1, 'x')",
+              "ALTER TABLE t ADD IF NOT EXISTS a DATE, ADD IF NOT EXISTS b DATE, DROP KEY k",
+              "INSERT INTO t VALUES (2, 'y', NULL)", "ALTER TABLE t ADD SYSTEM VERSIONING",
+              "INSERT INTO t VALUES (3, 'z', NULL)")
+    assert inserted(pg, start) == [
+        {"a": 1, "s": "x"}, {"a": 2, "s": "y", "b": None}, {"a": 3, "s": "z", "b": None}]
+
+
+@pytest.mark.servers("5.7")
+def test_lower_case_table_names(flavor, new_mysql, bare_pg):
+    server = new_mysql(flavor, "--lower-case-table-names=1")
+    bare_pg.add_server(server)
+    mysql = server.create_database("Shop")
+    start = without_creation(mysql, "CREATE TABLE Orders (a INT)")
+    mysql.run("INSERT INTO ORDERS VALUES (1)", "ALTER TABLE SHOP.orderS ADD b INT FIRST",
+              "RENAME TABLE ORDERS TO Old", "INSERT INTO old VALUES (2, 3)")
+    assert inserted(bare_pg, start) == [{"a": 1}, {"b": 2, "a": 3}]
+
+
+@one_server
+def test_a_slot_knows_what_the_log_has_lost(mysql, pg):
+    without_creation(mysql, "CREATE TABLE t (a INT, b INT)")
+    pg.execute("SELECT mysql_cdc.create_slot('s', 'source')")
+    mysql.execute("INSERT INTO t VALUES (1, 2)")
+    start = mysql.position()
+    mysql.run("INSERT INTO t VALUES (3, 4)", "ALTER TABLE t DROP a")
+    assert refusal(pg, start).pgcode == REFUSED
+    assert pg.scalar("SELECT count(*) FROM mysql_cdc.get_changes('s')") == 3
+    assert inserted(pg, start) == [{"a": 3, "b": 4}]
+    assert pg.query("SELECT origin, ddl FROM mysql_cdc.schema_history ORDER BY version") == [
+        ("catalog", None), ("ddl", "ALTER TABLE t DROP a")]
+
+
+@one_server
+def test_the_manual(mysql, pg):
+    run_page("docs/schema-changes.md", pg, mysql, replace={"'shop'": "'source'"})

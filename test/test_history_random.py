@@ -1,0 +1,190 @@
+"""
+Random DDL and writes, read back from random positions.
+
+Around each write MySQL itself is asked for the table's columns and rows, so what the write did is
+known without the log. HISTORY_RUNS sets the number of runs of each test.
+"""
+
+import collections
+import json
+import os
+import random
+import re
+from decimal import Decimal
+from typing import NamedTuple
+
+import psycopg2
+import pytest
+
+from harness import oracle
+from harness.mysql import Position
+from harness.random_ddl import RandomDDL
+from harness.reading import warnings
+
+SEEDS = range(int(os.environ.get("HISTORY_RUNS", "1")))
+REFUSED = "55000"
+
+
+class Write(NamedTuple):
+    at: Position
+    table: str
+    columns: list
+    removed: collections.Counter
+    added: collections.Counter
+
+
+class Run:
+    """Plays the statements, and remembers what each write did."""
+
+    def __init__(self, mysql, pg, seed, hide_create, steps=12, **choices):
+        self.mysql, self.pg = mysql, pg
+        pg.execute("ALTER SERVER source OPTIONS (ADD sslmode 'disable')")  # It connects often.
+        self.random = random.Random(seed)
+        self.player = RandomDDL(mysql, f"{mysql.flavor} {seed} {hide_create}", **choices)
+        self.writes = []
+        self.starts = []
+        for table in "tu":
+            print(self.player.create(table) + ";")
+        if hide_create:
+            mysql.purge()
+        for _ in range(steps):
+            for table in self.random.choices(self.player.tables() or [None], k=2):
+                self.write(table)
+            if self.random.random() < 0.15:
+                mysql.rotate()
+            self.starts.append(mysql.position())
+            print(self.player.step() + ";")
+
+    def write(self, table):
+        if table is None:
+            return
+        columns = oracle.columns(self.mysql, table)
+        before = collections.Counter(oracle.expected_rows(self.mysql, table, columns))
+        at = self.mysql.position()
+        self.mysql.execute("SET foreign_key_checks = 0")
+        self.player.write(table)
+        self.mysql.execute("SET foreign_key_checks = 1")
+        after = collections.Counter(oracle.expected_rows(self.mysql, table, columns))
+        if self.mysql.position() != at and before != after:
+            print(f"-- write to {table} at {at}")
+            self.writes.append(Write(at, table, columns, before - after, after - before))
+            self.starts.append(at)
+
+    def read(self, start, limit=None):
+        """Checks the rows from there, and returns the refusal if there is one."""
+        try:
+            rows = self.pg.query(
+                "SELECT file, pos, table_name, before::text, after::text, op"
+                " FROM mysql_cdc.changes('source', %s, %s, max_changes => %s)", (*start, limit))
+        except psycopg2.Error as error:
+            assert error.pgcode == REFUSED, f"from {start}: {error}"
+            assert "table_definitions" in error.diag.message_hint
+            return error
+
+        guessed = set(re.findall(r'column "(.*)" as ASCII', "".join(warnings(self.pg))))
+        found = {Position(*row[:2]): row[2:5] for row in rows if row[5] not in ("ddl", "truncate")}
+        end = Position(*rows[-1][:2]) if limit and rows else self.mysql.position()
+        for write in self.writes:
+            if start <= write.at <= end:
+                table, before, after = found[write.at]
+                assert table == write.table
+                check_image(write, before, write.removed, guessed, start)
+                check_image(write, after, write.added, guessed, start)
+        return None
+
+    def read_all(self):
+        """Reads each write alone, and then on from some random starts. Returns the refusals."""
+        refusals = [(write, self.read(write.at, 1)) for write in self.writes]
+        for start in self.random.sample(self.starts, 4):
+            for limit in (None, 16, 8, 4):
+                refusals.append((None, self.read(start, limit)))
+                if refusals[-1][1] is None:
+                    break
+        assert len(self.writes) > 3
+        return [(write, error) for write, error in refusals if error is not None]
+
+
+def value_of(column, value, guessed):
+    """A value of changes(), in the oracle's terms."""
+    if value is None:
+        return None
+    if column.kind in (oracle.JSON, oracle.SET):
+        return column.found(json.dumps(value, default=float))
+    text = str(value)
+    if column.kind is oracle.MOMENT:
+        text = text.replace("T", " ").replace("+00:00", "")
+
+    # With that warning the bytes are right, but may have been text rather than binary.
+    if column.name.lower() in map(str.lower, guessed):
+        if column.kind is oracle.BYTES and not text.startswith("\\x"):
+            return text.encode()
+        if column.kind is oracle.TEXT and text.startswith("\\x"):
+            return bytes.fromhex(text[2:]).decode()
+    return column.found(text)
+
+
+def check_image(write, image, expected, guessed, start):
+    where = f"the write at {write.at}, read from {start}: {image}"
+    if image is None:
+        assert not expected, where
+        return
+
+    # DROP and CHANGE may spell a name in another case, and that is all that is left of it.
+    values = {name.upper(): value for name, value in json.loads(image, parse_float=Decimal).items()}
+    assert values.keys() == {column.name.upper() for column in write.columns}, where
+    (row,) = expected
+    for column, value in zip(write.columns, row):
+        if value == "-infinity" or (column.kind is oracle.JSON and value == b"None"):
+            value = None
+        assert value_of(column, values[column.name.upper()], guessed) == value, \
+            f"{column.name} of {where}"
+
+
+def is_blurred_label(mysql, error):
+    """These servers show a label beyond utf8mb3 only through a row that still has it."""
+    return mysql.flavor in ("5.7", "8.0", "8.4") and "utf8mb3 lacks" in error.diag.message_detail
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_never_refused_with_the_create_table(mysql, pg, seed):
+    assert Run(mysql, pg, seed, hide_create=False).read_all() == []
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_right_or_refused_without_it(mysql, pg, seed):
+    for _, error in Run(mysql, pg, seed, hide_create=True).read_all():
+        assert is_blurred_label(mysql, error) or re.search(
+            r'" at mysql-bin\.\d+:\d+', error.diag.message_detail), error
+
+
+@pytest.mark.servers("8.4", "mariadb")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_additions_and_renames_are_never_refused(mysql, pg, seed):
+    run = Run(mysql, pg, seed, hide_create=True, clauses=("add", "rename", "key"),
+              statements=("alter",) + ("rename_table", "swap") * 4)
+    assert [error for _, error in run.read_all() if not is_blurred_label(mysql, error)] == []
+
+
+def depends_on(fact, column, value):
+    if fact == "signedness":
+        return value < 0 or value > 127
+    if fact == "character set":
+        return column.kind in (oracle.TEXT, oracle.BYTES)
+    if fact == "type":
+        return column.kind in (oracle.TEXT, oracle.BYTES, oracle.JSON)
+    return fact == "labels" and column.local_type in ("text", "text[]")
+
+
+@pytest.mark.servers("5.7", "8.4")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_changes_in_place_refuse_only_values_in_doubt(mysql, pg, seed):
+    run = Run(mysql, pg, seed, hide_create=True, clauses=("modify", "change"), statements=["alter"])
+    for write, error in run.read_all():
+        name, fact = re.match(r'cannot read a value of column "(.*)" without knowing its (.*) at',
+                              error.diag.message_primary).groups()
+        assert fact == "labels" or mysql.flavor == "5.7", error
+        if write is not None:
+            assert any(value is not None and depends_on(fact, column, value)
+                       for row in write.removed + write.added
+                       for column, value in zip(write.columns, row)
+                       if column.name.upper() == name.upper()), error
