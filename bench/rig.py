@@ -97,7 +97,9 @@ class Rig:
 
     @contextlib.contextmanager
     def database(self, source: Optional[MySQLServer] = None) -> Iterator[PostgresDatabase]:
-        with self.postgres.create_database(source) as pg:
+        with self.postgres.create_database() as pg:
+            if source:
+                pg.add_server(source, sslmode="disable")
             settle(pg)
             yield pg
         self.postgres.drop_database(pg.name)
