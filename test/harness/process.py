@@ -28,6 +28,8 @@ Command = Sequence[str | Path]
 # The parent-death signal follows the thread that forked, so one thread forks every server.
 _spawner = concurrent.futures.ThreadPoolExecutor(1)
 
+_port_claims: list[socket.socket] = []
+
 
 def wait_until(condition: Callable[[], Optional[T]], timeout: float = 30, what: str = "",
                longest_pause: float = 0.1) -> T:
@@ -43,11 +45,17 @@ def wait_until(condition: Callable[[], Optional[T]], timeout: float = 30, what: 
 
 
 def free_port() -> int:
-    """A port below the ephemeral range, so that no client takes it during a restart."""
+    """
+    A port that stays ours while its server starts or is down: clients take theirs from a higher
+    range, and other test processes respect the claim, an abstract socket named after it.
+    """
+    claim = socket.socket(socket.AF_UNIX)
+    _port_claims.append(claim)
     while True:
         port = random.SystemRandom().randrange(10000, 32000)
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
+            claim.bind(f"\0mysql_cdc-port-{port}")
             return port
 
 
