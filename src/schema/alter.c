@@ -45,12 +45,15 @@ edit_options(TableEdit *edit, CharsetSpec database)
 {
 	const DdlStatement *statement = edit->statement;
 	const AlterClause *charset = find_clause(statement, CLAUSE_DEFAULT_CHARSET);
+	const AlterClause *convert = find_clause(statement, CLAUSE_CONVERT_CHARSET);
 	const AlterClause *engine = find_clause(statement, CLAUSE_ENGINE);
 	const AlterClause *comment = find_clause(statement, CLAUSE_COMMENT);
 	TableDef *after = edit->after;
 
-	if (charset == NULL)
-		charset = find_clause(statement, CLAUSE_CONVERT_CHARSET);
+	/* Before MySQL 8.0, the later of the two sets the table's default. */
+	if (charset == NULL || (convert != NULL && convert > charset &&
+							statement->context.version < 80000))
+		charset = convert;
 	if (charset != NULL)
 	{
 		CharsetSpec resolved = clause_charset(edit, charset, database);
@@ -260,8 +263,12 @@ build_columns(TableEdit *edit, CharsetSpec database)
 			}
 			edited->column = column_build(context, &spec, charset);
 		}
-		else if (convert)
-			column_convert(context, &edited->column, charset);
+		else
+		{
+			column_carry_default(&edited->column);
+			if (convert)
+				column_convert(context, &edited->column, charset);
+		}
 	}
 }
 
@@ -269,11 +276,12 @@ static int
 find_default_target(const TableEdit *edit, const char *name)
 {
 	int old_column = table_find_column(edit->before, name);
+	int place = find_edited(edit, name);
 
-	for (int i = 0; old_column >= 0 && i < edit->nedited; i++)
+	for (int i = 0; place < 0 && old_column >= 0 && i < edit->nedited; i++)
 		if (edit->edited[i].old_column == old_column)
-			return i;
-	return find_edited(edit, name);
+			place = i;
+	return place;
 }
 
 static bool
@@ -310,7 +318,9 @@ promote_timestamps(TableEdit *edit)
 
 		if (column->type != COLUMN_TIMESTAMP)
 			continue;
-		if (!column->nullable && !column->generated &&
+		if ((edit->edited[i].spec != NULL ||
+			 !edit->statement->context.mariadb) &&
+			!column->nullable && !column->generated &&
 			column->default_kind == DEFAULT_NONE &&
 			!(column->unknown & UNKNOWN_DEFAULT))
 		{
@@ -319,7 +329,7 @@ promote_timestamps(TableEdit *edit)
 				column->default_kind = DEFAULT_NOW;
 				column->on_update_now = true;
 			}
-			else if (edit->edited[i].spec != NULL)
+			else
 				column_set_default(&edit->statement->context, column, &zero);
 		}
 		first = false;

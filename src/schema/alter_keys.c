@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "schema/charsets.h"
 #include "schema/column.h"
 
 #define GENERATED_INFIX "_ibfk_"
@@ -68,11 +69,28 @@ follow_column(const TableEdit *edit, int old_column)
 																  : -1;
 }
 
+/* The most characters of a column that a key can hold. */
 static uint32_t
-settle_prefix(const TableColumn *column, KeyKind kind, uint32_t prefix)
+longest_prefix(const TableDef *table, const TableColumn *column)
 {
+	bool myisam = table->engine && strcmp(table->engine, "myisam") == 0;
+
+	return (myisam ? 1000 : 3072) / charset_width(column->charset);
+}
+
+static uint32_t
+settle_prefix(const TableDef *table, KeyKind kind, KeyPart part)
+{
+	const TableColumn *column = &table->columns[part.column];
+	uint32_t prefix = part.prefix;
+
 	if (kind == KEY_FULLTEXT || kind == KEY_SPATIAL)
 		return 0;
+	if (kind == KEY_PLAIN && column_is_string(column) &&
+		(prefix ? prefix : column->length) > longest_prefix(table, column))
+		prefix = longest_prefix(table, column);
+	if (kind == KEY_PLAIN && column->type == COLUMN_TEXT && prefix == 0)
+		return column->length;
 	if (column->type == COLUMN_TEXT || column->type == COLUMN_GEOMETRY)
 		return prefix;
 	return column_is_string(column) && prefix < column->length ? prefix : 0;
@@ -95,8 +113,7 @@ carry_key(const TableEdit *edit, const KeyDef *old)
 			part.column = follow_column(edit, part.column);
 			if (part.column < 0)
 				continue;
-			part.prefix = settle_prefix(&edit->columns[part.column], key.kind,
-										part.prefix);
+			part.prefix = settle_prefix(edit->after, key.kind, part);
 		}
 		parts[key.nparts++] = part;
 	}
@@ -132,7 +149,7 @@ build_key(TableEdit *edit, const KeySpec *spec, KeyDef *key)
 	{
 		const KeyPartSpec *written = &spec->parts[i];
 		const DdlContext *context = &edit->statement->context;
-		KeyPart part = {-1, 0, written->descending};
+		KeyPart part = {-1, written->prefix, written->descending};
 
 		if (context->version < (context->mariadb ? 100800 : 80000))
 			part.descending = false;
@@ -140,8 +157,7 @@ build_key(TableEdit *edit, const KeySpec *spec, KeyDef *key)
 		{
 			if (!find_key_column(edit, written->column, &part.column))
 				return false;
-			part.prefix = settle_prefix(&edit->columns[part.column], key->kind,
-										written->prefix);
+			part.prefix = settle_prefix(edit->after, key->kind, part);
 		}
 		else if (key->kind == KEY_PRIMARY)
 			key->kind = KEY_UNIQUE;
@@ -159,7 +175,7 @@ is_served_by(const KeyDef *key, const KeyDef *other)
 		return false;
 	for (int i = 0; i < key->nparts; i++)
 		if (key->parts[i].column != other->parts[i].column ||
-			other->parts[i].prefix > 0)
+			other->parts[i].prefix != key->parts[i].prefix)
 			return false;
 	return true;
 }
@@ -186,6 +202,14 @@ append_key(TableEdit *edit, KeyList *list, KeyDef key)
 	return true;
 }
 
+static const char *
+name_stem(const TableEdit *edit, const KeyDef *key)
+{
+	int column = key->parts[0].column;
+
+	return column < 0 ? "functional_index" : edit->columns[column].name;
+}
+
 /* MariaDB's IF NOT EXISTS, for which an unnamed key has its column's name. */
 static bool
 key_exists(const TableEdit *edit, const KeyList *list, const KeySpec *spec)
@@ -194,9 +218,14 @@ key_exists(const TableEdit *edit, const KeyList *list, const KeySpec *spec)
 					   : spec->name				 ? spec->name
 												 : spec->parts[0].column;
 
-	return name != NULL &&
-		   (has_key(edit->before->keys, edit->before->nkeys, name) ||
-			has_key(list->keys, list->count, name));
+	if (name == NULL)
+		return false;
+	for (int i = 0; i < list->count; i++)
+		if (name_equal(name, list->keys[i].name
+								 ? list->keys[i].name
+								 : name_stem(edit, &list->keys[i])))
+			return true;
+	return has_key(edit->before->keys, edit->before->nkeys, name);
 }
 
 static bool
@@ -238,9 +267,7 @@ numbered_name(Arena arena, const char *stem, const char *infix, long number)
 static void
 name_key(const TableEdit *edit, KeyDef *keys, int index)
 {
-	int column = keys[index].parts[0].column;
-	const char *stem =
-		column < 0 ? "functional_index" : edit->columns[column].name;
+	const char *stem = name_stem(edit, &keys[index]);
 	const char *name = stem;
 
 	for (int n = 2; name_equal(name, "PRIMARY") || has_key(keys, index, name);
@@ -275,6 +302,24 @@ sort_keys(const TableDef *table, KeyDef *keys, int count)
 	}
 }
 
+/* MariaDB makes a hash of a unique key that holds a whole TEXT. */
+static void
+forget_order_of_hash(const TableEdit *edit, KeyDef *key)
+{
+	size_t size = key->nparts * sizeof(KeyPart);
+	KeyPart *parts = arena_copy(edit->arena, key->parts, size);
+	bool hashed = false;
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		hashed |= parts[i].column >= 0 && parts[i].prefix == 0 &&
+				  edit->columns[parts[i].column].type == COLUMN_TEXT;
+		parts[i].descending = false;
+	}
+	if (hashed)
+		key->parts = parts;
+}
+
 static bool
 edit_indexes(TableEdit *edit)
 {
@@ -290,6 +335,7 @@ edit_indexes(TableEdit *edit)
 		if (key->name == NULL)
 			name_key(edit, list.keys, i);
 		strip_row_end(edit->after, key);
+		forget_order_of_hash(edit, key);
 		if (strcmp(key->name, "PRIMARY") == 0)
 			for (int j = 0; j < key->nparts; j++)
 				if (key->parts[j].column >= 0)

@@ -19,6 +19,9 @@ extern void column_convert(const DdlContext *context, TableColumn *column,
 extern void column_set_default(const DdlContext *context, TableColumn *column,
 							   const Literal *literal);
 
+/* default_number.c: for a column that an ALTER TABLE does not name. */
+extern void column_carry_default(TableColumn *column);
+
 /* default.c: what old rows get in a new column; CELL_ABSENT if not known. */
 extern Cell column_fill(const DdlContext *context, const TableColumn *column);
 

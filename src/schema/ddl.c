@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "schema/parser.h"
+#include "schema/unicode.h"
 
 /* Beyond DDL on tables, any verb that is not here may have changed rows. */
 #define IDLE_VERBS                                                             \
@@ -205,6 +206,59 @@ parse_statement(Parser *parser)
 		parser->statement->kind = DDL_WRITE;
 }
 
+static bool
+contains(const char *text, size_t length, const char *part)
+{
+	for (size_t i = 0; i + strlen(part) <= length; i++)
+		if (memcmp(text + i, part, strlen(part)) == 0)
+			return true;
+	return false;
+}
+
+/*
+ * For CREATE TABLE ... SELECT, the log has a statement that the server printed
+ * as the catalog does, in UTF-8 whatever the client's charset.  It is told by
+ * its layout.  A dump has the same layout, but always with both options.
+ */
+static bool
+is_printed_by_server(const char *text, size_t length)
+{
+	const char *newline = memchr(text, '\n', length);
+	const char *end = text + length;
+
+	if (newline == NULL || newline - text < 16 || end - newline < 4 ||
+		memcmp(text, "CREATE ", 7) != 0 ||
+		(memcmp(newline - 3, "` (\n  `", 7) != 0 &&
+		 memcmp(newline - 3, "\" (\n  \"", 7) != 0))
+		return false;
+	for (const char *at = text; at < end;)
+		if (unicode_read(&at, end) == UNICODE_INVALID)
+			return false;
+	return contains(text, length, " START TRANSACTION") ||
+		   !contains(text, length, "\n) ENGINE=") ||
+		   !contains(text, length, " DEFAULT CHARSET=");
+}
+
+static void
+complete_context(DdlContext *context, const char *text, size_t length)
+{
+	context->database = arena_strdup(
+		context->arena, context->database ? context->database : "");
+	if (context->from_catalog && context->time_zone == NULL)
+		context->time_zone = "+00:00";
+	if (is_printed_by_server(text, length))
+	{
+		context->from_catalog = true;
+		context->client_charset = context->connection_charset = NULL;
+	}
+	if (context->client_charset == NULL)
+		context->client_charset = "utf8mb4";
+
+	/* The servers print backslashes doubled in any mode. */
+	if (context->from_catalog)
+		context->sql_mode &= ~SQL_MODE_NO_BACKSLASH_ESCAPES;
+}
+
 bool
 ddl_parse(const DdlContext *context, const char *text, size_t length,
 		  DdlStatement *statement, Failure *failure)
@@ -215,13 +269,7 @@ ddl_parse(const DdlContext *context, const char *text, size_t length,
 	bool sets_mode;
 
 	*statement = (DdlStatement){.context = *context};
-	own->database =
-		arena_strdup(own->arena, own->database ? own->database : "");
-	if (own->client_charset == NULL)
-		own->client_charset = "utf8mb4";
-	if (own->from_catalog && own->time_zone == NULL)
-		own->time_zone = "+00:00";
-
+	complete_context(own, text, length);
 	lexer_start(&parser.lexer, own, text, length);
 	sets_mode = skip_settings(&parser);
 	parse_statement(&parser);

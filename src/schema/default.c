@@ -275,6 +275,34 @@ stored_constant(const DdlContext *context, const TableColumn *column,
 						  : NULL);
 }
 
+/* An expression is printed, stored as that text, and parsed again. */
+static bool
+is_kept_as_text(const DdlContext *context, const TableColumn *column,
+				const Literal *literal)
+{
+	return context->mariadb ? column->type == COLUMN_TEXT
+							: literal->parenthesized;
+}
+
+static bool
+survives_as_text(const DdlContext *context, const TableColumn *column,
+				 const Literal *literal)
+{
+	Bytes text = literal->bytes;
+
+	for (size_t i = 0; i < text.length; i++)
+		if ((context->sql_mode & SQL_MODE_NO_BACKSLASH_ESCAPES) &&
+			(text.data[i] == '\\' || text.data[i] == '\'' ||
+			 (uint8_t) text.data[i] < ' '))
+			return false;
+	if (!context->mariadb)
+		return literal->kind == LITERAL_BITS || text_is_ascii(text);
+
+	/* MariaDB gives a BLOB the string in the table's charset. */
+	return text.length == 0 ||
+		   (!literal->introduced && !charset_is(column->charset, "binary"));
+}
+
 /* Whether the server may hold another value than the one that was read. */
 static bool
 is_in_doubt(const DdlContext *context, const TableColumn *column,
@@ -285,21 +313,32 @@ is_in_doubt(const DdlContext *context, const TableColumn *column,
 		return context->from_catalog && column->length == 0 &&
 			   strcmp(literal->bytes.data, "0") != 0;
 
-	/* MySQL keeps an expression as text, and garbles what is not ASCII. */
-	if (literal->parenthesized && !context->mariadb &&
-		literal->kind == LITERAL_STRING && !text_is_ascii(literal->bytes))
+	if (is_kept_as_text(context, column, literal) &&
+		literal->kind != LITERAL_NUMBER &&
+		!survives_as_text(context, column, literal))
 		return true;
 	return column->charset != NULL &&
 		   literal_is_blurred(context, literal, column->charset);
 }
 
 static bool
-means_null(const DdlContext *context, const Literal *literal)
+means_no_default(const DdlContext *context, const TableColumn *column,
+				 const Literal *literal)
 {
-	return literal->kind == LITERAL_NULL ||
-		   (literal->kind == LITERAL_STRING && literal->bytes.length == 0 &&
-			context->mariadb &&
-			(context->sql_mode & SQL_MODE_MARIADB_EMPTY_STRING_IS_NULL));
+	if (literal->kind == LITERAL_ABSENT || literal->kind == LITERAL_NULL ||
+		column->auto_increment || column->generated)
+		return true;
+	if ((literal->kind != LITERAL_STRING && literal->kind != LITERAL_BITS) ||
+		literal->bytes.length > 0)
+		return false;
+	if (context->mariadb)
+		return literal->kind == LITERAL_STRING &&
+			   (context->sql_mode & SQL_MODE_MARIADB_EMPTY_STRING_IS_NULL);
+
+	/* MySQL allows these types no constant, but overlooks an empty one. */
+	return !literal->parenthesized &&
+		   (column->type == COLUMN_TEXT || column->type == COLUMN_JSON ||
+			column->type == COLUMN_GEOMETRY);
 }
 
 static bool
@@ -323,7 +362,7 @@ column_set_default(const DdlContext *context, TableColumn *column,
 	column->unknown &= ~UNKNOWN_DEFAULT;
 	column->default_kind = DEFAULT_EXPRESSION;
 	column->default_value = (Cell){0};
-	if (literal->kind == LITERAL_ABSENT || means_null(context, literal))
+	if (means_no_default(context, column, literal))
 		column->default_kind = DEFAULT_NONE;
 	else if (literal->kind == LITERAL_NOW)
 	{

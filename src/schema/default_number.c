@@ -131,3 +131,21 @@ stored_number(Arena arena, const TableColumn *column, const char *text)
 		return stored_float(arena, column, text);
 	return stored_exact(arena, column, text);
 }
+
+/* The servers may take a FLOAT's default along as text, of six digits. */
+void
+column_carry_default(TableColumn *column)
+{
+	const Cell *cell = &column->default_value;
+	char text[32];
+	float value;
+
+	if (column->type != COLUMN_FLOAT || column->length > 0 ||
+		column->default_kind != DEFAULT_CONSTANT)
+		return;
+	(void) snprintf(text, sizeof(text), "%.*s", (int) cell->length, cell->data);
+	value = strtof(text, NULL);
+	(void) snprintf(text, sizeof(text), "%.6g", value);
+	if (strtof(text, NULL) != value)
+		column->default_kind = DEFAULT_EXPRESSION;
+}

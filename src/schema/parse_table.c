@@ -51,6 +51,9 @@ parse_default_charset(Parser *parser)
 			clause = &parser->clauses[i];
 	if (clause == NULL)
 		clause = parser_add_clause(parser, CLAUSE_DEFAULT_CHARSET);
+	/* Before MySQL 8.0, a charset undoes a collation that came before it. */
+	if (given.charset && parser->context->version < 80000)
+		clause->charset.collation = NULL;
 	if (given.charset)
 		clause->charset.charset = given.charset;
 	if (given.collation)

@@ -241,12 +241,19 @@ class RandomDDL:
         }
         return clauses[kind]()
 
+    def _can_rename(self, table: str, kinds: list[str]) -> bool:
+        """In an ALTER that copies, MariaDB leaves an odd name behind and 5.7 loses foreign keys."""
+        return ("rename_table" in self.statements and table.isalpha() and "foreign_key" not in kinds
+                and not self.session.query(
+                    "SELECT 1 FROM information_schema.referential_constraints"
+                    " WHERE constraint_schema = DATABASE() AND table_name = %s", (table,)))
+
     def _alter(self, table: str) -> str:
         columns = self.columns(table)
         kinds = self.random.choices(self.clauses, k=self.random.choice([1, 1, 2, 2, 3, 4]))
         clauses = [self._clause(kind, table, columns) for kind in kinds]
-        if "rename_table" in self.statements and self.random.random() < 0.05:
-            clauses.append(f"RENAME{self._maybe(0.7, 'TO', 'AS')} {self.random.choice(TABLE_NAMES)}")
+        if self.random.random() < 0.05 and self._can_rename(table, kinds):
+            clauses.append("RENAME" + self._maybe(0.7, "TO", "AS") + self._maybe(1, *TABLE_NAMES))
         return f"ALTER TABLE {quote(table)} {', '.join(clauses)}"
 
     def _create(self, name: Optional[str]) -> str:
