@@ -36,6 +36,15 @@ def test_every_kind_of_row(mysql, pg, start):
 
 
 @both_kinds
+def test_dropping_its_database_empties_the_table(mysql, pg, start):
+    mysql.purge()
+    create_log(pg, mysql, f"{OP}, id int", **starting_at(mysql.position()))
+    mysql.run(f"DROP DATABASE {mysql.name}", f"CREATE DATABASE {mysql.name}", f"USE {mysql.name}",
+              "CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)")
+    assert pg.query("TABLE log") == [("-T", None), ("+I", 1)]
+
+
+@both_kinds
 def test_metadata(mysql, pg):
     mysql.run("CREATE TABLE t (id INT PRIMARY KEY)", "CREATE TABLE other (id INT)")
     first = mysql.position()

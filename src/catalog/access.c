@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
@@ -98,8 +99,12 @@ execute_plan(SPIPlanPtr plan, int nargs, va_list arguments)
 		values[i] = OidInputFunctionCall(input, text, parameter, -1);
 		nulls[i] = text ? ' ' : 'n';
 	}
-	if (SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(),
-							 InvalidSnapshot, false, true, 0) < 0)
+
+	/* A scan in a parallel plan can only read, with the plan's snapshot. */
+	if ((IsInParallelMode()
+			 ? SPI_execute_plan(plan, values, nulls, true, 0)
+			 : SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(),
+									InvalidSnapshot, false, true, 0)) < 0)
 		elog(ERROR, "could not run a catalog statement");
 }
 

@@ -55,7 +55,8 @@ setting(Source *source, const char *name)
 	const Cell *row;
 
 	connection_query(
-		connection, psprintf("SHOW GLOBAL VARIABLES WHERE Variable_name = '%s'", name));
+		connection,
+		psprintf("SHOW GLOBAL VARIABLES WHERE Variable_name = '%s'", name));
 	while ((row = connection_fetch(connection)) != NULL)
 		if (row[1].state == CELL_VALUE)
 			value = pnstrdup((const char *) row[1].data, row[1].length);

@@ -167,6 +167,16 @@ report_statement_write(const Feed *feed, const LogEntry *entry)
 			: 0);
 }
 
+static bool
+hides_rows(const Feed *feed, const TableChange *change)
+{
+	/* Only MariaDB makes a table of a partition; any other starts empty. */
+	if (change->kind == TABLE_CREATED &&
+		!source_info(feed->values.source)->is_mariadb)
+		return false;
+	return change->rows_unknown != NULL || change->kind == TABLE_RENAMED;
+}
+
 static void
 warn_of_unlogged_rows(const Feed *feed, const TableChange *change)
 {
@@ -199,8 +209,7 @@ next_emptied_table(Feed *feed)
 			feed->item.name = change->name;
 			return true;
 		}
-		if ((change->rows_unknown || change->kind == TABLE_RENAMED) &&
-			!feed->request.quiet)
+		if (!feed->request.quiet && hides_rows(feed, change))
 			warn_of_unlogged_rows(feed, change);
 	}
 	feed->table_changes = NIL;

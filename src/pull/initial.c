@@ -20,7 +20,7 @@
 #include "pull/initial.h"
 #include "stream/snapshot.h"
 
-#define ATTEMPTS_WITHOUT_LOCK 5
+#define ATTEMPTS_WITHOUT_LOCK 3
 #define MAX_ATTEMPTS 20
 
 typedef enum Phase
@@ -102,28 +102,41 @@ static void __attribute__((noreturn)) give_up(TableName name)
 		errhint("Try again when it is less busy."));
 }
 
+/* The end of the log.  Its exact GTID set is the cheapest proof of a mark. */
+static SourceOffset *
+present_offset(Source *source)
+{
+	const ServerInfo *server = source_info(source);
+	SourceOffset *offset;
+
+	if (server->has_gtids && !server->is_mariadb)
+		return start_resolve(source, &(Start){.kind = START_LATEST});
+	offset = palloc0(sizeof(SourceOffset));
+	offset->position = source_log_end(source, NULL);
+	return offset;
+}
+
 /* Starts the query.  A table that is gone has no query, and no rows. */
 static bool
 start_query(InitialRead *initial)
 {
 	Source *source = initial->selection->source;
 	TableDef *table = present_definition(source, current_name(initial));
-	SourceOffset since = {0};
-	char *gtid_set = NULL;
+	bool exact = initial->exact;
 
-	since.position = source_log_end(source, &gtid_set);
-	since.gtid_set = gtid_set;
 	initial->table.def = table;
 	initial->table.plan = NULL;
-	initial->marks = (Marks){since.position, since.position};
-	return table == NULL ||
-		   snapshot_begin(
-			   source, initial->connection, table,
-			   initial->choose ? initial->choose(initial->choose_arg, table)
-							   : NULL,
-			   &(KeyRange){0}, &since,
-			   initial->exact && initial->attempt > ATTEMPTS_WITHOUT_LOCK,
-			   &initial->marks);
+	if (table == NULL)
+	{
+		initial->marks.high = source_log_end(source, NULL);
+		initial->marks.low = initial->marks.high;
+		return true;
+	}
+	return snapshot_begin(
+		source, initial->connection, table,
+		initial->choose ? initial->choose(initial->choose_arg, table) : NULL,
+		&(KeyRange){0}, exact ? present_offset(source) : NULL,
+		exact && initial->attempt > ATTEMPTS_WITHOUT_LOCK, &initial->marks);
 }
 
 static void

@@ -278,7 +278,9 @@ begin_loose(Source *source, Connection *reader, const TableDef *table,
 			const char *query, const KeyRange *range, const SourceOffset *since,
 			Marks *marks)
 {
-	if (source_info(source)->is_mariadb)
+	if (since == NULL)
+		marks->low = (Position){0};
+	else if (source_info(source)->is_mariadb)
 		marks->low = begin_mariadb_snapshot(reader, &since->position);
 	else if (make_visible(source, reader, table, range, since))
 		marks->low = since->position;

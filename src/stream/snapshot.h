@@ -28,10 +28,11 @@ extern bool snapshot_bound_range(Source *source, const TableDef *table,
 /*
  * Starts the read on "reader", whose rows then come from connection_fetch() in
  * FORMAT_RESULT, a cell for each column; those not "wanted" are NULL.  The low
- * mark is at or after "since", which must have been read from the log or its
- * status.  With "exact" the marks are equal if the engine allows, at the price
- * of a moment's share lock on the range.  False if the table is no longer as
- * defined or a lock timed out: read on in the log, and try again.
+ * mark is at or after "since", whose GTID set must be exact or NULL; without
+ * "since" there is no low mark.  With "exact" the marks are equal if the engine
+ * allows, at the price of a moment's share lock on the range.  False if the
+ * table is no longer as defined or a lock timed out: read on in the log, and
+ * try again.
  */
 extern bool snapshot_begin(Source *source, Connection *reader,
 						   const TableDef *table, const bool *wanted,
