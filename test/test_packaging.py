@@ -13,31 +13,46 @@ from harness.process import run, scratch_folder
 VERSION = re.search(r"default_version = '(.*)'", (REPOSITORY / "mysql_cdc.control").read_text())[1]
 
 
-def symbols(path, which):
-    lines = run(["nm", "--dynamic", which, path]).splitlines()
-    return {line.split()[-1].partition("@")[0] for line in lines}
+def symbols(*arguments):
+    return set(re.findall(r"^[0-9a-f ]+ [A-Za-z] (\w+)", run(["nm", *arguments]), re.M))
 
 
 def library():
     return Installation.default().pkglibdir / "mysql_cdc.so"
 
 
-def test_no_import_is_defined_by_both_postgres_and_a_library():
-    """PostgreSQL's symbol would win, as its json_object() does over jansson's."""
+def symbols_of_libraries():
     linked = re.findall(r"=> (\S*lib(?:jansson|mariadb|mysqlclient|zstd|deflate|z)\.so\S*)",
                         run(["ldd", library()]))
-    postgres = Installation.default().bindir / "postgres"
-    ambiguous = symbols(postgres, "--defined-only") & set().union(
-        *(symbols(path, "--defined-only") for path in linked))
+    return symbols("--dynamic", "--defined-only", *linked)
+
+
+def symbols_of_postgres():
+    return symbols("--dynamic", "--defined-only", Installation.default().bindir / "postgres")
+
+
+def test_no_import_is_defined_by_both_postgres_and_a_library():
+    """PostgreSQL's symbol would win, as its json_object() does over jansson's."""
+    ambiguous = symbols_of_postgres() & symbols_of_libraries()
     assert "json_object" in ambiguous
-    assert not ambiguous & symbols(library(), "--undefined-only")
+    assert not ambiguous & symbols("--dynamic", "--undefined-only", library())
+
+
+def test_no_function_of_ours_hides_another():
+    """Ours would win inside the module, even in a file that means jansson's."""
+    objects = REPOSITORY / f"build/postgresql-{Installation.default().version}"
+    ours = symbols("--extern-only", "--defined-only", *(
+        objects / source.relative_to(REPOSITORY).with_suffix(".o")
+        for source in REPOSITORY.glob("src/**/*.c")))
+    assert "catalog_check_version" in ours
+    assert not ours & (symbols_of_postgres() | symbols_of_libraries())
 
 
 def test_the_library_exports_only_entry_points(bare_pg):
     functions = {name for (name,) in bare_pg.query(
         "SELECT prosrc FROM pg_proc WHERE probin = '$libdir/mysql_cdc'")}
     expected = functions | {f"pg_finfo_{name}" for name in functions}
-    exported = symbols(library(), "--defined-only")
+    exported = symbols("--dynamic", "--defined-only", library())
     assert functions and expected <= exported
     assert [name for name in exported - expected
             if not re.fullmatch(r"_\w+|Pg_magic_func|mysql_cdc_\w+_main", name)] == []

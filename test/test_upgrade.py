@@ -35,7 +35,8 @@ def calls_on_a_server_or_name(pg):
                 SELECT proname, proargtypes[0:pronargs - pronargdefaults - 1]::regtype[]::text[]
                 FROM pg_proc
                 WHERE probin = '$libdir/mysql_cdc' AND proargnames[1] IN ('server', 'name')
-                  AND pronargs > 0""")]
+                  AND pronargs > 0 AND proname <> 'resolve_position'""")
+            ] + ["SELECT mysql_cdc.resolve_position('sub', 'mysql-bin.000001', 4)"]
 
 
 def test_every_entry_point_refuses_a_catalog_of_another_version(mysql, pg, update_extension):
