@@ -34,6 +34,10 @@ def take(pg):
         "SELECT (after->>'id')::int FROM mysql_cdc.get_changes('slot') WHERE op = 'insert'")]
 
 
+def log_started_at(pg):
+    return pg.scalar("SELECT started_at FROM mysql_cdc.binlogs('source')")
+
+
 def local_ids(pg, database):
     return [number for (number,) in pg.query(f"SELECT id FROM {database.name}.t ORDER BY id")]
 
@@ -134,15 +138,17 @@ def test_a_reset_log_is_refused(mysql, pg, same_second):
     mysql.execute("CREATE TABLE t (id INT)")
     mysql.execute("SET timestamp = UNIX_TIMESTAMP()")
     reset_log(mysql)
-    mysql.run("DO SLEEP(0.1)", "INSERT INTO t VALUES (1)")
+    insert(mysql, 1)
     pg.execute("SELECT mysql_cdc.create_slot('slot', 'source')")
     pg.subscribe(mysql)
     pause(pg)
 
+    created = log_started_at(pg)
     if not same_second:
         mysql.execute("SET timestamp = UNIX_TIMESTAMP() + 1")
     reset_log(mysql)
-    mysql.run("DO SLEEP(0.1)", "INSERT INTO t VALUES (2)", "INSERT INTO t VALUES (3)")
+    insert(mysql, 2, 3)
+    assert (log_started_at(pg) == created) == same_second
 
     with pytest.raises(psycopg2.errors.ObjectNotInPrerequisiteState, match="was reset"):
         take(pg)

@@ -5,6 +5,7 @@ import struct
 import zlib
 
 import psycopg2
+import pymysql
 import pytest
 
 from harness import Position
@@ -73,6 +74,17 @@ def test_xa_rows_stand_at_the_commit(mysql, pg, start):
         changes(pg, between)
 
 
+def test_xa_transactions_without_rows_of_their_own(mysql, pg, start):
+    mysql.execute("CREATE TABLE m (id INT) ENGINE = MyISAM")
+    start = mysql.position()
+    for work in ("DO 1", "SELECT * FROM t FOR UPDATE", "INSERT INTO m VALUES (1)",
+                 "INSERT IGNORE INTO t (id) SELECT 9 FROM t"):
+        for ending in (["XA PREPARE 'x'", "XA COMMIT 'x'"], ["XA PREPARE 'x'", "XA ROLLBACK 'x'"],
+                       ["XA COMMIT 'x' ONE PHASE"], ["XA ROLLBACK 'x'"]):
+            mysql.run("XA START 'x'", work, "XA END 'x'", *ending)
+    assert inserted(pg, start) == [1, 1, 1, 1]
+
+
 @pytest.mark.servers("8.4", "mariadb")
 def test_xa_ids_used_again_and_large_halves(mysql, pg, start):
     prepare(mysql, "'x'", 1).execute("XA COMMIT 'x'")
@@ -136,7 +148,9 @@ def test_savepoints_and_rollbacks(mysql, pg, start):
     for _ in range(150):
         play_savepoints(mysql, generator, numbers)
 
-    assert any("ROLLBACK TO" in event.info for event in logged_events(mysql, start.file))
+    # MySQL logs the savepoints, but cuts what was rolled back as long as the format is ROW.
+    logged = "ROLLBACK TO" if mysql.flavor == "mariadb" else "SAVEPOINT"
+    assert any(logged in event.info for event in logged_events(mysql, start.file))
     assert sorted(inserted(pg, start)) == sorted(ids(mysql) + ids(mysql, "m"))
 
 
@@ -228,16 +242,10 @@ def make_unknown(data):
     data[4] = 99
 
 
-def make_incident(data):
-    data[4] = 26
-    data[19:26] = b"\x01\x00\x04lost"
-
-
 @pytest.mark.servers("8.4", "mariadb")
 @pytest.mark.parametrize("edit, fix_checksum, code, words", [
     (flip_last_byte, False, "XX001", "checksum"),
     (make_unknown, True, "0A000", "type 99"),
-    (make_incident, True, "22000", "incident 1: lost"),
 ])
 def test_an_event_that_cannot_be_read(mysql, pg, start, edit, fix_checksum, code, words):
     insert(mysql, 1, 2)
@@ -254,6 +262,37 @@ def test_an_event_that_cannot_be_read(mysql, pg, start, edit, fix_checksum, code
     assert f"{start.file}:{event.start}" in raised.value.pgerror
     if fix_checksum:
         assert inserted(pg, after) == [3]
+
+
+def cause_an_incident(mysql):
+    """Rows that cannot be rolled back overflow the cache that they are logged from."""
+    limit = mysql.scalar("SELECT @@max_binlog_stmt_cache_size")
+    mysql.execute("SET GLOBAL max_binlog_stmt_cache_size = 4096")
+    try:
+        with mysql.connect() as session, pytest.raises(pymysql.MySQLError):
+            session.execute("INSERT INTO m VALUES (REPEAT('x', 100000))")
+    finally:
+        mysql.execute(f"SET GLOBAL max_binlog_stmt_cache_size = {limit}")
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_an_incident_stops_readers_until_it_is_skipped(mysql, pg, start):
+    mysql.execute("CREATE TABLE m (b LONGBLOB) ENGINE = MyISAM")
+    pg.subscribe([f"{mysql.name}.t"])
+    cause_an_incident(mysql)
+    after = mysql.position()
+    insert(mysql, 1)
+    (incident,) = [e for e in logged_events(mysql, start.file) if e.type == "Incident"]
+
+    with pytest.raises(psycopg2.DataError, match="changes are missing") as raised:
+        changes(pg, start, tables=[f"{mysql.name}.t"])
+    assert f"{start.file}:{incident.start}" in raised.value.pgerror
+    assert inserted(pg, after) == [1]
+
+    assert "changes are missing" in pg.wait_for_state("error")["last_error"]
+    pg.execute("SELECT mysql_cdc.skip_transaction('sub')")
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT id FROM {mysql.name}.t") == [(1,)]
 
 
 @pytest.mark.servers("5.7", "8.4", "mariadb")
