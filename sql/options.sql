@@ -7,7 +7,7 @@ CREATE SERVER shop FOREIGN DATA WRAPPER mysql_cdc OPTIONS (port 'mysql');
 CREATE SERVER shop FOREIGN DATA WRAPPER mysql_cdc OPTIONS (sslmode 'required');
 CREATE SERVER shop FOREIGN DATA WRAPPER mysql_cdc OPTIONS (host 'db1', hostname 'db2');
 CREATE SERVER shop FOREIGN DATA WRAPPER mysql_cdc
-	OPTIONS ("HostName" '127.0.0.1', port ' 1 ', "SSLMODE" 'Verify_Full');
+	OPTIONS ("HostName" '127.0.0.1', port ' 1 ', "SSLMODE" 'Verify_Full', sslrootcert 'ca.pem');
 CREATE USER MAPPING FOR CURRENT_USER SERVER shop OPTIONS (username 'cdc', pasword 'secret');
 CREATE USER MAPPING FOR CURRENT_USER SERVER shop OPTIONS (username 'cdc', password 'secret');
 

@@ -42,6 +42,18 @@ def test_dropping_its_database_empties_the_table(mysql, pg, start):
     mysql.run(f"DROP DATABASE {mysql.name}", f"CREATE DATABASE {mysql.name}", f"USE {mysql.name}",
               "CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)")
     assert pg.query("TABLE log") == [("-T", None), ("+I", 1)]
+    for tables in (None, ["db*.t"]):
+        assert [(row["op"], row["database_name"], row["table_name"])
+                for row in changes(pg, tables=tables)] == [
+            ("ddl", mysql.name, None), ("ddl", mysql.name, "t"), ("insert", mysql.name, "t")]
+    assert changes(pg, tables=[f"!{mysql.name}.*"]) == []
+
+
+@one_server
+def test_dropping_nothing_empties_nothing(mysql, pg):
+    mysql.run("DROP TABLE IF EXISTS t", "CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)")
+    create_log(pg, mysql, f"{OP}, id int", startup_mode="earliest")
+    assert pg.query("TABLE log") == [("+I", 1)]
 
 
 @both_kinds

@@ -278,6 +278,26 @@ patterns_match(const Patterns *patterns, TableName name)
 	return included;
 }
 
+bool
+patterns_match_database(const Patterns *patterns, const char *database)
+{
+	bool included = false;
+	ListCell *cell;
+
+	foreach(cell, patterns->items)
+	{
+		const Pattern *pattern = lfirst(cell);
+		TableName wanted = effective_name(patterns, pattern);
+
+		if (!name_matches(wanted.database, database, patterns->ignore_case))
+			continue;
+		if (pattern->excludes && name_matches(wanted.table, "", false))
+			return false;
+		included |= !pattern->excludes;
+	}
+	return included;
+}
+
 List *
 patterns_exact_names(const Patterns *patterns)
 {

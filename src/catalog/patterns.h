@@ -24,6 +24,10 @@ extern void patterns_ignore_case(Patterns *patterns);
 
 extern bool patterns_match(const Patterns *patterns, TableName name);
 
+/* Whether some table of the database could match. */
+extern bool patterns_match_database(const Patterns *patterns,
+									const char *database);
+
 /* The TableNames that are included by name, without a wildcard. */
 extern List *patterns_exact_names(const Patterns *patterns);
 

@@ -69,7 +69,8 @@ put_change(ReturnSetInfo *result, Feed *feed, const FeedItem *item)
 
 	set_text(&row, RESULT_OP, operation_names[item->operation]);
 	set_text(&row, RESULT_DATABASE_NAME, from_utf8(item->name.database));
-	set_text(&row, RESULT_TABLE_NAME, from_utf8(item->name.table));
+	set_text(&row, RESULT_TABLE_NAME,
+			 item->name.table ? from_utf8(item->name.table) : NULL);
 	set_pointer(&row, RESULT_BEFORE, images.before);
 	set_pointer(&row, RESULT_AFTER, images.after);
 	set_pointer(&row, RESULT_JSON_DIFFS, images.diffs);

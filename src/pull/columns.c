@@ -265,7 +265,9 @@ metadata_value(Metadata metadata, const FeedItem *item, bool old_row,
 		case METADATA_DATABASE_NAME:
 			return CStringGetTextDatum(from_utf8(item->name.database));
 		case METADATA_TABLE_NAME:
-			return CStringGetTextDatum(from_utf8(item->name.table));
+			*isnull = item->name.table == NULL;
+			return *isnull ? 0
+						   : CStringGetTextDatum(from_utf8(item->name.table));
 		case METADATA_NONE:
 			break;
 	}

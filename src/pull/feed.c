@@ -44,6 +44,7 @@ struct Feed
 	/* The changes of the last statement that are still to be looked at. */
 	List *table_changes;
 	int next_table_change;
+	List *database_drop; /* one TableChange, kept for database_drop() */
 	FeedItem item;
 };
 
@@ -76,6 +77,7 @@ feed_open(const FeedRequest *given)
 
 	feed->request = *given;
 	feed->context = context;
+	feed->database_drop = list_make1(palloc0(sizeof(TableChange)));
 	feed->values.source = request->selection.source;
 	feed->values.invalid_is_error =
 		invalid_values_are_errors(request->selection.options);
@@ -194,6 +196,18 @@ warn_of_unlogged_rows(const Feed *feed, const TableChange *change)
 			errdetail_statement(entry));
 }
 
+static bool
+empties_table(const Feed *feed, const TableChange *change)
+{
+	/* A script's first DROP ... IF EXISTS is logged, though it drops nothing.
+	 */
+	bool has_nothing_to_drop = change->before == NULL && feed->delivered == 0 &&
+							   feed->request.start.kind == START_EARLIEST;
+
+	return change->kind == TABLE_TRUNCATED ||
+		   (change->kind == TABLE_DROPPED && !has_nothing_to_drop);
+}
+
 /* Finds the next table that the last statement emptied. */
 static bool
 next_emptied_table(Feed *feed)
@@ -203,7 +217,7 @@ next_emptied_table(Feed *feed)
 		const TableChange *change =
 			list_nth(feed->table_changes, feed->next_table_change++);
 
-		if (change->kind == TABLE_TRUNCATED || change->kind == TABLE_DROPPED)
+		if (empties_table(feed, change))
 		{
 			feed->item.operation = OPERATION_TRUNCATE;
 			feed->item.name = change->name;
@@ -216,23 +230,44 @@ next_emptied_table(Feed *feed)
 	return false;
 }
 
+/*
+ * The history names only those tables of a dropped database that it has met, so
+ * this stands for them all.  Its table is NULL unless just one is selected.
+ */
+static List *
+database_drop(Feed *feed, const char *database)
+{
+	const Patterns *tables = feed->request.selection.tables;
+	TableChange *change = linitial(feed->database_drop);
+
+	if (!patterns_match_database(tables, database))
+		return NIL;
+	*change = (TableChange){.kind = TABLE_DROPPED, .name.database = database};
+	if (feed->request.rows_only && !patterns_have_wildcards(tables))
+		change->name = *(TableName *) linitial(patterns_exact_names(tables));
+	return feed->database_drop;
+}
+
 /* Makes an item of the statement, unless there is none to make. */
 static bool
 take_statement(Feed *feed, const StatementOutcome *statement)
 {
+	List *changes = statement->changes;
 	const TableChange *first;
 
 	if (statement->effect == EFFECT_WRITE)
 		report_statement_write(feed, feed->item.entry);
-	if (statement->changes == NIL)
+	if (statement->dropped_database != NULL)
+		changes = database_drop(feed, statement->dropped_database);
+	if (changes == NIL)
 		return false;
 	if (feed->request.rows_only)
 	{
-		feed->table_changes = statement->changes;
+		feed->table_changes = changes;
 		feed->next_table_change = 0;
 		return next_emptied_table(feed);
 	}
-	first = linitial(statement->changes);
+	first = linitial(changes);
 	feed->item.operation =
 		first->kind == TABLE_TRUNCATED ? OPERATION_TRUNCATE : OPERATION_DDL;
 	feed->item.name = first->name;
@@ -302,7 +337,8 @@ feed_error_context(void *feed)
 	errcontext("%s of %s.%s at " POSITION_FORMAT,
 			   is_present_row(item) ? "present row"
 									: operation_names[item->operation],
-			   printable(item->name.database), printable(item->name.table),
+			   printable(item->name.database),
+			   item->name.table ? printable(item->name.table) : "*",
 			   POSITION_ARGS(&item->entry->transaction->start));
 }
 

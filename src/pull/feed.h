@@ -45,7 +45,7 @@ extern const char *const operation_names[];
 typedef struct FeedItem
 {
 	Operation operation;
-	TableName name;
+	TableName name; /* its table is NULL for all those of a dropped database */
 	const LogEntry *entry;
 } FeedItem;
 

@@ -205,6 +205,8 @@ spoils_query(const InitialRead *initial, const LogEntry *entry)
 			   table_name_equal(entry->change.table->def->name, name);
 	if (statement->effect == EFFECT_WRITE)
 		return matters;
+	if (statement->dropped_database != NULL)
+		return strcmp(statement->dropped_database, name.database) == 0;
 	foreach(cell, statement->changes)
 		if (concerns(lfirst(cell), name))
 			return true;
@@ -222,7 +224,7 @@ must_deliver(const InitialRead *initial, const LogEntry *entry)
 		return false;
 	if (statement == NULL)
 		return !is_unread(initial, entry->change.table->def->name);
-	if (statement->effect == EFFECT_WRITE)
+	if (statement->effect == EFFECT_WRITE || statement->dropped_database)
 		return initial->place.next_pos != 0;
 	foreach(cell, statement->changes)
 		if (!is_unread(initial, ((TableChange *) lfirst(cell))->name))

@@ -27,6 +27,7 @@ typedef struct StatementOutcome
 	StatementEffect effect;
 	const char *text; /* UTF-8 */
 	List *changes;	  /* TableChanges of the tables that the filter wants */
+	const char *dropped_database; /* whose tables may not all be in those */
 } StatementOutcome;
 
 /* Told of each definition that the history learns; NULL if it is gone. */

@@ -382,8 +382,11 @@ follow_step(Following *following, const DdlStep *step,
 			break;
 		case DDL_STEP_CREATE_DATABASE:
 		case DDL_STEP_ALTER_DATABASE:
+			follow_database(following, step);
+			break;
 		case DDL_STEP_DROP_DATABASE:
 			follow_database(following, step);
+			following->outcome->dropped_database = step->name.database;
 			break;
 	}
 }
