@@ -26,7 +26,7 @@ MODULE_big = mysql_cdc
 OBJS = $(SOURCES:%.c=$(BUILD)/%.o)
 DATA = $(wildcard sql/mysql_cdc--*--*.sql)
 DATA_built = build/mysql_cdc--$(EXTVERSION).sql
-REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
+REGRESS = $(sort $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql)))))
 EXTRA_CLEAN = build
 
 MYSQL_INCLUDES := $(shell $(MYSQL_CONFIG) --include 2>/dev/null)
