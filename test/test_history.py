@@ -1,10 +1,13 @@
 """Rows at old positions, under the names and types of their own time."""
 
+import json
+import re
 import time
 
 import psycopg2
 import pytest
 
+from harness import oracle
 from harness.docs import run_page
 from harness.proxy import Proxy
 from harness.reading import changes, create_log, starting_at, warnings
@@ -182,11 +185,11 @@ def test_assume_no_ddl(mysql, pg):
 
 @both_kinds
 def test_the_log_is_scanned_once_for_all_tables_and_calls(mysql, pg):
-    size = 2_000_000
+    size = 24_000_000  # More than the server sends ahead to a reader that stops early.
     mysql.run("CREATE TABLE big (b LONGBLOB)", *(f"CREATE TABLE t{n} (a INT)" for n in range(5)))
     start = mysql.rotate()
     mysql.run(*(f"INSERT INTO t{n} VALUES ({n})" for n in range(5)),
-              f"INSERT INTO big VALUES (REPEAT('x', {size}))")
+              *[f"INSERT INTO big VALUES (REPEAT('x', {size // 8}))"] * 8)
     time.sleep(1)  # A file is remembered only once its first second is over.
 
     with Proxy(mysql.server) as proxy:
@@ -195,10 +198,46 @@ def test_the_log_is_scanned_once_for_all_tables_and_calls(mysql, pg):
         def passes(**options):
             proxy.flows.clear()
             assert len(inserted(pg, start, tables=[f"{mysql.name}.t*"], options=options)) == 5
-            return round(sum(flow.received for flow in proxy.flows) / size)
+            return sum(flow.received > size for flow in proxy.flows)
 
-        passes(assume_no_ddl=True)  # The first call also checks the position.
         assert [passes(assume_no_ddl=True), passes(), passes()] == [1, 2, 1]
+
+
+@pytest.mark.servers("mariadb")
+def test_a_busy_server_takes_no_scan_for_each_table(mysql, pg):
+    tables = [f"t{n}" for n in range(60)]
+    start = without_creation(mysql, "CREATE TABLE noise (a INT)",
+                             *(f"CREATE TABLE {table} (a INT) ENGINE MEMORY" for table in tables))
+    mysql.run(*(f"INSERT INTO {table} VALUES (1)" for table in tables))
+
+    def write_before_each_answer(flow, data):
+        if b"CREATE TABLE" in data:
+            mysql.execute("INSERT INTO noise VALUES (1)")
+        return data
+
+    with Proxy(mysql.server) as proxy:
+        proxy.rewrite = write_before_each_answer
+        pg.execute(f"ALTER SERVER source OPTIONS (SET port '{proxy.port}')")
+        assert inserted(pg, start, tables=[f"{mysql.name}.t*"]) == [{"a": 1}] * len(tables)
+        assert len(proxy.flows) < len(tables) / 3
+
+
+@pytest.mark.servers("mariadb")
+def test_ddl_that_races_with_the_reading_of_the_catalog(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (a INT)")
+    mysql.execute("INSERT INTO t VALUES (1)")
+    racing = ["ALTER TABLE t RENAME COLUMN b TO c", "ALTER TABLE t RENAME COLUMN a TO b"]
+
+    def alter_before_the_answer(flow, data):
+        if b"CREATE TABLE" in data and racing:
+            mysql.execute(racing.pop())
+        return data
+
+    with Proxy(mysql.server) as proxy:
+        proxy.rewrite = alter_before_the_answer
+        pg.execute(f"ALTER SERVER source OPTIONS (SET port '{proxy.port}')")
+        assert inserted(pg, start) == [{"a": 1}]
+    assert not racing
 
 
 @both_kinds
@@ -308,6 +347,57 @@ def test_a_slot_knows_what_the_log_has_lost(mysql, pg):
     assert inserted(pg, start) == [{"a": 3, "b": 4}]
     assert pg.query("SELECT origin, ddl FROM mysql_cdc.schema_history ORDER BY version") == [
         ("catalog", None), ("ddl", "ALTER TABLE t DROP a")]
+
+
+def stored(pg, table):
+    return pg.scalar("SELECT definition FROM mysql_cdc.schema_history WHERE table_name = %s"
+                     " ORDER BY version DESC LIMIT 1", (table,))
+
+
+@both_kinds
+@pytest.mark.parametrize("hide_create", [False, True])
+def test_foreign_keys_follow_their_parent(mysql, pg, hide_create):
+    mysql.run("CREATE TABLE old_parent (old_id INT PRIMARY KEY)",
+              "CREATE TABLE child (a INT, b INT, FOREIGN KEY (a) REFERENCES old_parent (old_id))",
+              "ALTER TABLE old_parent RENAME COLUMN old_id TO then_id",
+              "RENAME TABLE old_parent TO then_parent")
+    start = without_creation(mysql) if hide_create else mysql.position()
+    mysql.run("RENAME TABLE then_parent TO new_parent", "ALTER TABLE child ALTER b SET DEFAULT 1",
+              "ALTER TABLE new_parent RENAME COLUMN then_id TO new_id")
+
+    def names():
+        return set(re.findall(r"\b(?:old|then|new)_\w+", json.dumps(stored(pg, "child"))))
+
+    pg.execute("SELECT mysql_cdc.create_slot('s', 'source', file => %s, pos => %s)", start)
+    assert names() == {"then_parent", "then_id"}
+    pg.execute("SELECT count(*) FROM mysql_cdc.get_changes('s')")
+    assert names() == {"new_parent", "new_id"}
+
+
+@one_server
+def test_a_key_is_not_trusted_across_a_dropped_column(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (a INT, d DATE, PRIMARY KEY (a, d))")
+    mysql.run("INSERT INTO t VALUES (1, '2020-01-01'), (1, '2020-01-02')",
+              "DELETE FROM t WHERE d = '2020-01-02'", "ALTER TABLE t DROP d")
+    pg.execute("SELECT mysql_cdc.create_subscription('sub', 'source', %s, file => %s, pos => %s)",
+               ([f"{mysql.name}.t"], *start))
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT * FROM {mysql.name}.t") == [(1,)]
+    assert pg.table_status()["t"]["conflicts"] == 0
+    assert "PRIMARY" in json.dumps(stored(pg, "t"))
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_defaults_that_the_catalog_blurs(mysql, pg):
+    without_creation(mysql, "CREATE TABLE t (id INT PRIMARY KEY, f FLOAT DEFAULT 1.2345678,"
+                            " s CHAR(2) NOT NULL DEFAULT '🍏?', e ENUM('?','🍏') DEFAULT '🍏')"
+                            " CHARSET utf8mb4 COLLATE utf8mb4_bin", "INSERT INTO t (id) VALUES (1)")
+    pg.subscribe(mysql)
+    pg.wait_for_sync()
+    mysql.run("SET binlog_row_image = MINIMAL", "INSERT INTO t (id) VALUES (2)")
+    pg.wait_for_sync()
+    oracle.assert_copied(mysql, pg)
+    assert pg.table_status()["t"]["copies"] == 1
 
 
 @one_server

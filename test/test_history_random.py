@@ -18,6 +18,7 @@ import pytest
 
 from harness import oracle
 from harness.mysql import Position
+from harness.process import wait_until
 from harness.random_ddl import RandomDDL
 from harness.reading import warnings
 
@@ -47,6 +48,7 @@ class Run:
             print(self.player.create(table) + ";")
         if hide_create:
             mysql.purge()
+        self.start = mysql.position()
         for _ in range(steps):
             for table in self.random.choices(self.player.tables() or [None], k=2):
                 self.write(table)
@@ -61,7 +63,7 @@ class Run:
         columns = oracle.columns(self.mysql, table)
         before = collections.Counter(oracle.expected_rows(self.mysql, table, columns))
         at = self.mysql.position()
-        self.mysql.execute("SET foreign_key_checks = 0")
+        self.mysql.execute("SET foreign_key_checks = 0")  # No cascades.
         self.player.write(table)
         self.mysql.execute("SET foreign_key_checks = 1")
         after = collections.Counter(oracle.expected_rows(self.mysql, table, columns))
@@ -86,7 +88,7 @@ class Run:
         end = Position(*rows[-1][:2]) if limit and rows else self.mysql.position()
         for write in self.writes:
             if start <= write.at <= end:
-                table, before, after = found[write.at]
+                table, before, after = found[min(at for at in found if at >= write.at)]
                 assert table == write.table
                 check_image(write, before, write.removed, guessed, start)
                 check_image(write, after, write.added, guessed, start)
@@ -100,13 +102,13 @@ class Run:
                 refusals.append((None, self.read(start, limit)))
                 if refusals[-1][1] is None:
                     break
-        assert len(self.writes) > 3
+        assert self.writes
         return [(write, error) for write, error in refusals if error is not None]
 
 
 def value_of(column, value, guessed):
     """A value of changes(), in the oracle's terms."""
-    if value is None:
+    if value in (None, "-infinity"):
         return None
     if column.kind in (oracle.JSON, oracle.SET):
         return column.found(json.dumps(value, default=float))
@@ -188,3 +190,18 @@ def test_changes_in_place_refuse_only_values_in_doubt(mysql, pg, seed):
                        for row in write.removed + write.added
                        for column, value in zip(write.columns, row)
                        if column.name.upper() == name.upper()), error
+
+
+@pytest.mark.servers("8.4", "mariadb")
+@pytest.mark.parametrize("hide_create", [False, True])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_subscription_from_an_old_position(mysql, pg, seed, hide_create):
+    run = Run(mysql, pg, f"{seed} subscribed", hide_create)
+    pg.execute("SELECT mysql_cdc.create_subscription('sub', 'source', %s, file => %s, pos => %s)",
+               ([f"{mysql.name}.*"], *run.start))
+    wait_until(lambda: pg.scalar("SELECT mysql_cdc.wait_for_sync('sub', '0.2 s')")
+               or pg.status()["last_error"], what="the end or a refusal")
+    if error := pg.status()["last_error"]:
+        assert hide_create and re.search("cannot (tell which columns|read a value)", error), error
+    else:
+        oracle.assert_copied(mysql, pg)

@@ -353,8 +353,12 @@ starts_with(const char *string, const char *prefix)
 }
 
 bool
-rest_can_be_hidden(const TableMap *map, int first, int at_most)
+rest_can_be_hidden(const MapReader *reader, int first, int at_most)
 {
+	const TableMap *map = reader->map;
+
+	if (!reader->has_index_columns && !map->has_names)
+		at_most = 0;
 	if (first > map->ncolumns || map->ncolumns - first > at_most)
 		return false;
 	for (int i = first; i < map->ncolumns; i++)
@@ -439,7 +443,7 @@ check_fit(const MapReader *reader, const TableDef *table, Failure *failure)
 	int at_most =
 		map->has_names ? INT_MAX : most_hidden_columns(table, map->is_mariadb);
 
-	if (!rest_can_be_hidden(map, table->ncolumns, at_most))
+	if (!rest_can_be_hidden(reader, table->ncolumns, at_most))
 		return fail(failure, FAILURE_MISMATCH,
 					"it has %d columns, and the rows have %d", table->ncolumns,
 					map->ncolumns);
@@ -526,7 +530,7 @@ table_from_map(const MapReader *reader, const char *blame)
 		return NULL;
 	table->name = (TableName){map->database, map->table};
 	table->columns = columns;
-	while (!rest_can_be_hidden(map, table->ncolumns, INT_MAX))
+	while (!rest_can_be_hidden(reader, table->ncolumns, INT_MAX))
 	{
 		int i = table->ncolumns++;
 

@@ -19,6 +19,7 @@
 typedef struct MapReader
 {
 	const TableMap *map;
+	bool has_index_columns; /* the server logs the hidden columns of indexes */
 	Arena arena; /* for results, which may point into the arguments */
 
 	/* Two NULLs for an id that is not known. */
@@ -54,7 +55,7 @@ extern TableColumn column_from_map(const MapReader *reader, int position,
 extern bool column_width_in_doubt(const TableMap *map, int position);
 
 /* Whether the map's columns from this one on can all belong to indexes. */
-extern bool rest_can_be_hidden(const TableMap *map, int first, int at_most);
+extern bool rest_can_be_hidden(const MapReader *reader, int first, int at_most);
 
 /* How many hidden columns the table's keys can account for. */
 extern int most_hidden_columns(const TableDef *table, bool is_mariadb);

@@ -125,7 +125,7 @@ place_by_type(const Sketch *sketch, const MapReader *reader, unsigned choice,
 
 	*placement = placement_create(sketch);
 	placement->ncolumns = width;
-	if (!rest_can_be_hidden(map, width, at_most) ||
+	if (!rest_can_be_hidden(reader, width, at_most) ||
 		!pack(sketch, reader, present, width, 1, placement->positions) ||
 		!pack(sketch, reader, present, width, -1, rightmost))
 		return false;
@@ -179,7 +179,7 @@ place_by_name(const Sketch *sketch, const MapReader *reader,
 	*placement = placement_create(sketch);
 	for (int i = 0; i < sketch->table.ncolumns; i++)
 		placement->positions[i] = NOWHERE;
-	while (!rest_can_be_hidden(map, placement->ncolumns, INT_MAX))
+	while (!rest_can_be_hidden(reader, placement->ncolumns, INT_MAX))
 	{
 		int position = placement->ncolumns++;
 		int i = sketch_find_column(sketch, map->columns[position].name);

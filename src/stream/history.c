@@ -290,21 +290,27 @@ history_lookup(History *history, TableName name, const Position *at,
 	return table;
 }
 
+/* The TableNames of the wanted tables that the server has now. */
+List *
+history_present_tables(History *history)
+{
+	List *names = present_tables(history->source);
+	ListCell *cell;
+
+	foreach(cell, names)
+		if (!history_wants(history, *(TableName *) lfirst(cell)))
+			names = foreach_delete_current(names, cell);
+	return names;
+}
+
 List *
 history_list_tables(History *history, const Position *at)
 {
 	Place place = history_place(history, at);
-	List *names = NIL;
-	ListCell *cell;
 
-	if (!history->assume_no_ddl)
-	{
-		ddl_log_visit(&history->log, at);
-		return trace_tables(&history->log, &place, history->wants,
-							history->wants_arg);
-	}
-	foreach(cell, present_tables(history->source))
-		if (history_wants(history, *(TableName *) lfirst(cell)))
-			names = lappend(names, lfirst(cell));
-	return names;
+	if (history->assume_no_ddl)
+		return history_present_tables(history);
+	ddl_log_visit(&history->log, at);
+	return trace_tables(&history->log, &place, history->wants,
+						history->wants_arg);
 }

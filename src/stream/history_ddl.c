@@ -520,7 +520,12 @@ label_to_utf8(void *source, const char *charset, LoggedLabel logged)
 MapReader
 map_reader(Source *source, const TableMap *map)
 {
+	const ServerInfo *info = source_info(source);
+
 	return (MapReader){.map = map,
+					   .has_index_columns =
+						   info->is_mariadb ||
+						   (info->version >= 80013 && info->version < 80033),
 					   .arena = context_arena(CurrentMemoryContext),
 					   .collation = collation_spec,
 					   .character_bytes = character_bytes,

@@ -58,6 +58,14 @@ typedef struct DdlStep
 	const LoggedDdl *ddl;
 } DdlStep;
 
+static inline bool
+step_creates_table(const DdlStep *step)
+{
+	return step->kind == DDL_STEP_CREATE ||
+		   step->kind == DDL_STEP_CREATE_LIKE ||
+		   step->kind == DDL_STEP_CREATE_UNSEEN;
+}
+
 /* For text from the server's catalog, or from a user. */
 extern DdlContext catalog_ddl_context(Source *source, const char *database);
 

@@ -427,7 +427,7 @@ prepare_step(Following *following, const DdlStep *step)
 
 	if (step->kind == DDL_STEP_CREATE_TEMPORARY)
 		return false;
-	if (step->name.table != NULL && step->kind != DDL_STEP_CREATE)
+	if (step->name.table != NULL && !step_creates_table(step))
 		matters |= held_table(following, step->name) != NULL;
 	if (matters && step->ddl->statement.thread_specific &&
 		step->kind != DDL_STEP_DROP)

@@ -26,8 +26,8 @@ typedef struct HeldTable
 	TableName name;
 	MemoryContext context; /* of the name and the definition */
 	const TableDef *table; /* NULL only keeps a supplied one from applying */
-	bool supplied; /* and not yet borne out by a map */
-	bool seeded; /* and not yet looked at again */
+	bool supplied;		   /* and not yet borne out by a map */
+	bool seeded;		   /* and not yet looked at again */
 
 	/* With assume_no_ddl, where the log ended when the catalog was read. */
 	const Position *assumed_until;
@@ -45,6 +45,7 @@ struct History
 	List *supplied; /* the texts of table_definitions, and their names */
 
 	DdlLog log;
+	int scans_for_bulk;
 	HTAB *tables;	 /* HeldTables */
 	HTAB *databases; /* their default charsets, where known */
 	uint64 generation;
@@ -65,6 +66,7 @@ typedef struct Finding
 
 /* history.c */
 extern bool history_wants(const History *history, TableName name);
+extern List *history_present_tables(History *history);
 extern Place history_place(const History *history, const Position *at);
 
 /* NULL if the definition is not held.  Takes a supplied one if it applies. */

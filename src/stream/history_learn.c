@@ -22,6 +22,11 @@
 #include "stream/history_internal.h"
 #include "stream/history_present.h"
 
+/* A scan, with its connection, costs about as much as reading so many tables.
+ */
+#define TABLES_PER_SCAN 50
+#define SCANS_BEFORE_BULK 8
+
 typedef struct KnownDatabase
 {
 	TableName name; /* with "" for the table */
@@ -148,6 +153,25 @@ search_past(History *history, TableName name, const Place *place,
 	return finding->table != NULL;
 }
 
+/*
+ * On a busy server each reading of the catalog takes a scan to prove it.  Once
+ * those have cost as much as reading all tables at once, do that.
+ */
+static void
+consider_bulk(History *history)
+{
+	List *names;
+
+	if (history->log.scans < Max(history->scans_for_bulk, SCANS_BEFORE_BULK))
+		return;
+	names = history_present_tables(history);
+	history->scans_for_bulk = list_length(names) / TABLES_PER_SCAN;
+	if (history->log.scans < history->scans_for_bulk)
+		return;
+	trace_in_bulk(&history->log, names);
+	history->scans_for_bulk = PG_INT32_MAX;
+}
+
 Finding
 learn_definition(History *history, TableName name, const Position *at,
 				 const TableMap *map)
@@ -162,6 +186,7 @@ learn_definition(History *history, TableName name, const Position *at,
 		return assume_present(history, name, map);
 
 	ddl_log_visit(&history->log, at);
+	consider_bulk(history);
 	rewound = trace_rewind(&history->log, name, &place);
 	finding = finding_of_sketch(history->source, &rewound, map);
 	sketch = rewound.sketch;

@@ -12,11 +12,13 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "binlog/query.h"
+#include "codec/definition.h"
 #include "glue.h"
 #include "stream/events.h"
 #include "stream/history_log.h"
@@ -24,6 +26,15 @@
 
 #define DDL_LOG_MAX_MB 64
 #define DDL_LOG_MAX_BYTES ((Size) DDL_LOG_MAX_MB * 1024 * 1024)
+
+/* The most that is read only to keep the stretch unbroken. */
+#define MAX_GAP_BYTES (UINT64CONST(64) * 1024 * 1024)
+
+typedef struct Voucher
+{
+	TableName name;
+	uint64 digest; /* of the definition; 0 once a step has touched the table */
+} Voucher;
 
 struct KnownDdl
 {
@@ -33,6 +44,7 @@ struct KnownDdl
 	Position from;
 	Position to;
 	dlist_head steps;
+	HTAB *vouchers;
 
 	/* The newest file seen; "sealed" if that was after its first second. */
 	Position witness;
@@ -118,7 +130,9 @@ is_of_use(DdlLog *log, const KnownDdl *known, const Position *at)
 
 	/* Reading a gap, or keeping what lies far behind, costs more than it saves.
 	 */
-	if (binlog_name_compare(at->file, known->to.file) > 0)
+	if (position_compare(at, &known->to) > 0 &&
+		(strcmp(at->file, known->to.file) != 0 ||
+		 at->pos - known->to.pos > MAX_GAP_BYTES))
 		return false;
 	if (bytes_used(known) > DDL_LOG_MAX_BYTES / 2 &&
 		binlog_name_compare(at->file, known->from.file) > 0)
@@ -228,6 +242,25 @@ server_clock(Source *source)
 		connection_value(source_connection(source), "SELECT UNIX_TIMESTAMP()"));
 }
 
+static void
+void_vouchers(HTAB *vouchers, const DdlStep *step)
+{
+	const TableName names[] = {step->name, step->other};
+	HASH_SEQ_STATUS status;
+	Voucher *voucher;
+
+	if (step->name.table == NULL)
+	{
+		hash_seq_init(&status, vouchers);
+		while ((voucher = hash_seq_search(&status)) != NULL)
+			if (step_touches(step, voucher->name))
+				voucher->digest = 0;
+	}
+	for (size_t i = 0; i < lengthof(names) && names[i].table != NULL; i++)
+		if ((voucher = hash_search(vouchers, &names[i], HASH_FIND, NULL)))
+			voucher->digest = 0;
+}
+
 /* Adds what lies between the stretch and "edge", whole or not at all. */
 static bool
 grow(DdlLog *log, const Position *edge)
@@ -242,6 +275,7 @@ grow(DdlLog *log, const Position *edge)
 	scan.context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc scanned DDL", ALLOCSET_SMALL_SIZES);
 	dlist_init(&scan.steps);
+	log->scans++;
 	if (!scan_events(&scan, forward ? &known->to : edge,
 					 forward ? edge : &known->from))
 	{
@@ -259,6 +293,9 @@ grow(DdlLog *log, const Position *edge)
 
 		dlist_insert_after(before, node);
 		before = node;
+		if (forward)
+			void_vouchers(known->vouchers,
+						  dlist_container(DdlStep, node, node));
 	}
 	*(forward ? &known->to : &known->from) = *edge;
 
@@ -285,36 +322,81 @@ grow_or_fail(DdlLog *log, const Position *edge)
 						"\"assume_no_ddl\" if these tables have not changed."));
 }
 
+static void
+start_stretch(KnownDdl *known, const char *identity, const Position *at)
+{
+	MemoryContext old = MemoryContextSwitchTo(known->context);
+
+	*known = (KnownDdl){.server = known->server,
+						.context = known->context,
+						.from = *at,
+						.to = *at};
+	MemoryContextReset(known->context);
+	dlist_init(&known->steps);
+	known->vouchers = table_hash_create("mysql_cdc vouchers", sizeof(Voucher));
+	known->identity = pstrdup(identity);
+	MemoryContextSwitchTo(old);
+}
+
 void
 ddl_log_visit(DdlLog *log, const Position *at)
 {
 	KnownDdl *known = known_for_server(source_name(log->source));
 
 	if (!is_of_use(log, known, at))
-	{
-		const char *identity = source_info(log->source)->identity;
-
-		MemoryContextReset(known->context);
-		*known = (KnownDdl){.server = known->server,
-							.context = known->context,
-							.from = *at,
-							.to = *at};
-		dlist_init(&known->steps);
-		known->identity = MemoryContextStrdup(known->context, identity);
-	}
+		start_stretch(known, source_info(log->source)->identity, at);
 	log->known = known;
-	if (position_compare(at, &known->from) < 0 ||
-		position_compare(at, &known->to) > 0)
+	if (position_compare(at, &known->from) < 0)
 		grow_or_fail(log, at);
+	else if (position_compare(at, &known->to) >= 0)
+		ddl_log_extend(log);
 }
 
 void
-ddl_log_extend(DdlLog *log, const Position *to)
+ddl_log_extend(DdlLog *log)
 {
-	Position end = to ? *to : source_log_end(log->source, NULL);
+	Position end = source_log_end(log->source, NULL);
 
 	if (position_compare(&end, &log->known->to) > 0)
 		grow_or_fail(log, &end);
+}
+
+static uint64
+digest_of(const TableDef *table)
+{
+	const char *json = definition_to_json(table);
+
+	return hash_bytes_extended((const unsigned char *) json, (int) strlen(json),
+							   0) |
+		   1;
+}
+
+void
+ddl_log_vouch(DdlLog *log, const TableDef *table)
+{
+	KnownDdl *known = log->known;
+	uint64 digest = digest_of(table);
+	Voucher *voucher =
+		hash_search(known->vouchers, &table->name, HASH_FIND, NULL);
+
+	if (voucher == NULL)
+	{
+		MemoryContext old = MemoryContextSwitchTo(known->context);
+		TableName name = table_name_copy(table->name);
+
+		voucher = hash_search(known->vouchers, &name, HASH_ENTER, NULL);
+		MemoryContextSwitchTo(old);
+	}
+	voucher->digest = digest;
+}
+
+bool
+ddl_log_vouches(DdlLog *log, const TableDef *table)
+{
+	Voucher *voucher =
+		hash_search(log->known->vouchers, &table->name, HASH_FIND, NULL);
+
+	return voucher != NULL && voucher->digest == digest_of(table);
 }
 
 Position

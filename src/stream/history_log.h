@@ -14,16 +14,25 @@ typedef struct DdlLog
 {
 	Source *source;
 	KnownDdl *known;
+	int scans; /* how often this reader has had to open the log */
 } DdlLog;
 
 /*
- * Makes the stretch include the boundary "at".  This may drop all steps; the
- * other functions only add to them.
+ * Makes the stretch include the boundary "at", and any transaction that starts
+ * there.  This may drop all steps; the other functions only add to them.
  */
 extern void ddl_log_visit(DdlLog *log, const Position *at);
 
-/* Scans on to that boundary, or to the end of the log if it is NULL. */
-extern void ddl_log_extend(DdlLog *log, const Position *to);
+/* Scans on to the end of the log. */
+extern void ddl_log_extend(DdlLog *log);
+
+/*
+ * Notes that a definition holds at the end of the stretch, for as long as no
+ * step touches its table.  If the catalog gives the same one again, that saves
+ * a scan to prove it.
+ */
+extern void ddl_log_vouch(DdlLog *log, const TableDef *table);
+extern bool ddl_log_vouches(DdlLog *log, const TableDef *table);
 
 /* Where the stretch ends. */
 extern Position ddl_log_end(const DdlLog *log);

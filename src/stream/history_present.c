@@ -50,10 +50,10 @@ quoted_table(TableName name)
 	return psprintf("%s.%s", quoted(name.database), quoted(name.table));
 }
 
-/* False if there is no such object, or if it is a view. */
+/* False if there is no such object, if it is a view, or on a quiet failure. */
 static bool
 show_create(Source *source, const char *object, const char *database,
-			DdlStatement *statement)
+			bool quiet, DdlStatement *statement)
 {
 	Connection *connection = source_connection(source);
 	DdlContext context = catalog_ddl_context(source, database);
@@ -64,7 +64,8 @@ show_create(Source *source, const char *object, const char *database,
 	size_t length;
 	char *create;
 
-	if (error == MYSQL_NO_SUCH_TABLE || error == MYSQL_NO_SUCH_DATABASE)
+	if (error == MYSQL_NO_SUCH_TABLE || error == MYSQL_NO_SUCH_DATABASE ||
+		(error != 0 && quiet))
 		return false;
 	if (error != 0)
 		connection_raise(connection);
@@ -74,13 +75,15 @@ show_create(Source *source, const char *object, const char *database,
 	length = row[1].length;
 	skip_rows(connection);
 
-	if (!ddl_parse(&context, create, length, statement, &failure))
+	if (ddl_parse(&context, create, length, statement, &failure))
+		return statement->kind != DDL_NONE;
+	if (!quiet)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("could not understand the output of SHOW CREATE %s",
 					   printable(object)),
 				errdetail("The cause: %s.", printable(failure.message)),
 				errhint("Leave the table out, and report its definition."));
-	return statement->kind != DDL_NONE;
+	return false;
 }
 
 /* Takes the labels out of a value, whose number is "number". */
@@ -259,7 +262,7 @@ recover_default(Source *source, TableName table, TableColumn *column)
 }
 
 static TableDef *
-read_definition(Source *source, TableName name)
+read_definition(Source *source, TableName name, bool if_easy)
 {
 	DdlStatement statement;
 	TableColumn *columns;
@@ -267,10 +270,12 @@ read_definition(Source *source, TableName name)
 	TableDef *table;
 
 	if (!show_create(source, psprintf("TABLE %s", quoted_table(name)),
-					 name.database, &statement) ||
+					 name.database, if_easy, &statement) ||
 		statement.kind != DDL_CREATE_TABLE)
 		return NULL;
 	table = table_create(&statement, (CharsetSpec){NULL, NULL}, &failure);
+	if (if_easy && (table == NULL || table_has_unknown(table, UNKNOWN_TO_READ)))
+		return NULL;
 	if (table == NULL)
 		raise_failure(&failure);
 	table->name = table_name_copy(name);
@@ -320,12 +325,18 @@ reveal_generated_keys(Source *source)
 TableDef *
 present_definition(Source *source, TableName name)
 {
-	TableDef *table = read_definition(source, name);
+	TableDef *table = read_definition(source, name, false);
 
 	if (table != NULL && !has_primary_key(table) &&
 		reveal_generated_keys(source))
-		table = read_definition(source, name);
+		table = read_definition(source, name, false);
 	return table;
+}
+
+TableDef *
+present_definition_if_easy(Source *source, TableName name)
+{
+	return read_definition(source, name, true);
 }
 
 List *
@@ -355,7 +366,7 @@ present_database_charset(Source *source, const char *database)
 	DdlStatement statement;
 
 	if (!show_create(source, psprintf("DATABASE %s", quoted(database)),
-					 database, &statement))
+					 database, false, &statement))
 		return (CharsetSpec){NULL, NULL};
 	return statement.charset;
 }

@@ -10,6 +10,9 @@
 #include "client/source.h"
 #include "schema/ddl.h"
 
+/* NULL instead of an error, and instead of a search of the rows for labels. */
+extern TableDef *present_definition_if_easy(Source *source, TableName name);
+
 /* The TableNames of all base tables that the account can see. */
 extern List *present_tables(Source *source);
 

@@ -61,9 +61,7 @@ find_lineage(DdlLog *log, TableName name, const DdlStep *place)
 	for (; step != NULL; step = previous_touching(log, name, step))
 	{
 		bool renames = step->kind == DDL_STEP_RENAME;
-		bool creates = step->kind == DDL_STEP_CREATE ||
-					   step->kind == DDL_STEP_CREATE_LIKE ||
-					   step->kind == DDL_STEP_CREATE_UNSEEN;
+		bool creates = step_creates_table(step);
 
 		if (renames ? table_name_equal(step->name, name)
 					: !creates && step->kind != DDL_STEP_ALTER)

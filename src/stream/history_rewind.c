@@ -45,7 +45,7 @@ catch_up(DdlLog *log)
 {
 	Position end = ddl_log_end(log);
 
-	ddl_log_extend(log, NULL);
+	ddl_log_extend(log);
 	return ddl_log_place(log, &end, false);
 }
 
@@ -54,10 +54,7 @@ makes_name(const DdlStep *step, TableName name)
 {
 	if (step->kind == DDL_STEP_RENAME)
 		return !table_name_equal(step->name, name);
-	return step->kind == DDL_STEP_CREATE ||
-		   step->kind == DDL_STEP_CREATE_LIKE ||
-		   step->kind == DDL_STEP_CREATE_UNSEEN ||
-		   step->kind == DDL_STEP_CREATE_DATABASE;
+	return step_creates_table(step) || step->kind == DDL_STEP_CREATE_DATABASE;
 }
 
 static Fate
@@ -203,23 +200,57 @@ any_touches(DdlLog *log, DdlStep *step, TableName name)
 	return step != NULL;
 }
 
+/* The definition at the end of the stretch, where the fate leads that far. */
+static TableDef *
+read_present(DdlLog *log, TableName name, const Place *place, Fate *fate)
+{
+	for (int attempt = 0;; attempt++)
+	{
+		TableDef *present;
+
+		check_attempt(log, attempt);
+		*fate = follow_fate(log, name, place_step(log, place));
+		if (fate->end != NULL)
+			return NULL;
+		present = present_definition(log->source, fate->name);
+		if (present != NULL && ddl_log_vouches(log, present))
+			return present;
+		if (any_touches(log, catch_up(log), fate->name))
+			continue;
+		if (present != NULL)
+			ddl_log_vouch(log, present);
+		return present;
+	}
+}
+
+void
+trace_in_bulk(DdlLog *log, List *names)
+{
+	List *tables = NIL;
+	DdlStep *meanwhile;
+	ListCell *cell;
+
+	foreach(cell, names)
+		tables = lappend(tables, present_definition_if_easy(
+									 log->source, *(TableName *) lfirst(cell)));
+	meanwhile = catch_up(log);
+	foreach(cell, tables)
+	{
+		const TableDef *table = lfirst(cell);
+
+		if (table != NULL && !any_touches(log, meanwhile, table->name))
+			ddl_log_vouch(log, table);
+	}
+}
+
 Rewound
 trace_rewind(DdlLog *log, TableName name, const Place *place)
 {
 	Rewound result = {0};
-	TableDef *present = NULL;
 	Fate fate;
+	TableDef *present = read_present(log, name, place, &fate);
 
 	check_stack_depth();
-	for (int attempt = 0;; attempt++)
-	{
-		check_attempt(log, attempt);
-		fate = follow_fate(log, name, place_step(log, place));
-		present = fate.end ? NULL : present_definition(log->source, fate.name);
-		if (fate.end != NULL || !any_touches(log, catch_up(log), fate.name))
-			break;
-	}
-
 	if (present == NULL)
 		result.obstacle = obstacle_at_end(log->source, &fate);
 	else
@@ -273,7 +304,7 @@ trace_database_charset(DdlLog *log, const char *database, const Place *place)
 {
 	CharsetSpec present = present_database_charset(log->source, database);
 
-	ddl_log_extend(log, NULL);
+	ddl_log_extend(log);
 	for (DdlStep *step = place_step(log, place); step != NULL;
 		 step = ddl_log_next(log, step))
 		if (sets_database_charset(step, database) &&
@@ -329,7 +360,7 @@ trace_tables(DdlLog *log, const Place *place,
 	foreach(cell, present_tables(log->source))
 		add_candidate(hash, &candidates, *(TableName *) lfirst(cell))
 			->is_present = true;
-	ddl_log_extend(log, NULL);
+	ddl_log_extend(log);
 
 	start = place_step(log, place);
 	for (DdlStep *step = start; step != NULL; step = ddl_log_next(log, step))

@@ -53,6 +53,9 @@ place_step(DdlLog *log, const Place *place)
 /* From the server's present definition and the DDL after the place. */
 extern Rewound trace_rewind(DdlLog *log, TableName name, const Place *place);
 
+/* Reads the catalog for these TableNames, so that one scan serves them all. */
+extern void trace_in_bulk(DdlLog *log, List *names);
+
 /* From a CREATE TABLE before the place; NULL if the log has lost it. */
 extern TableDef *trace_replay(DdlLog *log, TableName name, const Place *place);
 
