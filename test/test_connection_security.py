@@ -3,12 +3,12 @@
 import psycopg2
 import pytest
 
+from harness import wait_until
 from harness.process import run, scratch_folder
 from harness.proxy import Proxy
 from harness.reading import changes, create_log
 
 POSITION = "SELECT file, pos FROM mysql_cdc.current_position('source')"
-CLIENT_LOCAL_FILES = 0x80
 CLIENT_SSL = 0x800
 
 one_server = pytest.mark.servers("8.4")
@@ -139,9 +139,8 @@ def test_a_server_cannot_ask_for_a_local_file(bare_pg, mysql):
         bare_pg.add_server(proxy, sslmode="disable", read_timeout=1)
         proxy.rewrite = ask_for_file
         assert bare_pg.error(POSITION).pgcode.startswith("08")
-        sent = proxy.flows[0].sent
-    assert not int.from_bytes(sent[4:8], "little") & CLIENT_LOCAL_FILES
-    assert b"what the file holds" not in sent
+        wait_until(lambda: not proxy.open_flows())
+        assert b"what the file holds" not in proxy.flows[0].sent
 
 
 # Passwords

@@ -185,7 +185,10 @@ driver_close(Link *link)
 pgsocket
 driver_socket(const Link *link)
 {
-	return link->mysql->net.vio ? link->mysql->net.fd : PGINVALID_SOCKET;
+	const NET *net = &link->mysql->net;
+
+	/* The descriptor is filled in with the buffer, once TCP has connected. */
+	return net->vio && net->buff ? net->fd : PGINVALID_SOCKET;
 }
 
 bool
