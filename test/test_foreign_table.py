@@ -141,6 +141,10 @@ def test_patterns_merge_shards(mysql, pg):
                    database_name="db*", table_name="t_*", startup_mode=mode)
         assert sorted(pg.query("TABLE log")) == [(1, "t_1"), (2, "t_2")]
 
+    create_log(pg, mysql, "id int", table_name="t_.*")
+    assert pg.query("TABLE log") == []
+    assert ["no table" in warning for warning in warnings(pg)] == [True]
+
 
 @both_kinds
 @pytest.mark.parametrize("mode", ["initial", "earliest"])

@@ -127,7 +127,14 @@ report_missing(const Survey *survey, const Selection *selection)
 			errhint(
 				"Check the spelling and the letter case, and that the MySQL account has SELECT on it."));
 	}
-	if (survey->columns != NIL && survey->saw_table)
+	if (survey->columns != NIL && !survey->saw_table)
+		ereport(
+			WARNING, errcode(ERRCODE_WARNING),
+			errmsg(
+				"no table on server \"%s\" matches the foreign table's database_name and table_name",
+				server),
+			errhint("They are not regular expressions: only * is a wildcard."));
+	else if (survey->columns != NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 			errmsg("column \"%s\" does not exist in the table on server \"%s\"",
