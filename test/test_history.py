@@ -5,10 +5,12 @@ import re
 import time
 
 import psycopg2
+import pymysql
 import pytest
 
 from harness import oracle
 from harness.docs import run_page
+from harness.process import wait_until
 from harness.proxy import Proxy
 from harness.reading import changes, create_log, starting_at, warnings
 
@@ -349,6 +351,12 @@ def test_a_slot_knows_what_the_log_has_lost(mysql, pg):
         ("catalog", None), ("ddl", "ALTER TABLE t DROP a")]
 
 
+def subscribe_from(pg, mysql, start):
+    pg.execute("SELECT mysql_cdc.create_subscription('sub', 'source', %s, file => %s, pos => %s)",
+               ([f"{mysql.name}.*"], *start))
+    pg.wait_for_sync()
+
+
 def stored(pg, table):
     return pg.scalar("SELECT definition FROM mysql_cdc.schema_history WHERE table_name = %s"
                      " ORDER BY version DESC LIMIT 1", (table,))
@@ -379,12 +387,54 @@ def test_a_key_is_not_trusted_across_a_dropped_column(mysql, pg):
     start = without_creation(mysql, "CREATE TABLE t (a INT, d DATE, PRIMARY KEY (a, d))")
     mysql.run("INSERT INTO t VALUES (1, '2020-01-01'), (1, '2020-01-02')",
               "DELETE FROM t WHERE d = '2020-01-02'", "ALTER TABLE t DROP d")
-    pg.execute("SELECT mysql_cdc.create_subscription('sub', 'source', %s, file => %s, pos => %s)",
-               ([f"{mysql.name}.t"], *start))
-    pg.wait_for_sync()
+    subscribe_from(pg, mysql, start)
     assert pg.query(f"SELECT * FROM {mysql.name}.t") == [(1,)]
     assert pg.table_status()["t"]["conflicts"] == 0
     assert "PRIMARY" in json.dumps(stored(pg, "t"))
+
+
+@both_kinds
+@pytest.mark.parametrize("words", ["FOREIGN KEY", "CONSTRAINT"])
+def test_cascades_of_a_foreign_key_since_dropped(mysql, pg, words):
+    start = without_creation(
+        mysql, "CREATE TABLE p (id INT PRIMARY KEY)",
+        "CREATE TABLE c (id INT PRIMARY KEY, p INT,"
+        " CONSTRAINT f FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE)")
+    mysql.run("INSERT INTO p VALUES (1), (2)", "INSERT INTO c VALUES (1, 1), (2, 2)",
+              "DELETE FROM p WHERE id = 1", f"ALTER TABLE c DROP {words} f")
+    subscribe_from(pg, mysql, start)
+    oracle.assert_copied(mysql, pg)
+
+
+@pytest.mark.servers("5.7", "mariadb")
+def test_a_drop_that_failed_part_way(mysql, pg):
+    start = mysql.position()
+    mysql.run("CREATE TABLE t (a INT)", "CREATE TABLE p (id INT PRIMARY KEY)",
+              "CREATE TABLE c (p INT, FOREIGN KEY (p) REFERENCES p (id))",
+              "INSERT INTO t VALUES (1)", "INSERT INTO p VALUES (1)")
+    with pytest.raises(pymysql.MySQLError):
+        mysql.execute("DROP TABLE t, p, missing")
+    mysql.execute("INSERT INTO p VALUES (2)")
+    assert inserted(pg, start) == [{"a": 1}, {"id": 1}, {"id": 2}]
+    subscribe_from(pg, mysql, start)
+    oracle.assert_copied(mysql, pg)
+    assert sorted(pg.table_status()) == sorted(mysql.tables()) == ["c", "p"]
+
+
+@both_kinds
+def test_a_refused_subscription_goes_on_with_the_definition(mysql, pg):
+    create = "CREATE TABLE t (id INT PRIMARY KEY, e ENUM('x','y'))"
+    start = without_creation(mysql, create)
+    mysql.run("INSERT INTO t VALUES (1, NULL)", "INSERT INTO t VALUES (2, 'y')",
+              "ALTER TABLE t MODIFY e ENUM('w','x','y')")
+    pg.execute("SELECT mysql_cdc.create_subscription('sub', 'source', %s, file => %s, pos => %s)",
+               ([f"{mysql.name}.*"], *start))
+    assert "table_definitions" in pg.wait_for_state("error")["last_error"]
+    pg.execute("SELECT mysql_cdc.alter_subscription('sub', options => %s)",
+               (json.dumps({"table_definitions": create}),))
+    wait_until(lambda: pg.status()["state"] == "streaming", what="the subscription to go on")
+    pg.wait_for_sync()
+    oracle.assert_copied(mysql, pg)
 
 
 @pytest.mark.servers("5.7", "8.4", "mariadb")

@@ -152,6 +152,7 @@ def test_never_refused_with_the_create_table(mysql, pg, seed):
     assert Run(mysql, pg, seed, hide_create=False).read_all() == []
 
 
+@pytest.mark.servers("5.7", "8.4", "mariadb")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_right_or_refused_without_it(mysql, pg, seed):
     for _, error in Run(mysql, pg, seed, hide_create=True).read_all():
@@ -165,6 +166,21 @@ def test_additions_and_renames_are_never_refused(mysql, pg, seed):
     run = Run(mysql, pg, seed, hide_create=True, clauses=("add", "rename", "key"),
               statements=("alter",) + ("rename_table", "swap") * 4)
     assert [error for _, error in run.read_all() if not is_blurred_label(mysql, error)] == []
+
+
+@pytest.mark.servers("8.4", "mariadb")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_never_refused_with_names_in_the_log(mysql, pg, seed):
+    default = mysql.scalar("SELECT @@binlog_row_metadata")
+    mysql.execute("SET GLOBAL binlog_row_metadata = FULL")
+    try:
+        run = Run(mysql, pg, f"{seed} full", hide_create=True)
+    finally:
+        mysql.execute("SET GLOBAL binlog_row_metadata = %s", (default,))
+
+    # MariaDB logs a BINARY(4) as it does an INET4.
+    assert [error for _, error in run.read_all()
+            if mysql.flavor != "mariadb" or "knowing its type" not in str(error)] == []
 
 
 def depends_on(fact, column, value):

@@ -192,6 +192,22 @@ undo_key_clauses(Sketch *sketch, const DdlStatement *statement,
 	}
 }
 
+/* Whether no conversion between charsets can have changed the labels. */
+static bool
+labels_are_plain(const TableColumn *column)
+{
+	for (int i = 0; i < column->nlabels; i++)
+	{
+		const Label *label = &column->labels[i];
+
+		for (size_t b = 0; label->text != NULL && b < label->length; b++)
+			if (label->text[b] < ' ' || label->text[b] > '~' ||
+				label->text[b] == '?')
+				return false;
+	}
+	return true;
+}
+
 static void
 undo_conversion(Sketch *sketch, CharsetSpec to, const char *blame)
 {
@@ -204,22 +220,8 @@ undo_conversion(Sketch *sketch, CharsetSpec to, const char *blame)
 		if (column->charset == NULL ||
 			(strcmp(column->charset, "binary") == 0 && !to_binary))
 			continue;
-
-		/* Labels that are ASCII were so in any charset. */
-		if (column->type == COLUMN_ENUM || column->type == COLUMN_SET)
-		{
-			bool ascii = !to_binary;
-
-			for (int l = 0; l < column->nlabels; l++)
-				for (size_t b = 0; b < column->labels[l].length; b++)
-					ascii = ascii && column->labels[l].text != NULL &&
-							column->labels[l].text[b] != '?' &&
-							(column->labels[l].text[b] & 0xe0) != 0 &&
-							(column->labels[l].text[b] & 0x80) == 0;
-			if (ascii)
-				continue;
-		}
-		lose_type(sketch, i, blame);
+		if (column->nlabels == 0 || to_binary || !labels_are_plain(column))
+			lose_type(sketch, i, blame);
 	}
 }
 

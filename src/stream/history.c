@@ -10,6 +10,7 @@
 
 #include "utils/memutils.h"
 
+#include "codec/definition.h"
 #include "glue.h"
 #include "stream/history_internal.h"
 #include "stream/history_present.h"
@@ -33,6 +34,8 @@ history_create(Source *source, List *options, TableFilter wants, void *arg)
 	history->supplied = supplied ? supplied_parse(source, supplied) : NIL;
 	history->tables =
 		table_hash_create("mysql_cdc definitions", sizeof(HeldTable));
+	history->databases =
+		table_hash_create("mysql_cdc databases", sizeof(KnownDatabase));
 	history->statement_context = AllocSetContextCreate(
 		history->context, "mysql_cdc statement", ALLOCSET_DEFAULT_SIZES);
 	return history;
@@ -111,7 +114,10 @@ history_hold(History *history, TableName name, const TableDef *table,
 	held = replace_held(history, name, table);
 	table = held ? held->table : NULL;
 	if (table != NULL)
+	{
 		held->supplied = old.supplied;
+		held->keys_lost = old.keys_lost;
+	}
 	if (table != NULL && old.assumed_until != NULL)
 		held->assumed_until = arena_copy(context_arena(held->context),
 										 old.assumed_until, sizeof(Position));
@@ -178,10 +184,11 @@ hold_finding(History *history, TableName name, const Finding *finding,
 {
 	const TableDef *table =
 		history_hold(history, name, finding->table, at, finding->origin);
+	HeldTable *held = find_held(history, name);
 
+	held->keys_lost = finding->keys_lost;
 	if (strcmp(finding->origin, ORIGIN_ASSUMED) == 0)
 	{
-		HeldTable *held = find_held(history, name);
 		Position end = source_log_end(history->source, NULL);
 
 		held->assumed_until =
@@ -242,6 +249,19 @@ fit_held(History *history, HeldTable *held, const Position *at,
 	return hold_finding(history, name, &finding, at);
 }
 
+/* The server may know more by now, such as a label from a new row. */
+static HeldTable *
+review_seed(History *history, HeldTable *held, const Position *at)
+{
+	TableName name = held->name;
+	const TableDef *table = learn_more(history, held->table, at);
+
+	held->seeded = false;
+	if (strcmp(definition_to_json(table), definition_to_json(held->table)) != 0)
+		history_hold(history, name, table, at, ORIGIN_REWOUND);
+	return find_held(history, name);
+}
+
 static const TableDef *
 look_up(History *history, TableName name, const Position *at,
 		const TableMap *map)
@@ -249,14 +269,9 @@ look_up(History *history, TableName name, const Position *at,
 	HeldTable *held = history_held(history, name, at);
 	Finding finding;
 
-	/* The server may know more by now, such as a label from a new row. */
 	if (held != NULL && held->seeded && map != NULL &&
 		table_has_unknown(held->table, UNKNOWN_TO_READ))
-	{
-		history_hold(history, name, learn_more(history, held->table, at), at,
-					 ORIGIN_REWOUND);
-		held = find_held(history, name);
-	}
+		held = review_seed(history, held, at);
 	if (held != NULL)
 		return map ? fit_held(history, held, at, map) : held->table;
 

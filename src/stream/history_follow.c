@@ -164,6 +164,32 @@ rows_replaced(const DdlStatement *statement)
 	return NULL;
 }
 
+/* Then its cascades, which most servers do not log, were not applied. */
+static bool
+drops_unknown_foreign_key(const DdlStatement *statement, const HeldTable *held)
+{
+	const TableDef *table = held->table;
+
+	for (int i = 0; i < statement->nclauses; i++)
+	{
+		const AlterClause *clause = &statement->clauses[i];
+		bool surely_drops =
+			clause->kind == CLAUSE_DROP_FOREIGN_KEY && !clause->conditional;
+		bool may_drop = clause->kind == CLAUSE_DROP_FOREIGN_KEY ||
+						clause->kind == CLAUSE_DROP_CONSTRAINT;
+		int k = 0;
+
+		if (!surely_drops && !(may_drop && held->keys_lost))
+			continue;
+		while (k < table->nforeign_keys &&
+			   !name_equal(table->foreign_keys[k].name, clause->name))
+			k++;
+		if (k == table->nforeign_keys)
+			return true;
+	}
+	return false;
+}
+
 static void
 follow_alter(Following *following, const DdlStep *step)
 {
@@ -192,6 +218,12 @@ follow_alter(Following *following, const DdlStep *step)
 					  psprintf("could not be followed: %s", failure.message));
 		return;
 	}
+	if (applied.rows_unknown == NULL && following->history->recorder != NULL &&
+		drops_unknown_foreign_key(
+			&statement,
+			history_held(following->history, step->name, following->at)))
+		applied.rows_unknown =
+			"it had a foreign key that the log no longer shows";
 	change = report(following, TABLE_ALTERED, step->name, before,
 					hold(following, step->name,
 						 completed(following, before, applied.after)));
@@ -229,6 +261,34 @@ follow_drop(Following *following, TableName name)
 
 	hold(following, name, NULL);
 	report(following, TABLE_DROPPED, name, before, NULL);
+}
+
+/* A statement that failed on some of its tables may have removed this one. */
+static bool
+is_gone(Following *following, const DdlStep *step)
+{
+	History *history = following->history;
+	Finding finding;
+
+	if (step->ddl->statement.error_code == 0 ||
+		!history_wants(history, step->name))
+		return false;
+	finding = learn_definition(history, step->name, following->at, NULL);
+	return finding.table == NULL && finding.obstacle.absent;
+}
+
+static void
+follow_opaque_step(Following *following, const DdlStep *step, const char *why)
+{
+	ListCell *cell;
+
+	if (step->name.table == NULL)
+		foreach(cell, held_names(following->history, NULL))
+			follow_opaque(following, *(TableName *) lfirst(cell), why);
+	else if (is_gone(following, step))
+		follow_drop(following, step->name);
+	else
+		follow_opaque(following, step->name, why);
 }
 
 static void
@@ -343,7 +403,6 @@ follow_step(Following *following, const DdlStep *step,
 			const DdlStatement *statement, const char *why_opaque)
 {
 	const TableDef *table;
-	ListCell *cell;
 
 	if (step->kind != DDL_STEP_RENAME)
 		report_renames(following);
@@ -373,12 +432,7 @@ follow_step(Following *following, const DdlStep *step,
 			follow_drop(following, step->name);
 			break;
 		case DDL_STEP_OPAQUE:
-			if (step->name.table != NULL)
-				follow_opaque(following, step->name, why_opaque);
-			else
-				foreach(cell, held_names(following->history, NULL))
-					follow_opaque(following, *(TableName *) lfirst(cell),
-								  why_opaque);
+			follow_opaque_step(following, step, why_opaque);
 			break;
 		case DDL_STEP_CREATE_DATABASE:
 		case DDL_STEP_ALTER_DATABASE:

@@ -27,11 +27,19 @@ typedef struct HeldTable
 	MemoryContext context; /* of the name and the definition */
 	const TableDef *table; /* NULL only keeps a supplied one from applying */
 	bool supplied;		   /* and not yet borne out by a map */
+	bool keys_lost;		   /* it may have keys that the definition lacks */
 	bool seeded;		   /* and not yet looked at again */
 
 	/* With assume_no_ddl, where the log ended when the catalog was read. */
 	const Position *assumed_until;
 } HeldTable;
+
+typedef struct KnownDatabase
+{
+	TableName name; /* with "" for the table */
+	char charset[NAMEDATALEN];
+	char collation[NAMEDATALEN]; /* or empty */
+} KnownDatabase;
 
 struct History
 {
@@ -42,12 +50,12 @@ struct History
 	HistoryRecorder recorder;
 	void *recorder_arg;
 	bool assume_no_ddl;
-	List *supplied; /* the texts of table_definitions, and their names */
+	List *supplied; /* the DdlStatements of table_definitions */
 
 	DdlLog log;
 	int scans_for_bulk;
 	HTAB *tables;	 /* HeldTables */
-	HTAB *databases; /* their default charsets, where known */
+	HTAB *databases; /* KnownDatabases */
 	uint64 generation;
 
 	/* The last statement that was followed, and the definitions it replaced. */
@@ -62,6 +70,7 @@ typedef struct Finding
 	const TableDef *table;
 	const char *origin;
 	Obstacle obstacle;
+	bool keys_lost;
 } Finding;
 
 /* history.c */

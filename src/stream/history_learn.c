@@ -27,12 +27,6 @@
 #define TABLES_PER_SCAN 50
 #define SCANS_BEFORE_BULK 8
 
-typedef struct KnownDatabase
-{
-	TableName name; /* with "" for the table */
-	CharsetSpec charset;
-} KnownDatabase;
-
 static const TableDef *
 fitted(Source *source, const TableDef *table, const TableMap *map,
 	   Failure *failure)
@@ -60,14 +54,15 @@ assume_present(History *history, TableName name, const TableMap *map)
 static Finding
 finding_of_sketch(Source *source, const Rewound *rewound, const TableMap *map)
 {
-	Finding finding = {NULL,
-					   rewound->unchanged ? ORIGIN_CATALOG : ORIGIN_REWOUND,
-					   rewound->obstacle};
+	Finding finding = {.origin =
+						   rewound->unchanged ? ORIGIN_CATALOG : ORIGIN_REWOUND,
+					   .obstacle = rewound->obstacle};
 	MapReader reader = map_reader(source, map);
 	Failure failure;
 
 	if (rewound->sketch == NULL)
 		return finding;
+	finding.keys_lost = rewound->sketch->keys_lost;
 	finding.table = map ? sketch_align(rewound->sketch, &reader, &failure)
 						: sketch_table(rewound->sketch);
 	if (finding.table != NULL || map == NULL)
@@ -104,7 +99,7 @@ stored_definition(Source *source, TableName name, const Place *place)
 	SourceOffset *witness;
 	TableDef *table;
 
-	if (!IsTransactionState())
+	if (!IsTransactionState() || IsInParallelMode())
 		return NULL;
 	at.pos += place->passed;
 	table =
@@ -205,6 +200,7 @@ learn_definition(History *history, TableName name, const Position *at,
 		return finding;
 
 	finding.origin = ORIGIN_TABLE_MAP;
+	finding.keys_lost = true;
 	finding.table = table_from_map(
 		&reader, finding.obstacle.blame ? finding.obstacle.blame
 										: "a change that was not logged");
@@ -230,30 +226,19 @@ void
 note_database_charset(History *history, const char *database,
 					  CharsetSpec charset)
 {
-	MemoryContext old = MemoryContextSwitchTo(history->context);
 	TableName name = {database, ""};
-	KnownDatabase *known;
+	KnownDatabase *known =
+		hash_search(history->databases, &name, HASH_REMOVE, NULL);
 
-	if (history->databases == NULL)
-		history->databases =
-			table_hash_create("mysql_cdc databases", sizeof(KnownDatabase));
-	known = hash_search(history->databases, &name, HASH_REMOVE, NULL);
 	if (known != NULL)
 		pfree(unconstify(char *, known->name.database));
-	if (charset.charset != NULL)
-	{
-		/* One allocation holds the three strings. */
-		const char *collation = charset.collation ? charset.collation : "";
-		char *strings =
-			psprintf("%s%c%s%c%s", database, 0, charset.charset, 0, collation);
-
-		name.database = strings;
-		known = hash_search(history->databases, &name, HASH_ENTER, NULL);
-		known->charset.charset = strings += strlen(strings) + 1;
-		known->charset.collation =
-			charset.collation ? strings + strlen(strings) + 1 : NULL;
-	}
-	MemoryContextSwitchTo(old);
+	if (charset.charset == NULL)
+		return;
+	name.database = MemoryContextStrdup(history->context, database);
+	known = hash_search(history->databases, &name, HASH_ENTER, NULL);
+	strlcpy(known->charset, charset.charset, NAMEDATALEN);
+	strlcpy(known->collation, charset.collation ? charset.collation : "",
+			NAMEDATALEN);
 }
 
 CharsetSpec
@@ -263,13 +248,12 @@ learn_database_charset(History *history, const char *database,
 	Place place = history_place(history, at);
 	TableName name = {database, ""};
 	KnownDatabase *known =
-		history->databases
-			? hash_search(history->databases, &name, HASH_FIND, NULL)
-			: NULL;
+		hash_search(history->databases, &name, HASH_FIND, NULL);
 	CharsetSpec charset;
 
 	if (known != NULL)
-		return known->charset;
+		return (CharsetSpec){known->charset,
+							 known->collation[0] ? known->collation : NULL};
 	if (history->assume_no_ddl)
 		charset = present_database_charset(history->source, database);
 	else

@@ -18,7 +18,7 @@
 #define MYSQL_NO_SUCH_TABLE 1146
 
 /* The longest that the server may search a table for the labels in use. */
-#define LABEL_SEARCH_HINT "/*+ MAX_EXECUTION_TIME(10000) */"
+#define LABEL_SEARCH_HINT "/*+ MAX_EXECUTION_TIME(3000) */"
 
 static char *
 cell_text(const Cell *cell)
