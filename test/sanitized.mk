@@ -30,7 +30,13 @@ $(SANITIZED)/%_fuzz: test/fuzz/%_fuzz.c $(PLAIN_LIBRARY)
 	@$(SANITIZED_CC) $(SANITIZED_CFLAGS) -fsanitize=fuzzer -o $@ $< $(PLAIN_LIBRARY) \
 		$(COMPRESSION_LIBS) -lm
 
-.PHONY: unit fuzz
+$(SANITIZED)/%: test/tools/%.c $(PLAIN_LIBRARY)
+	@$(SANITIZED_CC) $(SANITIZED_CFLAGS) -o $@ $< $(PLAIN_LIBRARY) $(COMPRESSION_LIBS) -lm
+
+# Programs that pytest drives.
+unit-tools: $(patsubst test/tools/%.c,$(SANITIZED)/%,$(wildcard test/tools/*.c))
+
+.PHONY: unit unit-tools fuzz
 .PRECIOUS: $(SANITIZED)/%_test $(SANITIZED)/%_fuzz
 
 unit: $(UNIT:%=unit-%)

@@ -255,12 +255,13 @@ build_columns(TableEdit *edit, CharsetSpec database)
 		{
 			ColumnSpec spec = *edited->spec;
 
-			/* CONVERT TO overrides even a charset that the statement gives. */
-			if (convert && !charset_is(spec.column.charset, "binary"))
-			{
-				spec.column.charset = spec.column.collation = NULL;
-				spec.binary_collation = false;
-			}
+			if (convert)
+				column_convert_spec(
+					context, &spec,
+					edited->old_column < 0
+						? NULL
+						: &edit->before->columns[edited->old_column],
+					charset);
 			edited->column = column_build(context, &spec, charset);
 		}
 		else

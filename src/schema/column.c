@@ -183,3 +183,25 @@ column_convert(const DdlContext *context, TableColumn *column,
 		 !(charset_is(charset.charset, "utf8mb4") || text_is_ascii(value))))
 		column->default_kind = DEFAULT_EXPRESSION;
 }
+
+void
+column_convert_spec(const DdlContext *context, ColumnSpec *spec,
+					const TableColumn *old, CharsetSpec charset)
+{
+	/* The conversion overrides even a charset that the statement gives. */
+	if (!charset_is(spec->column.charset, "binary"))
+	{
+		spec->column.charset = spec->column.collation = NULL;
+		spec->binary_collation = false;
+	}
+
+	/* MySQL 8 sizes a TEXT for the old column, whichever kind was named. */
+	if (context->mariadb || context->version < 80000 || old == NULL ||
+		spec->column.type != COLUMN_TEXT || charset.charset == NULL ||
+		charset_is(old->charset, charset.charset))
+		return;
+	spec->sized_text = true;
+	spec->column.length = old->type == COLUMN_JSON ? UINT32_MAX : old->length;
+	if (old->type == COLUMN_TEXT)
+		spec->column.length /= charset_width(old->charset);
+}

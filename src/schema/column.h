@@ -15,6 +15,10 @@ extern int column_integer_bits(const TableColumn *column);
 extern void column_convert(const DdlContext *context, TableColumn *column,
 						   CharsetSpec charset);
 
+/* The same, on one that the statement defines; "old" is NULL if it is new. */
+extern void column_convert_spec(const DdlContext *context, ColumnSpec *spec,
+								const TableColumn *old, CharsetSpec charset);
+
 /* default.c: the column has its type, charset and labels already. */
 extern void column_set_default(const DdlContext *context, TableColumn *column,
 							   const Literal *literal);
