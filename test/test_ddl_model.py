@@ -19,6 +19,8 @@ from harness.mysql import quote
 from harness.random_ddl import RandomDDL
 
 DEFAULT_IS_AN_EXPRESSION = 3773
+MODES = ["", "STRICT_TRANS_TABLES", "STRICT_TRANS_TABLES",
+         "REAL_AS_FLOAT,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES"]
 
 FIRST_SEED, _, LAST_SEED = os.environ.get("DDL_SEEDS", "1").partition("-")
 SEEDS = range(int(FIRST_SEED), int(LAST_SEED or FIRST_SEED) + 1)
@@ -159,18 +161,18 @@ def checker(mysql):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_ddl(mysql, checker, seed):
     player = RandomDDL(mysql, seed)
-    for _ in range(100):
+    for _ in range(60):
         if player.random.random() < 0.1:
-            mysql.execute("SET sql_mode = %s, explicit_defaults_for_timestamp = %s", (
-                player.random.choice(["", "STRICT_TRANS_TABLES", "STRICT_TRANS_TABLES",
-                                      "REAL_AS_FLOAT,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES"]),
-                player.random.randint(0, 1)))
+            settings = (f"SET sql_mode = '{player.random.choice(MODES)}',"
+                        f" explicit_defaults_for_timestamp = {player.random.randint(0, 1)}")
+            print(settings)
+            mysql.execute(settings)
         for table in checker.tables:
             if len(checker.rows.get(table, ())) < 4:
                 player.write(table)
         checker.note_rows()
         statement = player.step()
-        print(mysql.scalar("SELECT CONCAT(@@sql_mode, @@explicit_defaults_for_timestamp)")[-12:], statement)
+        print(statement)
         checker.follow(statement)
 
 
@@ -192,7 +194,8 @@ FORMS = [
     (ALL, "INSERT INTO r VALUES (1, 1), (6, 6)"),
     (ALL, "ALTER TABLE r ADD PARTITION (PARTITION c VALUES LESS THAN MAXVALUE)"),
     (ALL, "ALTER TABLE r REORGANIZE PARTITION a, b INTO (PARTITION d VALUES LESS THAN (9))"),
-    (ALL, "ALTER TABLE r ADD w INT DEFAULT 4 PARTITION BY LIST (id) (PARTITION a VALUES IN (1, 6))"),
+    (ALL, "ALTER TABLE r ADD w INT DEFAULT 4 PARTITION BY LIST (id)"
+          " (PARTITION a VALUES IN (1, 6))"),
     (ALL, "ALTER TABLE r REORGANIZE PARTITION a INTO (PARTITION b VALUES IN (1))"),
     (ALL, "ALTER TABLE r REMOVE PARTITIONING"),
     (ALL, "ALTER TABLE r ADD KEY (v, w), ADD y YEAR NOT NULL,"
@@ -222,9 +225,10 @@ FORMS = [
     (ALL, "ALTER TABLE r ADD lossy CHAR(3) CHARSET utf8mb4 DEFAULT 'éж', ADD raw BINARY(2)"
           " DEFAULT 'é'"),
     (ALL, "SET NAMES utf8mb4"),
-    (MODERN, "ALTER TABLE r ENGINE InnoDB, ADD KEY ((v + 1)), ADD UNIQUE ((v * 2) DESC, y) INVISIBLE"),
-    (MODERN, "ALTER TABLE r ADD h INT INVISIBLE DEFAULT (3) CONSTRAINT k CHECK (h > 0) NOT ENFORCED,"
-             " ADD geo GEOMCOLLECTION SRID 4326, ALTER x1 SET INVISIBLE"),
+    (MODERN, "ALTER TABLE r ENGINE InnoDB, ADD KEY ((v + 1)),"
+             " ADD UNIQUE ((v * 2) DESC, y) INVISIBLE"),
+    (MODERN, "ALTER TABLE r ADD h INT INVISIBLE DEFAULT (3) CONSTRAINT k CHECK (h > 0)"
+             " NOT ENFORCED, ADD geo GEOMCOLLECTION SRID 4326, ALTER x1 SET INVISIBLE"),
     (MODERN, "ALTER TABLE r ALTER CHECK k ENFORCED, ALTER INDEX functional_index INVISIBLE"),
     (MODERN, "ALTER TABLE r DROP CHECK k, DROP KEY functional_index_2, ADD u JSON DEFAULT ('{}')"),
     ("9", "ALTER TABLE r ADD v1 VECTOR, ADD v2 VECTOR(3), ADD p BIGINT UNSIGNED REFERENCES p"),

@@ -23,15 +23,21 @@ parse_database_options(Parser *parser)
 			parser_skip(parser);
 }
 
+/* ALTER DATABASE may leave the name out, and a name may look like an option. */
+static bool
+at_database_option(const Parser *parser)
+{
+	if (parser_at(parser, "CHARSET|ENCRYPTION|COMMENT"))
+		return !parser_at(parser, "CHARSET|ENCRYPTION|COMMENT "
+								  "DEFAULT|CHARACTER|CHAR|CHARSET|COLLATE");
+	return parser_at(parser, "DEFAULT|CHARACTER|CHAR|COLLATE|READ");
+}
+
 static void
 parse_database(Parser *parser, DdlKind kind)
 {
 	DdlStatement *statement = parser->statement;
-	bool unnamed = kind == DDL_ALTER_DATABASE &&
-				   (parser_at(parser, "DEFAULT|CHARACTER|CHAR|COLLATE|READ") ||
-					(parser_at(parser, "CHARSET") &&
-					 !parser_at(parser, "CHARSET DEFAULT|CHARACTER|CHARSET|"
-										"COLLATE")));
+	bool unnamed = kind == DDL_ALTER_DATABASE && at_database_option(parser);
 
 	statement->kind = kind;
 	statement->conditional = parser_take(parser, "IF EXISTS") ||
@@ -186,6 +192,32 @@ skip_settings(Parser *parser)
 	return sets_mode;
 }
 
+/* Amazon RDS keeps tables of its own, and logs their writes as statements. */
+static bool
+is_housekeeping(const Parser *parser)
+{
+	Parser lookahead = *parser;
+	TableName name;
+
+	if (!parser_take(&lookahead, "INSERT INTO") &&
+		!parser_take(&lookahead, "DELETE FROM"))
+		return false;
+	name = parse_table_name(&lookahead, parser->context->database);
+	return strcmp(name.database, "mysql") == 0 &&
+		   strncmp(name.table, "rds_", 4) == 0 && !parser_at(&lookahead, ",");
+}
+
+static bool
+may_change_rows(const Parser *parser)
+{
+	if (parser_at(parser, "BEGIN NOT ATOMIC") ||
+		parser_at(parser, "ANALYZE FORMAT|UPDATE|DELETE|INSERT|REPLACE"))
+		return true;
+	return !parser_at_end(parser) && !parser_at(parser, IDLE_VERBS) &&
+		   !parser_at(parser, "SET PASSWORD|DEFAULT|ROLE") &&
+		   !is_housekeeping(parser);
+}
+
 static void
 parse_statement(Parser *parser)
 {
@@ -199,10 +231,7 @@ parse_statement(Parser *parser)
 		parse_rename_tables(parser);
 	else if (parser_take(parser, "TRUNCATE"))
 		parse_truncate(parser);
-	else if (parser_at(parser, "BEGIN NOT ATOMIC") ||
-			 parser_at(parser, "ANALYZE FORMAT|UPDATE|DELETE|INSERT|REPLACE") ||
-			 !(parser_at_end(parser) || parser_at(parser, IDLE_VERBS) ||
-			   parser_at(parser, "SET PASSWORD|DEFAULT|ROLE")))
+	else if (may_change_rows(parser))
 		parser->statement->kind = DDL_WRITE;
 }
 

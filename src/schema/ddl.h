@@ -17,9 +17,10 @@
 #define DDL_MAX_NESTING 1000 /* parentheses */
 #define DDL_MAX_COLUMNS 4200
 #define DDL_MAX_KEYS 256
-#define DDL_MAX_KEY_PARTS 64  /* columns of one key */
-#define DDL_MAX_CLAUSES 10000 /* of one ALTER TABLE */
-#define DDL_MAX_NAME_BYTES 1024
+#define DDL_MAX_KEY_PARTS 64		/* columns of one key */
+#define DDL_MAX_CLAUSES 10000		/* of one ALTER TABLE */
+#define DDL_MAX_ALL_KEY_PARTS 10000 /* of one statement */
+#define DDL_MAX_NAME_BYTES 300
 
 /* The bits of sql_mode that matter here. */
 #define SQL_MODE_REAL_AS_FLOAT (UINT64_C(1) << 0)

@@ -59,6 +59,9 @@ parse_key_parts(Parser *parser, KeySpec *key)
 	{
 		if (key->nparts == DDL_MAX_KEY_PARTS)
 			parser_over_limit(parser, "columns in a key", DDL_MAX_KEY_PARTS);
+		if (parser->nkey_parts++ == DDL_MAX_ALL_KEY_PARTS)
+			parser_over_limit(parser, "columns in all keys",
+							  DDL_MAX_ALL_KEY_PARTS);
 		parts = arena_extend(parser->context->arena, parts, key->nparts,
 							 sizeof(KeyPartSpec));
 		parts[key->nparts++] = parse_key_part(parser);

@@ -17,6 +17,7 @@ typedef struct Parser
 	DdlStatement *statement;
 	AlterClause *clauses;
 	TableName *tables;
+	int nkey_parts;
 	Failure *failure;
 	bool failed;
 } Parser;

@@ -109,8 +109,20 @@ table_copy(Arena arena, const TableDef *table)
 bool
 name_equal(const char *a, const char *b)
 {
-	const char *a_end = a + strlen(a);
-	const char *b_end = b + strlen(b);
+	const char *a_end;
+	const char *b_end;
+	size_t same = 0;
+
+	/* Pass the characters that are alike to the byte. */
+
+	while (a[same] != '\0' && a[same] == b[same])
+		same++;
+	while (same > 0 && (a[same] & 0xC0) == 0x80)
+		same--;
+	a += same;
+	b += same;
+	a_end = a + strlen(a);
+	b_end = b + strlen(b);
 
 	while (a < a_end && b < b_end)
 		if (unicode_lower(unicode_read(&a, a_end)) !=

@@ -91,6 +91,11 @@ test_kinds(void)
 	check_kind("insert into t values (1)", DDL_WRITE, "");
 	check_kind("SELECT `db`.`f`()", DDL_WRITE, "");
 	check_kind("SET STATEMENT a=1 FOR DELETE FROM t", DDL_WRITE, "");
+	check_kind("INSERT INTO mysql.rds_heartbeat2(id, value) values (1,2)",
+			   DDL_NONE, "");
+	check_kind("INSERT INTO rds_heartbeat2(id, value) values (1,2)", DDL_WRITE,
+			   "");
+	check_kind("DELETE FROM mysql.rds_sysinfo, t USING t", DDL_WRITE, "");
 	check_kind("FROBNICATE t", DDL_WRITE, "");
 	check_kind("/*!40000 truncate x.1e5 */;", DDL_TRUNCATE, "x.1e5");
 	check_kind("DROP TABLES a, `b``` . c CASCADE", DDL_DROP_TABLES,
@@ -177,6 +182,8 @@ test_limits(void)
 				"64 labels");
 	check_limit(repeat("ALTER TABLE t ", "DROP a,", DDL_MAX_CLAUSES, "DROP a"),
 				"10000 clauses");
+	check_limit(repeat("CREATE TABLE t (", "KEY (a,b,c),", 4000, "a INT)"),
+				"10000 columns in all keys");
 	check_limit(repeat("TRUNCATE ", "t", DDL_MAX_NAME_BYTES + 1, ""),
 				"bytes in a name");
 }
