@@ -381,15 +381,11 @@ cell_text(Sync *sync, const StreamTable *table, int i, const Cell *cell)
 	ConvertContext context = {.source = sync->source};
 	const TableColumn *column = &table->def->columns[i];
 	PgType type = mapped_type(column);
-	Oid output;
-	bool varlena;
-	bool isnull;
-	Datum value = convert(converter_create(&context, column, FORMAT_LOG,
-										   &table->map->columns[i], type, true),
-						  cell, &isnull);
 
-	getTypeOutputInfo(type.oid, &output, &varlena);
-	return isnull ? NULL : OidOutputFunctionCall(output, value);
+	return convert_to_text(converter_create(&context, column, FORMAT_LOG,
+											&table->map->columns[i], type,
+											true),
+						   cell, type.oid);
 }
 
 static void

@@ -13,14 +13,12 @@
 #include "utils/rel.h"
 
 #include "apply/layout.h"
+#include "apply/owner.h"
 #include "compat.h"
 #include "glue.h"
 #include "value/names.h"
 
-/* A btree entry holds 2704 bytes; the rest is for headers and an origin. */
-#define MAX_BTREE_KEY_BYTES 2200
-
-static uint64
+uint64
 largest_size(const TableColumn *column)
 {
 	uint64 size = 32;
@@ -268,4 +266,32 @@ type_sql(PgType type)
 	return format_type_extended(type.oid, type.typmod,
 								FORMAT_TYPE_TYPEMOD_GIVEN |
 									FORMAT_TYPE_FORCE_QUALIFY);
+}
+
+char *
+literal_sql(Oid owner, ConvertContext *context, const TableColumn *column,
+			const Cell *cell, PgType type, bool in_key)
+{
+	OwnerScope scope;
+	char *text;
+
+	become_owner(owner, &scope);
+	text = convert_to_text(
+		converter_create(context, column, FORMAT_LITERAL, NULL, type, in_key),
+		cell, type.oid);
+	leave_owner(&scope);
+	return text ? psprintf("%s::%s", quote_literal_cstr(text), type_sql(type))
+				: NULL;
+}
+
+char *
+convert_to_text(Converter *converter, const Cell *cell, Oid type)
+{
+	Oid output;
+	bool varlena;
+	bool isnull;
+	Datum value = convert(converter, cell, &isnull);
+
+	getTypeOutputInfo(type, &output, &varlena);
+	return isnull ? NULL : OidOutputFunctionCall(output, value);
 }

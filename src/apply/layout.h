@@ -15,6 +15,9 @@
 	"_op text NOT NULL, _commit_time timestamptz NOT NULL, "                   \
 	"_file text NOT NULL, _pos bigint NOT NULL, _seq bigint NOT NULL"
 
+/* A btree entry holds 2704 bytes; the rest is for headers and an origin. */
+#define MAX_BTREE_KEY_BYTES 2200
+
 typedef struct LocalColumn
 {
 	const char *name; /* NULL if it is hidden or excluded */
@@ -57,7 +60,18 @@ extern Attribute *attribute_find(Oid relid, const char *name);
 /* The same, but a missing one is an error. */
 extern Attribute *attribute_get(Oid relid, const char *name);
 
+/* The most bytes that a value of the column takes in an index here. */
+extern uint64 largest_size(const TableColumn *column);
+
 extern char *type_sql(PgType type);
+
+/* A cell in FORMAT_LITERAL as SQL, for that owner's table; NULL for NULL. */
+extern char *literal_sql(Oid owner, ConvertContext *context,
+						 const TableColumn *column, const Cell *cell,
+						 PgType type, bool in_key);
+
+/* By the output function of the converter's type; NULL for NULL. */
+extern char *convert_to_text(Converter *converter, const Cell *cell, Oid type);
 
 static inline bool
 same_type(PgType a, PgType b)

@@ -17,6 +17,7 @@
 #include "utils/syscache.h"
 
 #include "apply/owner.h"
+#include "catalog/access.h"
 
 void
 become_owner(Oid owner, OwnerScope *scope)
@@ -47,13 +48,6 @@ relation_owner(Oid relid)
 	return owner;
 }
 
-void
-use_safe_search_path(void)
-{
-	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET,
-					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
 uint64
 execute_as(Oid owner, const char *format, ...)
 {
@@ -74,7 +68,6 @@ execute_as(Oid owner, const char *format, ...)
 	} while (needed > 0);
 
 	become_owner(owner, &scope);
-	use_safe_search_path();
 	SPI_connect();
 	if (SPI_execute(sql.data, false, 0) < 0)
 		elog(ERROR, "could not run \"%s\"", sql.data);
@@ -142,4 +135,53 @@ text_rows_value(TextRows *rows, int column)
 	Datum value = slot_getattr(rows->slot, column + 1, &isnull);
 
 	return isnull ? NULL : TextDatumGetCString(value);
+}
+
+char *
+value_as(Oid owner, const char *sql)
+{
+	SPIPlanPtr plan = prepare_as(owner, sql, 0, NULL);
+	TextRows *rows = run_as(owner, plan, NULL, 1);
+	char *value = NULL;
+
+	SPI_freeplan(plan);
+	while (text_rows_next(rows))
+		value = text_rows_value(rows, 0);
+	return value;
+}
+
+void
+create_temporary_table(const char *sql)
+{
+	Oid user;
+	int security;
+
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(catalog_owner(), SECURITY_LOCAL_USERID_CHANGE);
+	SPI_connect();
+	if (SPI_execute(sql, false, 0) < 0)
+		elog(ERROR, "could not run \"%s\"", sql);
+	SPI_finish();
+	SetUserIdAndSecContext(user, security);
+}
+
+void
+use_worker_settings(GucAction action)
+{
+	static const char *const settings[][2] = {
+		{"search_path", "pg_catalog, pg_temp"},
+		{"session_replication_role", "replica"},
+		{"datestyle", "ISO, YMD"},
+		{"intervalstyle", "postgres"},
+		{"timezone", "UTC"},
+		{"extra_float_digits", "3"},
+		{"bytea_output", "hex"},
+		{"array_nulls", "on"},
+		{"standard_conforming_strings", "on"},
+		{"max_parallel_workers_per_gather", "0"},
+		{"jit", "off"}};
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		set_config_option(settings[i][0], settings[i][1], PGC_SUSET,
+						  PGC_S_SESSION, action, true, 0, false);
 }

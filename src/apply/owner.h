@@ -6,6 +6,7 @@
 #define APPLY_OWNER_H
 
 #include "executor/spi.h"
+#include "utils/guc.h"
 #include "utils/tuplestore.h"
 
 typedef struct OwnerScope
@@ -21,7 +22,7 @@ extern void leave_owner(const OwnerScope *scope);
 
 extern Oid relation_owner(Oid relid);
 
-/* Runs a statement with a safe search_path; returns its count of rows. */
+/* Under use_worker_settings().  Returns the statement's count of rows. */
 extern uint64 execute_as(Oid owner, const char *format, ...)
 	pg_attribute_printf(2, 3);
 
@@ -41,7 +42,14 @@ extern TextRows *run_as(Oid owner, SPIPlanPtr plan, ParamListInfo parameters,
 extern bool text_rows_next(TextRows *rows);
 extern char *text_rows_value(TextRows *rows, int column);
 
-/* Until the enclosing nest level of settings ends. */
-extern void use_safe_search_path(void);
+/* The one text value of a query; NULL for NULL or no row. */
+extern char *value_as(Oid owner, const char *sql);
+
+/* As the extension's owner, since a restricted operation cannot. */
+extern void create_temporary_table(const char *sql);
+
+/* Whatever a database or session has set, values and rows must come out alike.
+ */
+extern void use_worker_settings(GucAction action);
 
 #endif

@@ -247,26 +247,13 @@ rename_columns(const Reshape *r)
 static const char *
 fill_sql(const Reshape *r, int i, PgType type)
 {
-	Converter *converter;
-	Datum value;
-	Oid output;
-	bool isnull;
-	bool varlena;
-
 	if (r->origins == NULL || r->sources[i] >= 0 ||
 		r->origins[i].fill.state != CELL_VALUE ||
 		r->table->options.mode == MODE_HISTORY)
 		return NULL;
-	converter =
-		converter_create(&r->table->convert, &r->new->def->columns[i],
-						 FORMAT_LITERAL, NULL, type, r->new->columns[i].in_key);
-	value = convert(converter, &r->origins[i].fill, &isnull);
-	if (isnull)
-		return NULL;
-	getTypeOutputInfo(type.oid, &output, &varlena);
-	return psprintf("%s::%s",
-					quote_literal_cstr(OidOutputFunctionCall(output, value)),
-					type_sql(type));
+	return literal_sql(r->target.owner, &r->table->convert,
+					   &r->new->def->columns[i], &r->origins[i].fill, type,
+					   r->new->columns[i].in_key);
 }
 
 static void
@@ -276,7 +263,6 @@ add_column(const Reshape *r, int i)
 	const char *name = quote_identifier(column->name);
 	Attribute *attribute = attribute_find(r->target.relid, column->name);
 	const char *fill;
-	OwnerScope scope;
 
 	if (attribute != NULL && !is_shard(r) &&
 		r->sync->subscription->ddl_policy == DDL_KEEP &&
@@ -287,9 +273,7 @@ add_column(const Reshape *r, int i)
 		move_leftover_aside(r, attribute);
 		attribute = NULL;
 	}
-	become_owner(r->target.owner, &scope);
 	fill = fill_sql(r, i, attribute ? attribute->type : column->type);
-	leave_owner(&scope);
 
 	/* A default fills the rows without writing any. */
 	if (attribute == NULL && fill != NULL && !is_shard(r))

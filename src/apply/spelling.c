@@ -10,8 +10,6 @@
 
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
-#include "executor/spi.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
@@ -42,26 +40,6 @@ has_spellings(const TableColumn *column, PgType type)
 	return (column->type == COLUMN_CHAR || column->type == COLUMN_VARCHAR) &&
 		   column->charset != NULL && strcmp(column->charset, "binary") != 0 &&
 		   (type.oid == TEXTOID || type.oid == VARCHAROID);
-}
-
-/* A restricted operation could not create it. */
-static void
-create_table(void)
-{
-	Oid user;
-	int security;
-
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(catalog_owner(), SECURITY_LOCAL_USERID_CHANGE);
-	SPI_connect();
-	if (SPI_execute("CREATE TEMP TABLE mysql_cdc_spellings "
-					"(id bigint, weight bigint, digest bigint, spelling text, "
-					"PRIMARY KEY (id, weight, digest))",
-					false, 0) < 0)
-		elog(ERROR, "could not create a temporary table");
-	SPI_finish();
-	SetUserIdAndSecContext(user, security);
-	table_exists = true;
 }
 
 static void
@@ -206,7 +184,11 @@ spellings_collect(Writer *writer, const TableColumn *column,
 	TextRows *rows = run_as(writer->owner, plan, NULL, 1);
 
 	if (!table_exists)
-		create_table();
+		create_temporary_table(
+			"CREATE TEMP TABLE mysql_cdc_spellings "
+			"(id bigint, weight bigint, digest bigint, spelling text, "
+			"PRIMARY KEY (id, weight, digest))");
+	table_exists = true;
 	spellings->id = int64_text(++last_id);
 	spellings->source = writer->sync->source;
 	spellings->column = column;

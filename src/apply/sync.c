@@ -113,14 +113,18 @@ keep_shape(SyncTable *table, const TableDef *shape)
 		MemoryContextDelete(previous);
 }
 
-static void
-load_table(Sync *sync, TableName name)
+SyncTable *
+sync_read_table(Sync *sync, TableName name)
 {
-	SyncTable *table = sync_make_table(sync, name);
 	TableState *stored = table_state_load(sync->subscription->name, name);
-	MemoryContext old = MemoryContextSwitchTo(table->context);
+	SyncTable *table;
+	MemoryContext old;
 	ListCell *cell;
 
+	if (stored == NULL)
+		return NULL;
+	table = sync_make_table(sync, name);
+	old = MemoryContextSwitchTo(table->context);
 	stored->name = table->state.name;
 	table->state = *stored;
 	table->state.target_schema = pstrdup(stored->target_schema);
@@ -135,7 +139,7 @@ load_table(Sync *sync, TableName name)
 	MemoryContextSwitchTo(old);
 
 	table->streamed_into = stored->copy_started;
-	sync_add_table(sync, table);
+	return table;
 }
 
 void
@@ -149,7 +153,10 @@ sync_load_tables(Sync *sync)
 
 	foreach(cell, names)
 	{
-		load_table(sync, *(TableName *) lfirst(cell));
+		SyncTable *table = sync_read_table(sync, *(TableName *) lfirst(cell));
+
+		if (table != NULL)
+			sync_add_table(sync, table);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(old);

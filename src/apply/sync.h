@@ -88,6 +88,9 @@ extern const Position *sync_position(const Sync *sync);
 
 /* A table that is not yet among the subscription's. */
 extern SyncTable *sync_make_table(Sync *sync, TableName name);
+
+/* The same, as the catalog has it; NULL if it does not. */
+extern SyncTable *sync_read_table(Sync *sync, TableName name);
 extern void sync_add_table(Sync *sync, SyncTable *table);
 
 /* Takes it out of memory and the catalog; the target stays. */

@@ -294,6 +294,30 @@ begin_loose(Source *source, Connection *reader, const TableDef *table,
 	return true;
 }
 
+static void
+prepare_reader(Connection *reader)
+{
+	/* A short wait, since an ALTER can queue behind our own guard. */
+	connection_execute(reader, "SET SESSION lock_wait_timeout = 2");
+	connection_execute(
+		reader, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+}
+
+bool
+snapshot_begin_query(Source *source, Connection *reader, const TableDef *table,
+					 const char *select_list, const KeyRange *range,
+					 const SourceOffset *since)
+{
+	StringInfoData sql;
+	Marks marks;
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "SELECT %s", select_list);
+	append_range_source(&sql, table, range);
+	prepare_reader(reader);
+	return begin_loose(source, reader, table, sql.data, range, since, &marks);
+}
+
 bool
 snapshot_begin(Source *source, Connection *reader, const TableDef *table,
 			   const bool *wanted, const KeyRange *range,
@@ -302,10 +326,7 @@ snapshot_begin(Source *source, Connection *reader, const TableDef *table,
 	char *query = range_query(table, wanted, range);
 	bool begun;
 
-	/* A short wait, since an ALTER can queue behind our own guard. */
-	connection_execute(reader, "SET SESSION lock_wait_timeout = 2");
-	connection_execute(
-		reader, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+	prepare_reader(reader);
 	if (exact && table->engine != NULL && strcmp(table->engine, "innodb") == 0)
 		begun = begin_exact(source, reader, table, query, range, since, marks);
 	else

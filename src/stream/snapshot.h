@@ -39,6 +39,15 @@ extern bool snapshot_begin(Source *source, Connection *reader,
 						   const KeyRange *range, const SourceOffset *since,
 						   bool exact, Marks *marks);
 
+/*
+ * Starts a read of other expressions, whose rows hold every change before
+ * "since".  False as above.
+ */
+extern bool snapshot_begin_query(Source *source, Connection *reader,
+								 const TableDef *table, const char *select_list,
+								 const KeyRange *range,
+								 const SourceOffset *since);
+
 /* After the last row. */
 extern void snapshot_end(Connection *reader);
 

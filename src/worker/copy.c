@@ -23,9 +23,9 @@
 #include "apply/cascade.h"
 #include "apply/load.h"
 #include "apply/window.h"
-#include "catalog/access.h"
 #include "glue.h"
 #include "stream/snapshot.h"
+#include "stream/statistics.h"
 #include "worker/batch.h"
 #include "worker/copy.h"
 #include "worker/follow.h"
@@ -138,28 +138,6 @@ read_is_sound(const Sync *sync)
 }
 
 static int64
-estimate_rows(Sync *sync, TableName name)
-{
-	Connection *connection = source_connection(sync->source);
-	const ServerInfo *server = source_info(sync->source);
-	StringInfoData sql;
-	char *rows;
-
-	if (!server->is_mariadb && server->version >= 80003)
-		connection_execute(connection,
-						   "SET SESSION information_schema_stats_expiry = 0");
-	initStringInfo(&sql);
-	appendStringInfoString(
-		&sql,
-		"SELECT table_rows FROM information_schema.tables WHERE table_schema = ");
-	append_mysql_string(&sql, "utf8", name.database, strlen(name.database));
-	appendStringInfoString(&sql, " AND table_name = ");
-	append_mysql_string(&sql, "utf8", name.table, strlen(name.table));
-	rows = connection_value(connection, sql.data);
-	return rows ? text_int64(rows) : -1;
-}
-
-static int64
 rows_per_piece(const Subscription *subscription, int64 otherwise)
 {
 	int64 limit = subscription->copy_rate_limit;
@@ -178,7 +156,8 @@ plan_read(Sync *sync, SyncTable *table, const TableDef *def)
 	if (!table->state.copy_started)
 	{
 		table->copy_at_once |= table->copy_starts >= STARTS_BEFORE_AT_ONCE;
-		table->state.rows_estimated = estimate_rows(sync, def->name);
+		table->state.rows_estimated =
+			table_estimated_rows(sync->source, def->name);
 		copy.chunk_rows = FIRST_CHUNK_ROWS;
 	}
 	read->context = context;

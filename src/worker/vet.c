@@ -9,6 +9,7 @@
 
 #include "commands/defrem.h"
 
+#include "apply/owner.h"
 #include "apply/target.h"
 #include "glue.h"
 #include "worker/vet.h"
@@ -118,10 +119,12 @@ vet_tables(Sync *sync, const Position *start, bool exists)
 	Position end = source_log_end(sync->source, NULL);
 	List *present = history_list_tables(
 		history_create(sync->source, NIL, sync_wants, sync), &end);
+	int settings = NewGUCNestLevel();
 	List *named = NIL;
 	List *found = NIL;
 	ListCell *cell;
 
+	use_worker_settings(GUC_ACTION_SAVE);
 	vet_names(sync, present, start, exists);
 	foreach(cell, present)
 	{
@@ -142,4 +145,5 @@ vet_tables(Sync *sync, const Position *start, bool exists)
 			errmsg(
 				"table_options names a column \"%s\" that the source does not have",
 				printable(strVal(lfirst(cell)))));
+	AtEOXact_GUC(false, settings);
 }

@@ -7,8 +7,10 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "storage/lock.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -24,28 +26,19 @@
 
 PG_FUNCTION_INFO_V1(mysql_cdc_wait_for_sync);
 
-static bool
-has_reached(const Subscription *subscription, Source *source,
-			const Position *end)
+typedef struct Wait
 {
-	char **row = catalog_row(
-		"SELECT source_offset FROM mysql_cdc.offsets o JOIN mysql_cdc.subscriptions s USING (name) "
-		"WHERE kind = 'subscription' AND name = $1 AND new_tables IS NULL AND NOT EXISTS "
-		"(SELECT FROM mysql_cdc.subscription_tables WHERE subscription = $1 AND state <> 'streaming')",
-		1, subscription->name);
-	SourceOffset *offset = row ? offset_from_json(row[0]) : NULL;
+	const Subscription *subscription;
+	Source *source;
+	Position end;
+	bool needs_every_table; /* also those that are set aside */
+	long pause_ms;
+	MemoryContext context; /* of one poll */
+} Wait;
 
-	return offset != NULL && position_compare(&offset->position, end) >= 0 &&
-		   offset_is_in_log(source, offset);
-}
-
-bool
-wait_for_position(const Subscription *subscription, Source *source,
-				  const Position *end, TimestampTz deadline)
+static Wait
+begin_wait(const Subscription *subscription, Source *source)
 {
-	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "mysql_cdc poll", ALLOCSET_DEFAULT_SIZES);
-
 	if (request_is_pending(subscription->name))
 		ereport(
 			ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
@@ -53,24 +46,100 @@ wait_for_position(const Subscription *subscription, Source *source,
 				"cannot wait for subscription \"%s\" in the transaction that changed it",
 				subscription->name),
 			errhint("Commit first."));
-	for (long pause = 1;; pause = Min(pause + 1, LONGEST_POLL_MS))
-	{
-		MemoryContext old = MemoryContextSwitchTo(context);
-		bool reached = has_reached(subscription, source, end);
-		long left =
-			TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+	return (Wait){.subscription = subscription,
+				  .source = source,
+				  .end = source_log_end(source, NULL),
+				  .context = AllocSetContextCreate(CurrentMemoryContext,
+												   "mysql_cdc poll",
+												   ALLOCSET_DEFAULT_SIZES)};
+}
 
-		MemoryContextSwitchTo(old);
-		MemoryContextReset(context);
-		if (reached || left == 0)
-			return reached;
-		shared_ask_flush(subscription->name);
-		(void) WaitLatch(MyLatch,
-						 WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 Min(pause, left), PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
+static bool
+is_over(const Wait *wait)
+{
+	MemoryContext old = MemoryContextSwitchTo(wait->context);
+	char **row = catalog_row(
+		"SELECT source_offset FROM mysql_cdc.offsets JOIN mysql_cdc.subscriptions USING (name) "
+		"WHERE kind = 'subscription' AND name = $1 AND new_tables IS NULL AND NOT EXISTS "
+		"(SELECT FROM mysql_cdc.subscription_tables WHERE subscription = $1 "
+		"AND state <> 'streaming' AND (state <> 'error' OR $2))",
+		2, wait->subscription->name, wait->needs_every_table ? "t" : "f");
+	SourceOffset *offset = row ? offset_from_json(row[0]) : NULL;
+	bool over = offset != NULL &&
+				position_compare(&offset->position, &wait->end) >= 0 &&
+				offset_is_in_log(wait->source, offset);
+
+	MemoryContextSwitchTo(old);
+	MemoryContextReset(wait->context);
+	return over;
+}
+
+static void
+pause_wait(Wait *wait)
+{
+	wait->pause_ms = Min(wait->pause_ms + 1, LONGEST_POLL_MS);
+	shared_ask_flush(wait->subscription->name);
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+					 wait->pause_ms, PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+}
+
+static void
+check_worker_goes_on(const char *name)
+{
+	WorkerSlot slot;
+
+	if (!shared_read_slot(name, &slot) || !slot.wanted)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("subscription \"%s\" is behind the source, and not running",
+				   name),
+			errhint("Use mysql_cdc.resume_subscription()."));
+	if (slot.setback.trouble == TROUBLE_LASTING)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("subscription \"%s\" has stopped on an error", name),
+				errdetail_internal("%s", slot.setback.text));
+}
+
+static bool
+someone_waits_for(List *tables)
+{
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		LOCKTAG tag;
+
+		SET_LOCKTAG_RELATION(tag, MyDatabaseId, lfirst_oid(cell));
+		/* A lock on the fast path has no waiters, and cannot be asked. */
+		if (LockWaiterCount(&tag) > 0 &&
+			LockHasWaiters(&tag, RowExclusiveLock, false))
+			return true;
 	}
+	return false;
+}
+
+bool
+wait_until_caught_up(const Subscription *subscription, Source *source,
+					 List *locked_tables)
+{
+	Wait wait = begin_wait(subscription, source);
+
+	if (IsolationUsesXactSnapshot())
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"this transaction could not see what the subscription applies"),
+			errhint("Use the isolation level READ COMMITTED."));
+	while (!is_over(&wait))
+	{
+		check_worker_goes_on(subscription->name);
+		if (someone_waits_for(locked_tables))
+			return false;
+		pause_wait(&wait);
+	}
+	return true;
 }
 
 Datum
@@ -78,18 +147,19 @@ mysql_cdc_wait_for_sync(PG_FUNCTION_ARGS)
 {
 	Subscription *subscription =
 		subscription_get_owned(required_text(fcinfo, 0, "name"));
-	Source *source =
-		source_for_server(subscription->server, subscription->owner);
+	Wait wait =
+		begin_wait(subscription, source_for_server(subscription->server,
+												   subscription->owner));
 	TimestampTz deadline = DT_NOEND;
-	Position end;
-	bool reached;
+	bool over;
 
 	if (!PG_ARGISNULL(1))
 		deadline = DatumGetTimestampTz(DirectFunctionCall2(
 			timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()),
 			PG_GETARG_DATUM(1)));
-	end = source_log_end(source, NULL);
-	reached = wait_for_position(subscription, source, &end, deadline);
-	source_disconnect(source);
-	PG_RETURN_BOOL(reached);
+	wait.needs_every_table = true;
+	while (!(over = is_over(&wait)) && GetCurrentTimestamp() < deadline)
+		pause_wait(&wait);
+	source_disconnect(wait.source);
+	PG_RETURN_BOOL(over);
 }

@@ -9,10 +9,11 @@
 #include "client/source.h"
 
 /*
- * Until every table is copied and the stream is at "end", a position that the
- * source has just given.  False at the deadline.
+ * Until all that the source has committed by now is applied, apart from tables
+ * that are set aside.  Raises if the worker is not going to get there.  False
+ * as soon as someone waits for one of the tables that we have locked.
  */
-extern bool wait_for_position(const Subscription *subscription, Source *source,
-							  const Position *end, TimestampTz deadline);
+extern bool wait_until_caught_up(const Subscription *subscription,
+								 Source *source, List *locked_tables);
 
 #endif

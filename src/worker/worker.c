@@ -20,6 +20,7 @@
 
 #include "apply/cascade.h"
 #include "apply/discover.h"
+#include "apply/owner.h"
 #include "apply/target.h"
 #include "catalog/schema_history.h"
 #include "worker/batch.h"
@@ -32,27 +33,18 @@
 /* The only one, as it must outlive the stack for the exit callback. */
 static Worker this_worker;
 
-/* Whatever the database's defaults are, values and rows must come out alike. */
 static void
 fix_settings(void)
 {
 	static const char *const settings[][2] = {
-		{"search_path", "pg_catalog, pg_temp"},
-		{"session_replication_role", "replica"},
 		{"default_transaction_isolation", "read committed"},
 		{"default_transaction_read_only", "off"},
 		{"transaction_timeout", "0"},
-		{"datestyle", "ISO, YMD"},
-		{"intervalstyle", "postgres"},
-		{"timezone", "UTC"},
-		{"extra_float_digits", "3"},
-		{"standard_conforming_strings", "on"},
-		{"max_parallel_workers_per_gather", "0"},
-		{"jit", "off"},
 
 		/* A lost commit loses its offset too, and is simply read again. */
 		{"synchronous_commit", "off"}};
 
+	use_worker_settings(GUC_ACTION_SET);
 	for (size_t i = 0; i < lengthof(settings); i++)
 	{
 		if (GetConfigOption(settings[i][0], true, false) != NULL)

@@ -1,0 +1,32 @@
+/*
+ * compare.h
+ *		Finding and mending the rows in which a target differs from its source.
+ */
+#ifndef MIGRATE_COMPARE_H
+#define MIGRATE_COMPARE_H
+
+#include "migrate/census.h"
+
+typedef struct Comparison
+{
+	Census *census;
+	const char *seen;
+	const char *findings;
+	List *locked; /* the OIDs of the targets on which we hold locks */
+	bool is_remote;
+	TransactionId first_recent; /* rows written from here on were in flight */
+
+	int64 rows_checked;
+	int64 missing;
+	int64 extra;
+	int64 different;
+	List *sample_keys;
+} Comparison;
+
+/* NULL if the table was altered, locked or copied again meanwhile. */
+extern Comparison *compare_table(Sync *sync, SyncTable *table, List *locked);
+
+/* The caller holds the subscription's lock until it commits. */
+extern void repair_table(Comparison *comparison);
+
+#endif

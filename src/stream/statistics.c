@@ -1,0 +1,44 @@
+/*
+ * statistics.c
+ *		Figures that the source keeps about a table.
+ */
+#include "postgres.h"
+
+#include "stream/statistics.h"
+
+static char *
+read_figure(Source *source, const char *column, TableName name)
+{
+	Connection *connection = source_connection(source);
+	const ServerInfo *server = source_info(source);
+	StringInfoData sql;
+
+	/* Else they may be a day old. */
+	if (!server->is_mariadb && server->version >= 80003)
+		connection_execute(connection,
+						   "SET SESSION information_schema_stats_expiry = 0");
+	initStringInfo(&sql);
+	appendStringInfo(
+		&sql, "SELECT %s FROM information_schema.tables WHERE table_schema = ",
+		column);
+	append_mysql_string(&sql, "utf8", name.database, strlen(name.database));
+	appendStringInfoString(&sql, " AND table_name = ");
+	append_mysql_string(&sql, "utf8", name.table, strlen(name.table));
+	return connection_value(connection, sql.data);
+}
+
+int64
+table_estimated_rows(Source *source, TableName name)
+{
+	char *rows = read_figure(source, "table_rows", name);
+
+	return rows ? strtoi64(rows, NULL, 10) : -1;
+}
+
+uint64
+table_next_auto_increment(Source *source, TableName name)
+{
+	char *next = read_figure(source, "auto_increment", name);
+
+	return next ? strtou64(next, NULL, 10) : 0;
+}

@@ -1,0 +1,17 @@
+/*
+ * statistics.h
+ *		Figures that the source keeps about a table.
+ */
+#ifndef STREAM_STATISTICS_H
+#define STREAM_STATISTICS_H
+
+#include "client/source.h"
+#include "schema/table.h"
+
+/* -1 if the source has no estimate. */
+extern int64 table_estimated_rows(Source *source, TableName name);
+
+/* 0 if the table has no AUTO_INCREMENT column. */
+extern uint64 table_next_auto_increment(Source *source, TableName name);
+
+#endif
