@@ -226,47 +226,40 @@ def test_foreign_table_and_changes(mysql, pg):
     test_cases.test_foreign_table_and_changes(random_case(mysql), mysql, pg)
 
 
-def candidate_codes(charset, max_bytes):
-    """More than the well-formed codes; of the largest ranges, a sample."""
-    trails, decimals = range(0x81, 0xFF), range(0x30, 0x3A)
-    if charset.startswith(("utf", "ucs")):
-        points = itertools.chain(range(0x900), range(0xD700, 0xD800), range(0xFF00, 0x10100),
-                                 range(0xE000, 0x110000, 997), [0x10FFFF])
-        encoding = {"utf16": "utf-16-be", "utf16le": "utf-16-le", "utf32": "utf-32-be",
-                    "ucs2": "utf-16-be"}.get(charset, "utf-8")
-        return [chr(point).encode(encoding) for point in points]
-    codes = [[range(256)], [range(0x80, 0x100), range(0x100)],
-             [[0x8F], trails, trails],
-             [[0x81, 0x82, 0x83, 0x84, 0x85, 0x8F, 0x90, 0xE3, 0xFE], decimals, trails, decimals]]
-    return [bytes(code) for ranges in codes[:max_bytes] for code in itertools.product(*ranges)]
+def candidate_codes():
+    """More than the well-formed codes of the charsets that are not Unicode's."""
+    high, decimals = range(0x81, 0xFF), range(0x30, 0x3A)
+    for ranges in [[range(256)], [range(0x80, 0x100), range(0x30, 0x100)], [[0x8F], high, high],
+                   [range(0x81, 0x85), decimals, high, decimals],
+                   [[0x85, 0x8F, 0x90, 0xE3, 0xFE], decimals, [0x81, 0x9A, 0xFE], decimals]]:
+        yield from map(bytes, itertools.product(*ranges))
 
 
 @pytest.mark.servers("5.7", "9", "mariadb")
 def test_every_code_of_every_charset(mysql, pg):
     max_bytes = {row[0]: row[3] for row in mysql.query("SHOW CHARACTER SET")}
     names = charsets(mysql)
+    columns = ", ".join(f"`{name}` MEDIUMTEXT CHARACTER SET {name}" for name in names)
+    codes = ", ".join(f"({len(code)}, 0x{code.hex()})" for code in candidate_codes())
     mysql.run("SET sql_mode = '', group_concat_max_len = 10000000",
-              "CREATE TABLE t (id INT PRIMARY KEY, {})".format(
-                  ", ".join(f"`{name}` MEDIUMTEXT CHARACTER SET {name}" for name in names)))
+              "CREATE TEMPORARY TABLE codes (size INT, code VARBINARY(4), KEY (size))"
+              " ENGINE MyISAM",
+              f"INSERT INTO codes VALUES {codes}", f"CREATE TABLE t ({columns})")
+    points = [*range(0x900), *range(0xD700, 0xD800), *range(0xFF00, 0x10100),
+              *range(0xE000, 0x110000, 997), 0x10FFFF]
 
-    def well_formed(charset):
-        codes = candidate_codes(charset, max_bytes[charset])
-        packed = b"".join(bytes([len(code)]) + code.ljust(4) for code in codes)
-        digits = " UNION ALL ".join(f"SELECT {n} AS n" for n in range(64))
-        mysql.execute(f"SET @codes = X'{packed.hex()}'")
-        return mysql.scalar(f"""
-            SELECT HEX(GROUP_CONCAT(code SEPARATOR ''))
-            FROM (SELECT SUBSTRING(c, 5 * n + 2, ORD(SUBSTRING(c, 5 * n + 1, 1))) AS code
-                  FROM (SELECT SUBSTRING(@codes, 320 * (64 * a.n + b.n) + 1, 320) AS c
-                        FROM ({digits}) a, ({digits}) b LIMIT 4096) chunks, ({digits}) d
-                  WHERE c <> '') codes
-            WHERE HEX(CONVERT(code USING {charset})) = HEX(code)
-              AND CHAR_LENGTH(CONVERT(code USING {charset})) = 1""")
+    def all_of(charset):
+        if charset.startswith(("utf", "ucs")):
+            return f"CONVERT({utf8(''.join(map(chr, points)))} USING {charset})"
+        found = mysql.scalar(f"""
+            SELECT GROUP_CONCAT(code SEPARATOR '') FROM codes
+            WHERE size <= {max_bytes[charset]} AND CHAR_LENGTH(CONVERT(code USING {charset})) = 1
+              AND HEX(CONVERT(code USING {charset})) = HEX(code)""")
+        assert len(found) >= (128 if max_bytes[charset] == 1 else 10000)
+        return f"0x{found.hex()}"
 
     start = mysql.position()
-    texts = [well_formed(name) for name in names]
-    assert all(len(text) >= 2 * 128 for text in texts)
-    mysql.execute("INSERT INTO t VALUES (1, {})".format(", ".join(f"X'{text}'" for text in texts)))
+    mysql.execute(f"INSERT INTO t VALUES ({', '.join(map(all_of, names))})")
     test_cases.read_through_foreign_table(mysql, pg, "t", "logged", **starting_at(start))
 
 
