@@ -168,8 +168,7 @@ def labelled(v):
     def labels(count):
         return ",".join(f"'é{number}'" for number in range(count))
 
-    for count in (1, 255, 256, 700):
-        charset = v.pick("utf8mb4", "latin1", "cp850", "utf16")
+    for count, charset in [(1, "latin1"), (255, "utf16"), (256, "cp850"), (700, "ujis")]:
         yield f"ENUM({labels(count)}) CHARACTER SET {charset}", v.between, 0, count
     for count in (1, 8, 9, 17, 25, 33, 64):
         yield f"SET({labels(count)}) CHARACTER SET utf8mb4", v.integer, count, True

@@ -35,6 +35,7 @@ convert_text(void *arg, const char *from, const char *to, Bytes text,
 			 Bytes *result)
 {
 	Source *source = arg;
+	StringInfoData encoded;
 	StringInfoData query;
 
 	/* This also keeps anything but a charset's name out of the query. */
@@ -45,6 +46,17 @@ convert_text(void *arg, const char *from, const char *to, Bytes text,
 	{
 		result->data = charset_to_utf8(source, from, text.data, text.length,
 									   &result->length);
+		return true;
+	}
+
+	/* An ENUM can have thousands of labels: too many for a query each. */
+	initStringInfo(&encoded);
+	if (charset_encode(charset_lookup(source, to),
+					   charset_decode(charset_lookup(source, from),
+									  (const uint8 *) text.data, text.length),
+					   &encoded))
+	{
+		*result = (Bytes){encoded.data, encoded.len};
 		return true;
 	}
 	initStringInfo(&query);

@@ -275,3 +275,16 @@ charset_to_utf8(Source *source, const char *charset, const void *bytes,
 	return arena_copy(context_arena(CurrentMemoryContext), decoded.data,
 					  decoded.length);
 }
+
+bool
+charset_encode(const Charset *charset, Utf8 string, StringInfo out)
+{
+	const uint8 *bytes = (const uint8 *) string.data;
+
+	if (charset->scheme != SCHEME_TABLE || string.malformed)
+		return false;
+	for (size_t at = 0; at < string.length; at += pg_utf_mblen(bytes + at))
+		if (!code_table_write(charset->table, utf8_to_unicode(bytes + at), out))
+			return false;
+	return true;
+}

@@ -49,6 +49,12 @@ extern char *charset_to_utf8(Source *source, const char *charset,
 							 const void *bytes, size_t length,
 							 size_t *utf8_length);
 
+/*
+ * Appends UTF-8 as the server converts it to one of the charsets that it has a
+ * table for.  False means that only the server can tell.
+ */
+extern bool charset_encode(const Charset *charset, Utf8 string, StringInfo out);
+
 /* True if every byte is 1 to 127. */
 extern bool is_plain_ascii(const uint8 *bytes, size_t length);
 

@@ -21,6 +21,8 @@
 #define FIRST_SUPPLEMENTARY 189000 /* 90308130, for U+10000 */
 #define SUPPLEMENTARY_COUNT 0x100000
 
+#define BASIC_PLANE_SIZE 0x10000
+
 /* Where the codes of each size lie among the entries. */
 #define PAIRS_AT 0x100
 #define TRIPLES_AT (PAIRS_AT + 0x10000)
@@ -45,6 +47,7 @@ static const int entry_counts[4] = {PAIRS_AT, TRIPLES_AT, QUADS_AT,
 struct CodeTable
 {
 	int max_bytes;
+	uint32 codes[BASIC_PLANE_SIZE]; /* the one that the server writes, or 0 */
 	uint32 entries[FLEXIBLE_ARRAY_MEMBER];
 };
 
@@ -82,18 +85,23 @@ entry_index(const uint8 *code, int size)
 	}
 }
 
-/* Rows of a candidate, what the charset keeps of it, and that in UTF-32. */
+/*
+ * Rows of a candidate, what the charset keeps of it, that in UTF-32, and that
+ * in the charset again.
+ */
 static char *
 candidates_query(const char *charset, int size)
 {
 	StringInfoData sql;
 
 	initStringInfo(&sql);
-	appendStringInfo(&sql,
-					 "SELECT code, CONVERT(code USING %s),"
-					 " CONVERT(CONVERT(code USING %s) USING utf32)"
-					 " FROM (SELECT CHAR(",
-					 charset, charset);
+	appendStringInfo(
+		&sql,
+		"SELECT code, CONVERT(code USING %s),"
+		" CONVERT(CONVERT(code USING %s) USING utf32),"
+		" CONVERT(CONVERT(CONVERT(code USING %s) USING utf32) USING %s)"
+		" FROM (SELECT CHAR(",
+		charset, charset, charset, charset);
 	for (int i = 0; i < size; i++)
 		appendStringInfo(&sql, "%sb%d.n", i ? ", " : "", i);
 	appendStringInfoString(&sql, ") AS code FROM ");
@@ -111,32 +119,27 @@ candidates_query(const char *charset, int size)
 }
 
 static bool
-is_one_character(const Cell *row, size_t size)
+same_bytes(const Cell *a, const Cell *b)
 {
-	return row[0].length == size && row[1].state == CELL_VALUE &&
-		   row[1].length == size &&
-		   memcmp(row[0].data, row[1].data, size) == 0 &&
-		   row[2].state == CELL_VALUE && row[2].length == 4;
+	return a->state == CELL_VALUE && b->state == CELL_VALUE &&
+		   a->length == b->length && memcmp(a->data, b->data, a->length) == 0;
 }
 
 static void
-fetch_codes(CodeTable *table, Connection *connection, const char *charset,
-			int size)
+add_code(CodeTable *table, const Cell *row, int size)
 {
-	const Cell *row;
+	uint32 point;
+	int index;
 
-	connection_query(connection, candidates_query(charset, size));
-	while ((row = connection_fetch(connection)) != NULL)
-	{
-		int index;
-
-		if (!is_one_character(row, size))
-			continue;
-		index = entry_index(row[0].data, size);
-		if (index >= 0)
-			table->entries[index] =
-				CODE_VALID | (load_be(row[2].data, 4) & CODE_POINT_MASK);
-	}
+	if (row[0].length != (size_t) size || !same_bytes(&row[0], &row[1]) ||
+		row[2].state != CELL_VALUE || row[2].length != sizeof(point))
+		return;
+	point = load_be(row[2].data, sizeof(point)) & CODE_POINT_MASK;
+	index = entry_index(row[0].data, size);
+	if (index >= 0)
+		table->entries[index] = CODE_VALID | point;
+	if (point < BASIC_PLANE_SIZE && same_bytes(&row[0], &row[3]))
+		table->codes[point] = load_be(row[0].data, size);
 }
 
 static void
@@ -171,10 +174,15 @@ code_table_fetch(Source *source, const char *charset, int max_bytes)
 	CodeTable *table =
 		palloc0(offsetof(CodeTable, entries) + count * sizeof(uint32));
 	Connection *connection = connection_open(source);
+	const Cell *row;
 
 	table->max_bytes = max_bytes;
 	for (int size = 1; size <= max_bytes; size++)
-		fetch_codes(table, connection, charset, size);
+	{
+		connection_query(connection, candidates_query(charset, size));
+		while ((row = connection_fetch(connection)) != NULL)
+			add_code(table, row, size);
+	}
 	connection_close(connection);
 	mark_ambiguous(table, count);
 	return table;
@@ -211,4 +219,15 @@ code_table_read(const CodeTable *table, const uint8 *bytes, size_t left,
 	entry = longest == 4 ? computed_quad(bytes) : 0;
 	*size = entry != 0 ? 4 : 1;
 	return entry;
+}
+
+bool
+code_table_write(const CodeTable *table, uint32 point, StringInfo out)
+{
+	uint32 code = point < BASIC_PLANE_SIZE ? table->codes[point] : 0;
+
+	for (int shift = 24; shift >= 0; shift -= BITS_PER_BYTE)
+		if (code >> shift != 0)
+			appendStringInfoChar(out, (char) (code >> shift));
+	return code != 0;
 }

@@ -22,4 +22,8 @@ extern CodeTable *code_table_fetch(Source *source, const char *charset,
 extern uint32 code_table_read(const CodeTable *table, const uint8 *bytes,
 							  size_t left, int *size);
 
+/* Appends a code point's code; false if the table does not know one. */
+extern bool code_table_write(const CodeTable *table, uint32 point,
+							 StringInfo out);
+
 #endif

@@ -361,7 +361,7 @@ read_bits(Converter *converter, const Cell *cell, bool *isnull)
 	for (int at = width - 1; value.magnitude != 0; at--, value.magnitude >>= 1)
 		if (value.magnitude & 1)
 			VARBITS(bits)
-			[at / BITS_PER_BYTE] |= HIGHBIT >> (at % BITS_PER_BYTE);
+	[at / BITS_PER_BYTE] |= HIGHBIT >> (at % BITS_PER_BYTE);
 	return VarBitPGetDatum(bits);
 }
 
