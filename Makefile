@@ -5,7 +5,7 @@ PG_CONFIG ?= pg_config
 MYSQL_CONFIG ?= mysql_config
 export PG_CONFIG MYSQL_CONFIG
 
-COMPRESSION_LIBS = -lzstd -ldeflate -lz
+COMPRESSION_LIBS = -lzstd -ldeflate
 
 # These install what they need, so they must work before PostgreSQL is there.
 TASKS = demo test bench lint dist deb unit unit-% fuzz fuzz-%

@@ -22,7 +22,7 @@ def library():
 
 
 def symbols_of_libraries():
-    linked = re.findall(r"=> (\S*lib(?:jansson|mariadb|mysqlclient|zstd|deflate|z)\.so\S*)",
+    linked = re.findall(r"=> (\S*lib(?:jansson|mariadb|mysqlclient|zstd|deflate)\.so\S*)",
                         run(["ldd", library()]))
     return symbols("--dynamic", "--defined-only", *linked)
 
@@ -97,7 +97,7 @@ def test_make_names_the_package_of_a_missing_postgres():
 
 
 def test_make_names_the_package_of_each_missing_header(tmp_path):
-    for header in ("postgres.h", "mysql.h", "zstd.h", "zlib.h"):
+    for header in ("postgres.h", "mysql.h", "zstd.h"):
         (tmp_path / header).touch()
     result = subprocess.run([REPOSITORY / "scripts/check-headers", "gcc", "-nostdinc", "-I."],
                             cwd=tmp_path, capture_output=True, text=True)

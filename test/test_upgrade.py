@@ -73,6 +73,18 @@ def test_the_worker_waits_until_the_versions_agree(mysql, pg, update_extension):
     oracle.assert_copied(mysql, pg)
 
 
+def pg_upgrade(old, new):
+    try:
+        run(as_server_user([
+            new.program("pg_upgrade"), "--username=postgres", "--no-sync",
+            f"--old-bindir={old.installation.bindir}", f"--old-datadir={old.data}",
+            f"--old-port={old.port}", f"--new-bindir={new.installation.bindir}",
+            f"--new-datadir={new.data}", f"--new-port={new.port}"]), cwd=new.folder)
+    finally:
+        for log in new.data.glob("pg_upgrade_output.d/*/log/*.log"):
+            print(log.name, log.read_text()[-1500:])
+
+
 def test_a_running_subscription_survives_pg_upgrade(mysql, new_postgres):
     if Installation.default().major >= 18:
         pytest.skip("upgrades to PostgreSQL 18, so it runs on older ones")
@@ -88,16 +100,16 @@ def test_a_running_subscription_survives_pg_upgrade(mysql, new_postgres):
         pg.execute("SELECT mysql_cdc.create_slot('slot', 'source')")
         mysql.run("INSERT INTO t VALUES (2, 'streamed')", "INSERT INTO keyless VALUES (1)")
         pg.wait_for_sync()
+
+        # PostgreSQL 15.20 gives every column an option, pg_attver, that the older 18.6 refuses.
+        pg.execute("UPDATE pg_attribute SET attoptions = NULL"
+                   " WHERE attoptions::text ~ '^{pg_attver=[0-9]+}$'")
     mysql.execute("INSERT INTO keyless VALUES (2)")
     old.stop()
     new.stop()
 
     mysql.run("ALTER TABLE t ADD w INT DEFAULT 7", "UPDATE t SET v = 'meanwhile' WHERE id = 1")
-    run(as_server_user([
-        new.program("pg_upgrade"), "--username=postgres", "--no-sync",
-        f"--old-bindir={old.installation.bindir}", f"--old-datadir={old.data}",
-        f"--old-port={old.port}", f"--new-bindir={new.installation.bindir}",
-        f"--new-datadir={new.data}", f"--new-port={new.port}"]), cwd=new.folder)
+    pg_upgrade(old, new)
     new.start()
     mysql.execute("INSERT INTO keyless VALUES (3)")
 
