@@ -109,6 +109,18 @@ def test_partial_images_and_partial_json(mysql, pg):
 
 
 @one_server
+def test_names_and_ddl_in_a_latin1_database(mysql, shared_postgres):
+    create = "CREATE TABLE `té` (`é` VARCHAR(5))"
+    mysql.run(create, "INSERT INTO `té` VALUES ('ü')")
+    with shared_postgres.create_database(mysql.server, clauses="ENCODING LATIN1 LOCALE 'C'") as pg:
+        assert pick(changes(pg, tables=["*.té"]), "table_name", "ddl", "after") == [
+            ("té", create, None), ("té", None, {"é": "ü"})]
+        pg.execute(f"IMPORT FOREIGN SCHEMA {mysql.name} FROM SERVER source INTO public")
+        assert pg.query("SELECT é FROM té") == [("ü",)]
+    shared_postgres.drop_database(pg.name)
+
+
+@one_server
 def test_present_rows(mysql, pg):
     mysql.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1), (2)", "DELETE FROM t LIMIT 1")
     end = mysql.position()

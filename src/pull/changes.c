@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "funcapi.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -58,6 +59,14 @@ set_text(ResultRow *row, int column, const char *value)
 	set_pointer(row, column, value ? cstring_to_text(value) : NULL);
 }
 
+/* A binary literal may hold bytes that are not text. */
+static const char *
+statement_text(const StatementOutcome *statement)
+{
+	return GetDatabaseEncoding() == PG_UTF8 ? printable(statement->text)
+											: from_utf8(statement->text);
+}
+
 static void
 put_change(ReturnSetInfo *result, Feed *feed, const FeedItem *item)
 {
@@ -75,7 +84,7 @@ put_change(ReturnSetInfo *result, Feed *feed, const FeedItem *item)
 	set_pointer(&row, RESULT_AFTER, images.after);
 	set_pointer(&row, RESULT_JSON_DIFFS, images.diffs);
 	set_text(&row, RESULT_DDL,
-			 change->statement ? printable(change->statement->text) : NULL);
+			 change->statement ? statement_text(change->statement) : NULL);
 	set_text(&row, RESULT_FILE, from_utf8(transaction->start.file));
 	row.values[RESULT_POS] = Int64GetDatum((int64) transaction->start.pos);
 	row.values[RESULT_SEQ] = Int64GetDatum(change->seq);
