@@ -197,11 +197,36 @@ set_tls_options(MYSQL *mysql, const SourceSettings *settings, bool use_tls)
 	mysql_optionsv(mysql, MYSQL_OPT_SSL_KEY, settings->sslkey);
 }
 
+/*
+ * Given no root certificate, the library has OpenSSL load all of the system's,
+ * only to verify nothing.  That takes several times as long as the login.
+ */
+static bool
+connect_without_system_roots(Link *link, const SourceSettings *settings)
+{
+	bool is_socket = settings->host[0] == '/';
+	const char *variable = getenv("SSL_CERT_FILE");
+	char *roots = variable ? pstrdup(variable) : NULL;
+	MYSQL *connected;
+
+	setenv("SSL_CERT_FILE", "/dev/null", true);
+	driver_enter(link);
+	connected = mysql_real_connect(
+		link->mysql, is_socket ? "localhost" : settings->host,
+		settings->username, settings->password, NULL, settings->port,
+		is_socket ? settings->host : NULL, 0);
+	driver_leave(link);
+	if (roots != NULL)
+		setenv("SSL_CERT_FILE", roots, true);
+	else
+		unsetenv("SSL_CERT_FILE");
+	return connected != NULL;
+}
+
 bool
 driver_connect(Link *link, const SourceSettings *settings, bool use_tls)
 {
 	MYSQL *mysql = link->mysql;
-	bool is_socket = settings->host[0] == '/';
 	bool needs_tls = use_tls && settings->sslmode != SSLMODE_PREFER;
 	bool connected;
 
@@ -216,13 +241,7 @@ driver_connect(Link *link, const SourceSettings *settings, bool use_tls)
 	set_tls_options(mysql, settings, use_tls);
 
 	greeting_must_offer_tls = needs_tls;
-	driver_enter(link);
-	connected =
-		mysql_real_connect(mysql, is_socket ? "localhost" : settings->host,
-						   settings->username, settings->password, NULL,
-						   settings->port, is_socket ? settings->host : NULL,
-						   0) != NULL;
-	driver_leave(link);
+	connected = connect_without_system_roots(link, settings);
 	greeting_must_offer_tls = false;
 	return connected && pg_set_noblock(driver_socket(link));
 }
