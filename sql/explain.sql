@@ -17,12 +17,14 @@ EXPLAIN (COSTS OFF) SELECT * FROM log WHERE at = now();
 EXPLAIN (COSTS OFF) SELECT * FROM log WHERE at < now() AND rounded > now();
 EXPLAIN (COSTS OFF) SELECT * FROM log WHERE at > clock_timestamp() AND pos > id AND pos <> 4;
 
--- Nor does any, with present rows, a slot or a wait.
+-- Nor does any, with present rows, a slot, a wait or supplied definitions.
 ALTER FOREIGN TABLE log OPTIONS (DROP source_offset_file, DROP source_offset_pos);
 EXPLAIN (COSTS OFF) SELECT * FROM log WHERE pos > 4;
 ALTER FOREIGN TABLE log OPTIONS (slot 's');
 EXPLAIN (COSTS OFF) SELECT * FROM log WHERE pos > 4;
 ALTER FOREIGN TABLE log OPTIONS (DROP slot, startup_mode 'earliest', wait '1 s');
+EXPLAIN (COSTS OFF) SELECT * FROM log WHERE pos > 4;
+ALTER FOREIGN TABLE log OPTIONS (DROP wait, table_definitions 'CREATE TABLE log (id INT)');
 EXPLAIN (COSTS OFF) SELECT * FROM log WHERE pos > 4;
 
 SET client_min_messages = warning;

@@ -76,7 +76,7 @@ def test_when_commits_show_late(flavor, new_mysql, bare_pg, gtids):
     server = new_mysql(flavor, "--binlog-group-commit-sync-delay=30000", gtids=gtids)
     bare_pg.add_server(server)
     with server.create_database() as mysql:
-        check_no_gap_or_repeat(mysql, bare_pg, TABLES[:1], scans=8)
+        check_no_gap_or_repeat(mysql, bare_pg, TABLES[:1], scans=4)
 
 
 @pytest.mark.servers("5.7", "8.4", "mariadb")

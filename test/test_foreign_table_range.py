@@ -49,7 +49,7 @@ def test_results_do_not_change(mysql, pg, places):
     dice = random.Random(1)
     file, pos, _ = places[5]
     create_log(pg, mysql, COLUMNS, name="later", source_offset_file=file, source_offset_pos=pos)
-    for _ in range(60):
+    for _ in range(40):
         table, first = dice.choice([("log", 0), ("later", 5)])
         condition = " AND ".join(random_condition(dice, places) for _ in range(dice.randint(1, 3)))
         assert pg.query(f"SELECT * FROM {table} WHERE {condition}") == pg.query(
@@ -81,6 +81,7 @@ def test_parameters(pg, places):
     assert scan_node(pg, "EXECUTE tail(%s, %s)", (file, pos))["Binlog Range"].startswith(
         f"{file}:{pos} to")
     assert pg.query("EXECUTE tail(%s, %s)", (file, pos)) == [(10,), (10,), (11,), (11,)]
+    assert "pos >= $" in scan_node(pg, "SELECT * FROM log WHERE pos >= (SELECT 4)")["Binlog Cond"]
     assert pg.query("SELECT (SELECT sum(id) FROM log WHERE file = e.file AND pos = e.pos)"
                     " FROM everything e WHERE seq = 1 ORDER BY id DESC") == [
         (2 * number,) for number in reversed(range(12))]

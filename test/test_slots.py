@@ -5,7 +5,7 @@ import concurrent.futures
 import pytest
 
 from harness import wait_until
-from harness.reading import OP, PLACE, create_log
+from harness.reading import OP, PLACE, create_log, warnings
 
 pytestmark = pytest.mark.servers("8.4", "mariadb")
 one_server = pytest.mark.servers("8.4")
@@ -132,6 +132,35 @@ def test_starts(mysql, pg):
     assert read(pg, "peek_changes('all')") == read(pg, "get_changes('all', 1)") == [0, 1, 2]
     insert(mysql, 3)
     assert read(pg, "get_changes('all')") == [3]
+
+
+@one_server
+def test_a_readers_options_get_it_past_a_statement(mysql, pg):
+    mysql.run("SET binlog_format = STATEMENT", "DELETE FROM t", "SET binlog_format = ROW")
+    insert(mysql, 1)
+    assert pg.error("SELECT mysql_cdc.get_changes('s')").pgcode == "0A000"
+    assert read(pg, """get_changes('s', options => '{"on_statement": "warn"}')""") == [1]
+
+
+@one_server
+def test_supplied_definitions_hold_at_its_start_only(mysql, pg):
+    pg.execute("SELECT mysql_cdc.drop_slot('s')")
+    mysql.purge()
+    start = mysql.position()
+    mysql.run("INSERT INTO t VALUES (1, -1)", "ALTER TABLE t CHANGE v w BIGINT", "DROP TABLE t",
+              "CREATE TABLE t (v INT, id INT)", "INSERT INTO t VALUES (3, 2)")
+    pg.execute("SELECT mysql_cdc.create_slot('s', 'source', NULL, %s, %s, options => %s)",
+               (*start, '{"table_definitions": "CREATE TABLE t (id INT PRIMARY KEY, v INT)"}'))
+    assert [pg.scalar("SELECT after FROM mysql_cdc.get_changes('s', 1)") for _ in range(5)] == [
+        {"id": 1, "v": -1}, None, None, None, {"id": 2, "v": 3}]
+
+
+@one_server
+def test_warning_of_cascades(mysql, pg):
+    mysql.execute("CREATE TABLE c (id INT, FOREIGN KEY (id) REFERENCES t (id) ON DELETE SET NULL)")
+    pg.execute("SELECT mysql_cdc.create_slot('children', 'source', '{*.c}')")
+    assert read(pg, "get_changes('children')") == []
+    assert ["cascades" in warning for warning in warnings(pg)] == [True]
 
 
 @one_server

@@ -20,7 +20,9 @@ CREATE FUNCTION create_slot(
 	RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_create_slot';
 COMMENT ON FUNCTION create_slot IS 'creates a position that commits with its reader';
 
-CREATE FUNCTION peek_changes(name text, max_changes bigint DEFAULT NULL, wait interval DEFAULT '0')
+CREATE FUNCTION peek_changes(
+	name text, max_changes bigint DEFAULT NULL,
+	wait interval DEFAULT '0', options jsonb DEFAULT '{}')
 	RETURNS TABLE (
 		op text, database_name text, table_name text,
 		before jsonb, after jsonb, json_diffs jsonb, ddl text,
@@ -28,7 +30,9 @@ CREATE FUNCTION peek_changes(name text, max_changes bigint DEFAULT NULL, wait in
 	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_peek_changes';
 COMMENT ON FUNCTION peek_changes IS 'the changes after a slot, which stays where it is';
 
-CREATE FUNCTION get_changes(name text, max_changes bigint DEFAULT NULL, wait interval DEFAULT '0')
+CREATE FUNCTION get_changes(
+	name text, max_changes bigint DEFAULT NULL,
+	wait interval DEFAULT '0', options jsonb DEFAULT '{}')
 	RETURNS TABLE (
 		op text, database_name text, table_name text,
 		before jsonb, after jsonb, json_diffs jsonb, ddl text,

@@ -334,6 +334,15 @@ option_text(List *options, const char *name)
 }
 
 bool
+option_is_among(const DefElem *option, const OptionSpec *specs)
+{
+	for (; specs->name != NULL; specs++)
+		if (strcmp(specs->name, option->defname) == 0)
+			return true;
+	return false;
+}
+
+bool
 option_boolean(List *options, const char *name, bool otherwise)
 {
 	const char *value = option_text(options, name);

@@ -10,7 +10,7 @@
 #define CATALOG_OPTIONS_H
 
 #include "fmgr.h"
-#include "nodes/pg_list.h"
+#include "nodes/parsenodes.h"
 #include "utils/jsonb.h"
 
 typedef enum OptionType
@@ -51,6 +51,9 @@ extern bool option_boolean(List *options, const char *name, bool otherwise);
 extern int64 option_integer(List *options, const char *name, int64 otherwise);
 extern int option_choice(List *options, const char *name,
 						 const char *const *choices);
+
+/* Whether a checked option is one of those specs. */
+extern bool option_is_among(const DefElem *option, const OptionSpec *specs);
 
 /* Calls a type's input function, so that an error names the option. */
 extern Datum option_input(const char *name, const char *value,

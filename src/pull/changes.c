@@ -199,18 +199,26 @@ mysql_cdc_changes(PG_FUNCTION_ARGS)
 static Datum
 read_slot(FunctionCallInfo fcinfo, bool consume)
 {
+	enum
+	{
+		NAME,
+		LIMITS,
+		OPTIONS = LIMITS + 2
+	};
 	MemoryContext caller = begin_call(fcinfo);
+	List *options = slot_read_options(
+		PG_ARGISNULL(OPTIONS) ? NULL : PG_GETARG_JSONB_P(OPTIONS));
 	FeedRequest request = {0};
 	Slot *slot;
 
-	read_limits(fcinfo, 1, &request);
-	slot = slot_open(required_text_argument(fcinfo, 0, "name"), GetUserId(),
+	read_limits(fcinfo, LIMITS, &request);
+	slot = slot_open(required_text_argument(fcinfo, NAME, "name"), GetUserId(),
 					 consume);
 	request.slot = slot;
 	request.start = slot_start(slot);
 	request.selection.source = source_for_server(slot->server, GetUserId());
 	request.selection.tables = slot->tables;
-	request.selection.options = slot->options;
+	request.selection.options = slot_options(slot, options);
 
 	selection_prepare(&request.selection);
 	return_changes(fcinfo, &request);

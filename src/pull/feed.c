@@ -89,7 +89,9 @@ feed_open(const FeedRequest *given)
 	else
 		open_log(feed, &request->start, 0);
 	feed->warned_of_cascades =
-		request->quiet || warn_of_any_cascades(&request->selection);
+		request->quiet ||
+		warn_of_any_cascades(&request->selection,
+							 request->slot ? request->slot->definitions : NIL);
 	MemoryContextSwitchTo(old);
 	return feed;
 }

@@ -83,15 +83,6 @@ append_column(StringInfo sql, const Import *import, const TableColumn *column)
 						 quote_literal_cstr(from_utf8(column->name)));
 }
 
-static bool
-is_import_option(const char *name)
-{
-	for (const OptionSpec *spec = import_specs; spec->name != NULL; spec++)
-		if (strcmp(spec->name, name) == 0)
-			return true;
-	return false;
-}
-
 static void
 append_table_options(StringInfo sql, const Import *import, TableName name)
 {
@@ -104,7 +95,7 @@ append_table_options(StringInfo sql, const Import *import, TableName name)
 	{
 		DefElem *option = lfirst(cell);
 
-		if (!is_import_option(option->defname))
+		if (!option_is_among(option, import_specs))
 			appendStringInfo(sql, ", %s %s", quote_identifier(option->defname),
 							 quote_literal_cstr(strVal(option->arg)));
 	}

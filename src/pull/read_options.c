@@ -118,6 +118,25 @@ function_options(Jsonb *object)
 }
 
 List *
+slot_read_options(Jsonb *object)
+{
+	return CHECK_OPTIONS(options_from_jsonb(object), reading_specs,
+						 history_option_specs);
+}
+
+List *
+lasting_options(List *options)
+{
+	List *lasting = NIL;
+	ListCell *cell;
+
+	foreach(cell, options)
+		if (option_is_among(lfirst(cell), reading_specs))
+			lasting = lappend(lasting, lfirst(cell));
+	return lasting;
+}
+
+List *
 import_options(List *options, const OptionSpec *own)
 {
 	return CHECK_OPTIONS(options, own, reading_specs, start_option_specs,

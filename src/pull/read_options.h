@@ -45,7 +45,13 @@ typedef struct ColumnOptions
 /* The checked list for the "options" argument of a function. */
 extern List *function_options(Jsonb *object);
 
-/* The same for IMPORT FOREIGN SCHEMA, which has some options of its own. */
+/* The same for a function that reads a slot, and so takes no start. */
+extern List *slot_read_options(Jsonb *object);
+
+/* Those that still mean the same once the reader has left its start. */
+extern List *lasting_options(List *options);
+
+/* Checks those of IMPORT FOREIGN SCHEMA, which has some of its own. */
 extern List *import_options(List *options, const OptionSpec *own);
 
 extern ForeignTableOptions *foreign_table_options(Oid relid);

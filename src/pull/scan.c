@@ -14,6 +14,7 @@
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
@@ -65,8 +66,7 @@ attach_slot(ChangeScan *scan, Oid user)
 			errhint(
 				"Create a slot on the same server whose only pattern is the foreign table's database_name.table_name."));
 
-	/* The table's own options come first, and so win. */
-	selection->options = list_concat_copy(selection->options, slot->options);
+	selection->options = slot_options(slot, selection->options);
 	scan->request.slot = slot;
 	scan->request.start = slot_start(slot);
 }
@@ -275,16 +275,28 @@ start_text(const ForeignTableOptions *table)
 	}
 }
 
-static void
-explain_conditions(ForeignScan *plan, List *conditions, ExplainState *explain)
+/* Naming another node's parameter takes the nodes above, which we lack. */
+static bool
+unlink_parameters(Node *node, void *context)
 {
+	if (node == NULL)
+		return false;
+	if (IsA(node, Param))
+		((Param *) node)->paramkind = PARAM_EXTERN;
+	return expression_tree_walker(node, unlink_parameters, context);
+}
+
+static void
+explain_conditions(ForeignScan *plan, ExplainState *explain)
+{
+	Node *condition = (Node *) make_ands_explicit(copyObject(plan->fdw_exprs));
 	List *context =
 		set_deparse_context_plan(explain->deparse_cxt, &plan->scan.plan, NIL);
 
+	unlink_parameters(condition, NULL);
 	ExplainPropertyText(
 		"Binlog Cond",
-		deparse_expression((Node *) make_ands_explicit(conditions), context,
-						   explain->verbose, false),
+		deparse_expression(condition, context, explain->verbose, false),
 		explain);
 }
 
@@ -297,7 +309,7 @@ scan_explain(ForeignScanState *node, ExplainState *explain)
 
 	ExplainPropertyText("Binlog Start", start_text(scan->table), explain);
 	if (plan->fdw_exprs != NIL)
-		explain_conditions(plan, plan->fdw_exprs, explain);
+		explain_conditions(plan, explain);
 	if (!explain->analyze)
 		return;
 	if (progress.from.file[0] != '\0')

@@ -151,6 +151,13 @@ slot_start(const Slot *slot)
 								: stored_start(slot->offset);
 }
 
+List *
+slot_options(const Slot *slot, List *own)
+{
+	/* Of two with one name, the first is read. */
+	return list_concat_copy(own, slot->options);
+}
+
 static void
 remember_definition(void *arg, TableName name, const TableDef *table,
 					const Position *position, const char *origin,
@@ -299,7 +306,7 @@ mysql_cdc_create_slot(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("create_slot()");
 	catalog_check_version();
-	slot.options = selection.options;
+	slot.options = lasting_options(selection.options);
 	slot.starts_initial = start.kind == START_INITIAL;
 	insert_slot(&slot, tables);
 

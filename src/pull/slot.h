@@ -31,6 +31,9 @@ extern Slot *slot_open(const char *name, Oid user, bool consume);
 
 extern Start slot_start(const Slot *slot);
 
+/* The reader's own options, and the slot's where it gives none. */
+extern List *slot_options(const Slot *slot, List *own);
+
 /* A history that starts at the slot, and whose findings the slot keeps. */
 extern History *slot_history(Slot *slot, const Selection *selection);
 

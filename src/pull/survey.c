@@ -225,13 +225,18 @@ selected_children(const Selection *selection)
 }
 
 bool
-warn_of_any_cascades(const Selection *selection)
+warn_of_any_cascades(const Selection *selection, List *known)
 {
 	Source *source = selection->source;
 	List *names;
 	ListCell *cell;
 
 	if (source_info(source)->logs_cascades)
+		return false;
+	foreach(cell, known)
+		if (warn_of_cascades(source, lfirst(cell)))
+			return true;
+	if (known != NIL)
 		return false;
 	names = patterns_have_wildcards(selection->tables)
 				? selected_children(selection)

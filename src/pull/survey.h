@@ -22,9 +22,10 @@ extern void survey_columns(const Selection *selection, const Start *start,
 
 /*
  * These warn of a table that foreign keys change without a trace in the log,
- * and return whether they did.
+ * and return whether they did.  The server is asked only if no TableDef is
+ * known.
  */
 extern bool warn_of_cascades(Source *source, const TableDef *table);
-extern bool warn_of_any_cascades(const Selection *selection);
+extern bool warn_of_any_cascades(const Selection *selection, List *known);
 
 #endif

@@ -60,13 +60,15 @@ used_columns(RelOptInfo *relation, List *conditions)
 
 /*
  * A slot must see every change that it consumes, present rows have no place in
- * the range, and a wait depends on whether anything at all was found.
+ * the range, a wait depends on whether anything at all was found, and supplied
+ * definitions hold only at the table's own start.
  */
 static bool
 may_narrow(const ForeignTableOptions *table)
 {
 	return table->slot == NULL && table->start.kind != START_INITIAL &&
-		   table->wait_ms == 0;
+		   table->wait_ms == 0 &&
+		   option_text(table->options, "table_definitions") == NULL;
 }
 
 static ForeignScan *
