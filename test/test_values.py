@@ -151,12 +151,13 @@ def test_declared_types(mysql, pg):
         assert [(*row[:3], value) for row, value in zip(fitting.values(), found)] == list(
             fitting.values())
 
-        for n, row in enumerate(DECLARED):
-            if isinstance(row[3], Refused):
-                foreign_table(pg, mysql, f"c{n} {row[2]}", start)
-                error = pg.error("TABLE log")
-                assert error.pgcode == row[3].sqlstate, (row, error)
-                assert error.diag.message_primary.count(f'column "c{n}"') == 1, (row, error)
+    pg.execute("ALTER SERVER source OPTIONS (ADD sslmode 'disable')")  # for quicker scans
+    for n, row in enumerate(DECLARED):
+        if isinstance(row[3], Refused):
+            foreign_table(pg, mysql, f"c{n} {row[2]}", starts[0])
+            error = pg.error("TABLE log")
+            assert error.pgcode == row[3].sqlstate, (row, error)
+            assert error.diag.message_primary.count(f'column "c{n}"') == 1, (row, error)
 
 
 @pytest.mark.servers("8.4")
@@ -304,11 +305,11 @@ def test_postgis(mysql, pg, postgis):
 
 @pytest.mark.servers("mariadb")
 def test_geometry_that_postgis_lacks(mysql, pg, postgis):
-    start, _ = one_row(mysql, "far POINT, empty POINT NOT NULL",
-                       "ST_GeomFromText('POINT(1 2)', 1000000), DEFAULT")
-    foreign_table(pg, mysql, "far gis.geometry", start)
+    one_row(mysql, "far POINT", "ST_GeomFromText('POINT(1 2)', 1000000)")
+    mysql.execute("ALTER TABLE t ADD empty POINT NOT NULL")
+    foreign_table(pg, mysql, "far gis.geometry", None)
     assert 'SRID 1000000 does not fit column "far"' in pg.error("TABLE log").pgerror
-    foreign_table(pg, mysql, "empty gis.geometry", start)
+    foreign_table(pg, mysql, "empty gis.geometry", None)
     assert pg.scalar("SELECT gis.ST_AsText(empty) FROM log") == "GEOMETRYCOLLECTION EMPTY"
 
 

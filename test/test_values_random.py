@@ -225,6 +225,26 @@ def test_foreign_table_and_changes(mysql, pg):
     test_cases.test_foreign_table_and_changes(random_case(mysql), mysql, pg)
 
 
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_defaults_of_added_columns(mysql, pg):
+    v = Values(mysql.flavor)
+    kinds = [*numbers(v), *times(v), *labelled(v), ("BINARY(7)", v.binary, 7),
+             ("VARCHAR(9) CHARACTER SET utf8mb4", lambda: utf8(v.text(9)))]
+    clauses = []
+    for n, (kind, make, *arguments) in enumerate(kinds):
+        value = make(*arguments)
+        if kind.startswith(("ENUM", "SET")):
+            value = "'é0'" if "é0" in kind else "'a,b'"
+        elif kind.startswith("TIMESTAMP"):
+            value = f"'2001-02-03 {v.clock(23, *arguments)}'"
+        clauses.append(f"ADD c{n} {kind} NULL DEFAULT {value}")
+    test_cases.test_subscription(Case(
+        "defaults", [mysql.flavor], False,
+        ["CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1)"],
+        ["SET sql_mode = 'ALLOW_INVALID_DATES', time_zone = '-03:30'",
+         f"ALTER TABLE t {', '.join(clauses)}"]), mysql, pg)
+
+
 def candidate_codes():
     """More than the well-formed codes of the charsets that are not Unicode's."""
     high, decimals = range(0x81, 0xFF), range(0x30, 0x3A)

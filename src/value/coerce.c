@@ -194,10 +194,13 @@ add_conversion_by_text(Coercion *coercion, Oid from, Oid to)
 	{
 		add_print(&coercion->steps, from);
 		if (wide != TEXTOID && wide != VARCHAROID)
+		{
+			Oid input = add_parse(&coercion->steps, wide)->function.fn_oid;
+
 			coercion->reads_times =
-				func_volatile(
-					add_parse(&coercion->steps, wide)->function.fn_oid) !=
-				PROVOLATILE_IMMUTABLE;
+				!type_is_enum(wide) &&
+				func_volatile(input) != PROVOLATILE_IMMUTABLE;
+		}
 	}
 	if (wide != to)
 		add_narrowing(&coercion->steps, wide, to);

@@ -57,7 +57,8 @@ def _frozen_json(value: Any) -> Hashable:
 
 
 def _json(text: str | bytes) -> Hashable:
-    return _frozen_json(json.loads(text, parse_float=Decimal, parse_int=Decimal))
+    # MySQL 5.7 does not escape the line breaks of base64.
+    return _frozen_json(json.loads(text, parse_float=Decimal, parse_int=Decimal, strict=False))
 
 
 def _moment(text: str) -> str:
