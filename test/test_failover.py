@@ -3,7 +3,7 @@
 import psycopg2
 import pytest
 
-from harness.log import insert, reset_log
+from harness.log import insert, inserted, reset_log
 from harness.oracle import assert_copied
 
 pytestmark = pytest.mark.servers("8.4", "mariadb")
@@ -155,6 +155,21 @@ def test_a_reset_log_is_refused(mysql, pg, same_second):
     resume(pg)
     assert "was reset" in pg.wait_for_state("error")["last_error"]
     assert local_ids(pg, mysql) == [1]
+
+
+def test_a_stored_offset_as_a_start(mysql, pg):
+    mysql.execute("CREATE TABLE t (id INT)")
+    insert(mysql, 1)
+    pg.execute("SELECT mysql_cdc.create_slot('slot', 'source')")
+    offset = pg.scalar("SELECT source_offset FROM mysql_cdc.offsets")
+    insert(mysql, 2)
+    assert inserted(pg, options={"source_offset": offset}) == [2]
+
+    offset["sourceOffset"]["pos"] += 1
+    assert inserted(pg, options={"source_offset": offset}) == [2]
+    offset["sourceOffset"].update(identity="another", gtids="")
+    with pytest.raises(psycopg2.errors.ObjectNotInPrerequisiteState, match="is not the server"):
+        inserted(pg, options={"source_offset": offset})
 
 
 def test_the_offset_of_an_idle_subscription_keeps_up(mysql, pg):

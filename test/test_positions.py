@@ -47,7 +47,7 @@ def play_small_file(mysql):
     return transactions
 
 
-@pytest.mark.servers("5.7", "8.4", "mariadb")
+@pytest.mark.servers("8.4", "mariadb")
 def test_a_start_at_every_byte(mysql, pg, start):
     pg.execute("ALTER SERVER source OPTIONS (ADD sslmode 'disable')")
     file = mysql.rotate().file

@@ -43,6 +43,19 @@ def check_every_executed_set(source, pg):
         changes(pg, gtid_set="1-2")
 
 
+def check_the_set_at_the_end_of_a_long_file(source, pg):
+    """The first slot is told the end without a scan, the second scans, the third has a landmark."""
+    source.execute("CREATE TABLE big (b LONGBLOB)")
+    for _ in range(6):
+        source.execute("INSERT INTO big VALUES (REPEAT('x', 1000000))")
+    pg.execute("SELECT mysql_cdc.create_slot('told', 'source')")
+    for name in ("scanned", "remembered"):
+        pg.execute("SELECT mysql_cdc.create_slot(%s, 'source', NULL, %s, %s)",
+                   (name, *source.position()))
+    assert pg.query("SELECT file, pos, gtid_set FROM mysql_cdc.offsets") == [
+        (*source.position(), source.gtid_set())] * 3
+
+
 def run_as(source, gtid, statement):
     source.run(f"SET gtid_next = '{gtid}'", statement, "SET gtid_next = AUTOMATIC")
 
@@ -50,6 +63,7 @@ def run_as(source, gtid, statement):
 @pytest.mark.servers("5.7", "8.4")
 def test_mysql_gtid_sets(source, bare_pg):
     check_every_executed_set(source, bare_pg)
+    check_the_set_at_the_end_of_a_long_file(source, bare_pg)
 
     before = source.gtid_set()
     run_as(source, f"{OTHER}:1", "INSERT INTO t VALUES (11)")
@@ -85,6 +99,7 @@ def test_tagged_gtids(source, bare_pg):
 @pytest.mark.servers("mariadb")
 def test_mariadb_gtid_positions(source, bare_pg):
     check_every_executed_set(source, bare_pg)
+    check_the_set_at_the_end_of_a_long_file(source, bare_pg)
 
     before = source.gtid_set()
     for number, (domain, server, sequence) in enumerate(
@@ -102,6 +117,7 @@ def test_mariadb_gtid_positions(source, bare_pg):
             changes(bare_pg, gtid_set=f"{before},{unknown}")
 
 
+@pytest.mark.servers("5.7", "8.4", "mariadb")
 def test_a_start_by_time(mysql, pg):
     mysql.execute("CREATE TABLE t (id INT PRIMARY KEY)")
     insert(mysql, 1)

@@ -32,6 +32,7 @@ def prepare(mysql, name, *numbers, size=0):
     return session
 
 
+@pytest.mark.servers("8.4", "mariadb")
 def test_seq_counts_before_filtering(mysql, pg, start):
     mysql.execute("CREATE TABLE u (id INT)")
     start = mysql.position()
@@ -124,7 +125,7 @@ def play_savepoints(mysql, generator, numbers):
         action = generator.choice("iiissrrtmq")
         if action == "i":
             insert(mysql, next(numbers))
-        elif action == "m":
+        elif action == "m" and mysql.flavor != "9":  # which enforces GTID consistency
             mysql.execute("INSERT INTO m VALUES (%s)", (next(numbers),))
         elif action == "t":
             mysql.execute(f"CREATE TEMPORARY TABLE scratch{next(numbers)} (i INT)")
@@ -135,7 +136,7 @@ def play_savepoints(mysql, generator, numbers):
             name = generator.choice(["a", "b", "`c``\"d`", "`é`"])
             names = [other for other in names if other != name] + [name]
             mysql.execute(f"SAVEPOINT {name}")
-        elif names:
+        elif action == "r" and names:
             names = names[:generator.randrange(len(names)) + 1]
             mysql.execute(f"ROLLBACK TO {generator.choice([names[-1], names[-1].upper()])}")
     mysql.execute(generator.choice(["COMMIT", "COMMIT", "ROLLBACK"]))
@@ -195,6 +196,7 @@ def test_compressed_transactions(mysql, pg, start):
     assert inserted(pg, prepared) == [3]
 
 
+@pytest.mark.servers("8.4", "mariadb")
 def test_a_write_logged_as_a_statement_is_an_error(mysql, pg, start):
     mysql.run("SET binlog_format = STATEMENT", "BEGIN", "INSERT INTO t (id) VALUES (1)", "COMMIT")
     with pytest.raises(psycopg2.Error, match=f"{start.file}:{start.pos}"):

@@ -35,14 +35,14 @@ boundary_copy(const Boundary *boundary)
 }
 
 SourceOffset *
-boundary_to_offset(Source *source, const Boundary *boundary)
+boundary_to_offset(const Boundary *boundary, const char *identity)
 {
 	SourceOffset *offset = palloc0(sizeof(SourceOffset));
 	const GtidSet *gtids = boundary->done ? boundary->done : boundary->logged;
 
 	offset->position = boundary->position;
 	offset->gtid_set = gtids ? gtids_to_text(gtids) : NULL;
-	offset->identity = pstrdup(source_info(source)->identity);
+	offset->identity = pstrdup(identity);
 	offset->file_created = boundary->file_created;
 	offset->anchor = boundary->anchor;
 	offset->by_gtid = boundary->done != NULL;

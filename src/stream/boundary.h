@@ -31,8 +31,8 @@ typedef struct RetainedLog
 } RetainedLog;
 
 extern Boundary boundary_copy(const Boundary *boundary);
-extern SourceOffset *boundary_to_offset(Source *source,
-										const Boundary *boundary);
+extern SourceOffset *boundary_to_offset(const Boundary *boundary,
+										const char *identity);
 
 extern Anchor anchor_of(const LogEvent *event);
 

@@ -250,7 +250,8 @@ seek_time(Source *source, const RetainedLog *log, TimestampTz time)
 	const Step *step;
 
 	while ((step = cursor_next(cursor)) != NULL)
-		if (step->end != GROUP_GOES_ON && step->end != GROUP_VOID &&
+		if ((step->end == GROUP_COMMIT || step->end == GROUP_XA_COMMIT ||
+			 step->end == GROUP_ROLLBACK) &&
 			cursor_group(cursor)->commit_time >= time)
 			break;
 	return cursor_finish(cursor);

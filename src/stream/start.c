@@ -230,7 +230,7 @@ start_resolve(Source *source, const Start *start)
 {
 	Boundary boundary = start_boundary(source, start);
 
-	return boundary_to_offset(source, &boundary);
+	return boundary_to_offset(&boundary, source_info(source)->identity);
 }
 
 TimestampTz

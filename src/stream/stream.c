@@ -40,7 +40,7 @@ struct Stream
 {
 	MemoryContext context;
 	MemoryContext scratch;
-	Source *source;
+	const char *identity; /* the source may come to lead to another server */
 	StreamOptions options;
 	bool history_is_ahead; /* it has followed the DDL that GTIDs leave out */
 	StreamState state;
@@ -71,7 +71,7 @@ stream_open(Source *source, const Start *start, const StreamOptions *options)
 	stream->context = context;
 	stream->scratch = AllocSetContextCreate(context, "mysql_cdc scratch",
 											ALLOCSET_SMALL_SIZES);
-	stream->source = source;
+	stream->identity = pstrdup(source_info(source)->identity);
 	stream->options = *options;
 	stream->history_is_ahead = start->kind == START_STORED;
 	stream->tables = table_cache_create(&stream->options);
@@ -340,7 +340,8 @@ stream_position(const Stream *stream)
 SourceOffset *
 stream_offset(Stream *stream)
 {
-	return boundary_to_offset(stream->source, cursor_boundary(stream->cursor));
+	return boundary_to_offset(cursor_boundary(stream->cursor),
+							  stream->identity);
 }
 
 void
