@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "apply/writer.h"
+#include "catalog/schema_history.h"
 #include "catalog/server.h"
 #include "catalog/version.h"
 #include "worker/batch.h"
@@ -158,6 +159,16 @@ has_moved(const Worker *worker)
 							&worker->stored) != 0;
 }
 
+/* Old files can be purged only once the log has moved on to a new one. */
+static void
+prune_history(Sync *sync)
+{
+	int count;
+	BinlogFile *files = source_binlogs(sync->source, &count);
+
+	schema_history_prune(sync->subscription->reader, source_info(sync->source)->identity, files[0].name);
+}
+
 void
 batch_commit(Worker *worker)
 {
@@ -170,6 +181,8 @@ batch_commit(Worker *worker)
 	if (has_moved(worker))
 		offset_store(sync->subscription->reader, stream_offset(sync->stream),
 					 sync->subscription->server, worker->as_of);
+	if (strcmp(stream_position(sync->stream)->file, worker->stored.file) != 0)
+		prune_history(sync);
 
 	/* A session that waits for our lock will end us at its commit. */
 	HOLD_INTERRUPTS();

@@ -1,0 +1,104 @@
+"""Foreign key actions, which only MySQL 9.6 logs."""
+
+import pytest
+
+from harness import oracle
+from harness.process import wait_until
+from harness.syncing import assert_in_sync, command, fill, table_options, writing
+
+CASCADE = "ON DELETE CASCADE ON UPDATE CASCADE"
+
+
+def three_generations(mysql):
+    mysql.run("CREATE TABLE p (id INT PRIMARY KEY)",
+              f"CREATE TABLE c (p INT, n INT, PRIMARY KEY (p, n),"
+              f" FOREIGN KEY (p) REFERENCES p (id) {CASCADE})",
+              f"CREATE TABLE g (id INT PRIMARY KEY, p INT, n INT,"
+              f" FOREIGN KEY (p, n) REFERENCES c (p, n) {CASCADE})")
+    fill(mysql, "p", 300, "n")
+    fill(mysql, "c", 600, "(n + 1) DIV 2, n % 2")
+    fill(mysql, "g", 600, "n, (n + 1) DIV 2, n % 2")
+
+
+@pytest.mark.servers("5.7", "8.4", "9", "mariadb")
+def test_an_unsubscribed_parent_reaches_two_generations(mysql, pg):
+    three_generations(mysql)
+    pg.subscribe([f"{mysql.name}.c", f"{mysql.name}.g"])
+    mysql.run("DELETE FROM p WHERE id <= 100", "RENAME TABLE p TO parent",
+              "ALTER TABLE parent CHANGE id k INT NOT NULL")
+    pg.wait_for_sync()
+    command(pg, "resume_subscription")
+    mysql.execute("UPDATE parent SET k = k + 1000 WHERE k <= 200")
+    pg.wait_for_sync()
+    for table, status in pg.table_status().items():
+        oracle.assert_table_copied(mysql, pg, table)
+        assert (status["copies"], status["conflicts"]) == (1, 0)
+
+
+@pytest.mark.servers("8.4")
+def test_the_child_is_not_scanned_for_each_parent(mysql, pg):
+    mysql.run("CREATE TABLE p (id INT PRIMARY KEY)",
+              f"CREATE TABLE c (id INT PRIMARY KEY, p INT,"
+              f" FOREIGN KEY (p) REFERENCES p (id) {CASCADE})")
+    fill(mysql, "p", 5000, "n")
+    fill(mysql, "c", 5000, "n, n")
+    pg.subscribe(mysql)
+    mysql.execute("DELETE FROM p WHERE id <= 500")
+    assert_in_sync(mysql, pg)
+    command(pg, "drop_subscription")
+    statistics = "SELECT {} FROM pg_stat_user_tables WHERE relname = 'c'"
+    wait_until(lambda: pg.scalar(statistics.format("n_tup_del")) == 500)
+    assert pg.scalar(statistics.format("seq_scan")) < 20
+
+
+@pytest.mark.servers("8.4")
+@pytest.mark.parametrize("middle", ["left out", "filtered"])
+def test_a_middle_table_that_is_not_all_here_means_a_new_copy(mysql, pg, middle):
+    three_generations(mysql)
+    if middle == "filtered":
+        pg.subscribe(mysql, options=table_options(mysql, c={"filter": "n = 0"}))
+    else:
+        pg.subscribe([f"{mysql.name}.g"])
+    mysql.execute("DELETE FROM p WHERE id = 1")
+    pg.wait_for_sync()
+    oracle.assert_table_copied(mysql, pg, "g")
+
+
+@pytest.mark.servers("5.7", "8.4", "9", "mariadb")
+@pytest.mark.parametrize("collation", ["utf8mb4_unicode_ci", "latin1_swedish_ci", "utf8mb4_bin"])
+def test_keys_that_match_only_by_collation(mysql, pg, collation):
+    text = f"VARCHAR(10) COLLATE {collation}"
+    mysql.run(f"CREATE TABLE p (k {text} PRIMARY KEY)",
+              f"CREATE TABLE c (id INT AUTO_INCREMENT PRIMARY KEY, k {text},"
+              f" FOREIGN KEY (k) REFERENCES p (k) {CASCADE})",
+              "INSERT INTO p VALUES ('ABE'), ('it''s'), ('Keep'), ('move')",
+              "INSERT IGNORE INTO c (k) VALUES ('abe'), ('ABÉ'), ('ABE '), ('ABE'), ('keep')")
+    pg.subscribe(mysql)
+    mysql.run("DELETE FROM p WHERE k = 'ABE'",
+              "INSERT IGNORE INTO c (k) VALUES ('IT''S'), ('it''s  '), ('MOVE'), ('move')",
+              "DELETE FROM p WHERE k = 'it''s'", "UPDATE p SET k = 'New' WHERE k = 'move'")
+    assert_in_sync(mysql, pg)
+
+
+@pytest.mark.servers("8.4", "mariadb")
+def test_a_tree_in_one_table(mysql, pg):
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY, up INT,"
+                  " FOREIGN KEY (up) REFERENCES t (id) ON DELETE CASCADE)")
+    fill(mysql, "t", 200, "n, NULLIF(n DIV 2, 0)")
+    pg.subscribe(mysql)
+    mysql.run("DELETE FROM t WHERE id IN (2, 4, 13)", "REPLACE INTO t VALUES (7, 3)")
+    assert_in_sync(mysql, pg)
+
+
+@pytest.mark.servers("8.4", "mariadb")
+def test_cascades_during_the_copy(mysql, pg):
+    def write(session, chance):
+        parent = chance.randrange(1, 301)
+        session.execute(chance.choice([f"DELETE FROM p WHERE id = {parent}",
+                                       f"UPDATE p SET id = -id WHERE id = {parent}"]))
+
+    three_generations(mysql)
+    with writing(mysql, write, pause=0.02):
+        pg.subscribe(mysql, options={"copy_chunk_rows": 25})
+    pg.wait_for_sync()
+    oracle.assert_copied(mysql, pg)
