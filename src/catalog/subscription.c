@@ -162,24 +162,13 @@ subscription_get_owned(const char *name)
 	return subscription;
 }
 
-static Oid
-lock_id(const char *name)
-{
-	return hash_bytes((const unsigned char *) name, (int) strlen(name));
-}
-
 void
 subscription_lock(const char *name, LOCKMODE mode)
 {
-	LockDatabaseObject(ExtensionRelationId, lock_id(name),
-					   SUBSCRIPTION_LOCK_SUBID, mode);
-}
-
-void
-subscription_unlock(const char *name, LOCKMODE mode)
-{
-	UnlockDatabaseObject(ExtensionRelationId, lock_id(name),
-						 SUBSCRIPTION_LOCK_SUBID, mode);
+	LockDatabaseObject(
+		ExtensionRelationId,
+		hash_bytes((const unsigned char *) name, (int) strlen(name)),
+		SUBSCRIPTION_LOCK_SUBID, mode);
 }
 
 void

@@ -86,7 +86,6 @@ extern Subscription *subscription_get_owned(const char *name);
  * applies, so ExclusiveLock keeps it between two source transactions.
  */
 extern void subscription_lock(const char *name, LOCKMODE mode);
-extern void subscription_unlock(const char *name, LOCKMODE mode);
 
 /* Also gives it a new revision, on which its worker starts afresh. */
 extern void subscription_set_activation(const char *name,

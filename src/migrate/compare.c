@@ -16,6 +16,8 @@
 #include "access/transam.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -23,6 +25,7 @@
 #include "catalog/access.h"
 #include "codec/definition.h"
 #include "migrate/compare.h"
+#include "worker/shared.h"
 #include "worker/wait.h"
 
 #define ROUNDS_TO_CONFIRM 10
@@ -47,6 +50,21 @@ has_foreign_part(Oid relid)
 			return true;
 	}
 	return false;
+}
+
+/* Whatever the worker commits from now on has this id, or a later one. */
+static TransactionId
+first_xid_to_come(const char *name)
+{
+	TransactionId next = ReadNextTransactionId();
+	TransactionId open = InvalidTransactionId;
+	WorkerSlot slot;
+	PGPROC *worker;
+
+	if (shared_read_slot(name, &slot) &&
+		(worker = BackendPidGetProc(slot.pid)) != NULL)
+		open = worker->xid;
+	return TransactionIdOlder(open, next);
 }
 
 /* A frozen row keeps its old xmin, which may look like one from the future. */
@@ -163,11 +181,9 @@ play_round(Comparison *c, bool first)
 	SourceOffset *since;
 	Position end;
 
-	subscription_lock(subscription->name, ExclusiveLock);
-	since = offset_load(subscription->reader);
 	if (first)
-		c->first_recent = ReadNextTransactionId();
-	subscription_unlock(subscription->name, ExclusiveLock);
+		c->first_recent = first_xid_to_come(subscription->name);
+	since = offset_load(subscription->reader);
 
 	if (!read_source(c, first ? NIL : ranges_of(c, open), since,
 					 first ? NULL : open))
