@@ -10,6 +10,7 @@ import psycopg2
 import pytest
 
 from harness import free_port, wait_until
+from harness.log import reset_log
 from harness.proxy import Proxy
 from harness.reading import changes, create_log, starting_at
 
@@ -311,6 +312,29 @@ def test_one_read_never_mixes_two_servers(bare_pg, mysql, proxy, new_mysql, flav
     error = bare_pg.error(READ_LOG)
     assert error.pgcode == "08006"
     assert "another MySQL server" in error.diag.message_primary
+
+
+@pytest.mark.servers("mariadb")
+def test_a_reset_under_a_waiting_reader(pg, mysql, background):
+    reset_log(mysql)
+    mysql.execute("CREATE TABLE t (id int)")
+    failure = background(pg.error, WAIT)
+    wait_until_following(mysql)
+    reset_log(mysql)
+    assert "changed while it was read" in failure.result(20).pgerror
+
+
+@both_kinds
+def test_a_reader_does_not_pass_into_a_new_log(pg, mysql, background):
+    reset_log(mysql)
+    mysql.run("CREATE TABLE t (id int)", "INSERT INTO t VALUES (1)")
+    failure = background(pg.error, WAIT)
+    wait_until_following(mysql)
+    reset_log(mysql)
+    mysql.execute("INSERT INTO t VALUES (2)")
+    mysql.rotate()
+    mysql.execute("INSERT INTO t VALUES (3)")
+    assert "changed while it was read" in failure.result(20).pgerror
 
 
 # The server's settings

@@ -11,6 +11,9 @@
  * server id.  End-of-file proves nothing: it also comes when the dump is
  * killed, and before transactions that the server has yet to sync.  So if it
  * comes early, a waiting dump takes over where the first one ended.
+ *
+ * A dump does not notice a reset of the log.  It keeps its deleted file open,
+ * and waits there, or goes on to whatever file now has the next number.
  */
 #include "postgres.h"
 
@@ -26,8 +29,17 @@
 #define HEADER_TYPE 4
 #define HEADER_FLAGS 17
 
-/* How long heartbeats alone may come while the known end is still ahead. */
-#define MISSING_END_TIMEOUT_MS 60000
+/* After so long with only heartbeats, we ask where the log ends. */
+#define IDLE_CHECK_MS 5000
+
+/* The file that the dump has just left. */
+typedef struct LeftFile
+{
+	Position end; /* no file name if there is none */
+	int64 created;
+	bool was_closed; /* its last event was a rotate or a stop */
+	uint32 closed_at;
+} LeftFile;
 
 struct EventReader
 {
@@ -44,6 +56,7 @@ struct EventReader
 	uint64 dump_pos;		/* behind "position" while it catches up */
 	TimestampTz idle_since; /* of the heartbeats since the last event */
 	LogFormat format;
+	LeftFile left;
 
 	LogEvent current;
 	bool current_is_ahead; /* events_ready() has read it */
@@ -106,27 +119,75 @@ handle_end_of_file(EventReader *reader)
 	reader->waits = true;
 }
 
-static void __attribute__((noreturn)) raise_log_replaced(EventReader *reader)
+static void __attribute__((noreturn))
+raise_log_replaced(EventReader *reader, const Position *reached)
 {
 	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 			errmsg("the log of server \"%s\" changed while it was read",
 				   source_name(reader->source)),
 			errdetail("Reading had reached " POSITION_FORMAT ".",
-					  printable(reader->position.file),
-					  (unsigned long long) reader->position.pos),
+					  printable(reached->file),
+					  (unsigned long long) reached->pos),
 			errhint("Find out whether the log was reset, then try again."));
 }
 
 static void
 handle_heartbeat(EventReader *reader)
 {
-	if (reader->until.file[0] == '\0')
-		return;
+	TimestampTz now = GetCurrentTimestamp();
+	Position end;
+
 	if (reader->idle_since == 0)
-		reader->idle_since = GetCurrentTimestamp();
-	if (TimestampDifferenceExceeds(reader->idle_since, GetCurrentTimestamp(),
-								   MISSING_END_TIMEOUT_MS))
-		raise_log_replaced(reader);
+		reader->idle_since = now;
+	if (!TimestampDifferenceExceeds(reader->idle_since, now, IDLE_CHECK_MS))
+		return;
+
+	end = source_log_end(reader->source, NULL);
+	if (position_compare(&end, &reader->position) < 0 ||
+		(reader->until.file[0] != '\0' &&
+		 position_compare(&end, &reader->until) < 0))
+		raise_log_replaced(reader, &reader->position);
+	reader->idle_since = now;
+}
+
+/* Checks that the file just entered is of the same log as the one before. */
+static void
+check_succession(EventReader *reader)
+{
+	const LeftFile *left = &reader->left;
+	BinlogFile *files;
+	int count;
+
+	/* An ordinary rotation stamps both files with one time. */
+	if (left->end.file[0] == '\0' ||
+		(left->was_closed && left->closed_at == reader->format.created))
+		return;
+
+	files = source_binlogs(reader->source, &count);
+	for (int i = 0; i < count; i++)
+		if (strcmp(files[i].name, left->end.file) == 0 &&
+			(files[i].size < left->end.pos ||
+			 binlog_file_created(reader->source, left->end.file) !=
+				 left->created))
+			raise_log_replaced(reader, &left->end);
+
+	/* Gone by now, it may have had a namesake with more in it. */
+	if (!left->was_closed)
+		source_check_position(reader->source, &left->end);
+	pfree(files);
+}
+
+static void
+leave_file(EventReader *reader)
+{
+	const Event *last = &reader->current.event;
+
+	reader->left = (LeftFile){.end = reader->position,
+							  .created = reader->current.file_created,
+							  .was_closed = last->type == EVENT_ROTATE ||
+											last->type == EVENT_STOP,
+							  .closed_at = last->timestamp};
+	reader->current.file_created = 0;
 }
 
 /* Whether it has a checksum depends on the file before. */
@@ -146,10 +207,10 @@ enter_file(EventReader *reader, const uint8 *data, size_t length)
 	{
 		if (binlog_name_compare(next.file, reader->position.file) <= 0 ||
 			reader->dump_pos < reader->position.pos)
-			raise_log_replaced(reader);
+			raise_log_replaced(reader, &reader->position);
+		leave_file(reader);
 		strlcpy(reader->position.file, next.file, BINLOG_NAME_SIZE);
 		reader->position.pos = reader->dump_pos = BINLOG_FIRST_EVENT;
-		reader->current.file_created = 0;
 	}
 	reader->current.at = reader->position;
 	reader->knows_file = true;
@@ -165,7 +226,9 @@ adopt_format(EventReader *reader, const Event *event)
 	if (!format_parse(event, &reader->format, &failure))
 		raise_at_position(reader, &failure);
 	if (created != 0 && created != reader->format.created)
-		raise_log_replaced(reader);
+		raise_log_replaced(reader, &reader->position);
+	if (created == 0)
+		check_succession(reader);
 	reader->current.file_created = reader->format.created;
 	reader->knows_format = true;
 }
@@ -363,12 +426,6 @@ events_ready(EventReader *reader, int timeout_ms)
 				GetCurrentTimestamp(), end);
 	}
 	return false;
-}
-
-const Position *
-events_position(const EventReader *reader)
-{
-	return &reader->position;
 }
 
 static void

@@ -50,12 +50,6 @@ extern const LogEvent *events_next(EventReader *reader);
  */
 extern bool events_ready(EventReader *reader, int timeout_ms);
 
-/*
- * The boundary after the last event, or "from".  It moves on with the dump into
- * a new file.
- */
-extern const Position *events_position(const EventReader *reader);
-
 /* The second in which the server created the file. */
 extern int64 binlog_file_created(Source *source, const char *file);
 
