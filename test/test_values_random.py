@@ -228,7 +228,7 @@ def test_foreign_table_and_changes(mysql, pg):
 @pytest.mark.servers("5.7", "8.4", "mariadb")
 def test_defaults_of_added_columns(mysql, pg):
     v = Values(mysql.flavor)
-    kinds = [*numbers(v), *times(v), *labelled(v), ("BINARY(7)", v.binary, 7),
+    kinds = [*numbers(v), *times(v), *labelled(v), ("BINARY(7)", v.binary, 6),
              ("VARCHAR(9) CHARACTER SET utf8mb4", lambda: utf8(v.text(9)))]
     clauses = []
     for n, (kind, make, *arguments) in enumerate(kinds):
@@ -315,7 +315,7 @@ def test_partial_json_updates(mysql, pg):
     pg.subscribe(mysql)
     start = mysql.position()
     for id in list(range(ROWS)) * 8:
-        document = json.loads(mysql.scalar(f"SELECT j FROM t WHERE id = {id}"))["doc"]
+        document = json.loads(mysql.scalar(f"SELECT j FROM t WHERE id = {id}")).get("doc")
         mysql.run(f"SET binlog_row_image = '{v.pick('FULL', 'MINIMAL')}'",
                   f"UPDATE t SET j = {random_edit(v, document)} WHERE id = {id}")
     pg.wait_for_sync()

@@ -24,7 +24,7 @@
 
 /* Takes the character if it comes next. */
 static inline bool
-skip(Reader *printed, char character)
+skip(Reader *printed, uint8 character)
 {
 	if (printed->left == 0 || *printed->next != character)
 		return false;
@@ -49,7 +49,7 @@ take_number(Reader *printed, int max)
 }
 
 static inline int
-take_field(Reader *printed, char separator, int max)
+take_field(Reader *printed, uint8 separator, int max)
 {
 	if (!skip(printed, separator))
 		reader_fail(printed);

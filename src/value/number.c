@@ -106,6 +106,8 @@ load_integer(const Converter *converter, const Cell *cell)
 
 	if (converter->format != FORMAT_LOG)
 		return parse_integer(converter, cell);
+	if (unlikely(cell->length == 0 || cell->length > sizeof(bits)))
+		raise_damaged(converter);
 	if (converter->logged.type == LOGGED_YEAR)
 		return (WideInteger){year_decode(cell->data[0]), false};
 	if (converter->logged.type == LOGGED_BIT)
