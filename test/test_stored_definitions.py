@@ -13,7 +13,7 @@ def slot(mysql, pg):
     """A slot that has stored the definition of a table whose CREATE TABLE is then purged."""
     pg.execute("SELECT mysql_cdc.create_slot('s', 'source')")
     mysql.run("CREATE TABLE t (`50%41 é` INT UNSIGNED PRIMARY KEY, e ENUM('%00', 'a\\0b', '🌲\"'),"
-              " b VARBINARY(2) DEFAULT 0xFF00, UNIQUE (e DESC))",
+              " b VARBINARY(2) DEFAULT 0xFF00, UNIQUE (e DESC)) CHARSET utf8mb4",
               "INSERT INTO t VALUES (1, 1, '')")
     mysql.rotate()
     assert len(pg.query(CHANGES)) == 1

@@ -239,17 +239,17 @@ definition_to_json(const TableDef *table)
 	return text;
 }
 
-static void
-require(bool valid, const char *key)
+static void __attribute__((noreturn)) reject(const char *key)
 {
-	if (!valid)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_DATA_CORRUPTED),
-			 errmsg("stored table definition has an invalid field \"%s\"", key),
-			 errhint(
-				 "Restore the tables in schema mysql_cdc from a backup, or create the subscription or slot again.")));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_DATA_CORRUPTED),
+		 errmsg("stored table definition has an invalid field \"%s\"", key),
+		 errhint(
+			 "Restore the tables in schema mysql_cdc from a backup, or create the subscription or slot again.")));
 }
+
+#define require(valid, key) ((valid) ? (void) 0 : reject(key))
 
 /* NULL for a value that is missing or null. */
 static char *

@@ -297,9 +297,9 @@ set_defaults(TableEdit *edit)
 			continue;
 		place = find_default_target(edit, clause->name);
 		if (place >= 0)
-			column_set_default(&edit->statement->context,
-							   &edit->edited[place].column,
-							   &clause->default_value);
+			column_replace_default(&edit->statement->context,
+								   &edit->edited[place].column,
+								   &clause->default_value);
 		else if (!clause->conditional)
 			return no_such_column(edit, clause->name);
 	}

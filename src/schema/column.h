@@ -23,6 +23,10 @@ extern void column_convert_spec(const DdlContext *context, ColumnSpec *spec,
 extern void column_set_default(const DdlContext *context, TableColumn *column,
 							   const Literal *literal);
 
+/* default.c: the same for SET DEFAULT and DROP DEFAULT. */
+extern void column_replace_default(const DdlContext *context,
+								   TableColumn *column, const Literal *literal);
+
 /* default_number.c: for a column that an ALTER TABLE does not name. */
 extern void column_carry_default(TableColumn *column);
 

@@ -380,6 +380,18 @@ column_set_default(const DdlContext *context, TableColumn *column,
 	}
 }
 
+void
+column_replace_default(const DdlContext *context, TableColumn *column,
+					   const Literal *literal)
+{
+	column_set_default(context, column, literal);
+
+	/* MariaDB may leave such a column with CURRENT_TIMESTAMP all the same. */
+	if (context->mariadb && column->type == COLUMN_TIMESTAMP &&
+		!column->nullable && literal->kind == LITERAL_ABSENT)
+		column->default_kind = DEFAULT_EXPRESSION;
+}
+
 static Cell
 implicit_default(Arena arena, const TableColumn *column)
 {

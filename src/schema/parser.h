@@ -69,7 +69,7 @@ extern void parse_column(Parser *parser, AlterClause clause, const char *name);
 
 /* parse_key.c */
 extern bool parse_constraint(Parser *parser);
-extern void parse_references(Parser *parser, ForeignKeySpec *key);
+extern void parse_references(Parser *parser, ForeignKeySpec *spec);
 extern void parse_index_type(Parser *parser);
 extern void parse_key_body(Parser *parser, KeySpec *key);
 extern void parser_add_key(Parser *parser, const KeySpec *key,

@@ -98,8 +98,9 @@ class Model:
 
 def _labels(column_type: str) -> list[bytes]:
     escapes = {"''": "'", "\\\\": "\\", "\\n": "\n", "\\r": "\r", "\\0": "\0"}
-    return [re.sub(r"''|\\.", lambda match: escapes[match[0]], label).encode()
-            for label in re.findall(r"'((?:[^']|'')*)'", column_type)]
+    labels: list[str] = re.findall(r"'((?:[^']|'')*)'", column_type)
+    escape = re.compile(r"''|\\.")
+    return [escape.sub(lambda match: escapes[match[0]], label).encode() for label in labels]
 
 
 def _type_facts(data_type: str, column_type: str) -> Facts:
