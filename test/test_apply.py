@@ -149,6 +149,13 @@ def test_a_missing_row_that_the_log_cannot_supply_is_copied(mysql, pg):
     oracle.assert_copied(mysql, pg)
 
 
+def test_an_insert_of_nothing_but_defaults(mysql, pg):
+    mysql.execute("CREATE TABLE t (id INT DEFAULT 7 PRIMARY KEY, v INT DEFAULT 8)")
+    pg.subscribe(mysql)
+    mysql.run("SET binlog_row_image = MINIMAL", "INSERT INTO t VALUES ()")
+    assert_in_sync(mysql, pg)
+
+
 @pytest.mark.parametrize("when", ["copy", "stream"])
 def test_two_keys_that_become_one_are_an_error(mysql, pg, when):
     mysql.run("CREATE TABLE t (k VARCHAR(5) COLLATE utf8mb4_bin PRIMARY KEY)",

@@ -86,6 +86,14 @@ def test_a_renamed_table_takes_its_target_along(mysql, pg, t):
 
 
 @on_8_4
+def test_wider_bits_keep_their_number(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, b BIT(3))", "INSERT INTO t VALUES (1, b'101')")
+    pg.subscribe(mysql)
+    mysql.execute("ALTER TABLE t MODIFY b BIT(64)")
+    assert_in_sync(mysql, pg)
+
+
+@on_8_4
 def test_tables_renamed_in_and_out(mysql, pg, t):
     mysql.run("CREATE DATABASE elsewhere", "CREATE TABLE elsewhere.u SELECT * FROM t")
     pg.subscribe(mysql)

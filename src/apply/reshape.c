@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -309,6 +310,15 @@ add_columns(const Reshape *r)
 	}
 }
 
+/* A cast would pad bits on the right; MySQL takes them for a number. */
+static char *
+cast_sql(const char *name, PgType from, PgType to)
+{
+	if (from.oid == BITOID && to.oid == BITOID)
+		name = psprintf("%s::bigint", name);
+	return psprintf("%s::%s", name, type_sql(to));
+}
+
 static void
 retype_columns(const Reshape *r)
 {
@@ -322,22 +332,22 @@ retype_columns(const Reshape *r)
 				? attribute_find(r->target.relid, r->new->columns[i].name)
 				: NULL;
 		const char *name;
-		const char *type;
+		PgType type = r->new->columns[i].type;
 		bool discard;
 
 		if (attribute == NULL ||
 			same_type(attribute->type, final_type(r, i, attribute)))
 			continue;
 		name = quote_identifier(attribute->name);
-		type = type_sql(r->new->columns[i].type);
 
 		/* Values that are about to be replaced need not fit the new type. */
 		discard = r->refilling && !is_shard(r) && !r->new->columns[i].in_key;
 		if (discard)
 			drop_not_null(r, attribute);
-		appendStringInfo(&clauses, "%sALTER %s TYPE %s USING %s::%s",
-						 clauses.len ? ", " : "", name, type,
-						 discard ? "NULL" : name, type);
+		appendStringInfo(&clauses, "%sALTER %s TYPE %s USING %s",
+						 clauses.len ? ", " : "", name, type_sql(type),
+						 discard ? "NULL"
+								 : cast_sql(name, attribute->type, type));
 	}
 	if (clauses.len > 0)
 	{

@@ -188,7 +188,7 @@ play_round(Comparison *c, bool first)
 	if (!read_source(c, first ? NIL : ranges_of(c, open), since,
 					 first ? NULL : open))
 		return false;
-	if (!wait_until_caught_up(subscription, sync->source, c->locked) ||
+	if (!wait_until_caught_up(subscription, sync->source) ||
 		!table_is_unchanged(c->census))
 		return false;
 	if (first)
@@ -214,12 +214,11 @@ count_findings(const Comparison *c, const char *condition)
 }
 
 Comparison *
-compare_table(Sync *sync, SyncTable *table, List *locked)
+compare_table(Sync *sync, SyncTable *table)
 {
 	Comparison *c = palloc0(sizeof(Comparison));
 
 	c->census = census_create(sync, table);
-	c->locked = lappend_oid(list_copy(locked), c->census->target.relid);
 	c->is_remote = has_foreign_part(c->census->target.relid);
 	c->seen = census_scratch_table(
 		c->census, "range int, id bytea, digest bytea, label text");

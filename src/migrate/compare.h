@@ -12,7 +12,6 @@ typedef struct Comparison
 	Census *census;
 	const char *seen;
 	const char *findings;
-	List *locked; /* the OIDs of the targets on which we hold locks */
 	bool is_remote;
 	TransactionId first_recent; /* rows written from here on were in flight */
 
@@ -24,7 +23,7 @@ typedef struct Comparison
 } Comparison;
 
 /* NULL if the table was altered, locked or copied again meanwhile. */
-extern Comparison *compare_table(Sync *sync, SyncTable *table, List *locked);
+extern Comparison *compare_table(Sync *sync, SyncTable *table);
 
 /* The caller holds the subscription's lock until it commits. */
 extern void repair_table(Comparison *comparison);

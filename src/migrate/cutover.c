@@ -228,7 +228,7 @@ mysql_cdc_cutover(PG_FUNCTION_ARGS)
 	use_worker_settings(GUC_ACTION_SAVE);
 	if (!dry_run)
 	{
-		wait_until_caught_up(subscription, cutover.sync->source, NIL);
+		wait_until_caught_up(subscription, cutover.sync->source);
 		if (!same_string(request_begin(fcinfo)->revision,
 						 subscription->revision))
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),

@@ -35,7 +35,7 @@ typedef struct Verification
 	ReturnSetInfo *result;
 	bool repair;
 	List *damaged; /* Comparisons */
-	List *locked;  /* the OIDs of their targets */
+
 } Verification;
 
 static bool
@@ -55,7 +55,7 @@ compare_apart(Verification *v, SyncTable *table)
 	MemoryContextSwitchTo(context);
 	PG_TRY();
 	{
-		comparison = compare_table(v->sync, table, v->locked);
+		comparison = compare_table(v->sync, table);
 	}
 	PG_CATCH();
 	{
@@ -109,7 +109,7 @@ verify_table(Verification *v, TableName name)
 		SyncTable *table;
 		Comparison *comparison;
 
-		if (!wait_until_caught_up(sync->subscription, sync->source, v->locked))
+		if (!wait_until_caught_up(sync->subscription, sync->source))
 			break;
 		if ((table = sync_read_table(sync, name)) == NULL)
 			return NULL;
@@ -137,7 +137,7 @@ verify_tables(Verification *v)
 	MemoryContext outer = CurrentMemoryContext;
 	ListCell *cell;
 
-	wait_until_caught_up(v->sync->subscription, v->sync->source, NIL);
+	wait_until_caught_up(v->sync->subscription, v->sync->source);
 	foreach(cell, table_state_names(v->sync->subscription->name))
 	{
 		MemoryContext context = AllocSetContextCreate(outer, "mysql_cdc verify",
@@ -148,11 +148,7 @@ verify_tables(Verification *v)
 		comparison = verify_table(v, *(TableName *) lfirst(cell));
 		MemoryContextSwitchTo(outer);
 		if (needs_repair(v, comparison))
-		{
 			v->damaged = lappend(v->damaged, comparison);
-			v->locked =
-				lappend_oid(v->locked, comparison->census->target.relid);
-		}
 		else
 			MemoryContextDelete(context);
 	}

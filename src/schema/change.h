@@ -46,7 +46,7 @@ typedef struct TableChange
 	/*
 	 * Why the log does not tell the rows that the table now has, or NULL if it
 	 * does.  Then each retyped column holds what PostgreSQL's cast from its
-	 * old mapped type to its new one gives.
+	 * old mapped type to its new one gives, and a BIT the same number.
 	 */
 	const char *rows_unknown;
 } TableChange;

@@ -206,8 +206,7 @@ keeps_type(const DdlContext *context, const TableColumn *from,
 		case COLUMN_TIMESTAMP:
 			return keeps_timestamp(context, from, to);
 		case COLUMN_BIT:
-			/* PostgreSQL would pad on the wrong side. */
-			return to->type == COLUMN_BIT && to->length == from->length;
+			return to->type == COLUMN_BIT && to->length >= from->length;
 		default:
 			return to->type == from->type && to->length >= from->length &&
 				   to->scale >= from->scale;

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "catalog/schema_history.h"
 #include "catalog/table_state.h"
-#include "stream/events.h"
+#include "stream/boundary.h"
 #include "worker/jump.h"
 
 /* A copy under way has counted on seeing every change since it began. */
@@ -32,19 +32,15 @@ request_copies(const Subscription *subscription, bool of_all)
 bool
 offset_is_in_log(Source *source, const SourceOffset *offset)
 {
-	int count;
-	BinlogFile *files = source_binlogs(source, &count);
+	RetainedLog log = retained_log(source);
+	int file = retained_file(&log, offset->position.file);
+	Boundary boundary = {.position = offset->position,
+						 .file_created = offset->file_created,
+						 .anchor = offset->anchor};
 
-	if (!same_string(offset->identity, source_info(source)->identity))
-		return false;
-	for (int i = 0; i < count; i++)
-	{
-		if (strcmp(files[i].name, offset->position.file) == 0)
-			return offset->position.pos <= files[i].size &&
-				   binlog_file_created(source, files[i].name) ==
-					   offset->file_created;
-	}
-	return false;
+	return same_string(offset->identity, source_info(source)->identity) &&
+		   file >= 0 && offset->position.pos <= log.files[file].size &&
+		   boundary_is_on_log(source, &boundary);
 }
 
 void

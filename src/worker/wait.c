@@ -10,7 +10,6 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "storage/lock.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -33,12 +32,15 @@ typedef struct Wait
 	Position end;
 	bool needs_every_table; /* also those that are set aside */
 	long pause_ms;
-	MemoryContext context; /* of one poll */
+	MemoryContext outer;
+	MemoryContext poll_context; /* current until the wait ends */
 } Wait;
 
 static Wait
 begin_wait(const Subscription *subscription, Source *source)
 {
+	Wait wait = {.subscription = subscription, .source = source};
+
 	if (request_is_pending(subscription->name))
 		ereport(
 			ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
@@ -46,18 +48,23 @@ begin_wait(const Subscription *subscription, Source *source)
 				"cannot wait for subscription \"%s\" in the transaction that changed it",
 				subscription->name),
 			errhint("Commit first."));
-	return (Wait){.subscription = subscription,
-				  .source = source,
-				  .end = source_log_end(source, NULL),
-				  .context = AllocSetContextCreate(CurrentMemoryContext,
-												   "mysql_cdc poll",
-												   ALLOCSET_DEFAULT_SIZES)};
+	wait.end = source_log_end(source, NULL);
+	wait.poll_context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc poll", ALLOCSET_DEFAULT_SIZES);
+	wait.outer = MemoryContextSwitchTo(wait.poll_context);
+	return wait;
+}
+
+static void
+end_wait(const Wait *wait)
+{
+	MemoryContextSwitchTo(wait->outer);
+	MemoryContextDelete(wait->poll_context);
 }
 
 static bool
 is_over(const Wait *wait)
 {
-	MemoryContext old = MemoryContextSwitchTo(wait->context);
 	char **row = catalog_row(
 		"SELECT source_offset FROM mysql_cdc.offsets JOIN mysql_cdc.subscriptions USING (name) "
 		"WHERE kind = 'subscription' AND name = $1 AND new_tables IS NULL AND NOT EXISTS "
@@ -65,18 +72,16 @@ is_over(const Wait *wait)
 		"AND state <> 'streaming' AND (state <> 'error' OR $2))",
 		2, wait->subscription->name, wait->needs_every_table ? "t" : "f");
 	SourceOffset *offset = row ? offset_from_json(row[0]) : NULL;
-	bool over = offset != NULL &&
-				position_compare(&offset->position, &wait->end) >= 0 &&
-				offset_is_in_log(wait->source, offset);
 
-	MemoryContextSwitchTo(old);
-	MemoryContextReset(wait->context);
-	return over;
+	return offset != NULL &&
+		   position_compare(&offset->position, &wait->end) >= 0 &&
+		   offset_is_in_log(wait->source, offset);
 }
 
 static void
 pause_wait(Wait *wait)
 {
+	MemoryContextReset(wait->poll_context);
 	wait->pause_ms = Min(wait->pause_ms + 1, LONGEST_POLL_MS);
 	shared_ask_flush(wait->subscription->name);
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
@@ -85,8 +90,9 @@ pause_wait(Wait *wait)
 	CHECK_FOR_INTERRUPTS();
 }
 
-static void
-check_worker_goes_on(const char *name)
+/* Raises if it has stopped; false if it waits for a lock of ours. */
+static bool
+worker_can_go_on(const char *name)
 {
 	WorkerSlot slot;
 
@@ -100,31 +106,16 @@ check_worker_goes_on(const char *name)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("subscription \"%s\" has stopped on an error", name),
 				errdetail_internal("%s", slot.setback.text));
-}
-
-static bool
-someone_waits_for(List *tables)
-{
-	ListCell *cell;
-
-	foreach(cell, tables)
-	{
-		LOCKTAG tag;
-
-		SET_LOCKTAG_RELATION(tag, MyDatabaseId, lfirst_oid(cell));
-		/* A lock on the fast path has no waiters, and cannot be asked. */
-		if (LockWaiterCount(&tag) > 0 &&
-			LockHasWaiters(&tag, RowExclusiveLock, false))
-			return true;
-	}
-	return false;
+	return catalog_row(
+			   "SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", 1,
+			   int64_text(slot.pid)) == NULL;
 }
 
 bool
-wait_until_caught_up(const Subscription *subscription, Source *source,
-					 List *locked_tables)
+wait_until_caught_up(const Subscription *subscription, Source *source)
 {
 	Wait wait = begin_wait(subscription, source);
+	bool over;
 
 	if (IsolationUsesXactSnapshot())
 		ereport(
@@ -132,14 +123,10 @@ wait_until_caught_up(const Subscription *subscription, Source *source,
 			errmsg(
 				"this transaction could not see what the subscription applies"),
 			errhint("Use the isolation level READ COMMITTED."));
-	while (!is_over(&wait))
-	{
-		check_worker_goes_on(subscription->name);
-		if (someone_waits_for(locked_tables))
-			return false;
+	while (!(over = is_over(&wait)) && worker_can_go_on(subscription->name))
 		pause_wait(&wait);
-	}
-	return true;
+	end_wait(&wait);
+	return over;
 }
 
 Datum
@@ -160,6 +147,7 @@ mysql_cdc_wait_for_sync(PG_FUNCTION_ARGS)
 	wait.needs_every_table = true;
 	while (!(over = is_over(&wait)) && GetCurrentTimestamp() < deadline)
 		pause_wait(&wait);
+	end_wait(&wait);
 	source_disconnect(wait.source);
 	PG_RETURN_BOOL(over);
 }

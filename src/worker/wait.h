@@ -11,9 +11,9 @@
 /*
  * Until all that the source has committed by now is applied, apart from tables
  * that are set aside.  Raises if the worker is not going to get there.  False
- * as soon as someone waits for one of the tables that we have locked.
+ * as soon as the worker waits for a lock that we hold.
  */
 extern bool wait_until_caught_up(const Subscription *subscription,
-								 Source *source, List *locked_tables);
+								 Source *source);
 
 #endif
