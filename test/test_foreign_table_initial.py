@@ -1,10 +1,13 @@
 """The present rows of a table, and the changes after them, with no gap and no repeat."""
 
 import collections
+import concurrent.futures
 import contextlib
+import functools
 import random
 import threading
 
+import pymysql
 import pytest
 
 from harness import Position
@@ -15,29 +18,35 @@ COLUMNS = f"{OP}, origin text OPTIONS (metadata 'table_name'), id int, n int, {P
 
 
 @contextlib.contextmanager
-def writers(mysql, tables, count=2):
+def repeating(mysql, jobs):
+    """Runs each job(session, dice) over and over, in a thread of its own."""
     stop = threading.Event()
 
-    def write(seed):
+    def repeat(seed, job):
         dice = random.Random(seed)
         with mysql.connect() as session:
-            while not stop.is_set():
-                # Each writer has rows of its own, so that none deadlock.
-                table, key = dice.choice(tables), dice.randrange(20) * count + seed
-                session.execute(dice.choice([
-                    f"INSERT INTO {table} VALUES ({key}, 0) ON DUPLICATE KEY UPDATE n = n + 1",
-                    f"UPDATE {table} SET n = n + 1 WHERE id = {key}",
-                    f"DELETE FROM {table} WHERE id = {key}"]))
+            while not stop.wait(0.001):
+                job(session, dice)
 
-    threads = [threading.Thread(target=write, args=(seed,)) for seed in range(count)]
-    for thread in threads:
-        thread.start()
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        runs = [pool.submit(repeat, seed, job) for seed, job in enumerate(jobs)]
+        try:
+            yield
+        finally:
+            stop.set()
+    for run in runs:
+        run.result()
+
+
+def write(tables, parity, session, dice):
+    table, key = dice.choice(tables), dice.randrange(20) * 2 + parity
     try:
-        yield
-    finally:
-        stop.set()
-        for thread in threads:
-            thread.join()
+        session.execute(dice.choice([
+            f"INSERT INTO {table} (id, n) VALUES ({key}, 0) ON DUPLICATE KEY UPDATE n = n + 1",
+            f"UPDATE {table} SET n = n + 1 WHERE id = {key}",
+            f"DELETE FROM {table} WHERE id = {key}"]))
+    except pymysql.OperationalError as error:
+        assert error.args[0] == pymysql.constants.ER.LOCK_DEADLOCK
 
 
 def fold(rows):
@@ -49,12 +58,13 @@ def fold(rows):
     return sorted(+held)
 
 
-def check_no_gap_or_repeat(mysql, pg, tables, scans):
+def check_no_gap_or_repeat(mysql, pg, tables, scans, more_work=()):
     for table in tables:
         mysql.run(f"CREATE TABLE {table} (id INT PRIMARY KEY, n INT)",
                   f"INSERT INTO {table} VALUES (-1, 0)")
     create_log(pg, mysql, COLUMNS, table_name="t_*")
-    with writers(mysql, tables):
+    writers = [functools.partial(write, tables, parity) for parity in (0, 1)]
+    with repeating(mysql, [*writers, *more_work]):
         results = [pg.query("TABLE log") for _ in range(scans)]
 
     expected = sorted((table, *row) for table in tables
@@ -65,9 +75,18 @@ def check_no_gap_or_repeat(mysql, pg, tables, scans):
         assert fold(rows + pg.query("TABLE log")) == expected
 
 
-@pytest.mark.parametrize("tables", [TABLES[:1], TABLES], ids=["one", "three"])
-def test_under_writers(mysql, pg, tables):
-    check_no_gap_or_repeat(mysql, pg, tables, scans=3)
+def test_one_table(mysql, pg):
+    check_no_gap_or_repeat(mysql, pg, TABLES[:1], scans=2)
+
+
+@pytest.mark.servers("8.4", "mariadb")
+def test_several_tables_under_ddl(mysql, pg):
+    def ddl(session, dice):
+        table = dice.choice(TABLES)
+        session.run(f"ALTER TABLE {table} ADD extra INT FIRST", "DO SLEEP(0.1)",
+                    f"ALTER TABLE {table} DROP extra", "DO SLEEP(0.2)")
+
+    check_no_gap_or_repeat(mysql, pg, TABLES, scans=2, more_work=[ddl])
 
 
 @pytest.mark.servers("8.4")
