@@ -67,15 +67,16 @@ open_log(Feed *feed, const Start *start, int wait_ms)
 }
 
 Feed *
-feed_open(const FeedRequest *given)
+feed_open(const FeedRequest *request)
 {
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc feed", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext old = MemoryContextSwitchTo(context);
 	Feed *feed = palloc0(sizeof(Feed));
-	const FeedRequest *request = &feed->request;
 
-	feed->request = *given;
+	/* The readers keep pointers into it. */
+	feed->request = *request;
+	request = &feed->request;
 	feed->context = context;
 	feed->database_drop = list_make1(palloc0(sizeof(TableChange)));
 	feed->values.source = request->selection.source;

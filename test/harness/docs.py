@@ -44,13 +44,14 @@ def _statements(sql: str) -> list[str]:
 def _printed_rows(pg: PostgresDatabase, statement: str) -> list[list[str]]:
     """The column names, then each row, in PostgreSQL's own text."""
     with pg.connection.cursor() as cursor:
-        as_text = psycopg2.extensions.new_type(
+        as_text = psycopg2.extensions.new_type(  # type: ignore[no-untyped-call]
             tuple(psycopg2.extensions.string_types), "AS_TEXT", lambda value, _: value or "")
-        psycopg2.extensions.register_type(as_text, cursor)
+        psycopg2.extensions.register_type(as_text, cursor)  # type: ignore[no-untyped-call]
         cursor.execute(statement)
         if cursor.description is None:
             return []
-        return [[column[0] for column in cursor.description], *map(list, cursor.fetchall())]
+        names = [column[0] for column in cursor.description]
+        return [list(row) for row in (names, *cursor.fetchall())]
 
 
 def _check_output(block: Block, found: list[list[str]]) -> None:
