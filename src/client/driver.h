@@ -81,7 +81,8 @@ extern void driver_leave(Link *link);
 
 /*
  * Logs in on a new handle.  With "use_tls" it follows the settings' sslmode,
- * which is one that wants TLS.
+ * which is one that wants TLS.  The host is always given as the socket too,
+ * which TCP ignores, so that the library's default socket is never tried.
  */
 extern bool driver_connect(Link *link, const SourceSettings *settings,
 						   bool use_tls);

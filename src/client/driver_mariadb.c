@@ -211,10 +211,10 @@ connect_without_system_roots(Link *link, const SourceSettings *settings)
 
 	setenv("SSL_CERT_FILE", "/dev/null", true);
 	driver_enter(link);
-	connected = mysql_real_connect(
-		link->mysql, is_socket ? "localhost" : settings->host,
-		settings->username, settings->password, NULL, settings->port,
-		is_socket ? settings->host : NULL, 0);
+	connected = mysql_real_connect(link->mysql,
+								   is_socket ? "localhost" : settings->host,
+								   settings->username, settings->password, NULL,
+								   settings->port, settings->host, 0);
 	driver_leave(link);
 	if (roots != NULL)
 		setenv("SSL_CERT_FILE", roots, true);

@@ -132,7 +132,7 @@ connect_in_steps(Link *link, const SourceSettings *settings)
 	while ((status = mysql_real_connect_nonblocking(
 				link->mysql, is_socket ? "localhost" : settings->host,
 				settings->username, settings->password, NULL, settings->port,
-				is_socket ? settings->host : NULL, 0)) == NET_ASYNC_NOT_READY &&
+				settings->host, 0)) == NET_ASYNC_NOT_READY &&
 		   (link->fault = reason_to_give_up(link, 0)) == LINK_SOUND)
 	{
 		pgsocket socket = driver_socket(link);
