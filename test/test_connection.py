@@ -138,6 +138,21 @@ def test_options_as_people_type_them(bare_pg, mysql):
     assert bare_pg.query(POSITION) == [mysql.position()]
 
 
+@one_server
+def test_malformed_offsets(pg):
+    for offset, cause in [
+            ("[]", "object"), ("{}", "neither"), ('{"sourceOffset": 1}', "object"),
+            ('{"file": "a.1"}', '"pos"'), ('{"file": 1, "pos": 4}', '"file"'),
+            ('{"file": "a.1", "pos": -1}', '"pos"'), ('{"file": "a.1", "pos": "4x"}', '"pos"'),
+            ('{"file": "a.1", "pos": 4.5}', '"pos"'),
+            ('{"file": "%s", "pos": 4}' % ("a" * 256), "255 bytes"),
+            ("[" * 3000 + "]" * 3000, "depth")]:
+        error = pg.error("SELECT mysql_cdc.changes('source', options => %s)",
+                         (f'{{"source_offset": {offset}}}',))
+        assert error.pgcode == "22023"
+        assert cause in error.diag.message_detail
+
+
 # Cancelling
 
 
@@ -214,6 +229,25 @@ def test_terminate_within_a_read(bare_pg, mysql, proxy, background):
     with bare_pg.connect() as other:
         assert other.scalar("SELECT pg_terminate_backend(%s, 1500)", (backend,))
     assert isinstance(failure.result(), psycopg2.OperationalError)
+
+
+@one_server
+def test_terminate_a_worker_within_a_read(bare_pg, mysql, proxy):
+    mysql.execute("CREATE TABLE t (id int PRIMARY KEY, filler longblob)")
+    bare_pg.add_server(proxy)
+    bare_pg.subscribe(mysql)
+    stalled = threading.Event()
+
+    def stall_within_a_long_event(flow, data):
+        if len(data) > 10_000 and not stalled.is_set():
+            proxy.stall()
+            stalled.set()
+        return data
+
+    proxy.rewrite = stall_within_a_long_event
+    mysql.execute("INSERT INTO t VALUES (1, REPEAT('x', 1 << 20))")
+    assert stalled.wait(10)
+    assert bare_pg.scalar("SELECT pg_terminate_backend(%s, 1500)", (bare_pg.status()["pid"],))
 
 
 @both_kinds
