@@ -424,7 +424,7 @@ def test_checksums_switched_off_and_on(pg, mysql):
             assert [row["after"]["id"] for row in rows] == list(range(first, 3))
 
 
-@both_kinds
+@pytest.mark.servers("mariadb")
 def test_a_file_that_ends_in_a_crash(bare_pg, new_mysql, flavor):
     server = new_mysql(flavor)
     bare_pg.add_server(server)

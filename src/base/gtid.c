@@ -220,12 +220,6 @@ gtid_set_is_subset(const GtidSet *part, const GtidSet *whole)
 	return true;
 }
 
-bool
-gtid_set_is_empty(const GtidSet *set)
-{
-	return set->count == 0;
-}
-
 const Gtid *
 gtid_set_domains(const GtidSet *set, int *count)
 {

@@ -58,7 +58,6 @@ extern void gtid_set_add(GtidSet *set, const Gtid *gtid);
 /* The union; of a MariaDB domain, the higher number. */
 extern void gtid_set_merge(GtidSet *set, const GtidSet *other);
 
-extern bool gtid_set_is_empty(const GtidSet *set);
 extern bool gtid_set_contains(const GtidSet *set, const Gtid *gtid);
 extern bool gtid_set_is_subset(const GtidSet *part, const GtidSet *whole);
 

@@ -177,7 +177,6 @@ check_members(const GtidSet *set, uint64_t bits)
 
 		CHECK_INT(gtid_set_contains(set, &gtid), bits >> bit & 1);
 	}
-	CHECK_INT(gtid_set_is_empty(set), bits == 0);
 	CHECK_STR(printed(parsed(false, printed(set))), printed(set));
 }
 
