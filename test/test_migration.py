@@ -178,8 +178,8 @@ def test_indexes_can_be_built_after_the_copy(shop, pg):
     assert pg.query("SELECT indexname FROM pg_indexes WHERE tablename IN ('customer', 'orders')"
                     " ORDER BY 1") == [("customer_by_bio",), ("customer_pkey",), ("orders_buyer",),
                                        ("orders_by_total",), ("orders_pkey",)]
-    assert all(step["sql"] is None for step in cutover(pg) if step["kind"] == "index"
-               and "audit" not in step["object"])
+    shop.run("CREATE TABLE later (a INT, KEY (a))", "CREATE INDEX by_note ON orders (note)")
+    assert [step["sql"] for step in cutover(pg) if step["kind"] == "index"] == [None] * 6
 
 
 @on_8_4

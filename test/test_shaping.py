@@ -110,6 +110,24 @@ def test_history_mode(mysql, pg, t):
     assert "binlog_row_image" in stopped_on(pg)
 
 
+@pytest.mark.parametrize("mode, past", [("soft_delete", "_deleted_at IS NOT NULL"),
+                                        ("history", "_op = 'delete'")])
+def test_past_rows_keep_the_values_that_an_alter_rewrites(mysql, pg, t, mode, past):
+    pg.subscribe(mysql, options=table_options(mysql, t={"mode": mode}))
+    mysql.run("DELETE FROM t WHERE id = 1", "SET sql_mode = ''",
+              "ALTER TABLE t MODIFY secret VARCHAR(2)")
+    assert synced_rows(pg, f"SELECT secret_dropped FROM {t} WHERE {past}") == [("hush-1",)]
+    assert pg.query(f"SELECT id, secret FROM {t} WHERE secret IS NOT NULL ORDER BY 1"
+                    ) == mysql.query("SELECT id, secret FROM t")
+
+
+def test_a_history_numbers_changes_as_the_other_readers_do(mysql, pg, t):
+    mysql.execute("CREATE TABLE other (id INT)")
+    pg.subscribe([t], options=table_options(mysql, t={"mode": "history"}))
+    mysql.run("BEGIN", "INSERT INTO other VALUES (1), (2)", "DELETE FROM t LIMIT 1", "COMMIT")
+    assert synced_rows(pg, f"SELECT _seq FROM {t} WHERE _op = 'delete'") == [(3,)]
+
+
 def test_lowercase_names_and_booleans(mysql, pg):
     mysql.run("CREATE TABLE Flags (Id INT PRIMARY KEY, IsOn TINYINT(1), Small TINYINT)",
               "INSERT INTO Flags VALUES (1, 1, 1)")
@@ -191,6 +209,17 @@ def test_ddl_that_reaches_the_shards_one_by_one(pg, shards):
     assert oracle.local_types(pg, "orders") == {"id": "integer", "value": "integer",
                                                 "shard": "text", "w": "bigint"}
     assert pg.query("SELECT DISTINCT copies, conflicts FROM mysql_cdc.table_status") == [(1, 0)]
+
+
+def test_a_shard_that_narrows_a_column_leaves_the_others_their_values(mysql, pg):
+    for table in "a", "b":
+        mysql.run(f"CREATE TABLE {table} (id INT PRIMARY KEY, d DECIMAL(5, 2), s VARCHAR(5))",
+                  f"INSERT INTO {table} VALUES (1, 1.25, 'abcde')")
+    pg.subscribe(mysql, options={"table_options": {
+        "*.*": {"target": "public.merged", "origin_column": "shard"}}})
+    mysql.run("SET sql_mode = ''", "ALTER TABLE a MODIFY d DECIMAL(5, 1), MODIFY s VARCHAR(2)")
+    assert synced_rows(pg, "SELECT d, s FROM merged ORDER BY shard") == [
+        *mysql.query("SELECT d, s FROM a"), *mysql.query("SELECT d, s FROM b")]
 
 
 def test_partitions_on_other_servers(mysql, pg, new_postgres):

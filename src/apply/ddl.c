@@ -11,6 +11,7 @@
 #include "apply/cascade.h"
 #include "apply/ddl.h"
 #include "apply/discover.h"
+#include "apply/indexes.h"
 #include "apply/journal.h"
 #include "apply/rename.h"
 #include "apply/reshape.h"
@@ -25,8 +26,10 @@ follow_create(Sync *sync, const TableChange *change)
 	if (change->after == NULL)
 		discover_later(sync);
 	else
-		target_attach(sync, change->name, change->after,
-					  change->rows_unknown ? ATTACH_TO_COPY : ATTACH_AS_EMPTY);
+		indexes_build_plain(
+			sync, target_attach(sync, change->name, change->after,
+								change->rows_unknown ? ATTACH_TO_COPY
+													 : ATTACH_AS_EMPTY));
 }
 
 static void
@@ -97,6 +100,7 @@ follow_alter(Sync *sync, SyncTable *table, const TableChange *change)
 		reshape_in_place(sync, table, change);
 	else
 		sync_set_shape(sync, table, change->after);
+	indexes_build_plain(sync, table);
 	if (is_being_copied(table) && !keeps_key_order(change))
 		sync_request_copy(sync, table, "it was altered during its copy");
 }

@@ -43,8 +43,7 @@ set_new_tables(Sync *sync, NewTables new_tables)
 void
 discover_later(Sync *sync)
 {
-	if (sync->subscription->new_tables == NEW_TABLES_NONE)
-		set_new_tables(sync, NEW_TABLES_COPY);
+	set_new_tables(sync, NEW_TABLES_COPY);
 }
 
 /* After a jump in the log, the DROP TABLE may never have been read. */

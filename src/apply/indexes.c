@@ -174,9 +174,15 @@ void
 indexes_build_plain(Sync *sync, SyncTable *table)
 {
 	const TableDef *def = table->state.shape;
-	Target target = target_lock(sync, table);
-	Layout *layout = layout_build(sync, table, def);
+	Target target;
+	Layout *layout;
 
+	if (!sync->subscription->build_indexes ||
+		table->options.mode == MODE_HISTORY ||
+		table->state.phase != PHASE_STREAMING)
+		return;
+	target = target_lock(sync, table);
+	layout = layout_build(sync, table, def);
 	for (int i = 0; i < def->nkeys; i++)
 	{
 		const char *sql =

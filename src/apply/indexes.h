@@ -16,7 +16,7 @@ typedef struct IndexPlan
 extern IndexPlan index_plan(const SyncTable *table, Target target,
 							const Layout *layout, const KeyDef *key);
 
-/* Builds the indexes that are not unique, and that the target lacks. */
+/* With the option build_indexes: those that are not unique, and are lacking. */
 extern void indexes_build_plain(Sync *sync, SyncTable *table);
 
 #endif

@@ -180,10 +180,8 @@ load_finish(Sync *sync, SyncTable *table, const TableDef *def)
 						   table_state_staging(&table->state));
 		table_state_drop_staging(&table->state);
 	}
-	if (sync->subscription->build_indexes &&
-		table->options.mode != MODE_HISTORY)
-		indexes_build_plain(sync, table);
 	sync_end_copy(sync, table);
+	indexes_build_plain(sync, table);
 	table->state.copies++;
 	table->state.rows_estimated = table->state.rows_copied;
 	cascades_refresh(sync);

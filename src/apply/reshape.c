@@ -105,22 +105,29 @@ key_changes(const Reshape *r)
 	return false;
 }
 
+static bool
+is_shard(const Reshape *r)
+{
+	return r->table->options.origin_column != NULL;
+}
+
 /* A type that the user has chosen stays. */
 static PgType
 final_type(const Reshape *r, int i, const Attribute *attribute)
 {
 	const LocalColumn *old = old_column(r, i);
+	PgType type = r->new->columns[i].type;
 
 	if (attribute == NULL || r->new->columns[i].type_is_given ||
-		(old != NULL && same_type(attribute->type, old->type)))
-		return r->new->columns[i].type;
-	return attribute->type;
-}
+		same_type(attribute->type, type))
+		return type;
+	if (old == NULL || !same_type(attribute->type, old->type))
+		return attribute->type;
 
-static bool
-is_shard(const Reshape *r)
-{
-	return r->table->options.origin_column != NULL;
+	/* The other shards may still have longer or finer values. */
+	if (is_shard(r) && r->origins == NULL && type.oid == attribute->type.oid)
+		type.typmod = -1;
+	return type;
 }
 
 #define alter(r, format, ...)                                                  \
@@ -310,13 +317,44 @@ add_columns(const Reshape *r)
 	}
 }
 
-/* A cast would pad bits on the right; MySQL takes them for a number. */
+/*
+ * Without a length, a cast cannot cut a value that does not fit.  It would pad
+ * bits on the right, while MySQL takes them for a number.
+ */
 static char *
 cast_sql(const char *name, PgType from, PgType to)
 {
-	if (from.oid == BITOID && to.oid == BITOID)
-		name = psprintf("%s::bigint", name);
-	return psprintf("%s::%s", name, type_sql(to));
+	if (from.oid == BITOID && to.oid == BITOID && to.typmod >= 0)
+		return psprintf("%s::bigint::%s", name, type_sql(to));
+	return psprintf("%s::%s", name, type_sql((PgType){to.oid, -1}));
+}
+
+/* Adds a clause to the list, or sets the old values aside in another column. */
+static void
+retype_column(const Reshape *r, int i, const Attribute *attribute,
+			  StringInfo clauses)
+{
+	const char *name = quote_identifier(attribute->name);
+	PgType type = final_type(r, i, attribute);
+	TableMode mode = r->table->options.mode;
+	bool is_free = r->origins == NULL && !is_shard(r) &&
+				   (!r->new->columns[i].in_key || mode == MODE_HISTORY);
+	bool discard = is_free && r->refilling;
+
+	/* No copy will bring the past rows again. */
+	if (mode == MODE_HISTORY ? is_free : mode == MODE_SOFT_DELETE && discard)
+	{
+		drop_not_null(r, attribute);
+		move_leftover_aside(r, attribute);
+		return;
+	}
+
+	/* Values that are about to be replaced need not fit the new type. */
+	if (discard)
+		drop_not_null(r, attribute);
+	appendStringInfo(clauses, "%sALTER %s TYPE %s USING %s",
+					 clauses->len ? ", " : "", name, type_sql(type),
+					 discard ? "NULL" : cast_sql(name, attribute->type, type));
 }
 
 static void
@@ -331,29 +369,16 @@ retype_columns(const Reshape *r)
 			old_column(r, i)
 				? attribute_find(r->target.relid, r->new->columns[i].name)
 				: NULL;
-		const char *name;
-		PgType type = r->new->columns[i].type;
-		bool discard;
 
-		if (attribute == NULL ||
-			same_type(attribute->type, final_type(r, i, attribute)))
-			continue;
-		name = quote_identifier(attribute->name);
-
-		/* Values that are about to be replaced need not fit the new type. */
-		discard = r->refilling && !is_shard(r) && !r->new->columns[i].in_key;
-		if (discard)
-			drop_not_null(r, attribute);
-		appendStringInfo(&clauses, "%sALTER %s TYPE %s USING %s",
-						 clauses.len ? ", " : "", name, type_sql(type),
-						 discard ? "NULL"
-								 : cast_sql(name, attribute->type, type));
+		if (attribute != NULL &&
+			!same_type(attribute->type, final_type(r, i, attribute)))
+		{
+			key_index_drop_hash(r->target);
+			retype_column(r, i, attribute, &clauses);
+		}
 	}
 	if (clauses.len > 0)
-	{
-		key_index_drop_hash(r->target);
 		alter(r, "%s", clauses.data);
-	}
 }
 
 static bool

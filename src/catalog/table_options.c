@@ -209,6 +209,20 @@ table_options_for(List *entries, TableName name)
 	return result;
 }
 
+bool
+table_options_use_mode(List *entries, TableMode mode)
+{
+	ListCell *cell;
+
+	foreach(cell, entries)
+	{
+		if (option_choice(((Entry *) lfirst(cell))->options, "mode", modes) ==
+			(int) mode)
+			return true;
+	}
+	return false;
+}
+
 List *
 table_options_exact_names(List *entries)
 {

@@ -33,6 +33,8 @@ extern List *table_options_parse(const char *json);
 /* Merges the entries that match; those without a wildcard win. */
 extern TableOptions table_options_for(List *entries, TableName name);
 
+extern bool table_options_use_mode(List *entries, TableMode mode);
+
 /* The raw parse tree of a filter, which must be one expression. */
 extern Node *parse_row_filter(const char *filter);
 

@@ -110,9 +110,8 @@ open_stream(Worker *worker)
 	history_set_recorder(sync->history, record_definition, worker);
 	foreach(cell, definitions)
 		history_seed(sync->history, lfirst(cell));
-	foreach(cell, sync->tables)
-		options.number_all |=
-			((SyncTable *) lfirst(cell))->options.mode == MODE_HISTORY;
+	options.number_all =
+		table_options_use_mode(sync->subscription->table_options, MODE_HISTORY);
 	options.history = sync->history;
 	worker->stored = start.offset.position;
 	sync->stream = stream_open(sync->source, &start, &options);
