@@ -288,6 +288,18 @@ def test_temporary_tables_leave_their_namesakes_alone(mysql, pg):
         ("insert", {"a": 1}), ("insert", {"a": 2})]
 
 
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_a_procedure_that_also_uses_a_temporary_table(mysql, pg):
+    start = without_creation(
+        mysql, "CREATE TABLE t (a INT)", "INSERT INTO t VALUES (0)",
+        "CREATE PROCEDURE p() BEGIN CREATE TEMPORARY TABLE scratch (z INT);"
+        " INSERT INTO t SELECT count(*) FROM scratch; TRUNCATE t;"
+        " ALTER TABLE t ADD b INT FIRST; END")
+    mysql.run("CALL p()", "INSERT INTO t VALUES (1, 2)")
+    assert [(row["op"], row["after"]) for row in changes(pg, file=start.file, pos=start.pos)] == [
+        ("insert", {"a": 0}), ("truncate", None), ("ddl", None), ("insert", {"b": 1, "a": 2})]
+
+
 def test_labels_that_the_catalog_blurs(mysql, pg):
     start = without_creation(
         mysql, "CREATE TABLE t (e ENUM('a','🍏','?','🚲'), s SET('🍏 1','b','🚲?')) CHARSET utf8mb4"
@@ -419,6 +431,46 @@ def test_a_drop_that_failed_part_way(mysql, pg):
     subscribe_from(pg, mysql, start)
     oracle.assert_copied(mysql, pg)
     assert sorted(pg.table_status()) == sorted(mysql.tables()) == ["c", "p"]
+
+
+@pytest.mark.servers("mariadb")
+def test_a_statement_that_is_not_understood(mysql, pg):
+    too_deep = f"ADD b INT DEFAULT {'(' * 1100}7{')' * 1100} FIRST"
+    start = without_creation(mysql, "CREATE TABLE t (a INT)", "CREATE TABLE other (a INT)")
+    pg.subscribe([f"{mysql.name}.t"])
+    pg.wait_for_sync()
+    mysql.run("INSERT INTO t VALUES (1)", "INSERT INTO other VALUES (1)",
+              f"ALTER TABLE other {too_deep}")
+    assert inserted(pg, start, tables=[f"{mysql.name}.t"]) == [{"a": 1}]
+    assert "not understood" in refusal(pg, start).diag.message_detail
+    pg.wait_for_sync()
+    assert pg.table_status()["t"]["copies"] == 1
+
+    mysql.run(f"ALTER TABLE t {too_deep}", "INSERT INTO t VALUES (2, 3)")
+    pg.wait_for_sync()
+    oracle.assert_table_copied(mysql, pg, "t")
+
+
+@one_server
+def test_an_unlogged_change_is_copied_again(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    pg.subscribe(mysql)
+    pg.wait_for_sync()
+    mysql.run("SET sql_log_bin = 0", "ALTER TABLE t ADD b INT DEFAULT 7", "SET sql_log_bin = 1",
+              "INSERT INTO t VALUES (2, 3)")
+    pg.wait_for_sync()
+    oracle.assert_copied(mysql, pg)
+    assert ("unlogged",) in pg.query("SELECT origin FROM mysql_cdc.schema_history")
+
+
+@pytest.mark.servers("mariadb")
+def test_more_ddl_than_the_limit(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (a INT)", "CREATE TABLE other (a INT)")
+    mysql.run("INSERT INTO t VALUES (1)",
+              *[f"ALTER TABLE other /* {'x' * 10_000_000} */ COMMENT ''"] * 7)
+    error = refusal(pg, start, max_changes=1)
+    assert error.pgcode == "54000" and "assume_no_ddl" in error.diag.message_hint
+    assert inserted(pg, start, max_changes=1, options={"assume_no_ddl": True}) == [{"a": 1}]
 
 
 @both_kinds

@@ -19,11 +19,14 @@ import pytest
 from harness import oracle
 from harness.mysql import Position
 from harness.process import wait_until
-from harness.random_ddl import RandomDDL
+from harness.random_ddl import FAMILIES, RandomDDL
 from harness.reading import warnings
 
 SEEDS = range(int(os.environ.get("HISTORY_RUNS", "1")))
 REFUSED = "55000"
+
+# Columns that a table map can hardly tell apart, and statements that hide where they stood.
+LOOKALIKES = {"families": ("year", "date"), "clauses": ("add", "drop", "move", "change", "rename")}
 
 
 class Write(NamedTuple):
@@ -103,6 +106,7 @@ class Run:
                 if refusals[-1][1] is None:
                     break
         assert self.writes
+        print(sum(error is None for _, error in refusals), "of", len(refusals), "reads succeeded")
         return [(write, error) for write, error in refusals if error is not None]
 
 
@@ -153,9 +157,10 @@ def test_never_refused_with_the_create_table(mysql, pg, seed):
 
 
 @pytest.mark.servers("5.7", "8.4", "mariadb")
+@pytest.mark.parametrize("choices", [{}, LOOKALIKES], ids=["any", "lookalikes"])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_right_or_refused_without_it(mysql, pg, seed):
-    for _, error in Run(mysql, pg, seed, hide_create=True).read_all():
+def test_right_or_refused_without_it(mysql, pg, seed, choices):
+    for _, error in Run(mysql, pg, seed, hide_create=True, **choices).read_all():
         assert is_blurred_label(mysql, error) or re.search(
             r'" at mysql-bin\.\d+:\d+', error.diag.message_detail), error
 
@@ -212,7 +217,9 @@ def test_changes_in_place_refuse_only_values_in_doubt(mysql, pg, seed):
 @pytest.mark.parametrize("hide_create", [False, True])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_subscription_from_an_old_position(mysql, pg, seed, hide_create):
-    run = Run(mysql, pg, f"{seed} subscribed", hide_create)
+    # The oracle does not know that a zero date in a unique key becomes -infinity.
+    families = [family for family in FAMILIES if not family.startswith("date")]
+    run = Run(mysql, pg, f"{seed} subscribed", hide_create, families=families)
     pg.execute("SELECT mysql_cdc.create_subscription('sub', 'source', %s, file => %s, pos => %s)",
                ([f"{mysql.name}.*"], *run.start))
     wait_until(lambda: pg.scalar("SELECT mysql_cdc.wait_for_sync('sub', '0.2 s')")

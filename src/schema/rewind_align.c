@@ -176,7 +176,6 @@ place_by_name(const Sketch *sketch, const MapReader *reader,
 {
 	const TableMap *map = reader->map;
 
-	*placement = placement_create(sketch);
 	for (int i = 0; i < sketch->table.ncolumns; i++)
 		placement->positions[i] = NOWHERE;
 	while (!rest_can_be_hidden(reader, placement->ncolumns, INT_MAX))
@@ -352,7 +351,7 @@ sketch_align(const Sketch *sketch, const MapReader *reader, Failure *failure)
 	const TableMap *map = reader->map;
 	TableColumn *columns =
 		arena_alloc(sketch->arena, (map->ncolumns + 1) * sizeof(TableColumn));
-	Placement placement = {0};
+	Placement placement = placement_create(sketch);
 	TableDef *table;
 
 	if (!(map->has_names ? place_by_name : place_without_names)(

@@ -67,7 +67,7 @@ extern void history_forget(History *history, TableName name);
 
 /* Follows the statement at "at".  The outcome lasts until the next one. */
 extern const StatementOutcome *history_follow(History *history,
-											  const LoggedStatement *statement,
+											  const LoggedStatement *logged,
 											  const Position *at);
 
 /* The definition that the server has now, or NULL if there is no such table. */

@@ -118,24 +118,15 @@ static bool
 undo_steps(DdlLog *log, Sketch *sketch, const Fate *fate, DdlStep *from,
 		   const DdlStep *to, Obstacle *obstacle)
 {
-	int own = list_length(fate->steps) - 1;
-
-	/* The table's own steps from "from" on are not among those to undo. */
-	for (DdlStep *step = from; step != NULL && own >= 0;
-		 step = ddl_log_next(log, step))
-		own -= list_member_ptr(fate->steps, step);
-
 	for (DdlStep *step = from; step != to;)
 	{
 		ForeignKeyDef *keys;
 
 		step = ddl_log_previous(log, step);
-		if (own >= 0 && step == list_nth(fate->steps, own))
-		{
-			if (!undo_step(log->source, sketch, step, obstacle))
-				return false;
-			own--;
-		}
+		if (step_touches(step, sketch->table.name) &&
+			list_member_ptr(fate->steps, step) &&
+			!undo_step(log->source, sketch, step, obstacle))
+			return false;
 		keys = foreign_keys_after(log->source, &sketch->table, step, true);
 		if (keys != NULL && !ddl_log_is_temporary(log, step))
 			sketch->table.foreign_keys = sketch->foreign_keys = keys;
