@@ -47,7 +47,7 @@ is_version_1(EventType type)
 			type <= EVENT_DELETE_ROWS_COMPRESSED_V1);
 }
 
-static ImageColumns
+static FORCE_INLINE ImageColumns
 read_image_columns(Reader *body, int ncolumns)
 {
 	ImageColumns columns = {read_bytes(body, bitmap_size(ncolumns)), 0};
@@ -64,11 +64,12 @@ rows_parse(const Event *event, RowsEvent *rows, Failure *failure)
 	uint16_t flags;
 	uint64_t ncolumns;
 
-	*rows = (RowsEvent){
-		.kind = rows_kind(event->type),
-		.compressed = event->type >= EVENT_WRITE_ROWS_COMPRESSED_V1,
-		.partial_json = event->type == EVENT_PARTIAL_UPDATE_ROWS,
-	};
+	rows->kind = rows_kind(event->type);
+	rows->compressed = event->type >= EVENT_WRITE_ROWS_COMPRESSED_V1;
+	rows->partial_json = event->type == EVENT_PARTIAL_UPDATE_ROWS;
+	rows->cascades_logged = false;
+	rows->before = rows->after = (ImageColumns){0};
+	rows->map = NULL;
 	rows->table_id = read_le(&body, TABLE_ID_SIZE);
 	flags = read_u16(&body);
 	rows->ends_statement = flags & ROWS_END_OF_STATEMENT;

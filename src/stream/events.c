@@ -48,6 +48,7 @@ struct EventReader
 	Source *source;
 	Position position; /* the boundary after the last event */
 	Position until;	   /* no file name if there is no end */
+	uint64 stop_pos;   /* what that means within the present file */
 
 	Dump *dump; /* NULL until it is needed */
 	bool waits;
@@ -85,6 +86,18 @@ raise_at_position(EventReader *reader, const Failure *failure)
 
 	error_context_stack = &callback;
 	raise_failure(failure);
+}
+
+/* Comparing file names is too slow to do for every event. */
+static void
+set_stop_pos(EventReader *reader)
+{
+	int order = binlog_name_compare(reader->position.file, reader->until.file);
+
+	if (reader->until.file[0] == '\0' || order < 0)
+		reader->stop_pos = PG_UINT64_MAX;
+	else
+		reader->stop_pos = order == 0 ? reader->until.pos : 0;
 }
 
 static void
@@ -211,6 +224,7 @@ enter_file(EventReader *reader, const uint8 *data, size_t length)
 		leave_file(reader);
 		strlcpy(reader->position.file, next.file, BINLOG_NAME_SIZE);
 		reader->position.pos = reader->dump_pos = BINLOG_FIRST_EVENT;
+		set_stop_pos(reader);
 	}
 	reader->current.at = reader->position;
 	reader->knows_file = true;
@@ -373,13 +387,6 @@ read_packet(EventReader *reader)
 	return false;
 }
 
-static bool
-at_end(const EventReader *reader)
-{
-	return reader->until.file[0] != '\0' &&
-		   position_compare(&reader->position, &reader->until) >= 0;
-}
-
 const LogEvent *
 events_next(EventReader *reader)
 {
@@ -390,7 +397,7 @@ events_next(EventReader *reader)
 	else
 		do
 		{
-			if (at_end(reader))
+			if (reader->position.pos >= reader->stop_pos)
 				return NULL;
 			if (reader->dump == NULL)
 				start_dump(reader);
@@ -454,6 +461,7 @@ events_open(Source *source, const Position *from, const Position *until)
 	reader->position.pos = Max(from->pos, BINLOG_FIRST_EVENT);
 	if (until != NULL)
 		reader->until = *until;
+	set_stop_pos(reader);
 	reader->waits = until == NULL;
 	reader->current.format = &reader->format;
 	return reader;

@@ -108,22 +108,30 @@ charset_lookup(Source *source, const char *name)
 }
 
 bool
+charset_extends_ascii(const Charset *charset)
+{
+	return charset->scheme == SCHEME_UTF8 || charset->scheme == SCHEME_LATIN1;
+}
+
+bool
 is_plain_ascii(const uint8 *bytes, size_t length)
 {
 	const uint64 ones = UINT64CONST(0x0101010101010101);
 	uint64 seen = 0;
-	size_t i = 0;
 
 	/* Only a zero byte borrows, and that sets its top bit. */
-	for (; i + sizeof(uint64) <= length; i += sizeof(uint64))
-	{
-		uint64 word;
+	if (length < sizeof(uint64))
+		for (size_t i = 0; i < length; i++)
+			seen |= bytes[i] | (uint8) (bytes[i] - 1);
+	else
+		for (size_t i = 0; i < length; i += sizeof(uint64))
+		{
+			uint64 word;
 
-		memcpy(&word, bytes + i, sizeof(word));
-		seen |= word | (word - ones);
-	}
-	for (; i < length; i++)
-		seen |= bytes[i] | (uint8) (bytes[i] - 1);
+			/* The last word may overlap the one before. */
+			memcpy(&word, bytes + Min(i, length - sizeof(word)), sizeof(word));
+			seen |= word | (word - ones);
+		}
 	return (seen & (ones << 7)) == 0;
 }
 

@@ -55,6 +55,9 @@ extern char *charset_to_utf8(Source *source, const char *charset,
  */
 extern bool charset_encode(const Charset *charset, Utf8 string, StringInfo out);
 
+/* True if it is known to read plain ASCII as just that. */
+extern bool charset_extends_ascii(const Charset *charset);
+
 /* True if every byte is 1 to 127. */
 extern bool is_plain_ascii(const uint8 *bytes, size_t length);
 

@@ -239,6 +239,30 @@ read_text(Converter *converter, const Cell *cell, bool *isnull)
 	return result;
 }
 
+/* Most text is short and ASCII, and needs none of the steps above. */
+static Datum
+read_likely_ascii(Converter *converter, const Cell *cell, bool *isnull)
+{
+	int limit = converter->read_type.typmod - VARHDRSZ;
+	size_t length = cell->length;
+
+	if (converter->column->type == COLUMN_CHAR)
+		while (length > 0 && cell->data[length - 1] == ' ')
+			length--;
+	if ((limit > 0 && length > (size_t) limit) ||
+		!is_plain_ascii(cell->data, length))
+		return read_text(converter, cell, isnull);
+	return make_varlena(cell->data, length);
+}
+
+static bool
+keeps_ascii(const Converter *converter)
+{
+	return charset_extends_ascii(converter->charset) &&
+		   !has_labels(converter) && !converter->logged.compressed &&
+		   !converter->unknown;
+}
+
 /* bytea takes the UTF-8, NULs and all. */
 static Datum
 read_text_as_bytes(Converter *converter, const Cell *cell, bool *isnull)
@@ -323,7 +347,7 @@ plan_text(Converter *converter)
 	converter->labels_ambiguous = converter->in_key && has_labels(converter) &&
 								  labels_may_coincide(column);
 
-	converter->read = read_text;
+	converter->read = keeps_ascii(converter) ? read_likely_ascii : read_text;
 	converter->read_type = (PgType){TEXTOID, -1};
 	if (aim.oid == VARCHAROID)
 		converter->read_type = aim;
