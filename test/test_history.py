@@ -12,7 +12,7 @@ from harness import oracle
 from harness.docs import run_page
 from harness.process import wait_until
 from harness.proxy import Proxy
-from harness.reading import changes, create_log, starting_at, warnings
+from harness.reading import changes, create_log, starting_at
 
 REFUSED = "55000"
 
@@ -87,6 +87,19 @@ def test_columns_whose_place_is_in_doubt_are_refused_even_when_null(mysql, pg):
     assert pg.query("SELECT * FROM log") == [("x",)]
 
 
+@one_server
+@pytest.mark.parametrize("clause, values", [("CHANGE b c INT", "3, 4"),
+                                            ("ADD c INT AFTER b", "3, 5, 4")])
+def test_a_place_in_doubt_stays_so_through_later_statements(mysql, pg, clause, values):
+    start = without_creation(mysql, "CREATE TABLE t (a INT, b INT)")
+    mysql.run("INSERT INTO t VALUES (1, 2)", f"ALTER TABLE t {clause}",
+              f"INSERT INTO t VALUES ({values})")
+    at = mysql.position()
+    mysql.execute("ALTER TABLE t DROP a")
+    create_log(pg, mysql, "c int", **starting_at(start))
+    assert_blames(pg.error("SELECT * FROM log"), "ALTER TABLE t DROP a", at)
+
+
 @pytest.mark.servers("5.7", "8.4", "mariadb")
 def test_signedness_matters_only_with_the_top_bit(mysql, pg):
     start = without_creation(mysql, "CREATE TABLE t (n TINYINT UNSIGNED)")
@@ -100,15 +113,50 @@ def test_signedness_matters_only_with_the_top_bit(mysql, pg):
         assert_blames(refusal(pg, start), "ALTER TABLE t MODIFY n INT", at)
 
 
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_strings_that_only_their_charset_tells_apart(mysql, pg):
+    """These columns log the same bytes under the same type."""
+    types = ["VARCHAR(4) CHARSET latin1", "VARCHAR(4) CHARSET swe7", "VARCHAR(2) CHARSET ucs2",
+             "VARCHAR(1) CHARSET utf16le", "VARBINARY(4)"]
+    start = without_creation(mysql, *(f"CREATE TABLE t{n} (s {old})"
+                                      for n, old in enumerate(types)))
+    written = []
+    for n in range(len(types)):
+        mysql.run(f"INSERT INTO t{n} VALUES (NULL)", f"INSERT INTO t{n} VALUES (0x617B)")
+        value = mysql.scalar(f"SELECT s FROM t{n} WHERE s IS NOT NULL")
+        written.append(value if isinstance(value, str) else "\\x" + value.hex())
+    assert len(set(written)) == len(types)
+
+    for n, value in enumerate(written):
+        at, statement = mysql.position(), f"ALTER TABLE t{n} MODIFY s TEXT CHARSET utf8mb4"
+        mysql.execute(statement)
+        table = {"tables": [f"{mysql.name}.t{n}"]}
+        assert inserted(pg, start, max_changes=1, **table) == [{"s": None}]
+        if mysql.flavor == "8.4":
+            assert inserted(pg, start, **table) == [{"s": None}, {"s": value}]
+        else:
+            assert_blames(refusal(pg, start, **table), statement, at)
+
+
 @pytest.mark.servers("mariadb")
-def test_an_unknown_charset_leaves_only_ascii(mysql, pg):
-    start = without_creation(mysql, "CREATE TABLE t (s VARCHAR(5)) CHARSET cp1251")
-    mysql.run("INSERT INTO t VALUES ('abc')", "INSERT INTO t VALUES ('ж')")
-    at = mysql.position()
-    mysql.execute("ALTER TABLE t CONVERT TO CHARSET utf8mb4")
-    assert inserted(pg, start, max_changes=1) == [{"s": "abc"}]
-    assert "ASCII" in warnings(pg)[0]
-    assert_blames(refusal(pg, start), "ALTER TABLE t CONVERT TO CHARSET utf8mb4", at)
+def test_a_charset_is_known_again_after_its_conversion(mysql, pg):
+    start = without_creation(mysql, "CREATE TABLE t (s VARCHAR(5), c CHAR(4)) CHARSET cp1251")
+    mysql.run("INSERT INTO t VALUES (NULL, NULL)", "ALTER TABLE t CONVERT TO CHARSET utf8mb4",
+              "INSERT INTO t VALUES ('ж', 'я')")
+    assert inserted(pg, start) == [{"s": None, "c": None}, {"s": "ж", "c": "я"}]
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_a_database_that_names_only_its_collation(mysql, pg):
+    start = mysql.position()
+    mysql.run("CREATE DATABASE other COLLATE cp1251_bin", "CREATE TABLE other.t (s TEXT)",
+              "INSERT INTO other.t VALUES ('ж')", "ALTER DATABASE other COLLATE greek_bin",
+              "CREATE TABLE other.u (s TEXT)")
+    later = mysql.position()
+    mysql.run("INSERT INTO other.t VALUES ('я')", "INSERT INTO other.u VALUES ('λ')",
+              "DROP DATABASE other")
+    assert inserted(pg, start) == [{"s": "ж"}, {"s": "я"}, {"s": "λ"}]
+    assert inserted(pg, later) == [{"s": "я"}, {"s": "λ"}]
 
 
 @pytest.mark.servers("5.7", "8.4", "mariadb")
@@ -170,6 +218,23 @@ def test_supplied_definitions(mysql, pg):
                              ([create, create], "twice")]:
         error = refusal(pg, start, options={"table_definitions": given})
         assert complaint in str(error) and "table_definitions" in str(error)
+
+
+@one_server
+def test_a_supplied_definition_does_not_pass_to_the_next_table_of_its_name(mysql, pg):
+    create = "CREATE TABLE t (a INT, b INT)"
+    mysql.run(create, "CREATE TABLE shadow (b INT, a INT)")
+    pg.execute("SELECT mysql_cdc.create_subscription('sub', 'source', %s, options => %s)",
+               ([f"{mysql.name}.t"], json.dumps({"table_definitions": create})))
+    pg.wait_for_sync()
+    swap = "RENAME TABLE t TO old, shadow TO t"
+    mysql.run(swap, "INSERT INTO t (a, b) VALUES (1, 2)")
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT a, b FROM {mysql.name}.t") == [(1, 2)]
+
+    # It is stored with the statement, so a worker that starts just after it has it too.
+    assert pg.query("SELECT definition #>> '{columns,0,name}' FROM mysql_cdc.schema_history"
+                    " WHERE ddl = %s AND definition IS NOT NULL", (swap,)) == [("b",)]
 
 
 @one_server

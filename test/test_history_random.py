@@ -18,9 +18,10 @@ import pytest
 
 from harness import oracle
 from harness.mysql import Position
+from harness.postgres import quote
 from harness.process import wait_until
 from harness.random_ddl import FAMILIES, RandomDDL
-from harness.reading import warnings
+from harness.reading import PLACE, create_log, starting_at
 
 SEEDS = range(int(os.environ.get("HISTORY_RUNS", "1")))
 REFUSED = "55000"
@@ -82,20 +83,47 @@ class Run:
                 "SELECT file, pos, table_name, before::text, after::text, op"
                 " FROM mysql_cdc.changes('source', %s, %s, max_changes => %s)", (*start, limit))
         except psycopg2.Error as error:
-            assert error.pgcode == REFUSED, f"from {start}: {error}"
-            assert "table_definitions" in error.diag.message_hint
-            return error
+            return as_refusal(error, start)
 
-        guessed = set(re.findall(r'column "(.*)" as ASCII', "".join(warnings(self.pg))))
         found = {Position(*row[:2]): row[2:5] for row in rows if row[5] not in ("ddl", "truncate")}
         end = Position(*rows[-1][:2]) if limit and rows else self.mysql.position()
         for write in self.writes:
             if start <= write.at <= end:
                 table, before, after = found[min(at for at in found if at >= write.at)]
                 assert table == write.table
-                check_image(write, before, write.removed, guessed, start)
-                check_image(write, after, write.added, guessed, start)
+                check_image(write, before, write.removed, start)
+                check_image(write, after, write.added, start)
         return None
+
+    def read_column(self, table, column):
+        """Checks one column from the start, which takes it past others that are in doubt."""
+        name = quote(column.name)
+        create_log(self.pg, self.mysql, f"{PLACE}, {name} {column.local_type}", table_name=table,
+                   **starting_at(self.start))
+        try:
+            rows = self.pg.query(
+                f"SELECT file, pos, {column.kind.postgres_expression.format(name)} FROM log")
+        except psycopg2.Error as error:
+            return as_refusal(error, self.start)
+
+        for write in self.writes:
+            if write.table == table and column in write.columns:
+                at = min(row[:2] for row in rows if row[:2] >= write.at)
+                found = [column.found(row[2]) for row in rows if row[:2] == at]
+                expected = [row[write.columns.index(column)]
+                            for row in [*write.removed, *write.added]]
+                assert ([plain(column, value) for value in found]
+                        == [plain(column, value) for value in expected]), (name, write.at)
+        return None
+
+    def columns_of_one_type(self):
+        """Those that a foreign table can declare for the whole run, each with its table."""
+        namesakes = collections.defaultdict(list)
+        for write in self.writes:
+            for column in write.columns:
+                namesakes[write.table, column.name.upper()].append(column)
+        return [(table, columns[-1]) for (table, _), columns in namesakes.items()
+                if len({column.local_type for column in columns}) == 1]
 
     def read_all(self):
         """Reads each write alone, and then on from some random starts. Returns the refusals."""
@@ -105,12 +133,26 @@ class Run:
                 refusals.append((None, self.read(start, limit)))
                 if refusals[-1][1] is None:
                     break
-        assert self.writes
-        print(sum(error is None for _, error in refusals), "of", len(refusals), "reads succeeded")
+        columns = self.columns_of_one_type()
+        for table, column in self.random.sample(columns, min(len(columns), 4)):
+            refusals.append((None, self.read_column(table, column)))
+        assert any(error is None for _, error in refusals)
         return [(write, error) for write, error in refusals if error is not None]
 
 
-def value_of(column, value, guessed):
+def as_refusal(error, start):
+    assert error.pgcode == REFUSED, f"from {start}: {error}"
+    assert "table_definitions" in error.diag.message_hint
+    return error
+
+
+def plain(column, value):
+    """The readers differ in what they give for a zero date in a key, and for JSON's null."""
+    is_null = value == "-infinity" or (column.kind is oracle.JSON and value == b"None")
+    return None if is_null else value
+
+
+def value_of(column, value):
     """A value of changes(), in the oracle's terms."""
     if value in (None, "-infinity"):
         return None
@@ -119,17 +161,10 @@ def value_of(column, value, guessed):
     text = str(value)
     if column.kind is oracle.MOMENT:
         text = text.replace("T", " ").replace("+00:00", "")
-
-    # With that warning the bytes are right, but may have been text rather than binary.
-    if column.name.lower() in map(str.lower, guessed):
-        if column.kind is oracle.BYTES and not text.startswith("\\x"):
-            return text.encode()
-        if column.kind is oracle.TEXT and text.startswith("\\x"):
-            return bytes.fromhex(text[2:]).decode()
     return column.found(text)
 
 
-def check_image(write, image, expected, guessed, start):
+def check_image(write, image, expected, start):
     where = f"the write at {write.at}, read from {start}: {image}"
     if image is None:
         assert not expected, where
@@ -140,9 +175,7 @@ def check_image(write, image, expected, guessed, start):
     assert values.keys() == {column.name.upper() for column in write.columns}, where
     (row,) = expected
     for column, value in zip(write.columns, row):
-        if value == "-infinity" or (column.kind is oracle.JSON and value == b"None"):
-            value = None
-        assert value_of(column, values[column.name.upper()], guessed) == value, \
+        assert value_of(column, values[column.name.upper()]) == plain(column, value), \
             f"{column.name} of {where}"
 
 
@@ -193,8 +226,6 @@ def depends_on(fact, column, value):
         return value < 0 or value > 127
     if fact == "character set":
         return column.kind in (oracle.TEXT, oracle.BYTES)
-    if fact == "type":
-        return column.kind in (oracle.TEXT, oracle.BYTES, oracle.JSON)
     return fact == "labels" and column.local_type in ("text", "text[]")
 
 

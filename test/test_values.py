@@ -348,7 +348,7 @@ def test_two_digit_year_keeps_its_century(mysql, pg):
 @pytest.mark.servers("5.7")
 @pytest.mark.parametrize("old, new, agreed, in_doubt, unknown", [
     ("TINYINT", "TINYINT UNSIGNED", 127, "-1", "signedness"),
-    ("TEXT CHARACTER SET latin1", "TEXT CHARACTER SET utf8mb4", "abc", "'é'", "character set"),
+    ("TEXT CHARACTER SET latin1", "TEXT CHARACTER SET utf8mb4", None, "'a'", "character set"),
     ("ENUM('a', 'b')", "ENUM('b', 'a')", None, "'a'", "labels")])
 def test_old_value_is_refused_only_when_in_doubt(old, new, agreed, in_doubt, unknown, mysql, pg):
     mysql.run("SET sql_mode = ''", f"CREATE TABLE t (c {old})")

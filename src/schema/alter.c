@@ -434,6 +434,18 @@ table_create_like(Arena arena, TableName name, const TableDef *model)
 	return table_copy(arena, &table);
 }
 
+/* A column that is redefined, or put next to it, would pass for certain. */
+static bool
+check_places(const TableDef *table, Failure *failure)
+{
+	for (int i = 0; i < table->ncolumns; i++)
+		if (table->columns[i].unknown & UNKNOWN_PLACE)
+			return fail(failure, FAILURE_UNSUPPORTED,
+						"the place of column \"%.200s\" is not known",
+						table->columns[i].name);
+	return true;
+}
+
 bool
 table_alter(const DdlStatement *statement, const TableDef *before,
 			CharsetSpec database, TableChange *change, Failure *failure)
@@ -443,7 +455,8 @@ table_alter(const DdlStatement *statement, const TableDef *before,
 					  .before = before,
 					  .failure = failure};
 
-	if (!edit_table(&edit,
+	if (!check_places(before, failure) ||
+		!edit_table(&edit,
 					charset_resolve(&statement->context, database, database)))
 		return false;
 	*change = (TableChange){.kind = TABLE_ALTERED,

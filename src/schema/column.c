@@ -11,44 +11,10 @@
 
 #define MAX_VARCHAR_BYTES 65535
 
-bool
-column_is_integer(const TableColumn *column)
-{
-	return column_integer_bits(column) > 0;
-}
-
-bool
-column_is_string(const TableColumn *column)
-{
-	return column->type == COLUMN_CHAR || column->type == COLUMN_VARCHAR ||
-		   column->type == COLUMN_TEXT;
-}
-
-int
-column_integer_bits(const TableColumn *column)
-{
-	switch (column->type)
-	{
-		case COLUMN_TINYINT:
-			return 8;
-		case COLUMN_SMALLINT:
-			return 16;
-		case COLUMN_MEDIUMINT:
-			return 24;
-		case COLUMN_INT:
-			return 32;
-		case COLUMN_BIGINT:
-			return 64;
-		default:
-			return 0;
-	}
-}
-
 static bool
 has_charset(const TableColumn *column)
 {
-	return column_is_string(column) || column->type == COLUMN_ENUM ||
-		   column->type == COLUMN_SET;
+	return column_is_string(column) || column_has_labels(column);
 }
 
 static void

@@ -7,10 +7,6 @@
 
 #include "schema/ddl.h"
 
-extern bool column_is_integer(const TableColumn *column);
-extern bool column_is_string(const TableColumn *column); /* not ENUM or SET */
-extern int column_integer_bits(const TableColumn *column);
-
 /* CONVERT TO CHARACTER SET, on a column that no other clause names. */
 extern void column_convert(const DdlContext *context, TableColumn *column,
 						   CharsetSpec charset);

@@ -268,7 +268,7 @@ stored_constant(const DdlContext *context, const TableColumn *column,
 	if (column_is_string(column))
 		return literal->temporal ? absent
 								 : stored_string(context, column, literal);
-	if (column->type == COLUMN_ENUM || column->type == COLUMN_SET)
+	if (column_has_labels(column))
 		return stored_labels(context, column, literal);
 	text = plain_text(context, literal);
 	return text_cell(text ? stored_plain(context, column, literal, text)

@@ -73,43 +73,6 @@ logged_type(LoggedType type)
 	return COLUMN_JSON;
 }
 
-static bool
-is_integer(ColumnType type)
-{
-	return type <= COLUMN_BIGINT;
-}
-
-static bool
-is_string(ColumnType type)
-{
-	return type == COLUMN_CHAR || type == COLUMN_VARCHAR || type == COLUMN_TEXT;
-}
-
-static bool
-has_labels(ColumnType type)
-{
-	return type == COLUMN_ENUM || type == COLUMN_SET;
-}
-
-bool
-column_lacks_labels(const TableColumn *column)
-{
-	for (int i = 0; i < column->nlabels; i++)
-		if (column->labels[i].text == NULL)
-			return true;
-	return false;
-}
-
-bool
-table_has_unknown(const TableDef *table, uint8_t flags)
-{
-	for (int i = 0; i < table->ncolumns; i++)
-		if ((table->columns[i].unknown & flags) != 0 ||
-			column_lacks_labels(&table->columns[i]))
-			return true;
-	return false;
-}
-
 static CharsetSpec
 logged_charset(const MapReader *reader, const LoggedColumn *logged)
 {
@@ -192,14 +155,14 @@ column_fits(const MapReader *reader, int position, const TableColumn *column)
 		return false;
 	if (logged_type(logged->type) != column->type)
 		return reader->map->is_mariadb && stands_for(logged, column);
-	if (is_integer(column->type))
+	if (column_is_integer(column))
 		return logged->signedness == SIGNEDNESS_NOT_LOGGED ||
 			   (column->unknown & UNKNOWN_SIGNEDNESS) ||
 			   column->is_unsigned ==
 				   (logged->signedness == SIGNEDNESS_UNSIGNED);
-	if (is_string(column->type))
+	if (column_is_string(column))
 		return string_fits(reader, logged, column);
-	if (has_labels(column->type))
+	if (column_has_labels(column))
 		return labels_fit(logged, column);
 
 	switch (column->type)
@@ -235,15 +198,8 @@ take_charset(const MapReader *reader, const LoggedColumn *logged,
 	bytes = reader->character_bytes(reader->arg, spec.charset);
 	if (column->type == COLUMN_TEXT)
 		column->length = logged->length;
-	else if (is_string(column->type) && bytes > 0)
+	else if (column_is_string(column) && bytes > 0)
 		column->length = logged->length / (uint32_t) bytes;
-}
-
-static bool
-label_equal(Label a, Label b)
-{
-	return a.text != NULL && b.text != NULL && a.length == b.length &&
-		   memcmp(a.text, b.text, a.length) == 0;
 }
 
 /* Leaves column->labels in place if the map has the same. */
@@ -293,30 +249,24 @@ column_fitted(const MapReader *reader, int position, const TableColumn *column)
 	}
 	if (column->unknown & UNKNOWN_CHARSET)
 		take_charset(reader, logged, &fitted);
-	if (has_labels(column->type))
+	if (column_has_labels(column))
 		take_labels(reader, logged, &fitted);
 	return fitted;
 }
 
-/*
- * A string without a charset is still read where its bytes are ASCII.  That
- * takes a later definition, as a reason to believe that they are characters.
- */
+/* MariaDB logs a UUID or an address as it does a BINARY of that length. */
 static bool
-is_readable_string(const TableMap *map, const TableColumn *column,
-				   const TableColumn *later)
+may_stand_for_other_type(const MapReader *reader, const LoggedColumn *logged)
 {
-	if (column->unknown & UNKNOWN_CHARSET)
-		return later != NULL && later->type != COLUMN_UUID &&
-			   later->type != COLUMN_INET4 && later->type != COLUMN_INET6;
-	return !map->is_mariadb || column->type != COLUMN_CHAR ||
-		   strcmp(column->charset, "binary") != 0 ||
-		   (column->length != UUID_BYTES && column->length != INET4_BYTES);
+	const char *charset = logged_charset(reader, logged).charset;
+
+	return reader->map->is_mariadb && logged->type == LOGGED_CHAR &&
+		   (logged->length == UUID_BYTES || logged->length == INET4_BYTES) &&
+		   (charset == NULL || strcmp(charset, "binary") == 0);
 }
 
 TableColumn
-column_from_map(const MapReader *reader, int position, const TableColumn *later,
-				const char *blame)
+column_from_map(const MapReader *reader, int position, const char *blame)
 {
 	const LoggedColumn *logged = &reader->map->columns[position];
 	TableColumn column = {.name = "",
@@ -328,22 +278,15 @@ column_from_map(const MapReader *reader, int position, const TableColumn *later,
 						  .unknown = UNKNOWN_DEFAULT,
 						  .unknown_since = blame};
 
-	if (is_integer(column.type))
+	if (column_is_integer(&column))
 		column.unknown |= UNKNOWN_SIGNEDNESS;
-	else if (is_string(column.type))
+	else if (column_is_string(&column))
 		column.unknown |= UNKNOWN_CHARSET;
-	else if (has_labels(column.type))
+	else if (column_has_labels(&column))
 		column.unknown |= UNKNOWN_CHARSET | UNKNOWN_LABELS;
-
-	/* Only a guess, for the values on which charsets agree. */
-	if (column.unknown & UNKNOWN_CHARSET)
-		column.charset = later && later->charset ? later->charset : "utf8mb4";
-
-	column = column_fitted(reader, position, &column);
-	if (is_string(column.type) &&
-		!is_readable_string(reader->map, &column, later))
+	if (may_stand_for_other_type(reader, logged))
 		column.unknown |= UNKNOWN_TYPE;
-	return column;
+	return column_fitted(reader, position, &column);
 }
 
 static bool
@@ -536,7 +479,7 @@ table_from_map(const MapReader *reader, const char *blame)
 
 		if (column_width_in_doubt(map, i))
 			return NULL;
-		columns[i] = column_from_map(reader, i, NULL, blame);
+		columns[i] = column_from_map(reader, i, blame);
 	}
 	if (map->is_mariadb && !find_period(table, columns))
 		return NULL;

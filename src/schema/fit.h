@@ -12,9 +12,6 @@
 #include "binlog/table_map.h"
 #include "schema/ddl.h"
 
-/* The facts without which some values cannot be read. */
-#define UNKNOWN_TO_READ (UINT8_MAX & ~UNKNOWN_DEFAULT)
-
 /* A table map, and the means to read the charsets in it. */
 typedef struct MapReader
 {
@@ -31,11 +28,6 @@ typedef struct MapReader
 	void *arg;
 } MapReader;
 
-extern bool column_lacks_labels(const TableColumn *column);
-
-/* Whether any column has one of these UNKNOWN_* flags, or lacks a label. */
-extern bool table_has_unknown(const TableDef *table, uint8_t flags);
-
 /* Whether the map's column can be that one, whatever it is called. */
 extern bool column_fits(const MapReader *reader, int position,
 						const TableColumn *column);
@@ -44,12 +36,9 @@ extern bool column_fits(const MapReader *reader, int position,
 extern TableColumn column_fitted(const MapReader *reader, int position,
 								 const TableColumn *column);
 
-/*
- * The column as the map alone tells it, with "unknown" for the rest.  "later"
- * is what the column became, or NULL.
- */
+/* The column as the map alone tells it, with "unknown" for the rest. */
 extern TableColumn column_from_map(const MapReader *reader, int position,
-								   const TableColumn *later, const char *blame);
+								   const char *blame);
 
 /* Whether the column's width, and so the layout of a row, is not in the map. */
 extern bool column_width_in_doubt(const TableMap *map, int position);

@@ -225,7 +225,7 @@ parse_type(Parser *parser, ColumnSpec *spec, bool *serial)
 	*serial = parser_at(parser, "SERIAL");
 	column->is_unsigned = *serial;
 	parse_type_name(parser, column);
-	if (column->type == COLUMN_ENUM || column->type == COLUMN_SET)
+	if (column_has_labels(column))
 		parse_labels(parser, spec);
 	else if (parser_take(parser, "("))
 		parse_size(parser, spec);

@@ -125,19 +125,12 @@ keeps_string(const DdlContext *context, const TableColumn *from,
 }
 
 static bool
-same_label(const Label *a, const Label *b)
-{
-	return a->text != NULL && b->text != NULL && a->length == b->length &&
-		   memcmp(a->text, b->text, a->length) == 0;
-}
-
-static bool
 labels_are_appended(const TableColumn *from, const TableColumn *to)
 {
 	if (to->nlabels < from->nlabels)
 		return false;
 	for (int i = 0; i < from->nlabels; i++)
-		if (!same_label(&from->labels[i], &to->labels[i]))
+		if (!label_equal(from->labels[i], to->labels[i]))
 			return false;
 	return true;
 }
@@ -155,7 +148,7 @@ labels_are_kept(const TableColumn *from, const TableColumn *to)
 		if (from->type == COLUMN_ENUM)
 			next = 0;
 		while (next < to->nlabels &&
-			   !same_label(&from->labels[i], &to->labels[next]))
+			   !label_equal(from->labels[i], to->labels[next]))
 			next++;
 		if (next == to->nlabels)
 			return false;
@@ -217,7 +210,7 @@ bool
 retype_keeps_values(const DdlContext *context, const TableColumn *from,
 					const TableColumn *to, bool strict)
 {
-	if (from->unknown & (UNKNOWN_TYPE | UNKNOWN_SIGNEDNESS | UNKNOWN_LABELS))
+	if (from->unknown & UNKNOWN_TO_READ)
 		return false;
 
 	/* The expression may be another, and zeros are given numbers. */

@@ -333,13 +333,12 @@ placed_column(const Sketch *sketch, const Placement *placement, int index,
 
 	if (placement->uncertain[index])
 	{
-		column = column_from_map(reader, position, NULL,
+		column = column_from_map(reader, position,
 								 blame_for_places(sketch, placement));
 		column.unknown |= UNKNOWN_TYPE | UNKNOWN_PLACE;
 	}
 	else if (doubt->type_lost)
-		column = column_from_map(reader, position,
-								 doubt->dropped ? NULL : known, doubt->blame);
+		column = column_from_map(reader, position, doubt->blame);
 	column.name = known->name;
 	column.nullable = reader->map->columns[position].nullable;
 	return column_fitted(reader, position, &column);
@@ -467,7 +466,7 @@ sketch_complete(const Sketch *sketch, const TableDef *table)
 		int found = sketch_find_column(sketch, columns[i].name);
 
 		if (found >= 0 && !sketch->doubts[found].type_lost &&
-			!(columns[i].unknown & UNKNOWN_TYPE))
+			!(columns[i].unknown & UNKNOWN_PLACE))
 			complete_column(sketch->arena, &columns[i],
 							&sketch->columns[found]);
 	}

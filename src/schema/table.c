@@ -114,7 +114,6 @@ name_equal(const char *a, const char *b)
 	size_t same = 0;
 
 	/* Pass the characters that are alike to the byte. */
-
 	while (a[same] != '\0' && a[same] == b[same])
 		same++;
 	while (same > 0 && (a[same] & 0xC0) == 0x80)
@@ -138,6 +137,71 @@ table_find_column(const TableDef *table, const char *name)
 		if (table->columns[i].name && name_equal(table->columns[i].name, name))
 			return i;
 	return -1;
+}
+
+bool
+column_is_integer(const TableColumn *column)
+{
+	return column_integer_bits(column) > 0;
+}
+
+bool
+column_is_string(const TableColumn *column)
+{
+	return column->type == COLUMN_CHAR || column->type == COLUMN_VARCHAR ||
+		   column->type == COLUMN_TEXT;
+}
+
+int
+column_integer_bits(const TableColumn *column)
+{
+	switch (column->type)
+	{
+		case COLUMN_TINYINT:
+			return 8;
+		case COLUMN_SMALLINT:
+			return 16;
+		case COLUMN_MEDIUMINT:
+			return 24;
+		case COLUMN_INT:
+			return 32;
+		case COLUMN_BIGINT:
+			return 64;
+		default:
+			return 0;
+	}
+}
+
+bool
+column_has_labels(const TableColumn *column)
+{
+	return column->type == COLUMN_ENUM || column->type == COLUMN_SET;
+}
+
+bool
+label_equal(Label a, Label b)
+{
+	return a.text != NULL && b.text != NULL && a.length == b.length &&
+		   memcmp(a.text, b.text, a.length) == 0;
+}
+
+bool
+column_lacks_labels(const TableColumn *column)
+{
+	for (int i = 0; i < column->nlabels; i++)
+		if (column->labels[i].text == NULL)
+			return true;
+	return false;
+}
+
+bool
+table_has_unknown(const TableDef *table, uint8_t flags)
+{
+	for (int i = 0; i < table->ncolumns; i++)
+		if ((table->columns[i].unknown & flags) != 0 ||
+			column_lacks_labels(&table->columns[i]))
+			return true;
+	return false;
 }
 
 int

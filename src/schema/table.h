@@ -66,6 +66,11 @@ typedef enum DefaultKind
 #define UNKNOWN_TYPE 0x10  /* no value of it can be read */
 #define UNKNOWN_PLACE 0x20 /* nor even a NULL: it may be another's cell */
 
+#define UNKNOWN_ANY UINT8_MAX
+
+/* The facts without which some values cannot be read. */
+#define UNKNOWN_TO_READ (UNKNOWN_ANY & ~UNKNOWN_DEFAULT)
+
 typedef struct Label
 {
 	const char *text; /* may hold NULs; raw bytes in charset "binary" */
@@ -173,6 +178,18 @@ extern bool name_equal(const char *a, const char *b);
 /* Ignores case as MySQL does; -1 if there is none. */
 extern int table_find_column(const TableDef *table, const char *name);
 
+extern bool column_is_integer(const TableColumn *column);
+extern bool column_is_string(const TableColumn *column); /* not ENUM or SET */
+extern bool column_has_labels(const TableColumn *column);
+extern int column_integer_bits(const TableColumn *column);
+
+/* A label whose text is not known equals none. */
+extern bool label_equal(Label a, Label b);
+extern bool column_lacks_labels(const TableColumn *column);
+
+/* Whether any column has one of these UNKNOWN_* flags, or lacks a label. */
+extern bool table_has_unknown(const TableDef *table, uint8_t flags);
+
 /*
  * The key that tells the table's current rows apart, and that MINIMAL images
  * hold: the primary key, else the first unique key on NOT NULL columns, else
@@ -180,8 +197,7 @@ extern int table_find_column(const TableDef *table, const char *name);
  */
 extern const KeyDef *table_row_key(const TableDef *table);
 
-/* Of the keys that qualify for that, the server takes one of the lowest rank.
- */
+/* Of the keys that qualify, the server takes one of the lowest rank. */
 extern int key_rank(const TableDef *table, const KeyDef *key);
 
 /*

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "glue.h"
+#include "schema/charsets.h"
 #include "stream/history_ddl.h"
 #include "value/charset.h"
 
@@ -371,16 +372,16 @@ CharsetSpec
 charset_set_by(Source *source, const DdlStep *step)
 {
 	const LoggedStatement *logged = &step->ddl->statement;
+	CharsetSpec inherited = {NULL, NULL};
 	DdlStatement statement;
 	Failure failure;
 
 	if (step->kind == DDL_STEP_DROP_DATABASE ||
 		!logged_ddl_parse(source, logged, &statement, &failure))
 		return (CharsetSpec){NULL, NULL};
-	if (statement.charset.charset == NULL &&
-		step->kind == DDL_STEP_CREATE_DATABASE)
-		return collation_spec(source, logged->server_collation);
-	return statement.charset;
+	if (step->kind == DDL_STEP_CREATE_DATABASE)
+		inherited = collation_spec(source, logged->server_collation);
+	return charset_resolve(&statement.context, statement.charset, inherited);
 }
 
 bool

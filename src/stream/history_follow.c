@@ -85,7 +85,7 @@ completed(Following *following, const TableDef *before, const TableDef *after)
 	after = table_blamed(after, following->blame);
 	if (table_has_unknown(after, UNKNOWN_TO_READ) ||
 		(before != NULL && following->history->recorder != NULL &&
-		 table_has_unknown(before, UINT8_MAX)))
+		 table_has_unknown(before, UNKNOWN_ANY)))
 		return learn_more(following->history, after, following->at);
 	return after;
 }
@@ -352,6 +352,10 @@ report_renames(Following *following)
 			change->origins = unchanged_origins(change->after);
 		following->outcome->changes =
 			lappend(following->outcome->changes, change);
+
+		/* With nothing stored, the next reader would take the supplied one. */
+		if (change->after == NULL && supplied_covers(history, change->new_name))
+			relearn(following, change->new_name);
 	}
 	following->renames = NIL;
 }

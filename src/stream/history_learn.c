@@ -116,7 +116,7 @@ cross_checked(Source *source, const TableDef *table, const Sketch *sketch,
 
 	if (table == NULL || (sketch != NULL && !sketch_allows(sketch, table)))
 		return NULL;
-	if (sketch != NULL && table_has_unknown(table, UINT8_MAX))
+	if (sketch != NULL && table_has_unknown(table, UNKNOWN_ANY))
 		table = sketch_complete(sketch, table);
 	return fitted(source, table, map, &failure);
 }

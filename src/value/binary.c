@@ -69,13 +69,6 @@ read_bytes_value(Converter *converter, const Cell *cell, bool *isnull)
 					  : value.length;
 	bytea *result;
 
-	if (unlikely(converter->unknown & UNKNOWN_CHARSET))
-	{
-		/* A CHAR would have no padding. */
-		if (size != value.length)
-			raise_unknown(converter, "character set");
-		check_charset_known(converter, &value);
-	}
 	if (size == value.length)
 		return make_varlena(value.data, size);
 	result = allocate_varlena(size);
@@ -100,7 +93,6 @@ plan_bytes(Converter *converter)
 {
 	bool as_uuid = converter->aim.oid == UUIDOID;
 
-	converter->charset = charset_lookup(converter->context->source, "binary");
 	converter->read = as_uuid ? read_bytes_as_uuid : read_bytes_value;
 	converter->read_type = (PgType){as_uuid ? UUIDOID : BYTEAOID, -1};
 }

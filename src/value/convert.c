@@ -120,7 +120,20 @@ raise_unknown(const Converter *converter, const char *property)
 static Datum
 read_unknown(Converter *converter, const Cell *cell, bool *isnull)
 {
-	raise_unknown(converter, "type");
+	raise_unknown(converter,
+				  converter->unknown & UNKNOWN_TYPE ? "type" : "character set");
+}
+
+/*
+ * No string is the same in every charset: plain ASCII could be binary, swe7,
+ * or half as many characters of UTF-16.
+ */
+static bool
+is_unreadable(const Converter *converter)
+{
+	return (converter->unknown & UNKNOWN_TYPE) ||
+		   ((converter->unknown & UNKNOWN_CHARSET) &&
+			column_is_string(converter->column));
 }
 
 /* The readers rely on this for the size of a cell. */
@@ -275,7 +288,7 @@ converter_create(ConvertContext *context, const TableColumn *column,
 
 	if (converter->unknown & UNKNOWN_PLACE)
 		raise_unknown(converter, "place");
-	if (converter->unknown & UNKNOWN_TYPE)
+	if (is_unreadable(converter))
 	{
 		converter->read = read_unknown;
 		converter->read_type = converter->aim;

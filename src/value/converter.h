@@ -43,7 +43,6 @@ struct Converter
 	bool is_unsigned;
 	const Charset *charset;
 	bool labels_ambiguous;
-	bool charset_warned;
 	bool doubles_have_point;
 };
 
@@ -85,7 +84,6 @@ extern Numeric numeric_from_decimal(const Decimal *decimal);
 extern Numeric numeric_from_string(const char *string);
 
 /* text.c */
-extern void check_charset_known(Converter *converter, const Cell *cell);
 extern Utf8 to_server_text(Converter *converter, Utf8 string);
 
 /* binary.c */

@@ -89,62 +89,12 @@ to_server_text(Converter *converter, Utf8 string)
 	return change_encoding(converter, string);
 }
 
-/* Cyrillic, Greek and the like have control characters' bytes in UTF-16. */
-static bool
-is_printable_ascii(const Cell *cell)
-{
-	for (size_t i = 0; i < cell->length; i++)
-	{
-		uint8 byte = cell->data[i];
-
-		if ((byte < ' ' || byte > '~') && byte != '\t' && byte != '\n' &&
-			byte != '\r')
-			return false;
-	}
-	return true;
-}
-
-/*
- * Where the charset is not known, only printable ASCII can be read, which is
- * the same in all but swe7 and the wide ones.  Those are ruled out by the
- * charset that the column has now, which is no proof; so the user is told.
- */
-void
-check_charset_known(Converter *converter, const Cell *cell)
-{
-	const TableColumn *column = converter->column;
-	Utf8 decoded;
-
-	if (!(converter->unknown & UNKNOWN_CHARSET) || cell->length == 0)
-		return;
-	decoded = charset_decode(converter->charset, cell->data, cell->length);
-	if (!is_printable_ascii(cell) || decoded.length != cell->length ||
-		memcmp(decoded.data, cell->data, cell->length) != 0)
-		raise_unknown(converter, "character set");
-
-	if (converter->charset_warned)
-		return;
-	converter->charset_warned = true;
-	ereport(WARNING, errcode(ERRCODE_WARNING),
-			errmsg("reading old values of column \"%s\" as ASCII",
-				   printable(column->name)),
-			errdetail("The log does not tell its character set before %s.",
-					  column->unknown_since ? printable(column->unknown_since)
-											: "it was changed"),
-			errhint("If that was ucs2, utf16, utf16le or swe7, give the CREATE "
-					"TABLE of that time in the option table_definitions."));
-}
-
 static Utf8
 load_string(Converter *converter, const Cell *cell)
 {
 	Cell value =
 		converter->logged.compressed ? expand_cell(converter, cell) : *cell;
-	Utf8 string;
-
-	if (unlikely(converter->unknown))
-		check_charset_known(converter, &value);
-	string = charset_decode(converter->charset, value.data, value.length);
+	Utf8 string = charset_decode(converter->charset, value.data, value.length);
 
 	/* The log can have the padding that SELECT leaves out. */
 	if (converter->column->type == COLUMN_CHAR)
