@@ -320,6 +320,22 @@ def test_a_cut_at_any_point_is_a_network_error(bare_pg, mysql, proxy):
             assert error.pgcode.startswith("08"), f"after {limit} bytes: {error}"
 
 
+@pytest.mark.servers("mariadb")
+def test_answers_with_too_few_columns(bare_pg, mysql, proxy):
+    """As from a proxy or a look-alike server. Each query in turn is answered with one column."""
+    mysql.run("CREATE TABLE t (id int, word text CHARSET koi8r)", "INSERT INTO t VALUES (1, 'a')")
+    bare_pg.add_server(proxy, sslmode="disable")
+    for query in [b"SHOW GLOBAL VARIABLES", b"SHOW MASTER STATUS", b"SHOW CREATE TABLE",
+                  b"SHOW SESSION STATUS", b"SELECT table_schema", b"SELECT id, ", b"SELECT code",
+                  b"SELECT `id`"]:
+        proxy.rewrite_request = lambda data: (
+            data[:5] + b"SELECT 1".ljust(len(data) - 5) if data.startswith(query, 5) else data)
+        with bare_pg.connect() as session:
+            error = session.error("SELECT mysql_cdc.changes('source', options => %s)",
+                                  ('{"startup_mode": "initial"}',))
+        assert (error.pgcode, "columns" in error.pgerror) == ("08P01", True), query
+
+
 @both_kinds
 def test_a_damaged_event_names_its_position(bare_pg, mysql, proxy):
     mysql.run("CREATE TABLE t (word text)", "SET @word = 'intact'", "INSERT INTO t VALUES (@word)")

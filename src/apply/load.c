@@ -151,7 +151,7 @@ load_rows(Sync *sync, SyncTable *table, const TableDef *def, Connection *reader,
 		MemoryContext old;
 
 		CHECK_FOR_INTERRUPTS();
-		if ((cells = connection_fetch(reader)) == NULL)
+		if ((cells = connection_fetch(reader, def->ncolumns)) == NULL)
 			break;
 		table->state.rows_copied++;
 		old = MemoryContextSwitchTo(row_context);

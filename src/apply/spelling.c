@@ -80,7 +80,7 @@ ask_for_weights(const Spellings *spellings, List *values)
 		appendStringInfoString(&sql, ")))");
 	}
 	connection_query(connection, sql.data);
-	while ((row = connection_fetch(connection)) != NULL)
+	while ((row = connection_fetch(connection, list_length(values))) != NULL)
 	{
 		for (int i = 0; i < list_length(values); i++)
 			weights = lappend(

@@ -39,9 +39,6 @@ extern void connection_hang_up(Connection *connection);
 extern void connection_abandon(Connection *connection);
 extern bool connection_has_input(const Connection *connection);
 
-/* query.c */
-extern char *cell_to_string(const Cell *cell);
-
 /* errors.c */
 extern bool connection_is_lost(const Connection *connection);
 extern void raise_login_error(Connection *connection) __attribute__((noreturn));

@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 
 #include "client/internal.h"
+#include "glue.h"
 
 static void
 end_result(Connection *connection)
@@ -42,31 +43,47 @@ read_row(Connection *connection)
 	return true;
 }
 
-const Cell *
-connection_fetch(Connection *connection)
+static bool
+next_row(Connection *connection)
 {
 	if (connection->row_is_ahead)
 	{
 		connection->row_is_ahead = false;
-		return connection->cells;
+		return true;
 	}
 	if (connection->link.mysql == NULL)
 		connection_raise(connection);
 	if (connection->result == NULL)
-		return NULL;
+		return false;
 
 	CHECK_FOR_INTERRUPTS();
 	if (read_row(connection))
-		return connection->cells;
+		return true;
 	if (mysql_errno(connection->link.mysql) != 0)
 		connection_raise(connection);
-	return NULL;
+	return false;
 }
 
-static void
-discard_rows(Connection *connection)
+const Cell *
+connection_fetch(Connection *connection, int ncolumns)
 {
-	while (connection_fetch(connection) != NULL)
+	if (!next_row(connection))
+		return NULL;
+	if (unlikely(connection->result->field_count < (unsigned int) ncolumns))
+		ereport(
+			ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
+			errmsg("server \"%s\" answered with %u columns instead of %d",
+				   source_name(connection->source),
+				   connection->result->field_count, ncolumns),
+			errhint(
+				"Connect to MySQL or MariaDB itself, not through a proxy that rewrites queries."));
+	return connection->cells;
+}
+
+void
+connection_discard_rows(Connection *connection)
+{
+	while (next_row(connection))
 		;
 }
 
@@ -85,7 +102,7 @@ connection_try_query(Connection *connection, const char *sql)
 {
 	Link *link = &connection->link;
 
-	discard_rows(connection);
+	connection_discard_rows(connection);
 	CHECK_FOR_INTERRUPTS();
 
 	connection->busy = true;
@@ -117,7 +134,7 @@ void
 connection_execute(Connection *connection, const char *sql)
 {
 	connection_query(connection, sql);
-	discard_rows(connection);
+	connection_discard_rows(connection);
 }
 
 char *
@@ -127,18 +144,28 @@ connection_value(Connection *connection, const char *sql)
 	char *value = NULL;
 
 	connection_query(connection, sql);
-	row = connection_fetch(connection);
+	row = connection_fetch(connection, 1);
 	if (row != NULL && row->state == CELL_VALUE)
 		value = cell_to_string(row);
-	discard_rows(connection);
+	connection_discard_rows(connection);
 	return value;
 }
 
-/* NULL gives an empty string. */
 char *
 cell_to_string(const Cell *cell)
 {
-	return pnstrdup(cell->data ? (const char *) cell->data : "", cell->length);
+	return arena_copy(context_arena(CurrentMemoryContext), cell->data,
+					  cell->length);
+}
+
+uint64
+cell_to_uint64(const Cell *cell)
+{
+	char digits[24] = {0};
+
+	if (cell->data != NULL)
+		memcpy(digits, cell->data, Min(cell->length, sizeof(digits) - 1));
+	return strtou64(digits, NULL, 10);
 }
 
 void

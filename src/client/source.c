@@ -26,18 +26,6 @@ source_name(const Source *source)
 	return source->settings.name;
 }
 
-/* Starts a query whose rows must have at least so many columns. */
-static void
-query_columns(Connection *connection, const char *sql, unsigned int count)
-{
-	connection_query(connection, sql);
-	if (connection->result != NULL &&
-		mysql_num_fields(connection->result) < count)
-		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
-				errmsg("server \"%s\" gave too few columns for %s",
-					   source_name(connection->source), sql));
-}
-
 static int
 parse_version(const char *text)
 {
@@ -82,12 +70,11 @@ read_server_info(Connection *connection)
 	ServerInfo info = {0};
 	const Cell *row;
 
-	query_columns(
+	connection_query(
 		connection,
 		"SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'server_id', "
-		"'log_bin', 'gtid_mode', 'innodb_native_foreign_keys', 'lower_case_table_names')",
-		2);
-	while ((row = connection_fetch(connection)) != NULL)
+		"'log_bin', 'gtid_mode', 'innodb_native_foreign_keys', 'lower_case_table_names')");
+	while ((row = connection_fetch(connection, 2)) != NULL)
 		note_variable(&info, cell_to_string(&row[0]), cell_to_string(&row[1]));
 
 	info.has_gtids |= info.is_mariadb;
@@ -191,16 +178,6 @@ copy_file_name(char name[BINLOG_NAME_SIZE], const Cell *cell)
 	name[cell->length] = '\0';
 }
 
-static uint64
-cell_to_uint64(const Cell *cell)
-{
-	char digits[24] = {0};
-
-	if (cell->data != NULL)
-		memcpy(digits, cell->data, Min(cell->length, sizeof(digits) - 1));
-	return strtou64(digits, NULL, 10);
-}
-
 /* MySQL breaks the line after each comma. */
 static char *
 cell_to_gtid_set(const Cell *cell)
@@ -232,10 +209,9 @@ read_log_status(Source *source, char **gtid_set)
 	Position end = {0};
 	const Cell *row;
 
-	query_columns(connection,
-				  renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS",
-				  gtid_set ? 5 : 2);
-	while ((row = connection_fetch(connection)) != NULL)
+	connection_query(connection,
+					 renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS");
+	while ((row = connection_fetch(connection, gtid_set ? 5 : 2)) != NULL)
 	{
 		copy_file_name(end.file, &row[0]);
 		end.pos = cell_to_uint64(&row[1]);
@@ -303,8 +279,9 @@ source_binlogs(Source *source, int *count)
 
 	require_binlog(source);
 	connection = source_connection(source);
-	query_columns(connection, "SHOW BINARY LOGS", 2);
-	for (*count = 0; (row = connection_fetch(connection)) != NULL; (*count)++)
+	connection_query(connection, "SHOW BINARY LOGS");
+	for (*count = 0; (row = connection_fetch(connection, 2)) != NULL;
+		 (*count)++)
 	{
 		files = arena_extend(arena, files, *count, sizeof(BinlogFile));
 		copy_file_name(files[*count].name, &row[0]);

@@ -116,8 +116,18 @@ extern char *connection_value(Connection *connection, const char *sql);
 /* Starts a query, whose rows connection_fetch() streams. */
 extern void connection_query(Connection *connection, const char *sql);
 
-/* The next row, valid until the next call, or NULL at the end. */
-extern const Cell *connection_fetch(Connection *connection);
+/*
+ * The next row, valid until the next call, or NULL at the end.  A row with
+ * fewer columns than the caller will read is an error.
+ */
+extern const Cell *connection_fetch(Connection *connection, int ncolumns);
+extern void connection_discard_rows(Connection *connection);
+
+/* A palloc'd copy with a NUL after it.  NULL gives an empty string. */
+extern char *cell_to_string(const Cell *cell);
+
+/* The number that the cell begins with, or 0. */
+extern uint64 cell_to_uint64(const Cell *cell);
 
 /*
  * Starts a query and waits for its first row, which connection_fetch() then

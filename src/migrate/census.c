@@ -192,7 +192,7 @@ read_range(Batch *batch, Connection *reader, const SourceOffset *since)
 	do
 	{
 		CHECK_FOR_INTERRUPTS();
-		row = connection_fetch(reader);
+		row = connection_fetch(reader, list_length(census->witnesses));
 		old = MemoryContextSwitchTo(context);
 		if (row != NULL)
 			add_row(batch, row);

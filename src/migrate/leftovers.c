@@ -32,12 +32,6 @@ static const ObjectKind object_kinds[] = {
 	 "SELECT event_name FROM information_schema.events WHERE event_schema = ",
 	 "EVENT"}};
 
-static char *
-cell_text(const Cell *cell)
-{
-	return pnstrdup((const char *) cell->data, cell->length);
-}
-
 static void
 leave(Cutover *cutover, const char *object, const char *kind,
 	  const char *detail)
@@ -81,8 +75,8 @@ list_objects(Cutover *cutover, const ObjectKind *kind, const char *database)
 	appendStringInfoString(&sql, " ORDER BY 1");
 	if (connection_try_query(connection, sql.data) == 0)
 	{
-		while ((row = connection_fetch(connection)) != NULL)
-			leave(cutover, psprintf("%s.%s", database, cell_text(row)),
+		while ((row = connection_fetch(connection, 1)) != NULL)
+			leave(cutover, psprintf("%s.%s", database, cell_to_string(row)),
 				  kind->kind, "Write it anew for PostgreSQL.");
 	}
 	if (kind->privilege != NULL &&
@@ -118,8 +112,8 @@ list_clauses(Cutover *cutover, const CutTable *table)
 	appendStringInfoChar(&sql, '.');
 	append_mysql_identifier(&sql, name.table);
 	connection_query(connection, sql.data);
-	while ((row = connection_fetch(connection)) != NULL)
-		text = cell_text(&row[1]);
+	while ((row = connection_fetch(connection, 2)) != NULL)
+		text = cell_to_string(&row[1]);
 	for (char *line = text ? strtok_r(text, "\n", &rest) : NULL; line != NULL;
 		 line = strtok_r(NULL, "\n", &rest))
 	{

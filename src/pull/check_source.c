@@ -57,9 +57,8 @@ setting(Source *source, const char *name)
 	connection_query(
 		connection,
 		psprintf("SHOW GLOBAL VARIABLES WHERE Variable_name = '%s'", name));
-	while ((row = connection_fetch(connection)) != NULL)
-		if (row[1].state == CELL_VALUE)
-			value = pnstrdup((const char *) row[1].data, row[1].length);
+	while ((row = connection_fetch(connection, 2)) != NULL)
+		value = cell_to_string(&row[1]);
 	return printable(value);
 }
 
@@ -175,7 +174,7 @@ check_filters(Source *source)
 	connection_query(connection, !info->is_mariadb && info->version >= 80200
 									 ? "SHOW BINARY LOG STATUS"
 									 : "SHOW MASTER STATUS");
-	while ((row = connection_fetch(connection)) != NULL)
+	while ((row = connection_fetch(connection, 4)) != NULL)
 		if (row[2].length > 0 || row[3].length > 0)
 			finding = (Finding){
 				false,

@@ -149,8 +149,7 @@ check_database(Source *source, const char *database)
 				errhint("Put its name in double quotes to keep upper case."));
 	if (error != 0)
 		connection_raise(connection);
-	while (connection_fetch(connection) != NULL)
-		;
+	connection_discard_rows(connection);
 }
 
 /* PostgreSQL itself would pass over such a name in silence. */

@@ -279,7 +279,8 @@ catch_up(InitialRead *initial)
 static const LogEntry *
 fetch_row(InitialRead *initial)
 {
-	initial->row.change.after = connection_fetch(initial->connection);
+	initial->row.change.after =
+		connection_fetch(initial->connection, initial->table.def->ncolumns);
 	if (initial->row.change.after != NULL)
 		return &initial->row;
 	snapshot_end(initial->connection);

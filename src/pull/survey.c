@@ -212,12 +212,12 @@ selected_children(const Selection *selection)
 					 "WHERE referenced_table_name IS NOT NULL "
 					 "AND table_schema NOT IN ('mysql', 'sys', "
 					 "'information_schema', 'performance_schema')");
-	while ((row = connection_fetch(connection)) != NULL)
+	while ((row = connection_fetch(connection, 2)) != NULL)
 	{
 		TableName *name = palloc(sizeof(TableName));
 
-		name->database = pnstrdup((const char *) row[0].data, row[0].length);
-		name->table = pnstrdup((const char *) row[1].data, row[1].length);
+		name->database = cell_to_string(&row[0]);
+		name->table = cell_to_string(&row[1]);
 		if (patterns_match(selection->tables, *name))
 			names = lappend(names, name);
 	}

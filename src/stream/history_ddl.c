@@ -21,7 +21,7 @@ ask_server(Source *source, const char *query, Bytes *result)
 	bool answered;
 
 	if (connection_try_query(connection, query) == 0)
-		row = connection_fetch(connection);
+		row = connection_fetch(connection, 1);
 	answered = row != NULL && row[0].state == CELL_VALUE;
 	if (answered)
 		*result = (Bytes){arena_copy(context_arena(CurrentMemoryContext),

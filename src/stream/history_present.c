@@ -21,20 +21,6 @@
 #define LABEL_SEARCH_HINT "/*+ MAX_EXECUTION_TIME(3000) */"
 
 static char *
-cell_text(const Cell *cell)
-{
-	return arena_copy(context_arena(CurrentMemoryContext), cell->data,
-					  cell->length);
-}
-
-static void
-skip_rows(Connection *connection)
-{
-	while (connection_fetch(connection) != NULL)
-		;
-}
-
-static char *
 quoted(const char *name)
 {
 	StringInfoData sql;
@@ -69,11 +55,11 @@ show_create(Source *source, const char *object, const char *database,
 		return false;
 	if (error != 0)
 		connection_raise(connection);
-	if ((row = connection_fetch(connection)) == NULL)
+	if ((row = connection_fetch(connection, 2)) == NULL)
 		return false;
-	create = cell_text(&row[1]);
+	create = cell_to_string(&row[1]);
 	length = row[1].length;
-	skip_rows(connection);
+	connection_discard_rows(connection);
 
 	if (ddl_parse(&context, create, length, statement, &failure))
 		return statement->kind != DDL_NONE;
@@ -91,7 +77,7 @@ static void
 note_labels(const TableColumn *column, Label *labels, uint64 number,
 			const Cell *value)
 {
-	const char *text = cell_text(value);
+	const char *text = cell_to_string(value);
 	const char *end = text + value->length;
 
 	for (int i = 0; i < column->nlabels && text <= end; i++)
@@ -125,10 +111,9 @@ ask_for_labels(Source *source, TableColumn *column, const char *query)
 
 	if (connection_try_query(connection, query) != 0)
 		return;
-	while ((row = connection_fetch(connection)) != NULL)
+	while ((row = connection_fetch(connection, 2)) != NULL)
 		if (row[0].state == CELL_VALUE && row[1].state == CELL_VALUE)
-			note_labels(column, labels, strtou64(cell_text(&row[0]), NULL, 10),
-						&row[1]);
+			note_labels(column, labels, cell_to_uint64(&row[0]), &row[1]);
 	column->labels = labels;
 }
 
@@ -250,13 +235,13 @@ recover_default(Source *source, TableName table, TableColumn *column)
 
 	if (query == NULL || connection_try_query(connection, query) != 0)
 		return;
-	while ((row = connection_fetch(connection)) != NULL)
+	while ((row = connection_fetch(connection, 1)) != NULL)
 	{
 		if (row[0].state != CELL_VALUE)
 			continue;
 		column->default_kind = DEFAULT_CONSTANT;
-		column->default_value =
-			(Cell){(uint8 *) cell_text(&row[0]), row[0].length, CELL_VALUE};
+		column->default_value = (Cell){(uint8 *) cell_to_string(&row[0]),
+									   row[0].length, CELL_VALUE};
 		column->unknown &= ~UNKNOWN_DEFAULT;
 	}
 }
@@ -350,11 +335,11 @@ present_tables(Source *source)
 					 "SELECT table_schema, table_name "
 					 "FROM information_schema.tables "
 					 "WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')");
-	while ((row = connection_fetch(connection)) != NULL)
+	while ((row = connection_fetch(connection, 2)) != NULL)
 	{
 		TableName *name = palloc(sizeof(TableName));
 
-		*name = (TableName){cell_text(&row[0]), cell_text(&row[1])};
+		*name = (TableName){cell_to_string(&row[0]), cell_to_string(&row[1])};
 		names = lappend(names, name);
 	}
 	return names;

@@ -123,7 +123,7 @@ range_bound_query(const TableDef *table, const KeyRange *range, int64 rows)
 static char *
 key_literal(const TableColumn *column, const Cell *cell)
 {
-	char *text = pnstrdup((const char *) cell->data, cell->length);
+	char *text = cell_to_string(cell);
 	bool is_number = column->type <= COLUMN_DOUBLE || sorts_as_number(column);
 	StringInfoData literal;
 

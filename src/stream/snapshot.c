@@ -58,19 +58,12 @@ try_query(Connection *connection, const char *sql)
 	return error == 0;
 }
 
-static void
-discard_rows(Connection *connection)
-{
-	while (connection_fetch(connection) != NULL)
-		;
-}
-
 static bool
 try_execute(Connection *connection, const char *sql)
 {
 	if (!try_query(connection, sql))
 		return false;
-	discard_rows(connection);
+	connection_discard_rows(connection);
 	return true;
 }
 
@@ -79,14 +72,6 @@ nap(void)
 {
 	CHECK_FOR_INTERRUPTS();
 	pg_usleep(1000);
-}
-
-static char *
-cell_string(const Cell *cell)
-{
-	return cell->state == CELL_VALUE
-			   ? pnstrdup((const char *) cell->data, cell->length)
-			   : "";
 }
 
 static bool
@@ -119,8 +104,8 @@ sessions_are_listed(Connection *connection)
 			"SHOW GLOBAL STATUS LIKE 'Performance_schema_thread_instances_lost'") !=
 		0)
 		return false;
-	while ((row = connection_fetch(connection)) != NULL)
-		complete = strcmp(cell_string(&row[1]), "0") == 0;
+	while ((row = connection_fetch(connection, 2)) != NULL)
+		complete = strcmp(cell_to_string(&row[1]), "0") == 0;
 	return complete;
 }
 
@@ -147,9 +132,9 @@ sessions_have_rested(Connection *connection)
 					among)) != 0)
 			return false;
 		initStringInfo(&busy);
-		while ((row = connection_fetch(connection)) != NULL)
+		while ((row = connection_fetch(connection, 1)) != NULL)
 			appendStringInfo(&busy, "%s" INT64_FORMAT, count++ ? "," : "",
-							 text_int64(cell_string(row)));
+							 text_int64(cell_to_string(row)));
 		if (count <= 1)
 			return count == 1 && sessions_are_listed(connection);
 		among = psprintf("THREAD_ID IN (%s)", busy.data);
@@ -227,13 +212,14 @@ begin_mariadb_snapshot(Connection *reader, const Position *since)
 						   "START TRANSACTION WITH CONSISTENT SNAPSHOT");
 		connection_query(reader,
 						 "SHOW SESSION STATUS LIKE 'binlog\\_snapshot\\_%'");
-		while ((row = connection_fetch(reader)) != NULL)
+		while ((row = connection_fetch(reader, 2)) != NULL)
 		{
-			if (pg_strcasecmp(cell_string(&row[0]), "binlog_snapshot_file") ==
-				0)
-				strlcpy(position.file, cell_string(&row[1]), BINLOG_NAME_SIZE);
+			if (pg_strcasecmp(cell_to_string(&row[0]),
+							  "binlog_snapshot_file") == 0)
+				strlcpy(position.file, cell_to_string(&row[1]),
+						BINLOG_NAME_SIZE);
 			else
-				position.pos = text_int64(cell_string(&row[1]));
+				position.pos = text_int64(cell_to_string(&row[1]));
 		}
 		if (position_compare(&position, since) >= 0)
 			return position;
@@ -352,7 +338,8 @@ snapshot_bound_range(Source *source, const TableDef *table, KeyRange *range,
 	range->upto = NIL;
 	if (!try_query(connection, range_bound_query(table, range, rows)))
 		return false;
-	while ((row = connection_fetch(connection)) != NULL)
+	while ((row = connection_fetch(connection, table_row_key(table)->nparts)) !=
+		   NULL)
 		range->upto = key_literals(table, row);
 	return true;
 }

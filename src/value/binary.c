@@ -210,9 +210,7 @@ plan_vector(Converter *converter)
 static Datum
 parse_with(PGFunction input, const Cell *cell)
 {
-	return DirectFunctionCall1(
-		input,
-		CStringGetDatum(pnstrdup((const char *) cell->data, cell->length)));
+	return DirectFunctionCall1(input, CStringGetDatum(cell_to_string(cell)));
 }
 
 /* MariaDB reorders a UUID in its tables, but not in the log. */

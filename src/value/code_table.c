@@ -180,7 +180,7 @@ code_table_fetch(Source *source, const char *charset, int max_bytes)
 	for (int size = 1; size <= max_bytes; size++)
 	{
 		connection_query(connection, candidates_query(charset, size));
-		while ((row = connection_fetch(connection)) != NULL)
+		while ((row = connection_fetch(connection, 4)) != NULL)
 			add_code(table, row, size);
 	}
 	connection_close(connection);

@@ -26,20 +26,11 @@ static ServerCollations *known_servers;
 static char *
 modern_name(const Cell *cell)
 {
-	char *name = pnstrdup((const char *) cell->data, cell->length);
+	char *name = cell_to_string(cell);
 
 	if (strcmp(name, "utf8") == 0 || strncmp(name, "utf8_", 5) == 0)
 		return psprintf("utf8mb3%s", name + 4);
 	return name;
-}
-
-static int
-cell_number(const Cell *cell)
-{
-	char digits[16];
-
-	snprintf(digits, sizeof(digits), "%.*s", (int) cell->length, cell->data);
-	return (int) strtol(digits, NULL, 10);
 }
 
 static List *
@@ -61,15 +52,15 @@ fetch_collations(Source *source)
 				 shared ? "full_collation_name" : "collation_name",
 				 shared ? "collation_character_set_applicability"
 						: "collations"));
-	while ((row = connection_fetch(connection)) != NULL)
+	while ((row = connection_fetch(connection, 5)) != NULL)
 	{
 		Collation *collation = palloc(sizeof(Collation));
 
-		collation->id = cell_number(&row[0]);
+		collation->id = (uint32) cell_to_uint64(&row[0]);
 		collation->name = modern_name(&row[1]);
 		collation->charset = modern_name(&row[2]);
-		collation->max_bytes = cell_number(&row[3]);
-		collation->is_default = cell_number(&row[4]) != 0;
+		collation->max_bytes = (int) cell_to_uint64(&row[3]);
+		collation->is_default = cell_to_uint64(&row[4]) != 0;
 		collations = lappend(collations, collation);
 	}
 	connection_close(connection);

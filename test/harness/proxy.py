@@ -32,6 +32,7 @@ class Proxy:
     Stands in for a server in add_server(). New connections lead to `target`, which may be
     changed. Each of `flows` records what the client sent. If set, `rewrite(flow, data)` gives
     what the client gets in place of the server's bytes; fewer bytes end the connection.
+    `rewrite_request(data)` likewise gives what the server gets.
     """
 
     host = "127.0.0.1"
@@ -42,6 +43,7 @@ class Proxy:
         self.password = target.password
         self.flows: list[Flow] = []
         self.rewrite: Optional[Callable[[Flow, bytes], bytes]] = None
+        self.rewrite_request: Callable[[bytes], bytes] = lambda data: data
         self._flowing = threading.Event()
         self._flowing.set()
         self._listener = socket.create_server((self.host, 0))
@@ -114,7 +116,7 @@ class Proxy:
                 flow.sent += data
                 self._flowing.wait()
                 if not flow.half_open:
-                    flow.server.sendall(data)
+                    flow.server.sendall(self.rewrite_request(data))
         self._flowing.wait()
         _hang_up(flow.server)
 
