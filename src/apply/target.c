@@ -54,6 +54,22 @@ target_describe(Oid relid)
 								   get_rel_name(relid))};
 }
 
+/* Its triggers run with the rights of whoever writes through the target. */
+static void
+check_part(Target target, Oid part)
+{
+	if (!can_become_role(relation_owner(part), target.owner))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("\"%s\", a part of target table %s, has another owner",
+					   get_rel_name(part), target.name),
+				errhint("Give both the same owner."));
+	if (get_rel_persistence(part) != RELPERSISTENCE_PERMANENT)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("target table \"%s\" is unlogged", get_rel_name(part)),
+				errdetail("A crash would empty it, while the offset stayed."),
+				errhint("Use ALTER TABLE ... SET LOGGED."));
+}
+
 static void
 check_writable(Sync *sync, Target target)
 {
@@ -81,15 +97,7 @@ check_writable(Sync *sync, Target target)
 					   target.name),
 				errhint("Use ALTER TABLE ... NO FORCE ROW LEVEL SECURITY."));
 	foreach(cell, find_all_inheritors(target.relid, RowExclusiveLock, NULL))
-	{
-		if (get_rel_persistence(lfirst_oid(cell)) != RELPERSISTENCE_PERMANENT)
-			ereport(
-				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("target table \"%s\" is unlogged",
-					   get_rel_name(lfirst_oid(cell))),
-				errdetail("A crash would empty it, while the offset stayed."),
-				errhint("Use ALTER TABLE ... SET LOGGED."));
-	}
+		check_part(target, lfirst_oid(cell));
 }
 
 /* Another shard's worker may have renamed a column since we last looked. */

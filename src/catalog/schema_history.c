@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "catalog/access.h"
 #include "catalog/schema_history.h"
 #include "codec/definition.h"
@@ -71,9 +73,13 @@ schema_history_find(const char *identity, TableName name, const Position *at,
 		"<= (length($4::text), $4, $5::bigint) "
 		"ORDER BY version DESC LIMIT 1) h "
 		"WHERE (length(o.file), o.file, o.pos) >= (length($4), $4, $5) "
-		"AND h.definition IS NOT NULL LIMIT 1",
-		5, identity, from_utf8(name.database), from_utf8(name.table),
-		from_utf8(at->file), int64_text((int64) at->pos));
+		"AND h.definition IS NOT NULL AND (o.kind, o.name) IN ("
+		"SELECT 'slot', name FROM mysql_cdc.slots WHERE pg_has_role(owner, $6::oid, 'MEMBER') UNION ALL "
+		"SELECT 'subscription', name FROM mysql_cdc.subscriptions WHERE pg_has_role(owner, $6::oid, 'MEMBER')) "
+		"LIMIT 1",
+		6, identity, from_utf8(name.database), from_utf8(name.table),
+		from_utf8(at->file), int64_text((int64) at->pos),
+		int64_text(GetUserId()));
 
 	if (row == NULL)
 		return NULL;

@@ -32,6 +32,9 @@ extern List *schema_history_current(ReaderId reader);
  * The definition at a position that some reader of that server has passed, or
  * NULL.  The caller must check that "witness", that reader's offset, is in the
  * log that the server has now.
+ *
+ * A reader's owner can make it record anything, so only those count whose
+ * owner could act as the current user anyway.
  */
 extern TableDef *schema_history_find(const char *identity, TableName name,
 									 const Position *at,

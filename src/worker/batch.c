@@ -102,6 +102,10 @@ batch_begin_first(Worker *worker)
 		batch_commit_bare(worker);
 		return NULL;
 	}
+
+	/* Else a trigger would find a superuser in session_user. */
+	SetSessionAuthorization(subscription->owner,
+							superuser_arg(subscription->owner));
 	become_subscription_owner(subscription);
 	worker->credentials = read_credentials(subscription);
 	worker->checked_at = worker->batch_began;
