@@ -70,6 +70,21 @@ COMMENT ON COLUMN subscription_tables.column_aliases IS
 	'pairs of source and local name, for columns that another shard has renamed already';
 COMMENT ON COLUMN subscription_tables.copy_key IS 'the key up to which the table is copied';
 
+-- A subscription without an activation may come from a dump, in which OIDs
+-- mean nothing.  A target without an OID is one that its copy will make.
+CREATE VIEW targets AS
+SELECT t.*,
+	format('%I.%I', coalesce(n.nspname, target_schema), coalesce(c.relname, target_table)) AS target,
+	c.oid IS NULL AND (relid IS NOT NULL OR state = 'streaming') AS dropped
+FROM (SELECT *,
+		CASE WHEN EXISTS (SELECT FROM activations WHERE name = subscription) THEN target_oid
+		ELSE (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+			WHERE nspname = target_schema::name AND relname = target_table::name) END AS relid
+		FROM subscription_tables) t
+	LEFT JOIN pg_class c ON c.oid = relid
+	LEFT JOIN pg_namespace n ON n.oid = c.relnamespace;
+COMMENT ON VIEW targets IS 'subscription_tables, with what has become of each target';
+
 CREATE TABLE offsets (
 	kind text NOT NULL CHECK (kind IN ('subscription', 'slot')),
 	name text NOT NULL,

@@ -6,7 +6,8 @@ CREATE FUNCTION worker_status(
 LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_worker_status';
 COMMENT ON FUNCTION worker_status IS 'the part of subscription_status that is in shared memory';
 
--- Stable, so that the source is not asked unless a query needs the answer.
+-- Stable, as is each column that uses it, so that the source is not asked
+-- unless a query needs the answer.
 CREATE FUNCTION source_lag(name text, OUT bytes bigint, OUT warning text)
 STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_source_lag';
 COMMENT ON FUNCTION source_lag IS 'the part of subscription_status that only the source can tell';
@@ -17,26 +18,28 @@ SELECT s.name,
 	w.pid, o.file, o.pos, o.gtid_set,
 	(probe.lag).bytes AS lag_bytes,
 	CASE WHEN (probe.lag).bytes = 0 THEN interval '0'
-		ELSE greatest(clock_timestamp() - greatest(o.as_of, w.as_of), interval '0') END AS lag,
+		ELSE greatest(statement_timestamp() - greatest(o.as_of, w.as_of), interval '0') END AS lag,
 	w.last_error, w.sqlstate,
 	w.transactions, w.inserts, w.updates, w.deletes, w.ddl_statements,
 	t.set_aside AS tables_set_aside,
-	(probe.lag).warning
+	coalesce((probe.lag).warning, 'target table ' || t.dropped || ' has been dropped') AS warning
 FROM subscriptions s
 	JOIN offsets o ON (o.kind, o.name) = ('subscription', s.name),
 	LATERAL worker_status(s.name) w,
 	LATERAL (SELECT source_lag(s.name) AS lag OFFSET 0) probe,
 	LATERAL (SELECT count(*) FILTER (WHERE state IN ('copying', 'recopying')) AS copying,
-			count(*) FILTER (WHERE state = 'error') AS set_aside
-		FROM subscription_tables WHERE subscription = s.name) t
+			count(*) FILTER (WHERE state = 'error') AS set_aside,
+			min(target) FILTER (WHERE dropped) AS dropped
+		FROM targets WHERE subscription = s.name) t
 WHERE pg_has_role(s.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
 COMMENT ON VIEW subscription_status IS 'the state, position, lag and counters of each subscription';
 
 CREATE VIEW table_status WITH (security_barrier) AS
-SELECT t.subscription, t.database_name, t.table_name,
-	format('%I.%I', t.target_schema, t.target_table) AS target,
-	t.state, t.copies, t.rows_copied, t.rows_estimated, t.conflicts, t.replaced_values, t.last_error
-FROM subscription_tables t JOIN subscriptions s ON s.name = t.subscription
+SELECT t.subscription, t.database_name, t.table_name, t.target,
+	CASE WHEN t.dropped THEN 'error' ELSE t.state END AS state,
+	t.copies, t.rows_copied, t.rows_estimated, t.conflicts, t.replaced_values,
+	coalesce(t.last_error, CASE WHEN t.dropped THEN 'the target table has been dropped' END) AS last_error
+FROM targets t JOIN subscriptions s ON s.name = t.subscription
 WHERE pg_has_role(s.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
 COMMENT ON VIEW table_status IS 'the state and the copy of each subscribed table';
 

@@ -48,8 +48,7 @@ extern char *value_as(Oid owner, const char *sql);
 /* As the extension's owner, since a restricted operation cannot. */
 extern void create_temporary_table(const char *sql);
 
-/* Whatever a database or session has set, values and rows must come out alike.
- */
+/* Values and rows must come out alike, whatever a session has set. */
 extern void use_worker_settings(GucAction action);
 
 #endif

@@ -31,8 +31,7 @@ sync_create(Subscription *subscription)
 		GenerationContextCreate(sync->context, "mysql_cdc edits", 0,
 								(Size) 64 * 1024, (Size) 1024 * 1024);
 	sync->writers_epoch = 1;
-	if (source_info(sync->source)->lower_case_table_names != 0)
-		patterns_ignore_case(subscription->tables);
+	subscription_match_case(subscription, sync->source);
 	return sync;
 }
 

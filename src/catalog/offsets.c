@@ -40,6 +40,14 @@ offset_store(ReaderId reader, const SourceOffset *offset,
 }
 
 void
+offset_confirm(ReaderId reader, TimestampTz as_of)
+{
+	catalog_run(
+		"UPDATE mysql_cdc.offsets SET as_of = greatest(as_of, $3) WHERE kind = $1 AND name = $2",
+		3, reader.kind, reader.name, timestamptz_to_str(as_of));
+}
+
+void
 offset_delete(ReaderId reader)
 {
 	catalog_run("DELETE FROM mysql_cdc.offsets WHERE kind = $1 AND name = $2",

@@ -15,8 +15,8 @@
 
 #include "catalog/access.h"
 #include "catalog/subscription.h"
-#include "catalog/version.h"
 #include "catalog/table_options.h"
+#include "catalog/version.h"
 #include "glue.h"
 
 /* Sets our lock apart from PostgreSQL's own locks on extensions. */
@@ -87,6 +87,15 @@ subscription_set_options(Subscription *subscription, List *options)
 		option_integer(options, "copy_rate_limit", 0);
 	subscription->copy_chunk_rows =
 		option_integer(options, "copy_chunk_rows", 0);
+}
+
+void
+subscription_match_case(Subscription *subscription, Source *source)
+{
+	if (source_info(source)->lower_case_table_names == 0)
+		return;
+	patterns_ignore_case(subscription->tables);
+	table_options_ignore_case(subscription->table_options);
 }
 
 Subscription *

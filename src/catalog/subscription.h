@@ -10,6 +10,7 @@
 #include "catalog/offsets.h"
 #include "catalog/options.h"
 #include "catalog/patterns.h"
+#include "client/source.h"
 
 typedef enum Activation
 {
@@ -74,6 +75,9 @@ extern const OptionSpec subscription_option_specs[];
 
 /* Sets the fields that follow from a checked list of options. */
 extern void subscription_set_options(Subscription *subscription, List *options);
+
+/* Has its patterns ignore letter case, if the source does. */
+extern void subscription_match_case(Subscription *subscription, Source *source);
 
 /* NULL if there is none. */
 extern Subscription *subscription_find(const char *name);

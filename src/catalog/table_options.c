@@ -193,6 +193,15 @@ table_options_parse(const char *json)
 	return list_concat(with_wildcard, exact);
 }
 
+void
+table_options_ignore_case(List *entries)
+{
+	ListCell *cell;
+
+	foreach(cell, entries)
+		patterns_ignore_case(((Entry *) lfirst(cell))->pattern);
+}
+
 TableOptions
 table_options_for(List *entries, TableName name)
 {

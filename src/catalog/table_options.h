@@ -31,6 +31,7 @@ typedef struct TableOptions
 extern List *table_options_parse(const char *json);
 
 /* Merges the entries that match; those without a wildcard win. */
+extern void table_options_ignore_case(List *entries);
 extern TableOptions table_options_for(List *entries, TableName name);
 
 extern bool table_options_use_mode(List *entries, TableMode mode);

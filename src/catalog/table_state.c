@@ -19,9 +19,9 @@
 	subscription, from_utf8((name).database), from_utf8((name).table)
 
 #define STATE_COLUMNS                                                          \
-	"target_schema, target_table, target_oid, shape, column_aliases, state, "  \
+	"target_schema, target_table, relid, shape, column_aliases, state, "       \
 	"copy_started, copy_key, staging_table, copies, rows_copied, "             \
-	"rows_estimated, conflicts, replaced_values "
+	"rows_estimated, conflicts, replaced_values, database_name, table_name "
 
 static const char *const phase_names[] = {"copying", "recopying", "streaming",
 										  "error"};
@@ -74,10 +74,9 @@ table_state_names(const char *subscription)
 TableState *
 table_state_load(const char *subscription, TableName name)
 {
-	char **row =
-		catalog_row("SELECT " STATE_COLUMNS ", database_name, table_name "
-					"FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE,
-					3, THIS_TABLE_ARGS(subscription, name));
+	char **row = catalog_row("SELECT " STATE_COLUMNS
+							 "FROM mysql_cdc.targets WHERE " THIS_TABLE,
+							 3, THIS_TABLE_ARGS(subscription, name));
 
 	return row ? state_from_row(row) : NULL;
 }
@@ -151,6 +150,18 @@ table_state_delete_all(const char *subscription)
 	}
 }
 
+/* A dump may have left the staging tables out, so those copies start over. */
+void
+table_state_relocate_all(const char *subscription)
+{
+	catalog_run(
+		"UPDATE mysql_cdc.subscription_tables s SET target_oid = t.relid, "
+		"copy_key = CASE s.state WHEN 'copying' THEN s.copy_key END "
+		"FROM mysql_cdc.targets t WHERE s.subscription = $1 AND t.subscription = $1 "
+		"AND (s.database_name, s.table_name) = (t.database_name, t.table_name)",
+		1, subscription);
+}
+
 void
 table_state_request_copy(TableState *state)
 {
@@ -165,8 +176,7 @@ List *
 table_state_siblings(const char *subscription, const TableState *state)
 {
 	List *rows = catalog_run(
-		"SELECT " STATE_COLUMNS ", database_name, table_name "
-		"FROM mysql_cdc.subscription_tables "
+		"SELECT " STATE_COLUMNS "FROM mysql_cdc.targets "
 		"WHERE (target_schema, target_table) = ($4, $5) AND NOT " THIS_TABLE,
 		5, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
 		state->target_table);

@@ -57,6 +57,9 @@ extern void table_state_delete(const char *subscription,
 
 extern void table_state_delete_all(const char *subscription);
 
+/* Before a stopped subscription runs again, perhaps in another database. */
+extern void table_state_relocate_all(const char *subscription);
+
 /* Forgets the progress of a copy and asks for a new one, without storing. */
 extern void table_state_request_copy(TableState *state);
 

@@ -88,6 +88,7 @@ diagnose_login(const Link *link)
 	{
 		case ER_ACCESS_DENIED_ERROR:
 		case ER_ACCESS_DENIED_NO_PASSWORD_ERROR:
+		case ER_PLUGIN_IS_NOT_LOADED: /* 8.4 picks any for an unknown user */
 			return (Diagnosis){
 				ERRCODE_INVALID_PASSWORD,
 				"Check the username and password of the user mapping, and that the account may connect from this host and with this sslmode."};

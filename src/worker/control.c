@@ -6,9 +6,8 @@
 
 #include "utils/lsyscache.h"
 
-#include "apply/sync.h"
-#include "catalog/access.h"
 #include "catalog/schema_history.h"
+#include "catalog/table_state.h"
 #include "worker/request.h"
 #include "worker/shared.h"
 
@@ -32,13 +31,8 @@ mysql_cdc_resume_subscription(PG_FUNCTION_ARGS)
 {
 	Subscription *subscription = request_begin(fcinfo);
 
-	/* After a restore the OIDs mean nothing, and staging tables may be gone. */
 	if (subscription->activation == ACTIVATION_STOPPED)
-		catalog_run(
-			"UPDATE mysql_cdc.subscription_tables SET target_oid = NULL, "
-			"copy_key = CASE state WHEN 'copying' THEN copy_key END "
-			"WHERE subscription = $1",
-			1, subscription->name);
+		table_state_relocate_all(subscription->name);
 	request_activation(subscription->name, ACTIVATION_RUNNING);
 	PG_RETURN_VOID();
 }

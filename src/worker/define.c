@@ -8,7 +8,6 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/timestamp.h"
 
 #include "base/text.h"
 #include "catalog/access.h"
@@ -41,12 +40,7 @@ without_start(List *options)
 
 	foreach(cell, options)
 	{
-		const OptionSpec *spec = start_option_specs;
-
-		while (spec->name != NULL &&
-			   strcmp(spec->name, lfirst_node(DefElem, cell)->defname) != 0)
-			spec++;
-		if (spec->name == NULL)
+		if (!option_is_among(lfirst(cell), start_option_specs))
 			kept = lappend(kept, lfirst(cell));
 	}
 	return kept;
@@ -127,9 +121,7 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 		7, subscription->name, subscription->server,
 		int64_text(subscription->owner), tables, subscription->target_schema,
 		options_text(subscription->options), copy ? "copy" : "follow");
-	offset_store(subscription->reader, offset, subscription->server,
-				 copy ? GetCurrentTimestamp()
-					  : binlog_started_at(sync->source, offset->position.file));
+	store_start(subscription, sync->source, offset, &start);
 	request_first_activation(subscription->name);
 	source_disconnect(sync->source);
 	PG_RETURN_VOID();
@@ -191,6 +183,21 @@ review_table(Sync *sync, const Subscription *before, SyncTable *table)
 		sync_request_copy(sync, table, "its options have changed");
 }
 
+static void
+review_tables(Subscription *subscription, Subscription *before)
+{
+	Sync *sync = sync_create(subscription);
+	ListCell *cell;
+
+	subscription_match_case(before, sync->source);
+	sync_load_tables(sync);
+	foreach(cell, list_copy(sync->tables))
+		review_table(sync, before, lfirst(cell));
+	sync_store_progress(sync);
+	vet_tables(sync, NULL, true);
+	source_disconnect(sync->source);
+}
+
 Datum
 mysql_cdc_alter_subscription(PG_FUNCTION_ARGS)
 {
@@ -198,8 +205,6 @@ mysql_cdc_alter_subscription(PG_FUNCTION_ARGS)
 											   history_option_specs, NULL};
 	Subscription *subscription = request_begin(fcinfo);
 	Subscription before = *subscription;
-	Sync *sync;
-	ListCell *cell;
 
 	store_options(
 		subscription,
@@ -218,15 +223,7 @@ mysql_cdc_alter_subscription(PG_FUNCTION_ARGS)
 		before.tinyint1_as_boolean != subscription->tinyint1_as_boolean ||
 		!same_string(option_text(before.options, "table_options"),
 					 option_text(subscription->options, "table_options")))
-	{
-		sync = sync_create(subscription);
-		sync_load_tables(sync);
-		foreach(cell, list_copy(sync->tables))
-			review_table(sync, &before, lfirst(cell));
-		sync_store_progress(sync);
-		vet_tables(sync, NULL, true);
-		source_disconnect(sync->source);
-	}
+		review_tables(subscription, &before);
 	request_activation(subscription->name, subscription->activation);
 	PG_RETURN_VOID();
 }

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/timestamp.h"
+
 #include "base/text.h"
 #include "catalog/schema_history.h"
 #include "catalog/table_state.h"
@@ -44,6 +46,18 @@ offset_is_in_log(Source *source, const SourceOffset *offset)
 }
 
 void
+store_start(const Subscription *subscription, Source *source,
+			const SourceOffset *offset, const Start *start)
+{
+	bool at_end = start->kind == START_UNSPECIFIED ||
+				  start->kind == START_INITIAL || start->kind == START_LATEST;
+
+	offset_store(subscription->reader, offset, subscription->server,
+				 at_end ? GetCurrentTimestamp()
+						: binlog_started_at(source, offset->position.file));
+}
+
+void
 jump_to(const Subscription *subscription, Source *source, const Start *start)
 {
 	ReaderId reader = subscription->reader;
@@ -57,7 +71,7 @@ jump_to(const Subscription *subscription, Source *source, const Start *start)
 		schema_history_rewind(reader, offset->identity, &offset->position);
 	else
 		schema_history_delete(reader);
-	offset_store(reader, offset, subscription->server, 0);
+	store_start(subscription, source, offset, start);
 	request_copies(subscription, copy);
 	subscription_set_skip(subscription->name, NULL);
 	subscription_set_new_tables(

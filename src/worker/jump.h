@@ -11,8 +11,11 @@
 /* Whether the source still has the very file that a stored offset is in. */
 extern bool offset_is_in_log(Source *source, const SourceOffset *offset);
 
-/* With START_INITIAL every table is copied again.  No worker may be applying.
- */
+/* Stores the offset that a start has led to, with a time for the lag. */
+extern void store_start(const Subscription *subscription, Source *source,
+						const SourceOffset *offset, const Start *start);
+
+/* START_INITIAL copies every table again.  No worker may be applying. */
 extern void jump_to(const Subscription *subscription, Source *source,
 					const Start *start);
 

@@ -113,14 +113,28 @@ required_text(FunctionCallInfo fcinfo, int number, const char *name)
 	return text_to_cstring(PG_GETARG_TEXT_PP(number));
 }
 
+/* An idle worker keeps this time only in its slot, which a request clears. */
+static void
+store_as_of(const Subscription *subscription)
+{
+	WorkerSlot slot;
+
+	if (!request_is_pending(subscription->name) &&
+		shared_read_slot(subscription->name, &slot) && slot.as_of != 0)
+		offset_confirm(subscription->reader, slot.as_of);
+}
+
 Subscription *
 request_begin(FunctionCallInfo fcinfo)
 {
 	char *name = required_text(fcinfo, 0, "name");
+	Subscription *subscription;
 
 	/* First, so that a stranger cannot hold up the worker. */
 	subscription_get_owned(name);
 	PreventCommandIfReadOnly("a change to a subscription");
 	subscription_lock(name, ExclusiveLock);
-	return subscription_get_owned(name);
+	subscription = subscription_get_owned(name);
+	store_as_of(subscription);
+	return subscription;
 }

@@ -257,6 +257,10 @@ setback_handle_error(Worker *worker)
 	Trouble trouble;
 
 	MemoryContextSwitchTo(TopMemoryContext);
+	if (geterrcode() == ERRCODE_UNDEFINED_FILE && sync != NULL &&
+		sync->activity.table == NULL)
+		errhint(
+			"Set the option on_purged to \"copy\" with mysql_cdc.alter_subscription(), or give up the missing changes with mysql_cdc.set_position().");
 	error = CopyErrorData();
 	trouble = classify(error->sqlerrcode);
 	note_place(worker);

@@ -161,10 +161,8 @@ shared_request(const char *name, bool run, bool forget)
 	if (slot != NULL)
 	{
 		if (forget)
-		{
 			slot->counters = (Counters){0};
-			slot->as_of = 0;
-		}
+		slot->as_of = 0;
 		slot->wanted = run;
 		interrupt_slot(slot);
 	}

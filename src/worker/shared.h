@@ -78,8 +78,8 @@ extern void shared_check_room(const char *name);
 extern bool shared_read_slot(const char *name, WorkerSlot *copy);
 
 /*
- * Has the worker of that name start afresh, or end.  Says whether there was a
- * slot for it.  Never raises.
+ * Has the worker of that name start afresh, or end; "forget" also zeroes its
+ * counters.  Says whether there was a slot for it.  Never raises.
  */
 extern bool shared_request(const char *name, bool run, bool forget);
 

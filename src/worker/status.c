@@ -17,7 +17,9 @@
 
 #include "catalog/server.h"
 #include "catalog/version.h"
+#include "stream/boundary.h"
 #include "stream/stream.h"
+#include "worker/jump.h"
 #include "worker/request.h"
 #include "worker/shared.h"
 
@@ -52,8 +54,9 @@ make_record(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 		heap_form_tuple(BlessTupleDesc(descriptor), values, nulls));
 }
 
+/* What keeps a subscription that is meant to run from getting a worker. */
 static Setback
-why_no_slot(void)
+why_not_launched(const WorkerSlot *slot)
 {
 	if (shared == NULL)
 		return (Setback){
@@ -62,13 +65,15 @@ why_no_slot(void)
 			.text =
 				"mysql_cdc was not loaded when PostgreSQL started\n"
 				"HINT: Add it to shared_preload_libraries, and restart PostgreSQL."};
-	if (!shared->scouted)
+	if (!shared->scouted || shared->launcher == NULL)
 		return (Setback){
 			.trouble = TROUBLE_PASSING,
 			.sqlstate = ERRCODE_CANNOT_CONNECT_NOW,
 			.text =
 				"the launcher has not started the worker yet\n"
 				"HINT: If that lasts, raise max_worker_processes, and restart PostgreSQL."};
+	if (slot->wanted)
+		return slot->setback;
 	return (Setback){
 		.trouble = TROUBLE_LASTING,
 		.sqlstate = ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
@@ -100,10 +105,10 @@ mysql_cdc_worker_status(PG_FUNCTION_ARGS)
 
 	if (subscription == NULL)
 		PG_RETURN_NULL();
-	if (!shared_read_slot(subscription->name, &slot) &&
-		subscription->activation == ACTIVATION_RUNNING &&
+	shared_read_slot(subscription->name, &slot);
+	if (slot.pid == 0 && subscription->activation == ACTIVATION_RUNNING &&
 		!RecoveryInProgress() && !request_is_pending(subscription->name))
-		slot.setback = why_no_slot();
+		slot.setback = why_not_launched(&slot);
 	state = unusual_state(subscription, &slot.setback);
 	calm = slot.setback.trouble == TROUBLE_NONE;
 	return make_record(
@@ -127,36 +132,45 @@ typedef struct Lag
 	const char *warning;
 } Lag;
 
+/* A worker that is reading would have noticed a reset, so spare the source. */
+static bool
+is_reading(const Subscription *subscription)
+{
+	WorkerSlot slot;
+
+	return shared_read_slot(subscription->name, &slot) && slot.pid != 0 &&
+		   slot.setback.trouble == TROUBLE_NONE;
+}
+
 static void
 measure_lag(const Subscription *subscription, Lag *lag)
 {
 	SourceOffset *offset = offset_load(subscription->reader);
 	Source *source =
 		source_for_server(subscription->server, subscription->owner);
-	BinlogFile *files;
-	int count;
-	int at = 0;
+	RetainedLog log;
+	int at;
 
 	source_limit_waits(source, PROBE_TIMEOUT_MS);
-	files = source_binlogs(source, &count);
-	source_disconnect(source);
-	while (at < count && strcmp(files[at].name, offset->position.file) != 0)
-		at++;
+	log = retained_log(source);
+	at = retained_file(&log, offset->position.file);
 	if (strcmp(offset->identity, source_info(source)->identity) != 0)
 		lag->warning = "the offset is in the log of another server";
-	else if (at == count || files[at].size < offset->position.pos)
+	else if (at < 0 || log.files[at].size < offset->position.pos ||
+			 !(is_reading(subscription) || offset_is_in_log(source, offset)))
 		lag->warning = "the source no longer has the offset";
 	else
 	{
 		lag->bytes = -(int64) offset->position.pos;
-		for (int i = at; i < count; i++)
-			lag->bytes += (int64) files[i].size;
+		for (int i = at; i < log.count; i++)
+			lag->bytes += (int64) log.files[i].size;
 
 		/* The file that is being written cannot be purged. */
-		if (at == 0 && count > 1)
+		if (at == 0 && log.count > 1)
 			lag->warning =
 				"the offset is in the oldest file that the source has";
 	}
+	source_disconnect(source);
 }
 
 /* The view must answer most of all when the source does not. */

@@ -144,6 +144,12 @@ mysql_cdc_wait_for_sync(PG_FUNCTION_ARGS)
 		deadline = DatumGetTimestampTz(DirectFunctionCall2(
 			timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()),
 			PG_GETARG_DATUM(1)));
+	if (IsolationUsesXactSnapshot() && IsTransactionBlock())
+		ereport(
+			WARNING,
+			errmsg(
+				"this transaction will not see what the subscription applies"),
+			errhint("Wait before it begins."));
 	wait.needs_every_table = true;
 	while (!(over = is_over(&wait)) && GetCurrentTimestamp() < deadline)
 		pause_wait(&wait);
