@@ -24,6 +24,25 @@ find_clause(const DdlStatement *statement, ClauseKind kind)
 	return NULL;
 }
 
+bool
+inherits_charset(const DdlStatement *statement)
+{
+	bool inherits = statement->kind == DDL_CREATE_TABLE;
+
+	for (int i = 0; i < statement->nclauses; i++)
+	{
+		const AlterClause *clause = &statement->clauses[i];
+
+		if (clause->kind != CLAUSE_DEFAULT_CHARSET &&
+			clause->kind != CLAUSE_CONVERT_CHARSET)
+			continue;
+		if (clause->charset.charset == NULL)
+			return true;
+		inherits = false;
+	}
+	return inherits;
+}
+
 static CharsetSpec
 table_charset(const TableDef *table)
 {

@@ -41,8 +41,7 @@ extern bool table_alter(const DdlStatement *statement, const TableDef *before,
 						CharsetSpec database, TableChange *change,
 						Failure *failure);
 
-/* The column that a spec gives in a table of that default charset. */
-extern TableColumn column_build(const DdlContext *context,
-								const ColumnSpec *spec, CharsetSpec table);
+/* Whether a DDL_CREATE_TABLE or DDL_ALTER_TABLE uses the database's charset. */
+extern bool inherits_charset(const DdlStatement *statement);
 
 #endif

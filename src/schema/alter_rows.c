@@ -41,8 +41,7 @@ table_reason(const TableEdit *edit)
 	return NULL;
 }
 
-/* Whether the server would have failed the statement rather than bend a value.
- */
+/* Whether the server would have failed rather than bend a value. */
 static bool
 is_strict(const TableEdit *edit)
 {

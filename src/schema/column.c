@@ -6,7 +6,6 @@
 
 #include <string.h>
 
-#include "schema/alter.h"
 #include "schema/charsets.h"
 
 #define MAX_VARCHAR_BYTES 65535

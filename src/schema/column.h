@@ -7,6 +7,10 @@
 
 #include "schema/ddl.h"
 
+/* The column that a spec gives in a table of that default charset. */
+extern TableColumn column_build(const DdlContext *context,
+								const ColumnSpec *spec, CharsetSpec table);
+
 /* CONVERT TO CHARACTER SET, on a column that no other clause names. */
 extern void column_convert(const DdlContext *context, TableColumn *column,
 						   CharsetSpec charset);

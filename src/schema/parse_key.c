@@ -150,8 +150,7 @@ parse_references(Parser *parser, ForeignKeySpec *spec)
 	if (parser->failed)
 		return;
 
-	/* The parent is looked for beside the child, not in the default database.
-	 */
+	/* The parent is beside the child, not in the default database. */
 	key->parent = parse_table_name(parser, parser->tables[0].database);
 	if (parser_at(parser, "("))
 		key->parent_columns = parse_column_list(parser, &count);

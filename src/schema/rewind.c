@@ -229,6 +229,7 @@ static void
 undo_add_versioning(Sketch *sketch)
 {
 	sketch->table.system_versioned = false;
+	sketch->table.row_end_column = 0;
 	for (int i = 0; i < sketch->table.ncolumns; i++)
 		sketch->doubts[i].absent |= sketch->columns[i].hidden;
 }

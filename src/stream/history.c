@@ -5,6 +5,11 @@
  * A definition is learned when a reader first asks for it (history_learn.c).
  * From then on it is held here, and each statement that the reader passes is
  * applied to it (history_follow.c).  Every table map is held against it.
+ *
+ * Learning rests on the DDL in the log: history_scan.c finds it, history_step.c
+ * splits it by name, and history_log.c remembers it.  The files behind
+ * history_trace.h then work from it, backward from what history_present.c reads
+ * in the server's catalog, or forward from a CREATE TABLE.
  */
 #include "postgres.h"
 
@@ -68,11 +73,17 @@ history_place(const History *history, const Position *at)
 							 position_compare(at, &history->followed) == 0};
 }
 
+static HeldTable *
+find_held(History *history, TableName name)
+{
+	return hash_search(history->tables, &name, HASH_FIND, NULL);
+}
+
 /* The old definition lasts until the next statement. */
 static HeldTable *
 replace_held(History *history, TableName name, const TableDef *table)
 {
-	HeldTable *held = hash_search(history->tables, &name, HASH_FIND, NULL);
+	HeldTable *held = find_held(history, name);
 	HeldTable fresh = {0};
 	MemoryContext old;
 
@@ -107,7 +118,7 @@ const TableDef *
 history_hold(History *history, TableName name, const TableDef *table,
 			 const Position *at, const char *origin)
 {
-	HeldTable *held = hash_search(history->tables, &name, HASH_FIND, NULL);
+	HeldTable *held = find_held(history, name);
 	bool is_news = table != NULL || (held != NULL && held->table != NULL);
 	HeldTable old = held ? *held : (HeldTable){0};
 
@@ -139,12 +150,6 @@ void
 history_forget(History *history, TableName name)
 {
 	replace_held(history, name, NULL);
-}
-
-static HeldTable *
-find_held(History *history, TableName name)
-{
-	return hash_search(history->tables, &name, HASH_FIND, NULL);
 }
 
 static bool

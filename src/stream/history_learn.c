@@ -22,8 +22,7 @@
 #include "stream/history_internal.h"
 #include "stream/history_present.h"
 
-/* A scan, with its connection, costs about as much as reading so many tables.
- */
+/* A scan, with its connection, costs as much as reading so many tables. */
 #define TABLES_PER_SCAN 50
 #define SCANS_BEFORE_BULK 8
 

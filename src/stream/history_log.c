@@ -17,11 +17,10 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "binlog/query.h"
 #include "codec/definition.h"
-#include "glue.h"
-#include "stream/events.h"
+#include "stream/boundary.h"
 #include "stream/history_log.h"
+#include "stream/history_scan.h"
 #include "stream/table_hash.h"
 
 #define DDL_LOG_MAX_MB 64
@@ -30,6 +29,7 @@
 /* The most that is read only to keep the stretch unbroken. */
 #define MAX_GAP_BYTES (UINT64CONST(64) * 1024 * 1024)
 
+/* A definition that was proved to hold at the end of the stretch. */
 typedef struct Voucher
 {
 	TableName name;
@@ -51,19 +51,6 @@ struct KnownDdl
 	int64 witness_created;
 	bool sealed;
 };
-
-/* One pass over a part of the log. */
-typedef struct DdlScan
-{
-	Source *source;
-	MemoryContext context; /* of the steps */
-	dlist_head steps;
-	Size room;
-	Position transaction; /* where the current one starts */
-	const char *file;	  /* a copy of its name among the steps */
-	Position last_file;
-	int64 last_file_created;
-} DdlScan;
 
 static List *known_by_server = NIL;
 
@@ -96,27 +83,17 @@ bytes_used(const KnownDdl *known)
 	return MemoryContextMemAllocated(known->context, true);
 }
 
-static int
-file_index(const BinlogFile *files, int count, const char *name)
-{
-	for (int i = 0; i < count; i++)
-		if (strcmp(files[i].name, name) == 0)
-			return i;
-	return -1;
-}
-
 static bool
 log_is_unchanged(Source *source, const KnownDdl *known)
 {
-	BinlogFile *files;
-	int count;
-	int index;
+	RetainedLog retained;
+	int file;
 
 	if (!known->sealed)
 		return false;
-	files = source_binlogs(source, &count);
-	index = file_index(files, count, known->witness.file);
-	return index >= 0 && files[index].size >= known->witness.pos &&
+	retained = retained_log(source);
+	file = retained_file(&retained, known->witness.file);
+	return file >= 0 && retained.files[file].size >= known->witness.pos &&
 		   binlog_file_created(source, known->witness.file) ==
 			   known->witness_created;
 }
@@ -128,8 +105,7 @@ is_of_use(DdlLog *log, const KnownDdl *known, const Position *at)
 		strcmp(known->identity, source_info(log->source)->identity) != 0)
 		return false;
 
-	/* Reading a gap, or keeping what lies far behind, costs more than it saves.
-	 */
+	/* It does not pay to read a long gap, or to keep much that lies behind. */
 	if (position_compare(at, &known->to) > 0 &&
 		(strcmp(at->file, known->to.file) != 0 ||
 		 at->pos - known->to.pos > MAX_GAP_BYTES))
@@ -138,101 +114,6 @@ is_of_use(DdlLog *log, const KnownDdl *known, const Position *at)
 		binlog_name_compare(at->file, known->from.file) > 0)
 		return false;
 	return log->known != NULL || log_is_unchanged(log->source, known);
-}
-
-static void
-keep_steps(DdlScan *scan, const LoggedStatement *logged, List *steps)
-{
-	MemoryContext old = MemoryContextSwitchTo(scan->context);
-	LoggedDdl *ddl = palloc(sizeof(LoggedDdl));
-	ListCell *cell;
-
-	if (scan->file == NULL || strcmp(scan->file, scan->transaction.file) != 0)
-		scan->file = pstrdup(scan->transaction.file);
-	*ddl = (LoggedDdl){*logged, scan->file, scan->transaction.pos};
-	ddl->statement.text =
-		arena_copy(context_arena(scan->context), logged->text, logged->length);
-	ddl->statement.database = pstrdup(logged->database);
-	if (logged->time_zone != NULL)
-		ddl->statement.time_zone = pstrdup(logged->time_zone);
-
-	foreach(cell, steps)
-	{
-		DdlStep *step = palloc(sizeof(DdlStep));
-
-		*step = *(DdlStep *) lfirst(cell);
-		step->name = table_name_copy(step->name);
-		step->other = table_name_copy(step->other);
-		step->ddl = ddl;
-		dlist_push_tail(&scan->steps, &step->node);
-	}
-	MemoryContextSwitchTo(old);
-}
-
-static void
-scan_query(DdlScan *scan, const LogEvent *event)
-{
-	QueryEvent query;
-	DdlStatement statement;
-	Failure failure;
-	LoggedDdl ddl;
-	List *steps;
-	bool parsed;
-
-	if (!query_parse(&event->event, context_arena(CurrentMemoryContext), &query,
-					 &failure))
-		ereport(
-			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("%s", printable(failure.message)),
-			errcontext("event at " POSITION_FORMAT, POSITION_ARGS(&event->at)));
-	if (query.kind != QUERY_OTHER || query.alter_phase == ALTER_START ||
-		query.alter_phase == ALTER_ROLLBACK)
-		return;
-
-	ddl = (LoggedDdl){.statement = query.statement};
-	parsed =
-		logged_ddl_parse(scan->source, &ddl.statement, &statement, &failure);
-	steps = logged_ddl_steps(scan->source, &ddl, &statement, parsed);
-	if (steps != NIL && statement.kind != DDL_TRUNCATE)
-		keep_steps(scan, &ddl.statement, steps);
-}
-
-/* False if the DDL takes more than the scan's room. */
-static bool
-scan_events(DdlScan *scan, const Position *from, const Position *to)
-{
-	EventReader *reader = events_open(scan->source, from, to);
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "mysql_cdc DDL scan", ALLOCSET_DEFAULT_SIZES);
-	const LogEvent *event;
-	bool fits = true;
-
-	scan->transaction = *from;
-	while (fits && (event = events_next(reader)) != NULL)
-	{
-		EventClass class = event_class(&event->event);
-
-		if (class == CLASS_FORMAT || scan->last_file.file[0] == '\0')
-		{
-			scan->last_file = event->at;
-			scan->last_file_created = event->file_created;
-		}
-		if (class == CLASS_GTID)
-			scan->transaction = event->at;
-		else if (class == CLASS_QUERY)
-		{
-			MemoryContext old = MemoryContextSwitchTo(scratch);
-
-			scan_query(scan, event);
-			MemoryContextSwitchTo(old);
-			MemoryContextReset(scratch);
-			fits = MemoryContextMemAllocated(scan->context, false) < scan->room;
-		}
-		scan->last_file.pos = event->end;
-	}
-	events_close(reader);
-	MemoryContextDelete(scratch);
-	return fits;
 }
 
 static int64
@@ -274,10 +155,9 @@ grow(DdlLog *log, const Position *edge)
 	scan.room = DDL_LOG_MAX_BYTES - Min(bytes_used(known), DDL_LOG_MAX_BYTES);
 	scan.context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc scanned DDL", ALLOCSET_SMALL_SIZES);
-	dlist_init(&scan.steps);
 	log->scans++;
-	if (!scan_events(&scan, forward ? &known->to : edge,
-					 forward ? edge : &known->from))
+	if (!ddl_scan(&scan, forward ? &known->to : edge,
+				  forward ? edge : &known->from))
 	{
 		MemoryContextDelete(scan.context);
 		return false;
@@ -443,22 +323,29 @@ ddl_log_place(DdlLog *log, const Position *at, bool passed)
 	return place;
 }
 
+bool
+ddl_log_touches(DdlLog *log, DdlStep *step, TableName name)
+{
+	while (step != NULL && !step_touches(step, name))
+		step = ddl_log_next(log, step);
+	return step != NULL;
+}
+
 /* Adds the rest of the oldest file seen, or else the file before it. */
 static bool
 grow_backward(DdlLog *log)
 {
-	Position start = {.pos = BINLOG_FIRST_EVENT};
 	const Position *from = &log->known->from;
-	int count;
-	BinlogFile *files = source_binlogs(log->source, &count);
-	int index = file_index(files, count, from->file);
+	RetainedLog retained = retained_log(log->source);
+	int file = retained_file(&retained, from->file);
+	Position start;
 
 	if (from->pos <= BINLOG_FIRST_EVENT)
-		index--;
-	if (index < 0)
+		file--;
+	if (file < 0)
 		return false;
-	strlcpy(start.file, files[index].name, sizeof(start.file));
-	pfree(files);
+	start = retained_file_start(&retained, file);
+	pfree(retained.files);
 	return grow(log, &start);
 }
 

@@ -5,7 +5,7 @@
 #ifndef STREAM_HISTORY_LOG_H
 #define STREAM_HISTORY_LOG_H
 
-#include "stream/history_ddl.h"
+#include "stream/history_step.h"
 
 typedef struct KnownDdl KnownDdl;
 
@@ -49,6 +49,9 @@ extern DdlStep *ddl_log_previous(DdlLog *log, const DdlStep *place);
 
 /* The same, but scans older files for one; NULL if they have none. */
 extern DdlStep *ddl_log_search_previous(DdlLog *log, const DdlStep *place);
+
+/* Whether any step from this one on touches the name. */
+extern bool ddl_log_touches(DdlLog *log, DdlStep *step, TableName name);
 
 /* Whether the step was on a temporary table that hid one of that name. */
 extern bool ddl_log_is_temporary(DdlLog *log, const DdlStep *step);

@@ -10,7 +10,7 @@
 
 #include "glue.h"
 #include "stream/history.h"
-#include "stream/history_ddl.h"
+#include "stream/history_parse.h"
 #include "stream/history_present.h"
 #include "stream/table_hash.h"
 

@@ -1,6 +1,9 @@
 /*
  * history_replay.c
  *		From a table's CREATE TABLE in an older part of the log up to a place.
+ *
+ * The table is first traced back through its renames to its creation.  Then the
+ * steps of that lineage are applied in order, as a reader would have.
  */
 #include "postgres.h"
 
@@ -10,44 +13,6 @@
 #include "stream/history_trace.h"
 #include "stream/table_hash.h"
 
-static DdlStep *
-previous_touching(DdlLog *log, TableName name, const DdlStep *place)
-{
-	DdlStep *step = ddl_log_search_previous(log, place);
-
-	while (step != NULL &&
-		   (!step_touches(step, name) || ddl_log_is_temporary(log, step)))
-		step = ddl_log_search_previous(log, step);
-	return step;
-}
-
-Existence
-trace_existence(DdlLog *log, TableName name, const DdlStep *place)
-{
-	const DdlStep *step = previous_touching(log, name, place);
-
-	while (step != NULL && step->kind == DDL_STEP_ALTER && step->conditional)
-		step = previous_touching(log, name, step);
-	if (step == NULL)
-		return EXISTENCE_UNKNOWN;
-
-	switch (step->kind)
-	{
-		case DDL_STEP_RENAME:
-			if (table_name_equal(step->name, name))
-				return DID_NOT_EXIST;
-			return step->conditional ? EXISTENCE_UNKNOWN : EXISTED;
-		case DDL_STEP_DROP:
-		case DDL_STEP_DROP_DATABASE:
-		case DDL_STEP_CREATE_DATABASE:
-			return DID_NOT_EXIST;
-		case DDL_STEP_OPAQUE:
-			return step->conditional ? EXISTENCE_UNKNOWN : EXISTED;
-		default:
-			return EXISTED;
-	}
-}
-
 /*
  * The steps that made the table what it is at the place, the latest first and
  * its creation last.  NIL if the trail breaks off.
@@ -55,10 +20,10 @@ trace_existence(DdlLog *log, TableName name, const DdlStep *place)
 static List *
 find_lineage(DdlLog *log, TableName name, const DdlStep *place)
 {
-	DdlStep *step = previous_touching(log, name, place);
+	DdlStep *step = trace_previous_step(log, name, place);
 	List *lineage = NIL;
 
-	for (; step != NULL; step = previous_touching(log, name, step))
+	for (; step != NULL; step = trace_previous_step(log, name, step))
 	{
 		bool renames = step->kind == DDL_STEP_RENAME;
 		bool creates = step_creates_table(step);

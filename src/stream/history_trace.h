@@ -41,6 +41,16 @@ typedef enum Existence
 	DID_NOT_EXIST
 } Existence;
 
+/* What becomes of a table, supposing that it exists at the place. */
+typedef struct Fate
+{
+	TableName name; /* its last one */
+	List *steps;	/* that alter or rename it */
+	List *copies;	/* the steps that make another table like it */
+	DdlStep *end;	/* where its trail ends; NULL if it reaches the present */
+	Existence existence;
+} Fate;
+
 static inline DdlStep *
 place_step(DdlLog *log, const Place *place)
 {
@@ -48,27 +58,35 @@ place_step(DdlLog *log, const Place *place)
 					   : ddl_log_place(log, &place->at, place->passed);
 }
 
-/* These need a log that has visited the place. */
+/* All of these need a log that has visited the place. */
 
-/* From the server's present definition and the DDL after the place. */
-extern Rewound trace_rewind(DdlLog *log, TableName name, const Place *place);
+/* history_names.c */
+extern Fate trace_fate(DdlLog *log, TableName name, DdlStep *place);
 
-/* Reads the catalog for these TableNames, so that one scan serves them all. */
-extern void trace_in_bulk(DdlLog *log, List *names);
-
-/* From a CREATE TABLE before the place; NULL if the log has lost it. */
-extern TableDef *trace_replay(DdlLog *log, TableName name, const Place *place);
+/* The last step before the place that touches the name, or NULL. */
+extern DdlStep *trace_previous_step(DdlLog *log, TableName name,
+									const DdlStep *place);
 
 /* By the DDL before the place alone. */
 extern Existence trace_existence(DdlLog *log, TableName name,
 								 const DdlStep *place);
 
-/* Two NULLs if it cannot be known. */
-extern CharsetSpec trace_database_charset(DdlLog *log, const char *database,
-										  const Place *place);
-
 /* The TableNames of the base tables that existed and that the filter wants. */
 extern List *trace_tables(DdlLog *log, const Place *place,
 						  bool (*wants)(void *arg, TableName name), void *arg);
+
+/* history_rewind.c: from the present definition and the DDL after the place. */
+extern Rewound trace_rewind(DdlLog *log, TableName name, const Place *place);
+
+/* Reads the catalog for these TableNames, so that one scan serves them all. */
+extern void trace_in_bulk(DdlLog *log, List *names);
+
+/* history_replay.c: from an earlier CREATE TABLE; NULL if that is purged. */
+extern TableDef *trace_replay(DdlLog *log, TableName name, const Place *place);
+
+/* history_database.c: both give two NULLs if it cannot be known. */
+extern CharsetSpec trace_database_charset(DdlLog *log, const char *database,
+										  const Place *place);
+extern CharsetSpec charset_set_by(Source *source, const DdlStep *step);
 
 #endif

@@ -3,11 +3,12 @@
  *		Any text parses or fails, and any DDL leaves a table that is sound.
  *
  * The first byte chooses the session.  The rest is statements with 0xFF
- * between them, each applied to the table that the last one left.
+ * between them, each applied to the table that the last one left, and undone.
  */
 #include "check.h"
 
 #include "schema/alter.h"
+#include "schema/rewind.h"
 
 static const char first_table[] =
 	"CREATE TABLE t (id INT PRIMARY KEY, a VARCHAR(9) DEFAULT 'a', b FLOAT, "
@@ -73,6 +74,21 @@ check_origins(const TableChange *change)
 	}
 }
 
+static void
+check_undoing(const DdlStatement *statement, const TableDef *after)
+{
+	Arena arena = statement->context.arena;
+	Sketch *sketch = sketch_create(arena, after, statement->context.mariadb);
+	const TableDef *rewound;
+	Failure failure;
+
+	if (!sketch_undo(sketch, statement, "the statement", &failure))
+		return;
+	rewound = sketch_table(sketch);
+	if (rewound != NULL && rewound->ncolumns > 0)
+		check_table(arena, rewound);
+}
+
 static const TableDef *
 follow(const DdlContext *context, const TableDef *table, const char *text,
 	   size_t length)
@@ -91,6 +107,7 @@ follow(const DdlContext *context, const TableDef *table, const char *text,
 			 table_alter(&statement, table, database, &change, &failure))
 	{
 		check_origins(&change);
+		check_undoing(&statement, change.after);
 		after = change.after;
 		if (statement.new_name.table != NULL)
 			after = table_rename(context->arena, after, statement.new_name);

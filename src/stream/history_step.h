@@ -1,28 +1,16 @@
 /*
- * history_ddl.h
- *		Logged statements, parsed and split into what they do to each name.
+ * history_step.h
+ *		Logged statements, split into what they do to each name.
  *
  * Results are in the current memory context.
  */
-#ifndef STREAM_HISTORY_DDL_H
-#define STREAM_HISTORY_DDL_H
+#ifndef STREAM_HISTORY_STEP_H
+#define STREAM_HISTORY_STEP_H
 
 #include "lib/ilist.h"
 #include "nodes/pg_list.h"
 
-#include "base/statement.h"
-#include "client/source.h"
-#include "schema/alter.h"
-#include "schema/fit.h"
-
-typedef struct LoggedDdl
-{
-	LoggedStatement statement;
-
-	/* Where its transaction starts. */
-	const char *file;
-	uint64 pos;
-} LoggedDdl;
+#include "stream/history_parse.h"
 
 typedef enum DdlStepKind
 {
@@ -66,13 +54,6 @@ step_creates_table(const DdlStep *step)
 		   step->kind == DDL_STEP_CREATE_UNSEEN;
 }
 
-/* For text from the server's catalog, or from a user. */
-extern DdlContext catalog_ddl_context(Source *source, const char *database);
-
-/* On failure the statement has what ddl_parse() leaves in it. */
-extern bool logged_ddl_parse(Source *source, const LoggedStatement *logged,
-							 DdlStatement *statement, Failure *failure);
-
 /* The DdlSteps of a statement, which point into it and to "ddl". */
 extern List *logged_ddl_steps(Source *source, const LoggedDdl *ddl,
 							  const DdlStatement *statement, bool parsed);
@@ -81,34 +62,17 @@ extern List *logged_ddl_steps(Source *source, const LoggedDdl *ddl,
 extern bool step_parse(Source *source, const DdlStep *step,
 					   DdlStatement *statement, Failure *failure);
 
-/* The statement in UTF-8, cut after about so many bytes. */
-extern char *logged_ddl_text(Source *source, const LoggedStatement *logged,
-							 size_t limit);
-
-/* The statement and its position, for a message. */
-extern char *logged_ddl_blame(Source *source, const LoggedDdl *ddl);
-
-extern Position logged_ddl_position(const LoggedDdl *ddl);
-
-/* The default charset that a statement gave its database, if it says so. */
-extern CharsetSpec charset_set_by(Source *source, const DdlStep *step);
-
 /* Whether the step may change which table has this name, or its definition. */
 extern bool step_touches(const DdlStep *step, TableName name);
 
-/* Whether a DDL_CREATE_TABLE or DDL_ALTER_TABLE uses the database's charset. */
-extern bool inherits_charset(const DdlStatement *statement);
-
-/* The table, with "blame" for each unknown fact that had nobody to blame. */
-extern TableDef *table_blamed(const TableDef *table, const char *blame);
+/* Of a step that touches the name: whether the name was free before it. */
+extern bool step_makes_name(const DdlStep *step, TableName name);
 
 /*
- * Makes the table's foreign keys follow a step that renames their parent or its
- * columns, or with "undo" take that back.  NULL if the step does not.
+ * The table's foreign keys after a step that renames their parent or its
+ * columns, or with "undo" before it.  NULL if the step changes none of them.
  */
 extern ForeignKeyDef *foreign_keys_after(Source *source, const TableDef *table,
 										 const DdlStep *step, bool undo);
-
-extern MapReader map_reader(Source *source, const TableMap *map);
 
 #endif
