@@ -18,7 +18,7 @@
 #include "apply/rows.h"
 #include "glue.h"
 
-#define MAX_HELD_BYTES ((Size) 32 * 1024 * 1024)
+#define MAX_HELD_BYTES (EDIT_BLOCK_BYTES + EDIT_BLOCK_BYTES / 8)
 
 /* Smaller values are never stored out of line. */
 #define LARGE_VALUE_BYTES 2000

@@ -27,9 +27,9 @@ sync_create(Subscription *subscription)
 	sync->by_name = table_hash_create("mysql_cdc tables", sizeof(NamedTable));
 	sync->ancestors =
 		table_hash_create("mysql_cdc ancestors", sizeof(TableName));
-	sync->edit_context =
-		GenerationContextCreate(sync->context, "mysql_cdc edits", 0,
-								(Size) 64 * 1024, (Size) 1024 * 1024);
+	sync->edit_context = GenerationContextCreate(
+		sync->context, "mysql_cdc edits", EDIT_BLOCK_BYTES, (Size) 64 * 1024,
+		(Size) 1024 * 1024);
 	sync->writers_epoch = 1;
 	subscription_match_case(subscription, sync->source);
 	return sync;

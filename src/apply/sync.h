@@ -14,6 +14,9 @@
 #include "stream/table_hash.h"
 #include "value/convert.h"
 
+/* Kept from batch to batch, since fresh pages cost as much as filling them. */
+#define EDIT_BLOCK_BYTES ((Size) 32 * 1024 * 1024)
+
 typedef struct Cascades Cascades;
 typedef struct CopyWindow CopyWindow;
 typedef struct Writer Writer;

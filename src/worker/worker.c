@@ -51,6 +51,12 @@ fix_settings(void)
 			SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET,
 							PGC_S_OVERRIDE);
 	}
+
+#ifdef USE_LZ4
+	/* Unless someone has chosen: pglz takes most of the time for wide rows. */
+	SetConfigOption("default_toast_compression", "lz4", PGC_SUSET,
+					PGC_S_DYNAMIC_DEFAULT);
+#endif
 }
 
 static void
