@@ -88,6 +88,12 @@ printable(const char *string)
 }
 
 char *
+position_label(const Position *position)
+{
+	return printable(psprintf(POSITION_FORMAT, POSITION_ARGS(position)));
+}
+
+char *
 abbreviate(const char *text, int max_bytes)
 {
 	int length = (int) strnlen(text, max_bytes + 1);

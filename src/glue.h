@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/position.h"
 
 extern Arena context_arena(MemoryContext context);
 
@@ -19,6 +20,9 @@ extern char *to_utf8(const char *string);
 
 /* Any bytes as text that is safe in a message; never fails. */
 extern char *printable(const char *string);
+
+/* file:pos, safe in a message. */
+extern char *position_label(const Position *position);
 
 /* The text, or its first characters and "..." if it has more bytes. */
 extern char *abbreviate(const char *text, int max_bytes);

@@ -205,6 +205,21 @@ def test_check_source_finds_wrong_settings(flavor, new_mysql, bare_pg):
     assert failed_checks(bare_pg) == ["binlog filters"]
 
 
+@pytest.mark.servers("mariadb")
+@pytest.mark.parametrize("option", ["--binlog-ignore-db=shop", "--binlog-do-db=shop2"])
+def test_a_database_that_is_not_logged(flavor, new_mysql, bare_pg, option):
+    server = new_mysql(flavor, option, "--binlog-ignore-db=x")
+    bare_pg.add_server(server)
+    for name in ("shop", "shop2"):
+        with server.create_database(name) as mysql:
+            mysql.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)")
+    for tables, warned in [(["shop.t"], True), (None, True), (["shop2.*"], False)]:
+        changes(bare_pg, tables=tables)
+        assert ['database "shop"' in warning for warning in warnings(bare_pg)] == [True] * warned
+    error = bare_pg.error("SELECT mysql_cdc.create_subscription('sub', 'source', '{shop*.t}')")
+    assert (error.pgcode, 'database "shop"' in error.pgerror) == ("55000", True)
+
+
 @one_server
 def test_debezium_envelope(mysql, pg):
     mysql.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1), (2)",

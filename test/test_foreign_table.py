@@ -52,8 +52,15 @@ def test_dropping_its_database_empties_the_table(mysql, pg, start):
 @one_server
 def test_dropping_nothing_empties_nothing(mysql, pg):
     mysql.run("DROP TABLE IF EXISTS t", "CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)")
-    create_log(pg, mysql, f"{OP}, id int", startup_mode="earliest")
-    assert pg.query("TABLE log") == [("+I", 1)]
+    create_log(pg, mysql, f"{OP}, id int, {PLACE}", startup_mode="earliest")
+    assert pg.query("SELECT op, id FROM log") == [("+I", 1)]
+
+    mysql.run("DROP TABLE t", "DROP TABLE IF EXISTS t")
+    rows = pg.query("SELECT op, pos FROM log")
+    assert [op for op, _ in rows] == ["+I", "-T", "-T"]
+    for first in (5, *(pos for _, pos in rows)):
+        assert pg.query("SELECT op, pos FROM log WHERE pos >= %s", (first,)) == [
+            row for row in rows if row[1] >= first]
 
 
 @both_kinds
@@ -78,6 +85,13 @@ def test_metadata(mysql, pg):
     pg.execute("SET timezone = 'Asia/Tokyo'")
     assert pg.query("TABLE log")[0] == (
         "+I ", first.pos, rows[0][-1].astimezone(datetime.timezone.utc).replace(tzinfo=None))
+
+    # In this style India's time prints as IST, which reads as Israel's.
+    create_log(pg, mysql, "at timestamptz(6) OPTIONS (metadata 'commit_time')",
+               **starting_at(first))
+    pg.execute("SET timezone = 'Asia/Kolkata'; SET DateStyle = SQL")
+    assert float(pg.scalar("SELECT extract(epoch FROM at) FROM log LIMIT 1")) == \
+        rows[0][-1].timestamp()
 
 
 @one_server
@@ -168,6 +182,18 @@ def test_rescans_agree_and_two_scans_work(mysql, pg, start):
     assert pg.query("FETCH c") == [(2,)]
     mysql.execute("INSERT INTO t VALUES (3, 'c')")
     assert pg.query("FETCH ALL c") == [(1,), (0,)]
+    pg.execute("COMMIT")
+
+
+@one_server
+def test_a_finished_scan_gives_back_its_connections(mysql, pg, start):
+    """Else a query over many foreign tables would use up MySQL's max_connections."""
+    mysql.execute("INSERT INTO t VALUES (1, 'a')")
+    create_log(pg, mysql, "id int", **start)
+    create_log(pg, mysql, "id int", name="present")
+    pg.execute("BEGIN; DECLARE c CURSOR FOR TABLE log UNION ALL TABLE present UNION ALL SELECT 2")
+    assert pg.query("FETCH 3 c") == [(1,), (1,), (2,)]
+    wait_until(lambda: not mysql.cdc_connections(), 5, "the connections to close")
     pg.execute("COMMIT")
 
 

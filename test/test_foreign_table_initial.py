@@ -106,3 +106,17 @@ def test_an_open_transaction_neither_shows_nor_blocks(mysql, pg):
     create_log(pg, mysql, f"id int, {PLACE}")
     assert pg.query("SET statement_timeout = '4s'; TABLE log") == [(1, *end, 0, end.pos)]
     mysql.execute("ROLLBACK")
+
+
+@pytest.mark.servers("8.4")
+@pytest.mark.parametrize("columns", ["id", "id, pos"])
+def test_a_table_renamed_before_its_turn(mysql, pg, columns):
+    for number, table in enumerate(TABLES):
+        mysql.run(f"CREATE TABLE {table} (id INT)", f"INSERT INTO {table} VALUES ({number})")
+    create_log(pg, mysql, f"id int, {PLACE}", table_name="t_*")
+    rows = pg.query(f"BEGIN; DECLARE c CURSOR FOR SELECT {columns} FROM log; FETCH c")
+    unread = [table for number, table in enumerate(TABLES) if number != rows[0][0]]
+    mysql.run(f"RENAME TABLE {unread[0]} TO t_8", "RENAME TABLE t_8 TO t_9")
+    assert sorted(row[0] for row in rows + pg.query("FETCH ALL c")) == [0, 1, 2]
+    assert pg.notices == []
+    pg.execute("COMMIT")

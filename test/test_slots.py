@@ -120,6 +120,17 @@ def test_definitions_outlast_the_log_that_made_them(mysql, pg):
     assert pg.query("SELECT id, v FROM log") == [(3, None)]
 
 
+@pytest.mark.servers("mariadb")
+def test_it_moves_to_the_same_position_of_another_server(mysql, pg):
+    """The offset is as a failover leaves it, when the two logs happen to be of one size."""
+    insert(mysql, 1)
+    pg.execute("UPDATE mysql_cdc.offsets SET source_offset = jsonb_set(jsonb_set(source_offset,"
+               " '{sourceOffset,identity}', '\"0\"'), '{sourceOffset,pos}', to_jsonb(%s))",
+               (mysql.position().pos,))
+    assert read(pg, "get_changes('s')") == [1]
+    assert read(pg, "get_changes('s')") == []
+
+
 @one_server
 def test_starts(mysql, pg):
     start = mysql.position()

@@ -159,13 +159,11 @@ raise_dump_error(Connection *connection, const Position *reached)
 				"Set the server option server_id to a range that no replica uses."));
 
 	source_check_position(source, reached);
-	ereport(
-		ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-		errmsg("server \"%s\" could not send its log after " POSITION_FORMAT,
-			   source_name(source), printable(reached->file),
-			   (unsigned long long) reached->pos),
-		errdetail_internal("MySQL error 1236: %s", message),
-		errhint("Check that file with mysqlbinlog, or start after it."));
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("server \"%s\" could not send its log after %s",
+				   source_name(source), position_label(reached)),
+			errdetail_internal("MySQL error 1236: %s", message),
+			errhint("Check that file with mysqlbinlog, or start after it."));
 }
 
 const uint8 *

@@ -225,15 +225,3 @@ connection_raise(Connection *connection)
 			errdetail("This is MySQL error %u.", mysql_errno(mysql)),
 			diagnosis.hint ? errhint("%s", diagnosis.hint) : 0);
 }
-
-void
-require_binlog(Source *source)
-{
-	if (!source_info(source)->has_binlog)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("server \"%s\" has no binary log", source_name(source)),
-			errdetail("Its setting log_bin is off."),
-			errhint(
-				"Set log_bin, server_id and binlog_format = ROW in its configuration, and restart it."));
-}

@@ -15,6 +15,11 @@ struct Source
 	MemoryContext context;
 	ServerInfo *info; /* NULL before the first connection */
 	Connection *shared;
+
+	/* Lists of databases, with commas; NULL until the log's end is asked for.
+	 */
+	char *logged_only;
+	char *not_logged;
 };
 
 struct Connection
@@ -42,6 +47,8 @@ extern bool connection_has_input(const Connection *connection);
 /* errors.c */
 extern bool connection_is_lost(const Connection *connection);
 extern void raise_login_error(Connection *connection) __attribute__((noreturn));
+
+/* log_status.c */
 extern void require_binlog(Source *source);
 
 /* source.c */

@@ -92,11 +92,21 @@ extern Position source_log_end(Source *source, char **gtid_set);
 /* The retained files, oldest first. */
 extern BinlogFile *source_binlogs(Source *source, int *count);
 
+/* An errdetail() with the range that they cover. */
+extern int errdetail_binlogs(const BinlogFile *files, int count);
+
 /*
  * Raises an error that names the retained range unless the position is in it:
  * ERRCODE_UNDEFINED_FILE if its file is not there.
  */
 extern void source_check_position(Source *source, const Position *position);
+
+/* The settings that keep databases out of the log, in words; or NULL. */
+extern char *source_log_filters(Source *source);
+
+/* False, after a report at that level, if they keep this one out. */
+extern bool source_check_logged(Source *source, const char *database,
+								int level);
 
 extern Connection *connection_open(Source *source);
 extern void connection_close(Connection *connection);

@@ -146,12 +146,11 @@ check_replication_client(Source *source)
 	BinlogFile *files = source_binlogs(source, &count);
 	Position end = source_log_end(source, NULL);
 
-	return (Finding){
-		true,
-		printable(psprintf("the log runs from %s:%d to " POSITION_FORMAT,
-						   files[0].name, BINLOG_FIRST_EVENT,
-						   POSITION_ARGS(&end))),
-		NULL};
+	return (Finding){true,
+					 psprintf("the log runs from %s:%d to %s",
+							  printable(files[0].name), BINLOG_FIRST_EVENT,
+							  position_label(&end)),
+					 NULL};
 }
 
 static Finding
@@ -166,24 +165,13 @@ check_replication_slave(Source *source)
 static Finding
 check_filters(Source *source)
 {
-	const ServerInfo *info = source_info(source);
-	Connection *connection = source_connection(source);
-	Finding finding = {true, "every database is logged", NULL};
-	const Cell *row;
+	char *filters = source_log_filters(source);
 
-	connection_query(connection, !info->is_mariadb && info->version >= 80200
-									 ? "SHOW BINARY LOG STATUS"
-									 : "SHOW MASTER STATUS");
-	while ((row = connection_fetch(connection, 4)) != NULL)
-		if (row[2].length > 0 || row[3].length > 0)
-			finding = (Finding){
-				false,
-				printable(psprintf(
-					"some databases are not logged: binlog_do_db is \"%.*s\", binlog_ignore_db is \"%.*s\"",
-					(int) row[2].length, row[2].data, (int) row[3].length,
-					row[3].data)),
-				"Remove binlog_do_db and binlog_ignore_db from the server's configuration, and restart it."};
-	return finding;
+	if (filters == NULL)
+		return (Finding){true, "every database is logged", NULL};
+	return (Finding){
+		false, psprintf("some databases are not logged: %s", filters),
+		"Remove binlog_do_db and binlog_ignore_db from the server's configuration, and restart it."};
 }
 
 static Finding

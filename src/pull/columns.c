@@ -5,7 +5,9 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/datetime.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
@@ -27,7 +29,6 @@ typedef struct MetadataColumn
 
 	/* Through text, for a declared type that is not the value's own. */
 	bool is_converted;
-	FmgrInfo output;
 	FmgrInfo input;
 	Oid input_parameter;
 	int32 typmod;
@@ -52,20 +53,14 @@ typedef struct ColumnSource
 static void
 prepare_metadata(MetadataColumn *column, Form_pg_attribute attribute)
 {
-	Oid type = metadata_type(column->metadata);
-	Oid function;
-	bool is_varlena;
+	Oid input;
 
-	/* In UTC, not in the session's time zone. */
-	if (type == TIMESTAMPTZOID && attribute->atttypid == TIMESTAMPOID)
-		type = TIMESTAMPOID;
 	column->is_converted =
-		attribute->atttypid != type || attribute->atttypmod >= 0;
+		attribute->atttypid != metadata_type(column->metadata) ||
+		attribute->atttypmod >= 0;
 	column->typmod = attribute->atttypmod;
-	getTypeOutputInfo(type, &function, &is_varlena);
-	fmgr_info(function, &column->output);
-	getTypeInputInfo(attribute->atttypid, &function, &column->input_parameter);
-	fmgr_info(function, &column->input);
+	getTypeInputInfo(attribute->atttypid, &input, &column->input_parameter);
+	fmgr_info(input, &column->input);
 }
 
 Columns *
@@ -274,6 +269,36 @@ metadata_value(Metadata metadata, const FeedItem *item, bool old_row,
 	pg_unreachable();
 }
 
+/* Whatever the session's time zone and DateStyle are. */
+static char *
+utc_text(TimestampTz time)
+{
+	char *text = palloc(MAXDATELEN + 1);
+	struct pg_tm fields;
+	fsec_t fraction;
+
+	if (timestamp2tm(time, NULL, &fields, &fraction, NULL, NULL) != 0)
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("timestamp out of range"));
+	fields.tm_isdst = 0;
+	EncodeDateTime(&fields, fraction, true, 0, NULL, USE_ISO_DATES, text);
+	return text;
+}
+
+static char *
+print_metadata(Metadata metadata, Datum value)
+{
+	switch (metadata_type(metadata))
+	{
+		case INT8OID:
+			return psprintf(INT64_FORMAT, DatumGetInt64(value));
+		case TIMESTAMPTZOID:
+			return utc_text(DatumGetTimestampTz(value));
+		default:
+			return TextDatumGetCString(value);
+	}
+}
+
 static void
 store_metadata(MetadataColumn *column, const FeedItem *item, bool old_row,
 			   TupleTableSlot *slot)
@@ -283,7 +308,7 @@ store_metadata(MetadataColumn *column, const FeedItem *item, bool old_row,
 
 	if (column->is_converted && !*isnull)
 		value = InputFunctionCall(&column->input,
-								  OutputFunctionCall(&column->output, value),
+								  print_metadata(column->metadata, value),
 								  column->input_parameter, column->typmod);
 	slot->tts_values[column->index] = value;
 }

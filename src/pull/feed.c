@@ -7,16 +7,12 @@
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
 #include "utils/memutils.h"
 
 #include "glue.h"
 #include "pull/feed.h"
 #include "pull/read_options.h"
-#include "pull/survey.h"
-
-/* The characters of a statement that a message quotes. */
-#define QUOTED_STATEMENT_LENGTH 200
+#include "pull/unlogged.h"
 
 const char *const operation_names[] = {[OPERATION_INSERT] = "insert",
 									   [OPERATION_UPDATE] = "update",
@@ -89,6 +85,8 @@ feed_open(const FeedRequest *request)
 			request->choose_columns, request->choose_arg);
 	else
 		open_log(feed, &request->start, 0);
+	if (!request->quiet)
+		warn_of_log_filters(&request->selection);
 	feed->warned_of_cascades =
 		request->quiet ||
 		warn_of_any_cascades(&request->selection,
@@ -141,74 +139,38 @@ next_entry(Feed *feed)
 	return NULL;
 }
 
-static int
-errdetail_statement(const LogEntry *entry)
-{
-	const char *text = printable(entry->change.statement->text);
-	int length = (int) strlen(text);
-	int shown = pg_mbcharcliplen(text, length, QUOTED_STATEMENT_LENGTH);
-
-	return errdetail("The statement is: %.*s%s", shown, text,
-					 shown < length ? "..." : "");
-}
-
-static void
-report_statement_write(const Feed *feed, const LogEntry *entry)
-{
-	bool fails = statement_writes_are_errors(feed->request.selection.options);
-
-	if (!fails && feed->request.quiet)
-		return;
-	ereport(
-		fails ? ERROR : WARNING,
-		errcode(fails ? ERRCODE_FEATURE_NOT_SUPPORTED : ERRCODE_WARNING),
-		errmsg("the write at " POSITION_FORMAT
-			   " was logged as a statement, without its rows",
-			   POSITION_ARGS(&entry->transaction->start)),
-		errdetail_statement(entry),
-		fails
-			? errhint(
-				  "Have every MySQL session use binlog_format=ROW.  To read on without these rows, set the option \"on_statement\" to \"warn\".")
-			: 0);
-}
-
+/* Whether a feed from the oldest file has anything up to the last entry. */
 static bool
-hides_rows(const Feed *feed, const TableChange *change)
+whole_log_has_item(const Feed *feed)
 {
-	/* Only MariaDB makes a table of a partition; any other starts empty. */
-	if (change->kind == TABLE_CREATED &&
-		!source_info(feed->values.source)->is_mariadb)
-		return false;
-	return change->rows_unknown != NULL || change->kind == TABLE_RENAMED;
+	FeedRequest request = feed->request;
+	Feed *whole;
+	bool found;
+
+	request.start = (Start){.kind = START_EARLIEST};
+	request.until = feed->item.entry->transaction->start;
+	request.until.pos++;
+	request.quiet = true;
+	whole = feed_open(&request);
+	found = feed_next(whole) != NULL;
+	feed_close(whole);
+	return found;
 }
 
-static void
-warn_of_unlogged_rows(const Feed *feed, const TableChange *change)
-{
-	const LogEntry *entry = feed->item.entry;
-	TableName name = change->name;
-
-	if (change->kind == TABLE_RENAMED &&
-		!patterns_match(feed->request.selection.tables, name))
-		name = change->new_name;
-	ereport(WARNING, errcode(ERRCODE_WARNING),
-			errmsg("the log does not show what the DDL at " POSITION_FORMAT
-				   " did to the rows of %s.%s",
-				   POSITION_ARGS(&entry->transaction->start),
-				   printable(name.database), printable(name.table)),
-			errdetail_statement(entry));
-}
-
+/*
+ * A script's first DROP ... IF EXISTS is logged, though it drops nothing.  It
+ * is left out where the table has had no row since the oldest file.
+ */
 static bool
 empties_table(const Feed *feed, const TableChange *change)
 {
-	/* A script's first DROP ... IF EXISTS is logged, though it drops nothing.
-	 */
-	bool has_nothing_to_drop = change->before == NULL && feed->delivered == 0 &&
-							   feed->request.start.kind == START_EARLIEST;
-
-	return change->kind == TABLE_TRUNCATED ||
-		   (change->kind == TABLE_DROPPED && !has_nothing_to_drop);
+	if (change->kind != TABLE_DROPPED)
+		return change->kind == TABLE_TRUNCATED;
+	if (change->before != NULL || feed->delivered > 0)
+		return true;
+	if (feed->request.start.kind == START_EARLIEST)
+		return false;
+	return !feed->request.narrowed_from_earliest || whole_log_has_item(feed);
 }
 
 /* Finds the next table that the last statement emptied. */
@@ -226,8 +188,9 @@ next_emptied_table(Feed *feed)
 			feed->item.name = change->name;
 			return true;
 		}
-		if (!feed->request.quiet && hides_rows(feed, change))
-			warn_of_unlogged_rows(feed, change);
+		if (!feed->request.quiet)
+			warn_of_hidden_rows(&feed->request.selection, feed->item.entry,
+								change);
 	}
 	feed->table_changes = NIL;
 	return false;
@@ -259,7 +222,8 @@ take_statement(Feed *feed, const StatementOutcome *statement)
 	const TableChange *first;
 
 	if (statement->effect == EFFECT_WRITE)
-		report_statement_write(feed, feed->item.entry);
+		report_statement_write(&feed->request.selection, feed->item.entry,
+							   feed->request.quiet);
 	if (statement->dropped_database != NULL)
 		changes = database_drop(feed, statement->dropped_database);
 	if (changes == NIL)
@@ -337,12 +301,12 @@ feed_error_context(void *feed)
 {
 	const FeedItem *item = &((Feed *) feed)->item;
 
-	errcontext("%s of %s.%s at " POSITION_FORMAT,
+	errcontext("%s of %s.%s at %s",
 			   is_present_row(item) ? "present row"
 									: operation_names[item->operation],
 			   printable(item->name.database),
 			   item->name.table ? printable(item->name.table) : "*",
-			   POSITION_ARGS(&item->entry->transaction->start));
+			   position_label(&item->entry->transaction->start));
 }
 
 void

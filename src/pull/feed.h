@@ -17,7 +17,8 @@ typedef struct FeedRequest
 	Start start;
 	Slot *slot;		/* that the start is of, or NULL */
 	Position until; /* no later transaction; the file is empty for no limit */
-	int64 max_changes; /* 0 for no limit */
+	bool narrowed_from_earliest; /* conditions moved the start from there */
+	int64 max_changes;			 /* 0 for no limit */
 	int wait_ms;
 
 	/*

@@ -12,7 +12,7 @@
 #include "catalog/version.h"
 #include "glue.h"
 #include "pull/import.h"
-#include "pull/log_reader.h"
+#include "pull/selection.h"
 #include "pull/read_options.h"
 #include "value/convert.h"
 #include "value/names.h"

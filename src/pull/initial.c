@@ -19,6 +19,7 @@
 #include "glue.h"
 #include "pull/initial.h"
 #include "stream/snapshot.h"
+#include "stream/table_hash.h"
 
 #define ATTEMPTS_WITHOUT_LOCK 3
 #define MAX_ATTEMPTS 20
@@ -38,7 +39,8 @@ struct InitialRead
 	void *choose_arg;
 	MemoryContext context;
 	History *history;
-	List *unread;		  /* TableNames; the first is in progress */
+	List *unread; /* TableNames; the first is in progress */
+	List *read;
 	SourceOffset *offset; /* up to which the log is read */
 	Connection *connection;
 	Phase phase;
@@ -86,6 +88,11 @@ current_name(const InitialRead *initial)
 static void
 finish_table(InitialRead *initial)
 {
+	MemoryContext old = MemoryContextSwitchTo(initial->context);
+
+	if (initial->table.def != NULL)
+		initial->read = lappend(initial->read, linitial(initial->unread));
+	MemoryContextSwitchTo(old);
 	initial->unread = list_delete_first(initial->unread);
 	initial->attempt = 0;
 	initial->phase = PHASE_BETWEEN_TABLES;
@@ -95,8 +102,8 @@ static void __attribute__((noreturn)) give_up(TableName name)
 {
 	ereport(
 		ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-		errmsg("could not read the rows of %s.%s at one position of the log",
-			   printable(name.database), printable(name.table)),
+		errmsg("could not read the rows of %s at one position of the log",
+			   table_name_label(name)),
 		errdetail("The table was changed or locked during each of %d attempts.",
 				  MAX_ATTEMPTS),
 		errhint("Try again when it is less busy."));
@@ -168,14 +175,54 @@ begin_attempt(InitialRead *initial)
 }
 
 static bool
-is_unread(const InitialRead *initial, TableName name)
+is_among(List *names, TableName name)
 {
 	ListCell *cell;
 
-	foreach(cell, initial->unread)
+	foreach(cell, names)
 		if (table_name_equal(*(TableName *) lfirst(cell), name))
 			return true;
 	return false;
+}
+
+static bool
+is_unread(const InitialRead *initial, TableName name)
+{
+	return is_among(initial->unread, name);
+}
+
+/*
+ * A table that is renamed before its turn is read under its new name.  True if
+ * a rename mixes up tables that are read with others, as a swap can.
+ */
+static bool
+follow_renames(InitialRead *initial, const StatementOutcome *statement)
+{
+	MemoryContext old = MemoryContextSwitchTo(initial->context);
+	bool mixes = false;
+	ListCell *cell;
+
+	foreach(cell, statement->changes)
+	{
+		const TableChange *change = lfirst(cell);
+
+		if (change->kind != TABLE_RENAMED)
+			continue;
+		if (is_among(initial->read, change->name) ||
+			is_among(initial->read, change->new_name))
+			mixes = true;
+		else if (is_unread(initial, change->name) &&
+				 !is_unread(initial, change->new_name) &&
+				 patterns_match(initial->selection->tables, change->new_name))
+		{
+			TableName *name = palloc(sizeof(TableName));
+
+			*name = table_name_copy(change->new_name);
+			initial->unread = lappend(initial->unread, name);
+		}
+	}
+	MemoryContextSwitchTo(old);
+	return mixes;
 }
 
 static bool
@@ -268,8 +315,11 @@ catch_up(InitialRead *initial)
 
 	while (initial->log && (entry = log_reader_next(initial->log)) != NULL)
 	{
+		const StatementOutcome *statement = entry->change.statement;
+
 		initial->spoiled |= spoils_query(initial, entry);
-		if (must_deliver(initial, entry))
+		if ((statement != NULL && follow_renames(initial, statement)) ||
+			must_deliver(initial, entry))
 			return entry;
 	}
 	end_catching_up(initial);

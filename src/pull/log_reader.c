@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "storage/latch.h"
 #include "utils/timestamp.h"
 
 #include "pull/log_reader.h"
@@ -21,34 +20,6 @@ struct LogReader
 	bool ended;
 	LogEntry entry;
 };
-
-static bool
-is_selected(void *tables, TableName name)
-{
-	return patterns_match(tables, name);
-}
-
-void
-selection_prepare(const Selection *selection)
-{
-	if (source_info(selection->source)->lower_case_table_names != 0)
-		patterns_ignore_case(selection->tables);
-}
-
-History *
-selection_history(const Selection *selection)
-{
-	return history_create(selection->source, selection->options, is_selected,
-						  selection->tables);
-}
-
-List *
-selection_present_tables(const Selection *selection)
-{
-	Position end = source_log_end(selection->source, NULL);
-
-	return history_list_tables(selection_history(selection), &end);
-}
 
 LogReader *
 log_reader_open(const Selection *selection, History *history,
@@ -135,9 +106,6 @@ log_reader_next(LogReader *reader)
 				begin_transaction(reader);
 				break;
 			case STREAM_IDLE:
-				ResetLatch(MyLatch);
-				reach_boundary(reader);
-				break;
 			case STREAM_COMMIT:
 			case STREAM_PASSED:
 				reach_boundary(reader);

@@ -5,20 +5,10 @@
 #ifndef PULL_LOG_READER_H
 #define PULL_LOG_READER_H
 
-#include "catalog/patterns.h"
+#include "pull/selection.h"
 #include "stream/stream.h"
 
 typedef struct LogReader LogReader;
-
-/* What to read, from wherever it starts. */
-typedef struct Selection
-{
-	Source *source;
-	Patterns *tables;
-	List *options; /* checked */
-	bool needs_seq;
-	bool needs_gtid;
-} Selection;
 
 /* A row or a statement, with its transaction. */
 typedef struct LogEntry
@@ -33,15 +23,6 @@ typedef struct ReadCounts
 	uint64 events;
 	uint64 bytes;
 } ReadCounts;
-
-/* Connects, and makes the patterns match names as the server does. */
-extern void selection_prepare(const Selection *selection);
-
-/* A history of the selected tables, in the current memory context. */
-extern History *selection_history(const Selection *selection);
-
-/* The TableNames of the selected tables that exist now. */
-extern List *selection_present_tables(const Selection *selection);
 
 static inline Start
 stored_start(const SourceOffset *offset)

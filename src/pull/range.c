@@ -357,6 +357,7 @@ range_narrow(Range *range, FeedRequest *request)
 	/* A start that is wrong stays an error, whatever the conditions. */
 	if (request->start.kind != START_EARLIEST)
 		own = start_resolve(source, &request->start);
+	request->narrowed_from_earliest = own == NULL;
 	request->start.quiet = true;
 	if (!find_positions(range, source, &from, &request->until))
 		return false;

@@ -178,14 +178,19 @@ end_pass(ChangeScan *scan)
 	MemoryContextReset(scan->pass_context);
 }
 
-/* A parallel plan may not write, so there the slot moves in scan_end(). */
 static void
 reach_end(ChangeScan *scan)
 {
+	/* A parallel plan may not write, so there the slot moves in scan_end(). */
 	if (scan->request.slot != NULL && IsInParallelMode())
 		return;
-	feed_confirm(scan->feed);
+	if (scan->feed != NULL)
+		feed_confirm(scan->feed);
 	end_pass(scan);
+
+	/* A query may scan many tables.  One that rescans keeps its connection. */
+	if (scan->passes == 1)
+		source_disconnect(scan->request.selection.source);
 }
 
 TupleTableSlot *
@@ -198,7 +203,11 @@ scan_iterate(ForeignScanState *node)
 	bool old_row = false;
 
 	if (!scan->in_pass)
+	{
 		begin_pass(scan);
+		if (scan->feed == NULL)
+			reach_end(scan);
+	}
 	if (scan->feed == NULL)
 		return slot;
 	scan->update = NULL;
@@ -245,12 +254,6 @@ scan_end(ForeignScanState *node)
 	MemoryContextDelete(scan->context);
 }
 
-static char *
-position_text(const Position *position)
-{
-	return printable(psprintf(POSITION_FORMAT, POSITION_ARGS(position)));
-}
-
 static const char *
 start_text(const ForeignTableOptions *table)
 {
@@ -270,7 +273,7 @@ start_text(const ForeignTableOptions *table)
 			return timestamptz_to_str(start->time);
 		default:
 			return start->offset.position.file[0] != '\0'
-					   ? position_text(&start->offset.position)
+					   ? position_label(&start->offset.position)
 					   : start->offset.gtid_set;
 	}
 }
@@ -314,8 +317,8 @@ scan_explain(ForeignScanState *node, ExplainState *explain)
 		return;
 	if (progress.from.file[0] != '\0')
 		ExplainPropertyText("Binlog Range",
-							psprintf("%s to %s", position_text(&progress.from),
-									 position_text(&progress.to)),
+							psprintf("%s to %s", position_label(&progress.from),
+									 position_label(&progress.to)),
 							explain);
 	ExplainPropertyUInteger("Events Read", NULL, progress.counts.events,
 							explain);

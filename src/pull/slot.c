@@ -26,6 +26,7 @@
 #include "pull/read_options.h"
 #include "pull/slot.h"
 #include "pull/survey.h"
+#include "base/text.h"
 
 typedef struct Claim
 {
@@ -233,7 +234,8 @@ slot_advance(Slot *slot, const Selection *selection, const SourceOffset *offset)
 			1, slot->name);
 	}
 	else if (slot->learned == NIL &&
-			 position_compare(old, &offset->position) == 0)
+			 position_compare(old, &offset->position) == 0 &&
+			 same_string(slot->offset->identity, offset->identity))
 		return;
 	store_place(slot, source, offset);
 	if (strcmp(old->file, offset->position.file) != 0)

@@ -1,6 +1,6 @@
 /*
  * survey.c
- *		What a reader should hear about its tables before it reads a row.
+ *		Checking the names of tables and columns before a row is read.
  *
  * A misspelled table would read as no rows, and a misspelled column as NULLs.
  * But a name that the server lacks today may be right for an older part of the
@@ -12,6 +12,7 @@
 
 #include "glue.h"
 #include "pull/survey.h"
+#include "stream/table_hash.h"
 
 /* What has not been seen yet. */
 typedef struct Survey
@@ -122,8 +123,8 @@ report_missing(const Survey *survey, const Selection *selection)
 
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-			errmsg("table \"%s.%s\" does not exist on server \"%s\"",
-				   printable(name->database), printable(name->table), server),
+			errmsg("table \"%s\" does not exist on server \"%s\"",
+				   table_name_label(*name), server),
 			errhint(
 				"Check the spelling and the letter case, and that the MySQL account has SELECT on it."));
 	}
@@ -168,82 +169,4 @@ void
 survey_tables(const Selection *selection, const Start *start)
 {
 	survey_columns(selection, start, NIL, NIL);
-}
-
-bool
-warn_of_cascades(Source *source, const TableDef *table)
-{
-	if (table == NULL)
-		return false;
-	for (int i = 0; i < table->nforeign_keys; i++)
-	{
-		const ForeignKeyDef *key = &table->foreign_keys[i];
-
-		if (key->on_delete == ACTION_RESTRICT &&
-			key->on_update == ACTION_RESTRICT)
-			continue;
-		ereport(
-			WARNING, errcode(ERRCODE_WARNING),
-			errmsg(
-				"the log lacks the changes that foreign key cascades make to %s.%s",
-				printable(table->name.database), printable(table->name.table)),
-			errdetail(
-				"Its foreign key to %s.%s has a CASCADE or SET NULL action, and server \"%s\" logs only the parent's row.",
-				printable(key->parent.database), printable(key->parent.table),
-				source_name(source)),
-			errhint("A subscription applies these actions itself."));
-		return true;
-	}
-	return false;
-}
-
-/* MariaDB shows the actions of foreign keys only in SHOW CREATE TABLE. */
-static List *
-selected_children(const Selection *selection)
-{
-	Connection *connection = source_connection(selection->source);
-	List *names = NIL;
-	const Cell *row;
-
-	connection_query(connection,
-					 "SELECT DISTINCT CAST(table_schema AS BINARY), "
-					 "CAST(table_name AS BINARY) "
-					 "FROM information_schema.key_column_usage "
-					 "WHERE referenced_table_name IS NOT NULL "
-					 "AND table_schema NOT IN ('mysql', 'sys', "
-					 "'information_schema', 'performance_schema')");
-	while ((row = connection_fetch(connection, 2)) != NULL)
-	{
-		TableName *name = palloc(sizeof(TableName));
-
-		name->database = cell_to_string(&row[0]);
-		name->table = cell_to_string(&row[1]);
-		if (patterns_match(selection->tables, *name))
-			names = lappend(names, name);
-	}
-	return names;
-}
-
-bool
-warn_of_any_cascades(const Selection *selection, List *known)
-{
-	Source *source = selection->source;
-	List *names;
-	ListCell *cell;
-
-	if (source_info(source)->logs_cascades)
-		return false;
-	foreach(cell, known)
-		if (warn_of_cascades(source, lfirst(cell)))
-			return true;
-	if (known != NIL)
-		return false;
-	names = patterns_have_wildcards(selection->tables)
-				? selected_children(selection)
-				: patterns_exact_names(selection->tables);
-	foreach(cell, names)
-		if (warn_of_cascades(source, present_definition(
-										 source, *(TableName *) lfirst(cell))))
-			return true;
-	return false;
 }

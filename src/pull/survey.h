@@ -1,6 +1,6 @@
 /*
  * survey.h
- *		What a reader should hear about its tables before it reads a row.
+ *		Checking the names of tables and columns before a row is read.
  */
 #ifndef PULL_SURVEY_H
 #define PULL_SURVEY_H
@@ -19,13 +19,5 @@ extern void survey_tables(const Selection *selection, const Start *start);
  */
 extern void survey_columns(const Selection *selection, const Start *start,
 						   List *columns, List *known);
-
-/*
- * These warn of a table that foreign keys change without a trace in the log,
- * and return whether they did.  The server is asked only if no TableDef is
- * known.
- */
-extern bool warn_of_cascades(Source *source, const TableDef *table);
-extern bool warn_of_any_cascades(const Selection *selection, List *known);
 
 #endif

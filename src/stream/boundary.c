@@ -1,6 +1,6 @@
 /*
  * boundary.c
- *		A place between two transactions, and the files that a server retains.
+ *		A place between two transactions.
  *
  * A file's name and a position mean nothing after a reset of the log.  The
  * time of the file's creation tells most namesakes apart, but it counts whole
@@ -14,6 +14,7 @@
 
 #include "glue.h"
 #include "stream/boundary.h"
+#include "stream/gtid_text.h"
 
 /* Enough of an event to hold an XID, or a statement's start. */
 #define DIGESTED_LENGTH 256
@@ -112,93 +113,4 @@ boundary_is_on_log(Source *source, const Boundary *boundary)
 		return anchor_holds(source, boundary);
 	return binlog_file_created(source, boundary->position.file) ==
 		   boundary->file_created;
-}
-
-GtidSet *
-gtids_from_text(Source *source, const char *gtid_set)
-{
-	bool is_mariadb = source_info(source)->is_mariadb;
-	Failure failure;
-	GtidSet *set = gtid_set_parse(context_arena(CurrentMemoryContext),
-								  is_mariadb, gtid_set, &failure);
-
-	if (set == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("invalid GTID set for server \"%s\": %s",
-					   source_name(source), printable(failure.message)),
-				errhint("Write it as the server prints @@global.%s.",
-						is_mariadb ? "gtid_binlog_pos" : "gtid_executed"));
-	return set;
-}
-
-char *
-gtids_to_text(const GtidSet *set)
-{
-	return gtid_set_print(context_arena(CurrentMemoryContext), set);
-}
-
-GtidSet *
-gtids_of_variable(Source *source, const char *variable)
-{
-	char *value = connection_value(source_connection(source),
-								   psprintf("SELECT @@global.%s", variable));
-
-	return gtids_from_text(source, value ? value : "");
-}
-
-RetainedLog
-retained_log(Source *source)
-{
-	RetainedLog log;
-
-	/* In this order, every byte of the files lies before the end. */
-	log.files = source_binlogs(source, &log.count);
-	log.end = source_log_end(source, NULL);
-	return log;
-}
-
-int
-retained_file(const RetainedLog *log, const char *name)
-{
-	for (int i = log->count - 1; i >= 0; i--)
-		if (strcmp(log->files[i].name, name) == 0)
-			return i;
-	return -1;
-}
-
-Position
-retained_file_start(const RetainedLog *log, int file)
-{
-	Position start = {.pos = BINLOG_FIRST_EVENT};
-
-	strlcpy(start.file, log->files[file].name, sizeof(start.file));
-	return start;
-}
-
-int
-errdetail_retained(const RetainedLog *log)
-{
-	return errdetail("The server has %s:%d to %s:%llu.",
-					 printable(log->files[0].name), BINLOG_FIRST_EVENT,
-					 printable(log->end.file),
-					 (unsigned long long) log->end.pos);
-}
-
-static void
-name_position(void *arg)
-{
-	const Position *at = arg;
-
-	errcontext("event at %s:%llu", printable(at->file),
-			   (unsigned long long) at->pos);
-}
-
-void
-raise_failure_at(const Failure *failure, const Position *at)
-{
-	ErrorContextCallback callback = {error_context_stack, name_position,
-									 (void *) at};
-
-	error_context_stack = &callback;
-	raise_failure(failure);
 }

@@ -15,6 +15,7 @@
 #include "stream/cursor.h"
 #include "stream/gtid_filter.h"
 #include "stream/landmarks.h"
+#include "stream/gtid_text.h"
 
 typedef enum CursorState
 {

@@ -70,19 +70,16 @@ struct EventReader
 };
 
 static void
-name_position(void *reader)
+name_position(void *at)
 {
-	const Position *position = &((EventReader *) reader)->position;
-
-	errcontext("event at " POSITION_FORMAT, printable(position->file),
-			   (unsigned long long) position->pos);
+	errcontext("event at %s", position_label(at));
 }
 
-static void __attribute__((noreturn))
-raise_at_position(EventReader *reader, const Failure *failure)
+void
+raise_failure_at(const Failure *failure, const Position *at)
 {
 	ErrorContextCallback callback = {error_context_stack, name_position,
-									 reader};
+									 (void *) at};
 
 	error_context_stack = &callback;
 	raise_failure(failure);
@@ -122,13 +119,11 @@ handle_end_of_file(EventReader *reader)
 	dump_close(reader->dump);
 	reader->dump = NULL;
 	if (reader->waits)
-		ereport(
-			ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
-			errmsg("server \"%s\" stopped sending its log at " POSITION_FORMAT,
-				   source_name(reader->source),
-				   printable(reader->position.file),
-				   (unsigned long long) reader->position.pos),
-			errdetail("It is shutting down, or the dump was killed."));
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("server \"%s\" stopped sending its log at %s",
+					   source_name(reader->source),
+					   position_label(&reader->position)),
+				errdetail("It is shutting down, or the dump was killed."));
 	reader->waits = true;
 }
 
@@ -138,9 +133,7 @@ raise_log_replaced(EventReader *reader, const Position *reached)
 	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
 			errmsg("the log of server \"%s\" changed while it was read",
 				   source_name(reader->source)),
-			errdetail("Reading had reached " POSITION_FORMAT ".",
-					  printable(reached->file),
-					  (unsigned long long) reached->pos),
+			errdetail("Reading had reached %s.", position_label(reached)),
 			errhint("Find out whether the log was reset, then try again."));
 }
 
@@ -214,7 +207,7 @@ enter_file(EventReader *reader, const uint8 *data, size_t length)
 	if (!event_split(data, length, event_ends_in_checksum(data, length), &event,
 					 &failure) ||
 		!rotate_parse(&event, &next, &failure))
-		raise_at_position(reader, &failure);
+		raise_failure_at(&failure, &reader->position);
 
 	if (reader->knows_file)
 	{
@@ -238,7 +231,7 @@ adopt_format(EventReader *reader, const Event *event)
 	Failure failure;
 
 	if (!format_parse(event, &reader->format, &failure))
-		raise_at_position(reader, &failure);
+		raise_failure_at(&failure, &reader->position);
 	if (created != 0 && created != reader->format.created)
 		raise_log_replaced(reader, &reader->position);
 	if (created == 0)
@@ -261,7 +254,7 @@ locate_end(EventReader *reader, const Event *event)
 	fail(&failure, FAILURE_CORRUPT,
 		 "an event of %u bytes says that it ends at position %u", event->size,
 		 event->end_pos);
-	raise_at_position(reader, &failure);
+	raise_failure_at(&failure, &reader->position);
 }
 
 /* False for an event that is not in the file, or lies before the start. */
@@ -274,7 +267,7 @@ accept_event(EventReader *reader, const uint8 *data, size_t length)
 
 	if (!event_parse(data, length, reader->format.has_checksums, event,
 					 &failure))
-		raise_at_position(reader, &failure);
+		raise_failure_at(&failure, &reader->position);
 
 	if (!reader->knows_format)
 	{
@@ -282,7 +275,7 @@ accept_event(EventReader *reader, const uint8 *data, size_t length)
 		{
 			fail(&failure, FAILURE_CORRUPT,
 				 "the file does not begin with a format description");
-			raise_at_position(reader, &failure);
+			raise_failure_at(&failure, &reader->position);
 		}
 		adopt_format(reader, event);
 		if (reader->dump_pos > BINLOG_FIRST_EVENT)
@@ -300,7 +293,7 @@ accept_event(EventReader *reader, const uint8 *data, size_t length)
 	if (current->at.pos != reader->position.pos)
 	{
 		fail(&failure, FAILURE_CORRUPT, "no event starts at this position");
-		raise_at_position(reader, &failure);
+		raise_failure_at(&failure, &reader->position);
 	}
 	reader->idle_since = 0;
 	return true;
@@ -315,7 +308,7 @@ read_payload_ahead(EventReader *reader)
 	if (!payload_next(reader->payload, &reader->payload_next, &done, &failure))
 	{
 		reader->position.pos = reader->current.at.pos;
-		raise_at_position(reader, &failure);
+		raise_failure_at(&failure, &reader->position);
 	}
 	return !done;
 }
@@ -353,7 +346,7 @@ enter_payload(EventReader *reader)
 	if (reader->payload == NULL)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 	if (!payload_open(reader->payload, &reader->current.event, &failure))
-		raise_at_position(reader, &failure);
+		raise_failure_at(&failure, &reader->position);
 	if (!read_payload_ahead(reader))
 	{
 		reader->position.pos = reader->current.end;

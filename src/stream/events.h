@@ -53,4 +53,8 @@ extern bool events_ready(EventReader *reader, int timeout_ms);
 /* The second in which the server created the file. */
 extern int64 binlog_file_created(Source *source, const char *file);
 
+/* Raises the failure with the position as its context. */
+extern void raise_failure_at(const Failure *failure, const Position *at)
+	__attribute__((noreturn));
+
 #endif

@@ -10,6 +10,7 @@
 
 #include "glue.h"
 #include "stream/gtid_filter.h"
+#include "stream/gtid_text.h"
 
 static const Gtid *
 last_of_domain(const GtidSet *set, uint32 domain)
@@ -87,9 +88,8 @@ domain_excludes(const Boundary *boundary, const Gtid *gtid)
 	ereport(
 		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		errmsg("GTID %s is not in the binary log", text),
-		errdetail("A later one of its server is at %s:%llu.",
-				  printable(boundary->position.file),
-				  (unsigned long long) boundary->position.pos),
+		errdetail("A later one of its server is at %s.",
+				  position_label(&boundary->position)),
 		errhint("Start from a GTID that the log has, or from that position."));
 }
 
@@ -100,9 +100,8 @@ gtid_filter_excludes(const Boundary *boundary, const Gtid *gtid)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
-				"cannot read by GTID over the transaction at %s:%llu, which has none",
-				printable(boundary->position.file),
-				(unsigned long long) boundary->position.pos),
+				"cannot read by GTID over the transaction at %s, which has none",
+				position_label(&boundary->position)),
 			errhint("Start from a file and position."));
 	return gtid->is_mariadb ? domain_excludes(boundary, gtid)
 							: gtid_set_contains(boundary->done, gtid);

@@ -23,8 +23,7 @@ extern bool key_range_possible(const TableDef *table);
 extern void append_range_source(StringInfo sql, const TableDef *table,
 								const KeyRange *range);
 
-/* A query for the key of the range's nth row, and the literals of its result.
- */
+/* A query for the key of the range's nth row, and its result as literals. */
 extern char *range_bound_query(const TableDef *table, const KeyRange *range,
 							   int64 rows);
 extern List *key_literals(const TableDef *table, const Cell *row);

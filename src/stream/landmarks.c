@@ -22,6 +22,7 @@
 #include "utils/memutils.h"
 
 #include "stream/landmarks.h"
+#include "stream/gtid_text.h"
 
 #define LANDMARK_FILE PG_STAT_TMP_DIR "/mysql_cdc_landmarks"
 #define SLOT_COUNT 4096

@@ -90,11 +90,10 @@ name_record(void *arg)
 {
 	Playback *playback = arg;
 
-	errcontext("event at %s:%llu, of the transaction at %s:%llu",
+	errcontext("event at %s:%llu, of the transaction at %s",
 			   printable(playback->file),
 			   (unsigned long long) playback->record.pos,
-			   printable(playback->start->file),
-			   (unsigned long long) playback->start->pos);
+			   position_label(playback->start));
 }
 
 static inline void

@@ -12,6 +12,7 @@
 #include "stream/gtid_filter.h"
 #include "stream/landmarks.h"
 #include "stream/seek.h"
+#include "stream/gtid_text.h"
 
 /* So many bytes are read in about the time that avoiding it would take. */
 #define SHORT_SCAN (4 * LANDMARK_SPACING)
@@ -182,7 +183,7 @@ reject_purged_gtids(Source *source, const RetainedLog *log)
 		errmsg(
 			"transactions outside the GTID set are no longer on server \"%s\"",
 			source_name(source)),
-		errdetail_retained(log),
+		errdetail_binlogs(log->files, log->count),
 		errhint(
 			"Start from a set that includes \"%s\", or copy the tables again.",
 			oldest.logged ? gtids_to_text(oldest.logged) : ""));
@@ -208,8 +209,7 @@ seek_gtids(Source *source, const RetainedLog *log, GtidSet *done)
 	while (step != NULL &&
 		   (step->end == GROUP_VOID || cursor_group(cursor)->is_done));
 
-	/* All that follows would be left out, in wait for a GTID that has passed.
-	 */
+	/* Else all that follows is left out, in wait for a GTID that has passed. */
 	if (step == NULL && cursor_boundary(cursor)->done != NULL &&
 		source_info(source)->is_mariadb)
 		ereport(

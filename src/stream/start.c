@@ -14,6 +14,7 @@
 #include "stream/gtid_filter.h"
 #include "stream/seek.h"
 #include "stream/start.h"
+#include "stream/gtid_text.h"
 
 #define COPY_AGAIN_HINT                                                        \
 	"Copy the tables again, or choose a position on this log."
@@ -27,13 +28,10 @@ from_position(Source *source, const Start *start)
 	source_check_position(source, given);
 	boundary = seek_byte(source, given);
 	if (!start->quiet && position_compare(&boundary.position, given) != 0)
-		ereport(
-			NOTICE,
-			errmsg(
-				"%s:%llu is not a transaction boundary; reading begins at %s:%llu",
-				printable(given->file), (unsigned long long) given->pos,
-				printable(boundary.position.file),
-				(unsigned long long) boundary.position.pos));
+		ereport(NOTICE,
+				errmsg("%s is not a transaction boundary; reading begins at %s",
+					   position_label(given),
+					   position_label(&boundary.position)));
 	return boundary;
 }
 
@@ -91,9 +89,8 @@ from_other_server(Source *source, const Start *start)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
-				"server \"%s\" is not the server that position %s:%llu belongs to",
-				source_name(source), printable(offset->position.file),
-				(unsigned long long) offset->position.pos),
+				"server \"%s\" is not the server that position %s belongs to",
+				source_name(source), position_label(&offset->position)),
 			errdetail(
 				"Its identity is %s, not %s, and without GTIDs on both a position cannot be carried over.",
 				printable(server->identity), printable(offset->identity)),
@@ -119,10 +116,9 @@ stored_boundary(Source *source, const SourceOffset *offset)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
-				"the binary log of server \"%s\" was reset or cut short after position %s:%llu was read",
-				source_name(source), printable(position->file),
-				(unsigned long long) position->pos),
-			errdetail_retained(&log), errhint(COPY_AGAIN_HINT));
+				"the binary log of server \"%s\" was reset or cut short after position %s was read",
+				source_name(source), position_label(position)),
+			errdetail_binlogs(log.files, log.count), errhint(COPY_AGAIN_HINT));
 
 	if (offset->gtid_set != NULL && source_info(source)->has_gtids)
 		boundary.logged = gtids_from_text(source, offset->gtid_set);
@@ -184,7 +180,7 @@ from_time(Source *source, const Start *start)
 			WARNING, errcode(ERRCODE_UNDEFINED_FILE),
 			errmsg("the binary log of server \"%s\" does not reach back to %s",
 				   source_name(source), timestamptz_to_str(start->time)),
-			errdetail_retained(&log));
+			errdetail_binlogs(log.files, log.count));
 	else if (start->time > GetCurrentTimestamp() &&
 			 position_compare(&boundary.position, &log.end) == 0)
 		ereport(

@@ -16,6 +16,7 @@
 #include "glue.h"
 #include "stream/landmarks.h"
 #include "stream/xa.h"
+#include "stream/retained.h"
 
 /* Both are below the size at which a spool takes to its file. */
 #define KEPT_SIZE (1024 * 1024)
@@ -93,15 +94,13 @@ reject_missing(Source *source, const RetainedLog *log, const Position *commit)
 	ereport(
 		ERROR, errcode(ERRCODE_UNDEFINED_FILE),
 		errmsg(
-			"the prepared part of the XA transaction that commits at %s:%llu is no longer on server \"%s\"",
-			printable(commit->file), (unsigned long long) commit->pos,
-			source_name(source)),
-		errdetail_retained(log),
+			"the prepared part of the XA transaction that commits at %s is no longer on server \"%s\"",
+			position_label(commit), source_name(source)),
+		errdetail_binlogs(log->files, log->count),
 		errhint("Start after that transaction, or copy the tables again."));
 }
 
-/* How the id was last used in a stretch of the log; GROUP_VOID if it was not.
- */
+/* How a stretch of the log last used the id; GROUP_VOID if it did not. */
 static GroupEnd
 last_use(Source *source, const XaId *xa, const Boundary *from,
 		 const Position *until, Position *start)

@@ -11,6 +11,7 @@
 
 #include "catalog/pg_type.h"
 #include "common/shortest_dec.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "binlog/json.h"
@@ -194,6 +195,7 @@ decode_value(Decoder *decoder)
 {
 	JsonItem item;
 
+	CHECK_FOR_INTERRUPTS();
 	next_item(decoder, &item);
 	switch (item.kind)
 	{

@@ -11,6 +11,7 @@
 #include "catalog/table_state.h"
 #include "stream/boundary.h"
 #include "worker/jump.h"
+#include "stream/retained.h"
 
 /* A copy under way has counted on seeing every change since it began. */
 static void

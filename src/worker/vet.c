@@ -131,6 +131,7 @@ vet_tables(Sync *sync, const Position *start, bool exists)
 		TableName name = *(TableName *) lfirst(cell);
 		SyncTable *table = sync_make_table(sync, name);
 
+		source_check_logged(sync->source, name.database, ERROR);
 		vet_columns(sync, table, &named, &found);
 		if (sync_find_table(sync, name) != NULL)
 			continue;

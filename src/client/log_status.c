@@ -1,0 +1,246 @@
+/*
+ * log_status.c
+ *		What a server says of its binary log: its files, its end, its filters.
+ */
+#include "postgres.h"
+
+#include "client/internal.h"
+#include "glue.h"
+
+/* Tries to catch MariaDB between two commits, before asking it to scan. */
+#define QUIET_ATTEMPTS 3
+
+void
+require_binlog(Source *source)
+{
+	if (!source_info(source)->has_binlog)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("server \"%s\" has no binary log", source_name(source)),
+			errdetail("Its setting log_bin is off."),
+			errhint(
+				"Set log_bin, server_id and binlog_format = ROW in its configuration, and restart it."));
+}
+
+static void
+copy_file_name(char name[BINLOG_NAME_SIZE], const Cell *cell)
+{
+	if (cell->length == 0 || cell->length >= BINLOG_NAME_SIZE)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("the name of a binlog file must have 1 to %d bytes",
+					   BINLOG_NAME_SIZE - 1));
+	memcpy(name, cell->data, cell->length);
+	name[cell->length] = '\0';
+}
+
+/* MySQL breaks the line after each comma. */
+static char *
+cell_to_gtid_set(const Cell *cell)
+{
+	char *set = cell_to_string(cell);
+	char *to = set;
+
+	for (const char *from = set; *from != '\0'; from++)
+		if (*from != '\n')
+			*to++ = *from;
+	*to = '\0';
+	return set;
+}
+
+static void __attribute__((noreturn)) raise_log_closed(Source *source)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("server \"%s\" is not writing its binary log",
+				   source_name(source)),
+			errhint("Its error log says why."));
+}
+
+static void
+note_filter(Source *source, char **filter, const Cell *cell)
+{
+	char *list = cell_to_string(cell);
+
+	if (*filter == NULL || strcmp(*filter, list) != 0)
+		*filter = MemoryContextStrdup(source->context, list);
+	pfree(list);
+}
+
+/* Only MySQL can be asked for the GTID set. */
+static Position
+read_log_status(Source *source, char **gtid_set)
+{
+	Connection *connection = source_connection(source);
+	bool renamed = !source->info->is_mariadb && source->info->version >= 80200;
+	Position end = {0};
+	const Cell *row;
+
+	connection_query(connection,
+					 renamed ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS");
+	while ((row = connection_fetch(connection, gtid_set ? 5 : 4)) != NULL)
+	{
+		copy_file_name(end.file, &row[0]);
+		end.pos = cell_to_uint64(&row[1]);
+		note_filter(source, &source->logged_only, &row[2]);
+		note_filter(source, &source->not_logged, &row[3]);
+		if (gtid_set != NULL)
+			*gtid_set = cell_to_gtid_set(&row[4]);
+	}
+	if (end.file[0] == '\0')
+		raise_log_closed(source);
+	return end;
+}
+
+static Position
+read_mariadb_log_end(Source *source, char **gtid_set)
+{
+	Position end = read_log_status(source, NULL);
+	StringInfoData sql;
+
+	for (int attempt = 0; attempt < QUIET_ATTEMPTS; attempt++)
+	{
+		Position before = end;
+
+		*gtid_set = connection_value(source_connection(source),
+									 "SELECT @@global.gtid_binlog_pos");
+		end = read_log_status(source, NULL);
+		if (position_compare(&before, &end) == 0)
+			return end;
+	}
+
+	initStringInfo(&sql);
+	appendStringInfoString(&sql, "SELECT BINLOG_GTID_POS(");
+	append_mysql_string(&sql, "utf8mb4", end.file, strlen(end.file));
+	appendStringInfo(&sql, ", " UINT64_FORMAT ")", end.pos);
+	*gtid_set = connection_value(source_connection(source), sql.data);
+
+	/* That function cannot see past 4 GB, but such a file is about to end. */
+	if (*gtid_set == NULL)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_EXCEPTION),
+				errmsg("server \"%s\" could not tell the GTIDs at %s",
+					   source_name(source), position_label(&end)),
+				errhint("Try again."));
+	return end;
+}
+
+Position
+source_log_end(Source *source, char **gtid_set)
+{
+	require_binlog(source);
+	if (gtid_set != NULL)
+		*gtid_set = NULL;
+	if (gtid_set == NULL || !source->info->has_gtids)
+		return read_log_status(source, NULL);
+	return source->info->is_mariadb ? read_mariadb_log_end(source, gtid_set)
+									: read_log_status(source, gtid_set);
+}
+
+BinlogFile *
+source_binlogs(Source *source, int *count)
+{
+	Arena arena = context_arena(CurrentMemoryContext);
+	BinlogFile *files = NULL;
+	Connection *connection;
+	const Cell *row;
+
+	require_binlog(source);
+	connection = source_connection(source);
+	connection_query(connection, "SHOW BINARY LOGS");
+	for (*count = 0; (row = connection_fetch(connection, 2)) != NULL;
+		 (*count)++)
+	{
+		files = arena_extend(arena, files, *count, sizeof(BinlogFile));
+		copy_file_name(files[*count].name, &row[0]);
+		files[*count].size = cell_to_uint64(&row[1]);
+	}
+	if (files == NULL)
+		raise_log_closed(source);
+	return files;
+}
+
+int
+errdetail_binlogs(const BinlogFile *files, int count)
+{
+	const BinlogFile *newest = &files[count - 1];
+
+	return errdetail("The server has %s:%d to %s:%llu.",
+					 printable(files[0].name), BINLOG_FIRST_EVENT,
+					 printable(newest->name),
+					 (unsigned long long) newest->size);
+}
+
+void
+source_check_position(Source *source, const Position *position)
+{
+	int count;
+	BinlogFile *files = source_binlogs(source, &count);
+	char *name = printable(position->file);
+	int i = 0;
+
+	while (i < count && strcmp(files[i].name, position->file) != 0)
+		i++;
+	if (i == count)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_FILE),
+			binlog_name_compare(position->file, files[0].name) < 0
+				? errmsg("binlog file \"%s\" is no longer on server \"%s\"",
+						 name, source_name(source))
+				: errmsg("binlog file \"%s\" is not on server \"%s\"", name,
+						 source_name(source)),
+			errdetail_binlogs(files, count),
+			errhint(
+				"Start inside that range, or leave out the position to copy the table first."));
+	if (position->pos > files[i].size)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg(
+				"position %llu is past the end of binlog file \"%s\", which has %llu bytes",
+				(unsigned long long) position->pos, name,
+				(unsigned long long) files[i].size),
+			errdetail_binlogs(files, count),
+			errhint("Start inside that range."));
+	pfree(files);
+}
+
+char *
+source_log_filters(Source *source)
+{
+	if (source->logged_only == NULL)
+		source_log_end(source, NULL);
+	if (source->logged_only[0] == '\0' && source->not_logged[0] == '\0')
+		return NULL;
+	return printable(
+		psprintf("binlog_do_db is \"%s\", and binlog_ignore_db is \"%s\"",
+				 source->logged_only, source->not_logged));
+}
+
+static bool
+is_listed(Source *source, const char *list, const char *database)
+{
+	char *entries = psprintf(",%s,", list);
+	char *entry = psprintf(",%s,", database);
+
+	return (source->info->lower_case_table_names != 0
+				? strcasestr(entries, entry)
+				: strstr(entries, entry)) != NULL;
+}
+
+bool
+source_check_logged(Source *source, const char *database, int level)
+{
+	char *filters = source_log_filters(source);
+
+	/* Given both lists, a server looks only at the first. */
+	if (filters == NULL ||
+		(source->logged_only[0] != '\0'
+			 ? is_listed(source, source->logged_only, database)
+			 : !is_listed(source, source->not_logged, database)))
+		return true;
+	ereport(
+		level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("server \"%s\" does not log the changes to database \"%s\"",
+			   source_name(source), printable(database)),
+		errdetail("Its %s.", filters),
+		errhint(
+			"Remove those settings and restart it, or leave the database out."));
+	return false;
+}
