@@ -2,8 +2,7 @@
  * compressed.c
  *		MariaDB's compressed columns and events.
  *
- * Both are a header byte, the expanded size in big-endian, and a deflate
- *stream.
+ * Both are a header byte, the expanded size in big-endian, and deflated bytes.
  */
 #include "binlog/compressed.h"
 
@@ -15,8 +14,7 @@
 #define HEADER_UNWRAPPED 0x08 /* without zlib's header and checksum */
 #define HEADER_SIZE_BYTES 0x07
 
-/* No deflate stream expands more, so a larger claim needs no memory to refute.
- */
+/* Nothing inflates more, so a larger claim needs no memory to refute. */
 #define DEFLATE_MAX_RATIO 1032
 
 static bool

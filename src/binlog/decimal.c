@@ -130,37 +130,3 @@ decimal_decode(const uint8_t *data, size_t length, int precision, int scale,
 	}
 	return state.is_valid;
 }
-
-/* The digit that counts 10^exponent. */
-static int
-digit_at(const Decimal *decimal, int exponent)
-{
-	int place = (exponent % GROUP_DIGITS + GROUP_DIGITS) % GROUP_DIGITS;
-	int group = decimal->weight - (exponent - place) / GROUP_DIGITS;
-
-	if (group < 0 || group >= decimal->ndigits)
-		return 0;
-	return decimal->digits[group] / (int) powers_of_ten[place] % 10;
-}
-
-size_t
-decimal_format(const Decimal *decimal, char text[DECIMAL_TEXT_SIZE])
-{
-	int exponent =
-		decimal->weight < 0 ? 0 : (decimal->weight + 1) * GROUP_DIGITS - 1;
-	char *out = text;
-
-	while (exponent > 0 && digit_at(decimal, exponent) == 0)
-		exponent--;
-
-	if (decimal->negative)
-		*out++ = '-';
-	for (; exponent >= -decimal->scale; exponent--)
-	{
-		if (exponent == -1)
-			*out++ = '.';
-		*out++ = (char) ('0' + digit_at(decimal, exponent));
-	}
-	*out = '\0';
-	return out - text;
-}

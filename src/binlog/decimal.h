@@ -12,9 +12,6 @@
 /* A column has up to 65 digits, but a result kept in JSON can have more. */
 #define DECIMAL_MAX_DIGITS 81
 
-/* With a sign, a zero before the point, the point and a NUL. */
-#define DECIMAL_TEXT_SIZE (DECIMAL_MAX_DIGITS + 4)
-
 /*
  * The sum of digits[i] * 10000^(weight - i), as in PostgreSQL's numeric.  The
  * first and last digits are not 0.  Zero has none, no sign and a weight of 0.
@@ -34,9 +31,5 @@ extern size_t decimal_size(int precision, int scale);
 /* False if the bytes are no DECIMAL(precision, scale). */
 extern bool decimal_decode(const uint8_t *data, size_t length, int precision,
 						   int scale, Decimal *decimal);
-
-/* Writes it as MySQL prints it, with a NUL, and returns the length. */
-extern size_t decimal_format(const Decimal *decimal,
-							 char text[DECIMAL_TEXT_SIZE]);
 
 #endif

@@ -18,11 +18,6 @@
 #define CHECKSUM_CRC32 1
 #define FORMAT_TRAILER_SIZE (1 + EVENT_CHECKSUM_SIZE)
 
-/* The fields of EVENT_HEARTBEAT_V2. */
-#define HEARTBEAT_END 0
-#define HEARTBEAT_FILE 1
-#define HEARTBEAT_POSITION 2
-
 bool
 fail_damaged(Failure *failure, const char *what)
 {
@@ -227,10 +222,11 @@ format_parse(const Event *event, LogFormat *format, Failure *failure)
 	Reader body = event_body(event);
 	uint16_t binlog_version = read_u16(&body);
 	const uint8_t *padded_version = read_bytes(&body, SERVER_VERSION_SIZE);
-	uint32_t start_time = read_u32(&body);
-	uint8_t header_size = read_u8(&body);
+	uint8_t header_size;
 	char version[SERVER_VERSION_SIZE + 1] = "";
 
+	read_u32(&body); /* when the server started */
+	header_size = read_u8(&body);
 	if (body.left == 0)
 		return fail_damaged(failure, "format description");
 	if (binlog_version != BINLOG_VERSION || header_size != EVENT_HEADER_SIZE)
@@ -244,7 +240,6 @@ format_parse(const Event *event, LogFormat *format, Failure *failure)
 	format->is_mariadb = strstr(version, "MariaDB") != NULL;
 	format->version = version_number(version);
 	format->created = event->timestamp;
-	format->server_started = start_time != 0;
 	return true;
 }
 
@@ -266,42 +261,6 @@ rotate_parse(const Event *event, Position *next, Failure *failure)
 
 	next->pos = read_u64(&body);
 	return copy_file_name(body, next) || fail_damaged(failure, "rotate");
-}
-
-static bool
-read_heartbeat_fields(Reader *body, Position *position)
-{
-	bool has_file = false;
-	uint64_t field;
-
-	while (body->left > 0 && (field = read_packed(body)) != HEARTBEAT_END)
-	{
-		Reader value = read_part(body, read_packed(body));
-
-		if (field == HEARTBEAT_FILE)
-			has_file = copy_file_name(value, position);
-		else if (field == HEARTBEAT_POSITION)
-			position->pos = read_packed(&value);
-		if (value.overrun)
-			return false;
-	}
-	return has_file && !body->overrun;
-}
-
-bool
-heartbeat_parse(const Event *event, Position *position, Failure *failure)
-{
-	Reader body = event_body(event);
-
-	position->pos = event->end_pos;
-	if (event->type == EVENT_HEARTBEAT_V2)
-		return read_heartbeat_fields(&body, position) ||
-			   fail_damaged(failure, "heartbeat");
-
-	/* Past 4 GB, MariaDB puts the position before the name. */
-	if (event->end_pos == 0 && body.left > 8 && body.next[7] == '\0')
-		position->pos = read_u64(&body);
-	return copy_file_name(body, position) || fail_damaged(failure, "heartbeat");
 }
 
 bool

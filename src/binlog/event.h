@@ -89,7 +89,6 @@ typedef enum EventClass
 
 #define EVENT_FLAG_IN_USE 0x01
 #define EVENT_FLAG_THREAD_SPECIFIC 0x04
-#define EVENT_FLAG_SUPPRESS_USE 0x08
 #define EVENT_FLAG_ARTIFICIAL 0x20 /* made up by the dump; in no file */
 #define EVENT_FLAG_IGNORABLE 0x80
 
@@ -110,9 +109,8 @@ typedef struct LogFormat
 {
 	bool has_checksums;
 	bool is_mariadb;
-	int version;		 /* of the server that wrote the file, as 80402 */
-	uint32_t created;	 /* when the file was begun, in seconds since 1970 */
-	bool server_started; /* it is the first file after a restart */
+	int version;	  /* of the server that wrote the file, as 80402 */
+	uint32_t created; /* when the file was begun, in seconds since 1970 */
 } LogFormat;
 
 /*
@@ -148,10 +146,6 @@ extern bool format_parse(const Event *event, LogFormat *format,
 
 /* Where the log goes on. */
 extern bool rotate_parse(const Event *event, Position *next, Failure *failure);
-
-/* How far the dump has read; modulo 4 GB unless EVENT_HEARTBEAT_V2. */
-extern bool heartbeat_parse(const Event *event, Position *position,
-							Failure *failure);
 
 /* The server's note that changes are missing from its log. */
 typedef struct Incident

@@ -36,8 +36,9 @@ typedef struct JsonPathStep
 {
 	const char *key; /* unescaped, and may hold NULs; NULL for an element */
 	size_t key_length;
-	uint32_t
-		index;	   /* an insertion past either end of an array is at that end */
+
+	/* An insertion past either end of an array is at that end. */
+	uint32_t index;
 	bool from_end; /* [last-index] */
 } JsonPathStep;
 

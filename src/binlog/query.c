@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "binlog/compressed.h"
 
 /* What LOAD DATA adds to the fixed part: its file, and where that is named. */
@@ -174,7 +175,7 @@ classify(QueryEvent *query)
 	const char *text = query->statement.text;
 	size_t length = query->statement.length;
 
-	for (size_t i = 0; i < sizeof(delimiters) / sizeof(delimiters[0]); i++)
+	for (size_t i = 0; i < COUNT_OF(delimiters); i++)
 	{
 		size_t size = strlen(delimiters[i].words);
 
@@ -204,8 +205,8 @@ query_parse(const Event *event, Arena arena, QueryEvent *query,
 	statement->explicit_defaults_for_timestamp = -1;
 	statement->thread_specific = event->flags & EVENT_FLAG_THREAD_SPECIFIC;
 
-	query->thread_id = read_u32(&body);
-	query->seconds_taken = read_u32(&body);
+	read_u32(&body); /* the thread */
+	read_u32(&body); /* the seconds that it took */
 	database_length = read_u8(&body);
 	statement->error_code = read_u16(&body);
 	status_length = read_u16(&body);

@@ -30,8 +30,6 @@ typedef struct QueryEvent
 	QueryKind kind;
 	const char *argument; /* the savepoint as quoted there, or the XA id */
 	size_t argument_length;
-	uint32_t thread_id;
-	uint32_t seconds_taken;
 	AlterPhase alter_phase;
 } QueryEvent;
 

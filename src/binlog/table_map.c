@@ -8,19 +8,16 @@
 #include "binlog/table_metadata.h"
 #include "binlog/temporal.h"
 
-#define MYSQL_HAS_GENERATED_KEY 0x0004
-#define MARIADB_HAS_TRIGGERS 0x4000
-
 /* A CHAR of over 255 bytes has its length's top bits here, inverted. */
 #define CHAR_LENGTH_BITS 0x30
 
 static bool
-read_head(Reader *body, TableMapHead *head, uint16_t *flags)
+read_head(Reader *body, TableMapHead *head)
 {
 	head->table_id = read_le(body, TABLE_ID_SIZE);
 	head->identity = body->next;
 	head->identity_length = body->left;
-	*flags = read_u16(body);
+	read_u16(body); /* flags */
 	head->database = read_terminated(body, read_u8(body));
 	head->table = read_terminated(body, read_u8(body));
 	return !body->overrun;
@@ -30,9 +27,8 @@ bool
 table_map_peek(const Event *event, TableMapHead *head, Failure *failure)
 {
 	Reader body = event_body(event);
-	uint16_t flags;
 
-	return read_head(&body, head, &flags) || fail_damaged(failure, "table map");
+	return read_head(&body, head) || fail_damaged(failure, "table map");
 }
 
 static uint8_t
@@ -258,20 +254,16 @@ table_map_parse(const Event *event, const LogFormat *format, Arena arena,
 				TableMap *map, Failure *failure)
 {
 	Reader body = event_body(event);
-	bool is_mariadb = format->is_mariadb;
 	TableMapHead head;
-	uint16_t flags;
 
-	if (!read_head(&body, &head, &flags))
+	if (!read_head(&body, &head))
 		return fail_damaged(failure, "table map");
 
 	*map = (TableMap){
 		.table_id = head.table_id,
 		.database = arena_strdup(arena, head.database),
 		.table = arena_strdup(arena, head.table),
-		.is_mariadb = is_mariadb,
-		.has_generated_key = !is_mariadb && (flags & MYSQL_HAS_GENERATED_KEY),
-		.has_triggers = is_mariadb && (flags & MARIADB_HAS_TRIGGERS),
+		.is_mariadb = format->is_mariadb,
 	};
 	if (!read_columns(&body, arena, map, failure))
 		return false;

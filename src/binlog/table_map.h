@@ -84,8 +84,6 @@ typedef struct LoggedColumn
 	const char *name;	/* UTF-8 */
 	int nlabels;
 	const LoggedLabel *labels;
-	uint8_t geometry_type;
-	bool invisible;
 } LoggedColumn;
 
 typedef struct LoggedKeyPart
@@ -103,8 +101,6 @@ typedef struct TableMap
 	LoggedColumn *columns;
 	bool is_mariadb;
 	bool has_names; /* and with them labels, and the primary key if any */
-	bool has_generated_key; /* MySQL's invisible my_row_id */
-	bool has_triggers;		/* MariaDB only */
 
 	/*
 	 * MariaDB logs no width for its old temporal formats.  Such columns are

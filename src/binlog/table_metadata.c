@@ -68,8 +68,6 @@ describes(MetadataField field, LoggedType type, const LogFormat *format)
 			return type == LOGGED_SET;
 		case FIELD_ENUM_LABELS:
 			return type == LOGGED_ENUM;
-		case FIELD_GEOMETRY_TYPES:
-			return type == LOGGED_GEOMETRY;
 		case FIELD_VECTOR_DIMENSIONS:
 			return type == LOGGED_VECTOR;
 		default:
@@ -100,22 +98,16 @@ read_below(Reader *value, uint64_t limit)
 	return 0;
 }
 
-/* Unlike the log's other bitmaps, these start at the highest bit. */
+/* Unlike the log's other bitmaps, this starts at the highest bit. */
 static void
-read_flags(Reader *value, MetadataField field, Described described)
+read_signedness(Reader *value, Described described)
 {
 	const uint8_t *bits = read_bytes(value, bitmap_size(described.count));
 
 	for (size_t i = 0; bits && i < described.count; i++)
-	{
-		bool is_set = bits[i / 8] & (0x80 >> (i % 8));
-
-		if (field == FIELD_VISIBILITY)
-			described.columns[i]->invisible = !is_set;
-		else
-			described.columns[i]->signedness =
-				is_set ? SIGNEDNESS_UNSIGNED : SIGNEDNESS_SIGNED;
-	}
+		described.columns[i]->signedness = bits[i / 8] & (0x80 >> (i % 8))
+											   ? SIGNEDNESS_UNSIGNED
+											   : SIGNEDNESS_SIGNED;
 }
 
 /* The collation of most columns, then the columns that have another. */
@@ -175,9 +167,6 @@ read_entry(Reader *value, MetadataField field, Arena arena,
 		case FIELD_ENUM_LABELS:
 			read_labels(value, arena, column);
 			break;
-		case FIELD_GEOMETRY_TYPES:
-			column->geometry_type = read_below(value, UINT8_MAX);
-			break;
 		case FIELD_VECTOR_DIMENSIONS:
 			column->length = read_below(value, UINT32_MAX);
 			break;
@@ -210,8 +199,11 @@ read_field(Reader *value, MetadataField field, Described described, Arena arena,
 	switch (field)
 	{
 		case FIELD_SIGNEDNESS:
+			read_signedness(value, described);
+			break;
+		case FIELD_GEOMETRY_TYPES:
 		case FIELD_VISIBILITY:
-			read_flags(value, field, described);
+			read_bytes(value, value->left); /* no value depends on these */
 			break;
 		case FIELD_COMMON_COLLATION:
 		case FIELD_COMMON_LABEL_COLLATION:

@@ -12,7 +12,6 @@
 
 #define MARIADB_STANDALONE 0x01
 #define MARIADB_GROUP_COMMIT 0x02
-#define MARIADB_DDL 0x20
 #define MARIADB_XA_PREPARED 0x40
 #define MARIADB_XA_COMPLETED 0x80
 
@@ -42,28 +41,19 @@ typedef enum TaggedField
 	(1 << TAGGED_UUID | 1 << TAGGED_NUMBER | 1 << TAGGED_TAG)
 
 static void
-read_mysql_gtid(Reader *body, GtidEvent *gtid)
+read_mysql_gtid(Reader *body, GtidEvent *parsed)
 {
-	uint64_t time;
-
 	read_u8(body); /* flags */
-	for (size_t i = 0; i < sizeof(gtid->uuid); i++)
-		gtid->uuid[i] = read_u8(body);
-	gtid->number = read_u64(body);
+	for (size_t i = 0; i < GTID_UUID_SIZE; i++)
+		parsed->gtid.uuid[i] = read_u8(body);
+	parsed->gtid.number = read_u64(body);
 
 	/* Each version of the server has added to the end. */
 	if (body->left > 0)
 		read_bytes(body, LOGICAL_CLOCK_SIZE);
-	if (body->left == 0)
-		return;
-
-	time = read_le(body, COMMIT_TIME_SIZE);
-	gtid->commit_time = (int64_t) (time & ~ORIGINAL_TIME_FOLLOWS);
-	if (time & ORIGINAL_TIME_FOLLOWS)
-		time = read_le(body, COMMIT_TIME_SIZE);
-	gtid->original_commit_time = (int64_t) time;
 	if (body->left > 0)
-		gtid->transaction_length = read_packed(body);
+		parsed->commit_time = (int64_t) (read_le(body, COMMIT_TIME_SIZE) &
+										 ~ORIGINAL_TIME_FOLLOWS);
 }
 
 static uint64_t
@@ -78,9 +68,9 @@ read_varlen_up_to(Reader *body, uint64_t most)
 }
 
 static void
-read_tag(Reader *body, char tag[GTID_EVENT_TAG_SIZE])
+read_tag(Reader *body, char tag[GTID_TAG_SIZE])
 {
-	size_t length = read_varlen_up_to(body, GTID_EVENT_TAG_SIZE - 1);
+	size_t length = read_varlen_up_to(body, GTID_TAG_SIZE - 1);
 
 	for (size_t i = 0; i < length; i++)
 		tag[i] = (char) read_u8(body);
@@ -90,30 +80,23 @@ read_tag(Reader *body, char tag[GTID_EVENT_TAG_SIZE])
 }
 
 static void
-read_tagged_field(Reader *body, TaggedField field, GtidEvent *gtid)
+read_tagged_field(Reader *body, TaggedField field, GtidEvent *parsed)
 {
 	switch (field)
 	{
 		case TAGGED_UUID:
-			for (size_t i = 0; i < sizeof(gtid->uuid); i++)
-				gtid->uuid[i] = read_varlen_up_to(body, UINT8_MAX);
+			for (size_t i = 0; i < GTID_UUID_SIZE; i++)
+				parsed->gtid.uuid[i] = read_varlen_up_to(body, UINT8_MAX);
 			break;
 		case TAGGED_NUMBER:
-			gtid->number = (uint64_t) read_signed_varlen(body);
+			parsed->gtid.number = (uint64_t) read_signed_varlen(body);
 			break;
 		case TAGGED_TAG:
-			read_tag(body, gtid->tag);
+			read_tag(body, parsed->gtid.tag);
 			break;
 		case TAGGED_COMMIT_TIME:
-			gtid->commit_time = read_varlen_up_to(body, ORIGINAL_TIME_FOLLOWS);
-			gtid->original_commit_time = gtid->commit_time;
-			break;
-		case TAGGED_ORIGINAL_COMMIT_TIME:
-			gtid->original_commit_time =
+			parsed->commit_time =
 				read_varlen_up_to(body, ORIGINAL_TIME_FOLLOWS);
-			break;
-		case TAGGED_TRANSACTION_LENGTH:
-			gtid->transaction_length = read_varlen(body);
 			break;
 		default:
 			read_varlen(body);
@@ -122,7 +105,7 @@ read_tagged_field(Reader *body, TaggedField field, GtidEvent *gtid)
 }
 
 static bool
-read_tagged_gtid(Reader *body, GtidEvent *gtid, Failure *failure)
+read_tagged_gtid(Reader *body, GtidEvent *parsed, Failure *failure)
 {
 	size_t length = body->left;
 	uint64_t version = read_varlen(body);
@@ -146,7 +129,7 @@ read_tagged_gtid(Reader *body, GtidEvent *gtid, Failure *failure)
 		if (seen >> field != 0)
 			reader_fail(body);
 		seen |= 1U << field;
-		read_tagged_field(body, field, gtid);
+		read_tagged_field(body, field, parsed);
 	}
 	return (seen & TAGGED_REQUIRED) == TAGGED_REQUIRED ||
 		   fail_damaged(failure, "GTID");
@@ -185,67 +168,46 @@ alter_phase_from_flags(uint8_t flags)
 }
 
 static void
-read_mariadb_gtid(Reader *body, GtidEvent *gtid)
+read_mariadb_gtid(Reader *body, GtidEvent *parsed)
 {
 	uint8_t flags;
 
-	gtid->number = read_u64(body);
-	gtid->domain = read_u32(body);
+	parsed->gtid.number = read_u64(body);
+	parsed->gtid.domain = read_u32(body);
 	flags = read_u8(body);
-	gtid->standalone = flags & MARIADB_STANDALONE;
-	gtid->is_ddl = flags & MARIADB_DDL;
-	gtid->xa_prepared = flags & MARIADB_XA_PREPARED;
-	gtid->xa_completed = flags & MARIADB_XA_COMPLETED;
+	parsed->standalone = flags & MARIADB_STANDALONE;
+	parsed->xa_prepared = flags & MARIADB_XA_PREPARED;
 
 	if (flags & MARIADB_GROUP_COMMIT)
 		read_u64(body);
-	if (gtid->xa_prepared || gtid->xa_completed)
-		read_xa_id(body, 1, &gtid->xa);
+	if (flags & (MARIADB_XA_PREPARED | MARIADB_XA_COMPLETED))
+		read_xa_id(body, 1, &(XaId){0}); /* later events repeat it */
 	if (body->left > 0)
-		gtid->alter_phase = alter_phase_from_flags(read_u8(body));
+		parsed->alter_phase = alter_phase_from_flags(read_u8(body));
 }
 
 bool
-gtid_event_parse(const Event *event, GtidEvent *gtid, Failure *failure)
+gtid_event_parse(const Event *event, GtidEvent *parsed, Failure *failure)
 {
 	Reader body = event_body(event);
+	Gtid *gtid = &parsed->gtid;
 
-	memset(gtid, 0, sizeof(*gtid));
-	switch (event->type)
+	*parsed = (GtidEvent){.is_anonymous = event->type == EVENT_ANONYMOUS_GTID};
+	if (event->type == EVENT_MARIADB_GTID)
 	{
-		case EVENT_MARIADB_GTID:
-			gtid->kind = GTID_EVENT_MARIADB;
-			gtid->server_id = event->server_id;
-			read_mariadb_gtid(&body, gtid);
-			break;
-		case EVENT_TAGGED_GTID:
-			gtid->kind = GTID_EVENT_MYSQL;
-			if (!read_tagged_gtid(&body, gtid, failure))
-				return false;
-			break;
-		case EVENT_GTID:
-			gtid->kind = GTID_EVENT_MYSQL;
-			read_mysql_gtid(&body, gtid);
-			break;
-		default:
-			gtid->kind = GTID_EVENT_ANONYMOUS;
-			read_mysql_gtid(&body, gtid);
-			break;
+		gtid->is_mariadb = true;
+		gtid->server_id = event->server_id;
+		read_mariadb_gtid(&body, parsed);
 	}
+	else if (event->type != EVENT_TAGGED_GTID)
+		read_mysql_gtid(&body, parsed);
+	else if (!read_tagged_gtid(&body, parsed, failure))
+		return false;
 
-	if (gtid->kind == GTID_EVENT_MYSQL &&
+	if (!gtid->is_mariadb && !parsed->is_anonymous &&
 		(gtid->number == 0 || gtid->number >= INT64_MAX))
 		reader_fail(&body);
 	return !body.overrun || fail_damaged(failure, "GTID");
-}
-
-bool
-xid_parse(const Event *event, uint64_t *xid, Failure *failure)
-{
-	Reader body = event_body(event);
-
-	*xid = read_u64(&body);
-	return !body.overrun || fail_damaged(failure, "commit");
 }
 
 bool

@@ -5,9 +5,9 @@
 #ifndef BINLOG_TRANSACTION_H
 #define BINLOG_TRANSACTION_H
 
+#include "base/gtid.h"
 #include "binlog/event.h"
 
-#define GTID_EVENT_TAG_SIZE 33
 #define XA_PART_SIZE 64
 
 /* Unused bytes are zero, so that memcmp() compares two of these. */
@@ -31,41 +31,23 @@ typedef enum AlterPhase
 /* From the byte that both its GTID event and its query event have. */
 extern AlterPhase alter_phase_from_flags(uint8_t flags);
 
-typedef enum GtidEventKind
-{
-	GTID_EVENT_ANONYMOUS,
-	GTID_EVENT_MYSQL,
-	GTID_EVENT_MARIADB
-} GtidEventKind;
-
 typedef struct GtidEvent
 {
-	GtidEventKind kind;
-	uint64_t number; /* within its UUID and tag, or its domain */
+	bool is_anonymous; /* so "gtid" means nothing */
+	Gtid gtid;
 
-	/* MySQL.  The times and the length are 0 before 8.0. */
-	uint8_t uuid[16];
-	char tag[GTID_EVENT_TAG_SIZE]; /* "" if none */
-	int64_t commit_time;		   /* on this server; microseconds since 1970 */
-	int64_t original_commit_time;  /* on the server where it first ran */
-	uint64_t transaction_length;   /* in the file, with this event */
+	/* On this server, in microseconds since 1970; 0 before MySQL 8. */
+	int64_t commit_time;
 
 	/* MariaDB, where this event stands for BEGIN unless "standalone". */
-	uint32_t domain;
-	uint32_t server_id;
-	bool standalone; /* one statement follows, and no COMMIT */
-	bool is_ddl;
-	bool xa_prepared;  /* the rows of "xa", up to its XA PREPARE */
-	bool xa_completed; /* the XA COMMIT or XA ROLLBACK of "xa" */
-	XaId xa;
+	bool standalone;  /* one statement follows, and no COMMIT */
+	bool xa_prepared; /* the rows of an XA transaction, up to its XA PREPARE */
 	AlterPhase alter_phase;
 } GtidEvent;
 
 /* For every event of CLASS_GTID. */
-extern bool gtid_event_parse(const Event *event, GtidEvent *gtid,
+extern bool gtid_event_parse(const Event *event, GtidEvent *parsed,
 							 Failure *failure);
-
-extern bool xid_parse(const Event *event, uint64_t *xid, Failure *failure);
 
 /* With "one_phase" the event is itself the commit. */
 extern bool xa_prepare_parse(const Event *event, XaId *xa, bool *one_phase,

@@ -21,6 +21,8 @@
 #define DUMP_ENDS_WITH_LOG 0x01
 #define DUMP_MARIADB_ANNOTATIONS 0x02
 
+#define MYSQL_DUMP_FAILED 1236
+
 #define FIRST_RANDOM_SERVER_ID 0x40000000
 
 /* Where a packet has its event's type. */
@@ -145,7 +147,7 @@ raise_dump_error(Connection *connection, const Position *reached)
 	char *message;
 
 	if (connection_is_lost(connection) ||
-		mysql_errno(connection->link.mysql) != 1236)
+		mysql_errno(connection->link.mysql) != MYSQL_DUMP_FAILED)
 		connection_raise(connection);
 
 	message = printable(mysql_error(connection->link.mysql));

@@ -25,14 +25,10 @@ typedef struct JsonPlan
 } JsonPlan;
 
 static int
-compare_fields(const void *left, const void *right)
+compare_fields(const void *a, const void *b)
 {
-	const JsonbValue *a = &((const Field *) left)->key;
-	const JsonbValue *b = &((const Field *) right)->key;
-
-	if (a->val.string.len != b->val.string.len)
-		return a->val.string.len - b->val.string.len;
-	return memcmp(a->val.string.val, b->val.string.val, a->val.string.len);
+	return json_key_compare(&((const Field *) a)->key,
+							&((const Field *) b)->key);
 }
 
 static JsonPlan *
@@ -61,17 +57,6 @@ make_plan(Feed *feed, const StreamTable *table)
 	qsort(plan->fields, plan->nfields, sizeof(Field), compare_fields);
 	MemoryContextSwitchTo(old);
 	return plan;
-}
-
-/* JsonbValueToJsonb() takes no finished jsonb inside an object. */
-static void
-unpack(JsonbValue *value)
-{
-	JsonbParseState *state = NULL;
-
-	pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
-	pushJsonbValue(&state, WJB_ELEM, value);
-	*value = pushJsonbValue(&state, WJB_END_ARRAY, NULL)->val.array.elems[0];
 }
 
 static bool
@@ -111,7 +96,7 @@ read_after(const Change *change, const Field *field, JsonbValue *value)
 	if (cell->state != CELL_JSON_DIFF || !has_old_value(change, field))
 		return read_cell(field, cell, value);
 	old = convert(field->converter, &change->before[field->column], &isnull);
-	JsonbToJsonbValue(
+	jsonb_to_tree(
 		DatumGetJsonbP(convert_json_diff(field->converter, cell, old)), value);
 	return true;
 }
@@ -123,7 +108,7 @@ read_diff(const Change *change, const Field *field, JsonbValue *value)
 
 	if (cell->state != CELL_JSON_DIFF || has_old_value(change, field))
 		return false;
-	JsonbToJsonbValue(describe_json_diff(field->converter, cell), value);
+	jsonb_to_tree(describe_json_diff(field->converter, cell), value);
 	return true;
 }
 
@@ -138,8 +123,7 @@ make_object(const JsonPlan *plan, const Change *change, FieldReader read)
 
 		if (!read(change, &plan->fields[i], &pair->value))
 			continue;
-		if (pair->value.type == jbvBinary)
-			unpack(&pair->value);
+
 		pair->key = plan->fields[i].key;
 		count++;
 	}

@@ -8,6 +8,7 @@
 #include "base/gtid.h"
 #include "codec/offset.h"
 #include "stream/events.h"
+#include "stream/retained.h"
 
 typedef struct Boundary
 {

@@ -179,16 +179,8 @@ read_gtid(Cursor *cursor, const LogEvent *event)
 				"a transaction that begins inside another");
 	check(cursor, gtid_event_parse(&event->event, &parsed, &cursor->failure));
 
-	group->has_gtid = parsed.kind != GTID_EVENT_ANONYMOUS;
-	if (group->has_gtid)
-	{
-		group->gtid = (Gtid){.is_mariadb = parsed.kind == GTID_EVENT_MARIADB,
-							 .number = parsed.number,
-							 .domain = parsed.domain,
-							 .server_id = parsed.server_id};
-		memcpy(group->gtid.uuid, parsed.uuid, GTID_UUID_SIZE);
-		memcpy(group->gtid.tag, parsed.tag, GTID_TAG_SIZE);
-	}
+	group->has_gtid = !parsed.is_anonymous;
+	group->gtid = parsed.gtid;
 	if (cursor->boundary.done != NULL)
 		group->is_done = gtid_filter_excludes(
 			&cursor->boundary, group->has_gtid ? &group->gtid : NULL);
@@ -196,7 +188,7 @@ read_gtid(Cursor *cursor, const LogEvent *event)
 		group->commit_time = timestamp_from_unix(parsed.commit_time);
 	group->is_xa = parsed.xa_prepared;
 	cursor->alter_phase = parsed.alter_phase;
-	cursor->state = parsed.kind == GTID_EVENT_MARIADB && !parsed.standalone
+	cursor->state = parsed.gtid.is_mariadb && !parsed.standalone
 						? IN_TRANSACTION
 						: BEFORE_STATEMENT;
 }

@@ -433,8 +433,7 @@ free_payload_reader(void *arg)
 {
 	EventReader *reader = arg;
 
-	if (reader->payload != NULL)
-		payload_reader_free(reader->payload);
+	payload_reader_free(reader->payload);
 }
 
 EventReader *

@@ -21,7 +21,6 @@
 #include "stream/boundary.h"
 #include "stream/history_internal.h"
 #include "stream/history_present.h"
-#include "stream/retained.h"
 
 /* A scan, with its connection, costs as much as reading so many tables. */
 #define TABLES_PER_SCAN 50

@@ -10,7 +10,6 @@
 #include "datatype/timestamp.h"
 
 #include "stream/boundary.h"
-#include "stream/retained.h"
 
 extern Boundary seek_file_start(Source *source, const RetainedLog *log,
 								int file);

@@ -16,7 +16,6 @@
 #include "glue.h"
 #include "stream/landmarks.h"
 #include "stream/xa.h"
-#include "stream/retained.h"
 
 /* Both are below the size at which a spool takes to its file. */
 #define KEPT_SIZE (1024 * 1024)

@@ -21,7 +21,6 @@ typedef struct Collation
 
 /* These give NULL if the server has no such collation or charset. */
 extern const Collation *collation_by_id(Source *source, uint32 id);
-extern const Collation *collation_by_name(Source *source, const char *name);
 extern const Collation *default_collation(Source *source, const char *charset);
 
 typedef struct Charset Charset;
@@ -43,8 +42,7 @@ extern const Charset *charset_lookup(Source *source, const char *name);
 extern Utf8 charset_decode(const Charset *charset, const uint8 *bytes,
 						   size_t length);
 
-/* Both in one: a palloc'd string with a NUL after it.  utf8_length may be NULL.
- */
+/* Both in one: palloc'd, with a NUL after it.  utf8_length may be NULL. */
 extern char *charset_to_utf8(Source *source, const char *charset,
 							 const void *bytes, size_t length,
 							 size_t *utf8_length);

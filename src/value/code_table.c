@@ -118,27 +118,21 @@ candidates_query(const char *charset, int size)
 	return sql.data;
 }
 
-static bool
-same_bytes(const Cell *a, const Cell *b)
-{
-	return a->state == CELL_VALUE && b->state == CELL_VALUE &&
-		   a->length == b->length && memcmp(a->data, b->data, a->length) == 0;
-}
-
 static void
 add_code(CodeTable *table, const Cell *row, int size)
 {
 	uint32 point;
 	int index;
 
-	if (row[0].length != (size_t) size || !same_bytes(&row[0], &row[1]) ||
-		row[2].state != CELL_VALUE || row[2].length != sizeof(point))
+	if (row[0].state != CELL_VALUE || row[0].length != (size_t) size ||
+		!same_cell(&row[0], &row[1]) || row[2].state != CELL_VALUE ||
+		row[2].length != sizeof(point))
 		return;
 	point = load_be(row[2].data, sizeof(point)) & CODE_POINT_MASK;
 	index = entry_index(row[0].data, size);
 	if (index >= 0)
 		table->entries[index] = CODE_VALID | point;
-	if (point < BASIC_PLANE_SIZE && same_bytes(&row[0], &row[3]))
+	if (point < BASIC_PLANE_SIZE && same_cell(&row[0], &row[3]))
 		table->codes[point] = load_be(row[0].data, size);
 }
 

@@ -13,9 +13,7 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
-#include "common/shortest_dec.h"
 #include "executor/executor.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
@@ -350,17 +348,12 @@ raise_inexact(const Converter *converter, Oid type, Datum value)
 {
 	Oid output;
 	bool is_varlena;
-	char *printed;
-	int length;
-	int shown;
 
 	getTypeOutputInfo(type, &output, &is_varlena);
-	printed = OidOutputFunctionCall(output, value);
-	length = (int) strlen(printed);
-	shown = pg_mbcliplen(printed, length, SHOWN_VALUE_BYTES);
 	raise_misfit(
 		converter, ERRCODE_DATA_EXCEPTION,
-		psprintf("\"%.*s%s\"", shown, printed, shown < length ? "..." : ""));
+		psprintf("\"%s\"", abbreviate(OidOutputFunctionCall(output, value),
+									  SHOWN_VALUE_BYTES)));
 }
 
 static Datum

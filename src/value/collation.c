@@ -112,21 +112,6 @@ collation_by_id(Source *source, uint32 id)
 }
 
 const Collation *
-collation_by_name(Source *source, const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, server_collations(source))
-	{
-		const Collation *collation = lfirst(cell);
-
-		if (pg_strcasecmp(collation->name, name) == 0)
-			return collation;
-	}
-	return NULL;
-}
-
-const Collation *
 default_collation(Source *source, const char *charset)
 {
 	ListCell *cell;

@@ -74,6 +74,12 @@ extern Jsonb *describe_json_diff(Converter *converter, const Cell *cell);
 extern void convert_to_jsonb(Converter *converter, const Cell *cell,
 							 JsonbValue *result);
 
+/* Such a tree of a jsonb, into which its scalars point. */
+extern void jsonb_to_tree(Jsonb *jsonb, JsonbValue *tree);
+
+/* The order of keys in a jsonb object. */
+extern int json_key_compare(const JsonbValue *a, const JsonbValue *b);
+
 /* What a query must select to get the column in FORMAT_RESULT. */
 extern void append_column_expression(StringInfo sql, const TableColumn *column);
 

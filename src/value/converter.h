@@ -97,10 +97,8 @@ extern void json_decode(Converter *converter, const uint8 *data, size_t length,
 extern Jsonb *json_parse(Converter *converter, const char *data, size_t length);
 extern JsonbValue jsonb_string_value(Converter *converter, const void *utf8,
 									 size_t length);
-extern int json_key_compare(const JsonbValue *a, const JsonbValue *b);
 
 /* to_jsonb.c */
-extern void jsonb_to_tree(Jsonb *jsonb, JsonbValue *tree);
 extern void datum_to_tree(Datum value, Oid type, JsonbValue *tree);
 
 /* coerce.c; the first gives NULL if the reader does it all */

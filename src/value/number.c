@@ -362,8 +362,8 @@ read_bits(Converter *converter, const Cell *cell, bool *isnull)
 	VARBITLEN(bits) = width;
 	for (int at = width - 1; value.magnitude != 0; at--, value.magnitude >>= 1)
 		if (value.magnitude & 1)
-			VARBITS(bits)
-	[at / BITS_PER_BYTE] |= HIGHBIT >> (at % BITS_PER_BYTE);
+			bits->bit_dat[at / BITS_PER_BYTE] |=
+				HIGHBIT >> (at % BITS_PER_BYTE);
 	return VarBitPGetDatum(bits);
 }
 

@@ -137,7 +137,6 @@ iterate_value(JsonbIterator **iterator, JsonbValue *tree)
 	}
 }
 
-/* The tree's scalars point into the jsonb. */
 void
 jsonb_to_tree(Jsonb *jsonb, JsonbValue *tree)
 {

@@ -11,7 +11,6 @@
 #include "catalog/table_state.h"
 #include "stream/boundary.h"
 #include "worker/jump.h"
-#include "stream/retained.h"
 
 /* A copy under way has counted on seeing every change since it began. */
 static void

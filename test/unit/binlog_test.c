@@ -121,29 +121,21 @@ check_format(const Fixture *fixture, const LogFormat *format)
 			 format->version / 100 % 100);
 	CHECK_INT(format->is_mariadb, strcmp(fixture->flavor, "mariadb") == 0);
 	CHECK_CONTAINS(version, format->is_mariadb ? "10.11" : fixture->flavor);
-	CHECK(!format->server_started);
 }
 
-/* From 8.0 on, a GTID event tells where the next one or the file's end is. */
+/* It is this server's time, also where a script set the original one. */
 static void
-check_transaction_length(const Event *event, Reader rest,
-						 const LogFormat *format)
+check_commit_time(const Event *event, const LogFormat *format)
 {
 	GtidEvent gtid;
 	Failure failure;
 
 	CHECK(gtid_event_parse(event, &gtid, &failure));
 	if (format->is_mariadb || format->version < 80000)
-	{
-		CHECK(gtid.transaction_length == 0 && gtid.commit_time == 0);
-		return;
-	}
-
-	CHECK(gtid.commit_time / 1000000 >= format->created);
-	CHECK(gtid.commit_time / 1000000 < format->created + 600);
-	CHECK(read_bytes(&rest, gtid.transaction_length - event->size) != NULL);
-	rest = next_event(&rest);
-	CHECK(event_split(rest.next, rest.left, false, &(Event){0}, &failure));
+		CHECK(gtid.commit_time == 0);
+	else
+		CHECK(gtid.commit_time / 1000000 >= format->created &&
+			  gtid.commit_time / 1000000 < format->created + 600);
 }
 
 /* Every byte is under the checksum, apart from the flag of an open file. */
@@ -271,7 +263,7 @@ check_fixture(Fixture *fixture)
 		if (log.format.has_checksums && !fixture->undamaged)
 			check_checksum_covers(bytes, &event);
 		if (event_class(&event) == CLASS_GTID)
-			check_transaction_length(&event, fixture->events, &log.format);
+			check_commit_time(&event, &log.format);
 		position += event.size;
 		CHECK_INT(event.end_pos, position);
 	}

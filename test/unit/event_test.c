@@ -62,8 +62,7 @@ reading_of_packet(const char *hex)
 	return reading_of(event);
 }
 
-/* The packets are from MySQL 8.4 and MariaDB 10.11, at the end of their logs.
- */
+/* The packet is the one that opens a real dump. */
 static void
 test_dump_events(void)
 {
@@ -71,19 +70,6 @@ test_dump_events(void)
 				  "0000000004010000002f0000000000000020009e00000000000000"
 				  "6d7973716c2d62696e2e303030303031f9744851"),
 			  "ROTATE mysql-bin.000001:158\n");
-	CHECK_STR(reading_of_packet("000000001b0100000027000000480100000000"
-								"6d7973716c2d62696e2e303030303031e85e9b55"),
-			  "HEARTBEAT mysql-bin.000001:328\n");
-	CHECK_STR(
-		reading_of_packet("0000000029010000002d0000009e00000000000110"
-						  "6d7973716c2d62696e2e30303030303102019e00e75dd5fc"),
-		"HEARTBEAT mysql-bin.000001:158\n");
-
-	CHECK_STR(READING(EVENT_HEARTBEAT, "0500000001000000 622e31"),
-			  "HEARTBEAT b.1:4294967301\n");
-	CHECK_STR(READING(EVENT_HEARTBEAT_V2, "0103622e31 0209fe0500000001000000"),
-			  "HEARTBEAT b.1:4294967301\n");
-	CHECK_CONTAINS(READING(EVENT_HEARTBEAT_V2, "02019e00"), "corrupt");
 	CHECK_CONTAINS(READING(EVENT_ROTATE, "0400000000000000"), "corrupt");
 	CHECK_CONTAINS(READING(EVENT_ROTATE, "0400000000000000 620031"), "corrupt");
 }
@@ -270,8 +256,8 @@ test_transactions(void)
 	/* In a group commit, the group's number comes before the XA id. */
 	CHECK_STR(READING(EVENT_MARIADB_GTID,
 					  "0900000000000000 01000000 42 "
-					  "ffffffffffffffff 07000000 01 01 6162"),
-			  "GTID 1-0-9 prepares 'a', 'b', 7\n");
+					  "ffffffffffffffff 07000000 01 01 6162 04"),
+			  "GTID 1-0-9 prepares (commit)\n");
 	CHECK_CONTAINS(
 		READING(EVENT_XA_PREPARE, "00 01000000 ffffffff 02000000 61"),
 		"corrupt");

@@ -80,7 +80,7 @@ static void
 check_nines(int whole, int scale)
 {
 	char nines[DECIMAL_MAX_DIGITS];
-	char expected[DECIMAL_TEXT_SIZE];
+	char expected[DECIMAL_MAX_DIGITS + sizeof("-0.")];
 	uint8_t bytes[40];
 	uint8_t *end = put_nines(bytes, whole % 9);
 

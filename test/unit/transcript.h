@@ -57,56 +57,21 @@ alter_phase_text(AlterPhase phase)
 	return texts[phase];
 }
 
-static inline void
-put_mariadb_gtid(Output *out, const GtidEvent *gtid)
-{
-	put(out, "%u-%u-%" PRIu64 "%s%s%s", gtid->domain, gtid->server_id,
-		gtid->number, gtid->standalone ? " standalone" : "",
-		gtid->is_ddl ? " ddl" : "", alter_phase_text(gtid->alter_phase));
-	if (gtid->xa_prepared || gtid->xa_completed)
-	{
-		put(out, gtid->xa_prepared ? " prepares " : " completes ");
-		put_xa_id(out, &gtid->xa);
-	}
-}
-
 static inline bool
 transcribe_gtid(Transcript *log, const Event *event)
 {
 	Output *out = &log->out;
-	GtidEvent gtid;
+	char text[GTID_TEXT_SIZE];
+	GtidEvent parsed;
 
-	if (!gtid_event_parse(event, &gtid, &out->failure))
+	if (!gtid_event_parse(event, &parsed, &out->failure))
 		return false;
-	if (!(log->show & SHOW_TRANSACTIONS))
-		return true;
-
-	put(out, "GTID ");
-	if (gtid.kind == GTID_EVENT_MARIADB)
-		put_mariadb_gtid(out, &gtid);
-	else if (gtid.kind == GTID_EVENT_ANONYMOUS)
-		put(out, "ANONYMOUS");
-	else
-	{
-		put_hex(out, gtid.uuid, sizeof(gtid.uuid));
-		put(out, "%s%s:%" PRIu64, gtid.tag[0] ? ":" : "", gtid.tag,
-			gtid.number);
-	}
-	if (gtid.original_commit_time != gtid.commit_time)
-		put(out, " first committed at %" PRId64, gtid.original_commit_time);
-	put(out, "\n");
-	return true;
-}
-
-static inline bool
-transcribe_commit(Transcript *log, const Event *event)
-{
-	uint64_t xid;
-
-	if (!xid_parse(event, &xid, &log->out.failure))
-		return false;
+	gtid_print(&parsed.gtid, text);
 	if (log->show & SHOW_TRANSACTIONS)
-		put(&log->out, "COMMIT\n");
+		put(out, "GTID %s%s%s%s\n", parsed.is_anonymous ? "ANONYMOUS" : text,
+			parsed.standalone ? " standalone" : "",
+			parsed.xa_prepared ? " prepares" : "",
+			alter_phase_text(parsed.alter_phase));
 	return true;
 }
 
@@ -232,8 +197,6 @@ put_column(Output *out, const LoggedColumn *column)
 		put(out, "(%u,%d)", column->length, column->scale);
 	else if (column->length != 0 || column->scale != 0)
 		put(out, "(%u)", column->length + column->scale);
-	else if (column->geometry_type != 0)
-		put(out, "(%d)", column->geometry_type);
 
 	for (int i = 0; i < column->nlabels; i++)
 	{
@@ -247,7 +210,6 @@ put_column(Output *out, const LoggedColumn *column)
 		column->nullable ? "" : " NOT NULL");
 	if (column->collation != 0)
 		put(out, " COLLATE %u", column->collation);
-	put(out, column->invisible ? " INVISIBLE" : "");
 }
 
 static inline void
@@ -267,8 +229,7 @@ put_map(Output *out, const TableMap *map)
 		if (map->key_parts[i].prefix != 0)
 			put(out, "(%u)", map->key_parts[i].prefix);
 	}
-	put(out, ")%s%s\n", map->has_generated_key ? " generated" : "",
-		map->has_triggers ? " with triggers" : "");
+	put(out, ")\n");
 }
 
 /* With no definitions at hand, a column named t3 has three digits. */
@@ -402,17 +363,14 @@ transcribe_payload(Transcript *log, const Event *event)
 }
 
 static inline bool
-transcribe_position(Transcript *log, const Event *event)
+transcribe_rotate(Transcript *log, const Event *event)
 {
-	bool is_rotate = event_class(event) == CLASS_ROTATE;
-	Position position;
+	Position next;
 
-	if (!(is_rotate ? rotate_parse : heartbeat_parse)(event, &position,
-													  &log->out.failure))
+	if (!rotate_parse(event, &next, &log->out.failure))
 		return false;
 	if (log->show & SHOW_FILES)
-		put(&log->out, "%s " POSITION_FORMAT "\n",
-			is_rotate ? "ROTATE" : "HEARTBEAT", POSITION_ARGS(&position));
+		put(&log->out, "ROTATE " POSITION_FORMAT "\n", POSITION_ARGS(&next));
 	return true;
 }
 
@@ -437,8 +395,7 @@ transcribe(Transcript *log, const Event *event)
 		case CLASS_FORMAT:
 			return format_parse(event, &log->format, &log->out.failure);
 		case CLASS_ROTATE:
-		case CLASS_HEARTBEAT:
-			return transcribe_position(log, event);
+			return transcribe_rotate(log, event);
 		case CLASS_INCIDENT:
 			return transcribe_incident(&log->out, event);
 		case CLASS_GTID:
@@ -446,7 +403,9 @@ transcribe(Transcript *log, const Event *event)
 		case CLASS_QUERY:
 			return transcribe_query(log, event);
 		case CLASS_XID:
-			return transcribe_commit(log, event);
+			if (log->show & SHOW_TRANSACTIONS)
+				put(&log->out, "COMMIT\n");
+			return true;
 		case CLASS_XA_PREPARE:
 			return transcribe_xa_prepare(&log->out, event);
 		case CLASS_TABLE_MAP:
@@ -455,6 +414,7 @@ transcribe(Transcript *log, const Event *event)
 			return transcribe_rows(log, event);
 		case CLASS_PAYLOAD:
 			return transcribe_payload(log, event);
+		case CLASS_HEARTBEAT:
 		case CLASS_GTID_STATE:
 		case CLASS_IGNORABLE:
 			return true;

@@ -107,14 +107,30 @@ put_string(Output *out, const void *bytes, size_t length, char quote)
 	put(out, "'");
 }
 
+/* The digit that counts 10^exponent. */
+static inline int
+digit_at(const Decimal *decimal, int exponent)
+{
+	static const int powers[] = {1, 10, 100, 1000};
+	int place = (exponent % 4 + 4) % 4;
+	int group = decimal->weight - (exponent - place) / 4;
+
+	if (group < 0 || group >= decimal->ndigits)
+		return 0;
+	return decimal->digits[group] / powers[place] % 10;
+}
+
 static inline void
 put_decimal(Output *out, const Decimal *decimal)
 {
-	char text[DECIMAL_TEXT_SIZE];
-	size_t length = decimal_format(decimal, text);
+	int exponent = decimal->weight < 0 ? 0 : 4 * decimal->weight + 3;
 
-	CHECK_INT(length, strlen(text));
-	put(out, "%s", text);
+	while (exponent > 0 && digit_at(decimal, exponent) == 0)
+		exponent--;
+	put(out, decimal->negative ? "-" : "");
+	for (; exponent >= -decimal->scale; exponent--)
+		put(out, "%s%d", exponent == -1 ? "." : "",
+			digit_at(decimal, exponent));
 }
 
 static inline void
