@@ -74,8 +74,7 @@ describe_columns(Census *census, const Layout *layout)
 		if (column->in_key)
 			append_item(keys, psprintf("t.%s", name));
 
-		/* A FLOAT comes as a double, which may be too long to read as a real.
-		 */
+		/* A FLOAT comes as a double, which a real may refuse to read. */
 		append_item(typed,
 					psprintf("unnest($%d)%s::%s AS %s",
 							 list_length(census->witnesses) + 1,

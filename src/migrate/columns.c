@@ -82,8 +82,7 @@ plan_default(Cutover *cutover, const CutTable *table, const CutColumn *column)
 				   "It is an expression, or a value that does not exist here.");
 }
 
-/* MySQL's counter is past the ids of deleted rows too, and each shard has one.
- */
+/* Each shard's counter is past the ids of its deleted rows too. */
 static char *
 next_id(Cutover *cutover, const CutTable *table, const CutColumn *column)
 {

@@ -9,7 +9,7 @@
  *
  * A row that is missing leaves no such trace: it may have been deleted since it
  * was read.  Nor does a row on another server.  Unless the log stood still,
- *such a finding counts only once it has come out the same in several rounds.
+ * those findings count only once they have been the same in several rounds.
  */
 #include "postgres.h"
 
@@ -158,8 +158,7 @@ table_is_unchanged(const Census *census)
 				  definition_to_json(before->shape)) == 0;
 }
 
-/* Keeps those of the findings that come out the same from the latest reading.
- */
+/* Keeps the findings that come out the same from the latest reading. */
 static void
 keep_repeated(Comparison *c, const char *condition)
 {

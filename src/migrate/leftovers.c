@@ -42,8 +42,7 @@ leave(Cutover *cutover, const char *object, const char *kind,
 	cutover->steps = lappend(cutover->steps, step);
 }
 
-/* Routines show by a global SELECT; the others by a grant on the database too.
- */
+/* Routines show by a global SELECT; the others by a database's grant too. */
 static bool
 account_has(Connection *connection, const char *privilege, const char *database)
 {

@@ -35,7 +35,6 @@ typedef struct Verification
 	ReturnSetInfo *result;
 	bool repair;
 	List *damaged; /* Comparisons */
-
 } Verification;
 
 static bool
