@@ -280,6 +280,7 @@ def test_everyday_changes_need_no_copy(mysql, checker, clauses):
     assert checker.run(f"ALTER TABLE t {clauses}")["rows_unknown"] is None
 
 
+@pytest.mark.servers("5.7", "8.4", "mariadb")
 def test_sakila(mysql_server):
     folder = scripts.sakila_folder() or pytest.skip("SAKILA_DIR is not set")
     (path,) = folder.glob("sakila*schema.sql")

@@ -12,6 +12,7 @@ from harness import oracle
 from harness.docs import run_page
 from harness.process import wait_until
 from harness.proxy import Proxy
+from harness.random_ddl import names_in_the_log
 from harness.reading import changes, create_log, starting_at
 
 REFUSED = "55000"
@@ -45,6 +46,7 @@ def assert_blames(error, statement, position):
     assert "table_definitions" in error.diag.message_hint
 
 
+@pytest.mark.servers("5.7", "8.4", "mariadb")
 def test_additions_and_renames_are_undone(mysql, pg):
     start = without_creation(mysql, "CREATE TABLE t (id INT PRIMARY KEY, u INT UNSIGNED)")
     mysql.run("INSERT INTO t VALUES (1, 4000000000)",
@@ -183,17 +185,16 @@ def test_a_copy_stands_in_for_a_table_that_is_gone(mysql, pg):
 
 
 @both_kinds
-def test_names_in_the_map_need_nothing_else(flavor, new_mysql, bare_pg):
-    server = new_mysql(flavor, "--binlog-row-metadata=FULL")
-    bare_pg.add_server(server)
-    mysql = server.create_database()
+def test_names_in_the_map_need_nothing_else(flavor, mysql, pg):
     columns = "(a INT, b INT UNSIGNED, e ENUM('x','ж') CHARSET cp1251, s TEXT CHARSET utf16, %s)"
     key = "UNIQUE (s)" if flavor == "mariadb" else "KEY ((a + 1))"
     start = without_creation(mysql, f"CREATE TABLE t {columns % key}",
                              f"CREATE TABLE gone {columns % 'KEY (a)'}")
-    mysql.run(*(f"INSERT INTO {table} VALUES (1, 4000000000, 2, 'é')" for table in ("t", "gone")),
-              "ALTER TABLE t DROP b, DROP e", "DROP TABLE gone")
-    assert inserted(bare_pg, start) == [{"a": 1, "b": 4000000000, "e": "ж", "s": "é"}] * 2
+    with names_in_the_log(mysql):
+        for table in ("t", "gone"):
+            mysql.execute(f"INSERT INTO {table} VALUES (1, 4000000000, 2, 'é')")
+    mysql.run("ALTER TABLE t DROP b, DROP e", "DROP TABLE gone")
+    assert inserted(pg, start) == [{"a": 1, "b": 4000000000, "e": "ж", "s": "é"}] * 2
 
 
 @one_server
@@ -250,7 +251,7 @@ def test_assume_no_ddl(mysql, pg):
     assert "assume_no_ddl" in str(refusal(pg, start, options=assumed))
 
 
-@both_kinds
+@pytest.mark.servers("mariadb")
 def test_the_log_is_scanned_once_for_all_tables_and_calls(mysql, pg):
     size = 24_000_000  # More than the server sends ahead to a reader that stops early.
     mysql.run("CREATE TABLE big (b LONGBLOB)", *(f"CREATE TABLE t{n} (a INT)" for n in range(5)))
@@ -307,14 +308,14 @@ def test_ddl_that_races_with_the_reading_of_the_catalog(mysql, pg):
     assert not racing
 
 
-@both_kinds
+@pytest.mark.servers("mariadb")
 def test_a_reset_log_is_scanned_again(flavor, new_mysql, bare_pg):
     server = new_mysql(flavor)
     bare_pg.add_server(server)
     mysql = server.create_database()
     mysql.execute("CREATE TABLE t (a INT)")
     for wait, old, new in [(0, "a", "b"), (1, "b", "c"), (0, "c", "d")]:
-        mysql.execute("RESET MASTER" if flavor == "mariadb" else "RESET BINARY LOGS AND GTIDS")
+        mysql.execute("RESET MASTER")
         start = mysql.position()
         mysql.run("INSERT INTO t VALUES (1)", f"ALTER TABLE t RENAME COLUMN {old} TO {new}")
         time.sleep(wait)

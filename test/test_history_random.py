@@ -20,7 +20,7 @@ from harness import oracle
 from harness.mysql import Position
 from harness.postgres import quote
 from harness.process import wait_until
-from harness.random_ddl import FAMILIES, RandomDDL
+from harness.random_ddl import FAMILIES, RandomDDL, names_in_the_log
 from harness.reading import PLACE, create_log, starting_at
 
 SEEDS = range(int(os.environ.get("HISTORY_RUNS", "1")))
@@ -209,12 +209,8 @@ def test_additions_and_renames_are_never_refused(mysql, pg, seed):
 @pytest.mark.servers("8.4", "mariadb")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_never_refused_with_names_in_the_log(mysql, pg, seed):
-    default = mysql.scalar("SELECT @@binlog_row_metadata")
-    mysql.execute("SET GLOBAL binlog_row_metadata = FULL")
-    try:
+    with names_in_the_log(mysql):
         run = Run(mysql, pg, f"{seed} full", hide_create=True)
-    finally:
-        mysql.execute("SET GLOBAL binlog_row_metadata = %s", (default,))
 
     # MariaDB logs a BINARY(4) as it does an INET4.
     assert [error for _, error in run.read_all()

@@ -5,8 +5,9 @@ Statements are made up from what information_schema says now, with little care f
 are valid: the server is the judge, and one that it refuses is replaced by another.
 """
 
+import contextlib
 import random
-from typing import Callable, NamedTuple, Optional, Sequence
+from typing import Callable, Iterator, NamedTuple, Optional, Sequence
 
 import pymysql
 
@@ -72,6 +73,17 @@ KEY_NAMES = ["k1", "k2", "k3", "a", "a_2"]
 CLAUSES = ("add", "drop", "rename", "modify", "change", "move", "default", "key", "drop_key",
            "foreign_key", "charset", "option")
 STATEMENTS = ("alter", "create", "like", "drop_table", "rename_table", "swap", "truncate", "index")
+
+
+@contextlib.contextmanager
+def names_in_the_log(session: MySQLSession) -> Iterator[None]:
+    """Has a shared server log its table maps in full, for the writes inside."""
+    default = session.scalar("SELECT @@binlog_row_metadata")
+    session.execute("SET GLOBAL binlog_row_metadata = FULL")
+    try:
+        yield
+    finally:
+        session.execute("SET GLOBAL binlog_row_metadata = %s", (default,))
 
 
 class Column(NamedTuple):
