@@ -5,6 +5,8 @@ import pytest
 
 from harness.log import insert, inserted, reset_log
 from harness.oracle import assert_copied
+from harness.proxy import Proxy
+from harness.syncing import command
 
 pytestmark = pytest.mark.servers("8.4", "mariadb")
 
@@ -42,13 +44,22 @@ def local_ids(pg, database):
     return [number for (number,) in pg.query(f"SELECT id FROM {database.name}.t ORDER BY id")]
 
 
-def test_a_subscription_follows_a_promoted_replica(flavor, new_mysql, bare_pg):
-    pg = bare_pg
+@pytest.fixture
+def pair(flavor, new_mysql):
+    """A source, its replica, and an address that leads to the source."""
     source, replica = new_mysql(flavor, gtids=True), new_mysql(flavor, gtids=True)
     replica.replicate_from(source)
+    with Proxy(source) as address:
+        yield source, replica, address
+
+
+def test_a_subscription_follows_a_promoted_replica(pair, bare_pg):
+    """Nobody touches the subscription or its server."""
+    pg = bare_pg
+    source, replica, address = pair
     database = create_ledger(source)
     insert(database, 1)
-    pg.add_server(source)
+    pg.add_server(address)
     pg.subscribe(database)
 
     insert(database, 2)
@@ -58,7 +69,7 @@ def test_a_subscription_follows_a_promoted_replica(flavor, new_mysql, bare_pg):
     pending.run("XA START 'x'", "INSERT INTO t VALUES (3, 3)", "XA END 'x'", "XA PREPARE 'x'")
     insert(database, 4)
     pg.wait_for_sync()
-    pause(pg)
+    address.stall()
 
     pending.execute("XA COMMIT 'x'")
     database.execute("ALTER TABLE t CHANGE v w INT")
@@ -70,8 +81,9 @@ def test_a_subscription_follows_a_promoted_replica(flavor, new_mysql, bare_pg):
     database.reconnect()
     insert(database, 6)
 
-    lead_to(pg, replica)
-    resume(pg)
+    address.target = replica
+    address.cut()
+    address.resume()
     pg.wait_for_sync()
     insert(database, 7)
     pg.wait_for_sync()
@@ -79,6 +91,18 @@ def test_a_subscription_follows_a_promoted_replica(flavor, new_mysql, bare_pg):
     assert_copied(database, pg)
     assert pg.table_status()["t"]["copies"] == 1
     assert pg.status()["gtid_set"] == database.gtid_set()
+
+    # Starts by GTID set work on the new source, for a new subscription and for an old one.
+    pause(pg)
+    insert(database, 8)
+    executed = database.gtid_set()
+    insert(database, 9)
+    pg.subscribe(database, "late", target_schema="late", gtid_set=executed)
+    assert pg.query("SELECT id FROM late.t") == [(9,)]
+    command(pg, "set_position", gtid_set=executed)
+    resume(pg)
+    pg.wait_for_sync()
+    assert local_ids(pg, database) == [1, 2, 3, 4, 5, 6, 7, 9]
 
 
 def test_a_slot_waits_for_a_replica_that_lags(flavor, new_mysql, bare_pg):

@@ -104,8 +104,10 @@ class Faults:
         self.full_disk_flag = full_disk_flag
 
     def deck(self):
-        return [self.kill_mysql, *3 * [self.kill_worker, self.kill_postgres, self.kill_dump_thread,
-                                       self.stall, self.half_open, self.fill_disk], *6 * [self.cut]]
+        """Those that take a timeout or a long restart come less often."""
+        return [self.kill_mysql, *2 * [self.stall, self.half_open],
+                *4 * [self.kill_worker, self.kill_postgres, self.kill_dump_thread, self.cut,
+                      self.fill_disk]]
 
     def status(self):
         """Without the columns that ask the source."""

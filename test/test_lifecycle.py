@@ -328,6 +328,20 @@ def test_a_purged_position(mysql, pg, t, policy):
     assert_in_sync(mysql, pg, copies=2)
 
 
+def test_starts_by_time(mysql, pg, t):
+    since = pg.scalar("SELECT clock_timestamp()")
+    insert(mysql, 2)
+    pg.subscribe(mysql, since=since)
+    command(pg, "pause_subscription")
+    insert(mysql, 3)
+    since = pg.scalar("SELECT clock_timestamp()")
+    insert(mysql, 4)
+    command(pg, "set_position", since=since)
+    command(pg, "resume_subscription")
+    pg.wait_for_sync()
+    assert ids(pg, t) == [2, 4]
+
+
 def test_the_offset_keeps_up_while_only_other_tables_change(mysql, pg, t):
     mysql.execute("CREATE TABLE quiet (id INT PRIMARY KEY)")
     pg.subscribe([f"{mysql.name}.quiet"])

@@ -53,7 +53,6 @@ def wait_for_activity(pg, words):
                       what=f"the worker to be {words}")
 
 
-@pytest.mark.servers("8.4", "mariadb")
 def test_no_lag_when_all_is_applied(mysql, pg, t):
     pg.subscribe(mysql)
     insert(mysql, 2)

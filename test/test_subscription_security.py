@@ -315,7 +315,6 @@ def test_a_definition_that_another_role_supplied_is_not_believed(mysql, pg, role
     assert "cannot tell which columns" in pg.error(read, start).pgerror
 
 
-@pytest.mark.servers("8.4", "mariadb")
 def test_names_and_values_are_never_run(mysql, pg):
     """Each quote of either side, in tables, columns, keys, defaults, labels and key values."""
     odd = "'\"`\\$$%s); DROP TABLE canary; --"
