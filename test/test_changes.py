@@ -197,12 +197,13 @@ def test_check_source_finds_each_missing_grant(mysql, pg):
 
 
 @pytest.mark.servers("mariadb")
-def test_check_source_finds_wrong_settings(flavor, new_mysql, bare_pg):
+def test_a_server_without_a_log(flavor, new_mysql, bare_pg):
     server = new_mysql(flavor, "--binlog-format=MIXED", log_bin=False)
     bare_pg.add_server(server)
     assert failed_checks(bare_pg) == ["log_bin", "binlog_format"]
-    server.restart("--log-bin=log", "--binlog-format=ROW", "--binlog-ignore-db=shop")
-    assert failed_checks(bare_pg) == ["binlog filters"]
+    for function in ("current_position", "changes"):
+        error = bare_pg.error(f"SELECT mysql_cdc.{function}('source')")
+        assert (error.pgcode, "log_bin" in error.diag.message_hint) == ("55000", True)
 
 
 @pytest.mark.servers("mariadb")
@@ -213,6 +214,7 @@ def test_a_database_that_is_not_logged(flavor, new_mysql, bare_pg, option):
     for name in ("shop", "shop2"):
         with server.create_database(name) as mysql:
             mysql.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)")
+    assert failed_checks(bare_pg) == ["binlog filters"]
     for tables, warned in [(["shop.t"], True), (None, True), (["shop2.*"], False)]:
         changes(bare_pg, tables=tables)
         assert ['database "shop"' in warning for warning in warnings(bare_pg)] == [True] * warned

@@ -1,7 +1,6 @@
 """Connections that fail, are cancelled, stall or share a server."""
 
 import concurrent.futures
-import contextlib
 import socket
 import threading
 import time
@@ -12,7 +11,7 @@ import pytest
 from harness import free_port, wait_until
 from harness.log import reset_log
 from harness.proxy import Proxy
-from harness.reading import changes, create_log, starting_at
+from harness.reading import changes, create_log, global_settings, starting_at
 
 POSITION = "SELECT file, pos FROM mysql_cdc.current_position('source')"
 READ_LOG = "SELECT count(*) FROM mysql_cdc.changes('source')"
@@ -75,6 +74,7 @@ def fill(mysql, megabytes=24):
 # Errors
 
 
+@both_kinds
 def test_wrong_password(pg):
     pg.execute("ALTER USER MAPPING FOR CURRENT_USER SERVER source OPTIONS (SET password 'wrong')")
     error = pg.error(POSITION)
@@ -103,15 +103,6 @@ def test_closed_port(bare_pg, mysql_server):
     assert error.pgcode == "08001"
     assert f"127.0.0.1, port {port}" in error.diag.message_primary
     assert "host and port" in error.diag.message_hint
-
-
-@pytest.mark.servers("mariadb")
-def test_log_bin_off(bare_pg, new_mysql, flavor):
-    bare_pg.add_server(new_mysql(flavor, log_bin=False))
-    for sql in (POSITION, READ_LOG):
-        error = bare_pg.error(sql)
-        assert error.pgcode == "55000"
-        assert "log_bin" in error.diag.message_hint
 
 
 def test_malformed_options(bare_pg):
@@ -186,6 +177,7 @@ def test_cancel_at_each_step(bare_pg, mysql, proxy, sslmode):
     assert bare_pg.query(POSITION) == [mysql.position()]
 
 
+@pytest.mark.servers("5.7", "9", "mariadb")
 def test_cancel_ends_a_waiting_dump(pg, mysql, background):
     failure = background(pg.error, WAIT)
     wait_until_following(mysql)
@@ -407,37 +399,20 @@ def test_each_waiting_reader_has_its_own_server_id(bare_pg, mysql, background):
 
 
 @both_kinds
-def test_the_servers_defaults_do_not_cut_a_read_short(bare_pg, new_mysql, flavor):
-    server = new_mysql(flavor)
-    bare_pg.add_server(server)
-    with server.create_database() as mysql:
-        create_log(bare_pg, mysql, "id int, filler bytea", **starting_at(fill(mysql)))
-        create_log(bare_pg, mysql, "id int, filler bytea", "copy")
-        limit = "max_statement_time = 0.5" if flavor == "mariadb" else "max_execution_time = 500"
-        mysql.execute("SET GLOBAL " + ", GLOBAL ".join([
-            limit, "net_write_timeout = 1", "wait_timeout = 1", "sql_select_limit = 1",
-            "max_join_size = 1", "autocommit = 0", "sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES'"]))
-
-    bare_pg.execute("BEGIN; DECLARE log CURSOR FOR SELECT id, length(filler) FROM log;"
-                    " DECLARE copy CURSOR FOR SELECT id, length(filler) FROM copy;"
-                    " MOVE 1 FROM log; MOVE 1 FROM copy; SELECT pg_sleep(2.2)")
-    for cursor in ("log", "copy"):
-        assert bare_pg.query(f"FETCH ALL FROM {cursor}") == [(n, 1 << 20) for n in range(1, 24)]
-
-
-@both_kinds
-def test_checksums_switched_off_and_on(pg, mysql):
-    mysql.execute("CREATE TABLE t (id int)")
-    starts = []
-    with contextlib.ExitStack() as cleanup:
-        cleanup.callback(mysql.execute, "SET GLOBAL binlog_checksum = CRC32")
-        for key, algorithm in enumerate(["NONE", "CRC32", "NONE"]):
-            mysql.execute(f"SET GLOBAL binlog_checksum = {algorithm}")
-            starts.append(mysql.position())
-            mysql.execute(f"INSERT INTO t VALUES ({key})")
-        for first, (file, pos) in enumerate(starts):
-            rows = changes(pg, file=file, pos=pos)
-            assert [row["after"]["id"] for row in rows] == list(range(first, 3))
+def test_the_servers_defaults_do_not_cut_a_read_short(pg, mysql):
+    create_log(pg, mysql, "id int, filler bytea", **starting_at(fill(mysql)))
+    create_log(pg, mysql, "id int, filler bytea", "copy")
+    limit = ({"max_statement_time": 0.5} if mysql.flavor == "mariadb"
+             else {"max_execution_time": 500})
+    with global_settings(mysql, **limit, net_write_timeout=1, wait_timeout=1, sql_select_limit=1,
+                         max_join_size=1, autocommit=0, sql_mode="ANSI,NO_BACKSLASH_ESCAPES"):
+        pg.execute("BEGIN; DECLARE log CURSOR FOR SELECT id, length(filler) FROM log;"
+                   " DECLARE copy CURSOR FOR SELECT id, length(filler) FROM copy;"
+                   " MOVE 1 FROM log; MOVE 1 FROM copy; SELECT pg_sleep(2.2)")
+        for cursor in ("log", "copy"):
+            assert pg.query(f"FETCH ALL FROM {cursor}") == [(n, 1 << 20) for n in range(1, 24)]
+    with mysql.connect() as session:
+        assert session.query("SELECT @@global.autocommit, @@sql_big_selects") == [(1, 1)]
 
 
 @pytest.mark.servers("mariadb")

@@ -169,7 +169,7 @@ def test_the_password_is_in_no_message_plan_or_log(pg, mysql):
 
 
 @pytest.mark.parametrize("sslmode", ["disable", "require"])
-@pytest.mark.servers("8.0", "8.4", "9")
+@one_server
 def test_caching_sha2_password(bare_pg, mysql, sslmode):
     """The first login after FLUSH PRIVILEGES sends the password itself, encrypted."""
     assert mysql.scalar("SELECT plugin FROM mysql.user WHERE user = 'cdc'") == \

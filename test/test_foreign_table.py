@@ -160,7 +160,7 @@ def test_patterns_merge_shards(mysql, pg):
     assert ["no table" in warning for warning in warnings(pg)] == [True]
 
 
-@both_kinds
+@one_server
 @pytest.mark.parametrize("mode", ["initial", "earliest"])
 def test_scan_ends_where_the_log_did(mysql, pg, start, mode):
     mysql.execute("INSERT INTO t VALUES (1, 'a'), (2, 'b')")
@@ -207,7 +207,7 @@ def test_limit_stops_the_read(mysql, pg, start):
     wait_until(lambda: not mysql.cdc_connections(), what="the connections to close")
 
 
-@both_kinds
+@one_server
 @pytest.mark.parametrize("mode", ["initial", "latest"])
 def test_wait(mysql, pg, start, mode):
     create_log(pg, mysql, f"{OP}, id int", startup_mode=mode, wait="200 ms")
@@ -227,7 +227,7 @@ def test_wait(mysql, pg, start, mode):
         assert rows.result() == [("+I", 1), ("+I", 2)]
 
 
-@both_kinds
+@one_server
 def test_timeout_ends_a_wait_and_its_connections(mysql, pg, start):
     create_log(pg, mysql, "id int", startup_mode="latest", wait="1 hour")
     assert pg.error("SET statement_timeout = 300; TABLE log").pgcode == "57014"

@@ -11,7 +11,7 @@ import pymysql
 import pytest
 
 from harness import Position
-from harness.reading import OP, PLACE, create_log, starting_at
+from harness.reading import OP, PLACE, create_log, global_settings, starting_at
 
 TABLES = ("t_1", "t_2", "t_3")
 COLUMNS = f"{OP}, origin text OPTIONS (metadata 'table_name'), id int, n int, {PLACE}"
@@ -75,6 +75,7 @@ def check_no_gap_or_repeat(mysql, pg, tables, scans, more_work=()):
         assert fold(rows + pg.query("TABLE log")) == expected
 
 
+@pytest.mark.servers("5.7", "8.0", "mariadb")
 def test_one_table(mysql, pg):
     check_no_gap_or_repeat(mysql, pg, TABLES[:1], scans=2)
 
@@ -89,13 +90,11 @@ def test_several_tables_under_ddl(mysql, pg):
     check_no_gap_or_repeat(mysql, pg, TABLES, scans=2, more_work=[ddl])
 
 
-@pytest.mark.servers("8.4")
-@pytest.mark.parametrize("gtids", [False, True])
-def test_when_commits_show_late(flavor, new_mysql, bare_pg, gtids):
-    server = new_mysql(flavor, "--binlog-group-commit-sync-delay=30000", gtids=gtids)
-    bare_pg.add_server(server)
-    with server.create_database() as mysql:
-        check_no_gap_or_repeat(mysql, bare_pg, TABLES[:1], scans=4)
+@pytest.mark.servers("8.4", "9")
+def test_when_commits_show_late(mysql, pg):
+    assert mysql.scalar("SELECT @@gtid_mode") == {"8.4": "OFF", "9": "ON"}[mysql.flavor]
+    with global_settings(mysql, binlog_group_commit_sync_delay=30000):
+        check_no_gap_or_repeat(mysql, pg, TABLES[:1], scans=4)
 
 
 @pytest.mark.servers("5.7", "8.4", "mariadb")

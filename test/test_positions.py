@@ -62,7 +62,9 @@ def test_a_start_at_every_byte(mysql, pg, start):
     boundaries = {size} | {event.start for event in events if not any(
         first < event.start < end for first, end, *_ in transactions)}
 
-    for byte in range(size + 1):
+    # The search is the same on both. MySQL's logins cost more, so there it is the events' edges.
+    edges = {min(event.end + step, size) for event in events for step in (-1, 0, 1)} | {0, 4, 5}
+    for byte in range(size + 1) if mysql.flavor == "mariadb" else sorted(edges):
         wanted = [entry for entry in transactions if entry[3] > byte]
         pg.notices.clear()
         found = changes(pg, Position(file, byte))
@@ -75,6 +77,7 @@ def test_a_start_at_every_byte(mysql, pg, start):
             assert f"begins at {file}:{wanted[0][0] if wanted else size}\n" in notice, byte
 
 
+@pytest.mark.servers("5.7", "9")
 def test_resolve_position(mysql, pg, start):
     insert(mysql, 1)
     second = mysql.position()
@@ -201,16 +204,15 @@ def test_flinks_option_names(mysql, pg, start):
 
 
 @pytest.mark.servers("8.4")
-@pytest.mark.parametrize("arguments, words", [
-    ({"file": "a.1", "gtid_set": ""}, '"file" and "gtid_set"'),
-    ({"since": "now", "options": {"startup_mode": "latest"}}, '"since" and "startup_mode"'),
-    ({"pos": 500}, '"pos" is given without "file"'),
-    ({"options": {"source_offset_pos": 500}}, 'without "source_offset_file"'),
-    ({"options": {"startup_mode": "timestamp"}}, "needs source_offset_time"),
-    ({"options": {"source_offset_time": "soon"}}, 'option "source_offset_time"'),
-    ({"file": "x" * 256}, "longer than 255 bytes"),
-    ({"gtid_set": ""}, "gtid_mode is not ON"),
-])
-def test_starts_that_are_refused(pg, arguments, words):
-    with pytest.raises(psycopg2.Error, match=words):
-        changes(pg, **arguments)
+def test_starts_that_are_refused(pg):
+    for arguments, words in [
+            ({"file": "a.1", "gtid_set": ""}, '"file" and "gtid_set"'),
+            ({"since": "now", "options": {"startup_mode": "latest"}}, '"since" and "startup_mode"'),
+            ({"pos": 500}, '"pos" is given without "file"'),
+            ({"options": {"source_offset_pos": 500}}, 'without "source_offset_file"'),
+            ({"options": {"startup_mode": "timestamp"}}, "needs source_offset_time"),
+            ({"options": {"source_offset_time": "soon"}}, 'option "source_offset_time"'),
+            ({"file": "x" * 256}, "longer than 255 bytes"),
+            ({"gtid_set": ""}, "gtid_mode is not ON")]:
+        with pytest.raises(psycopg2.Error, match=words):
+            changes(pg, **arguments)

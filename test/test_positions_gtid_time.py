@@ -8,6 +8,7 @@ import pytest
 from harness.log import changes, insert, inserted
 
 OTHER = "aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee"
+TAGGER = "ffffffff-bbbb-cccc-dddd-eeeeeeeeeeee"
 
 
 @pytest.fixture
@@ -60,6 +61,21 @@ def run_as(source, gtid, statement):
     source.run(f"SET gtid_next = '{gtid}'", statement, "SET gtid_next = AUTOMATIC")
 
 
+def check_tagged_gtids(source, pg):
+    before = source.gtid_set()
+    run_as(source, f"{TAGGER}:Blue:1", "INSERT INTO t (id) VALUES (21)")
+    run_as(source, f"{TAGGER}:1", "INSERT INTO t (id) VALUES (22)")
+    source.rotate()
+    middle = source.gtid_set()
+    run_as(source, f"{TAGGER}:blue:2", "INSERT INTO t (id) VALUES (23)")
+
+    assert [row["gtid"] for row in changes(pg, gtid_set=before)] == [
+        f"{TAGGER}:blue:1", f"{TAGGER}:1", f"{TAGGER}:blue:2"]
+    assert inserted(pg, gtid_set=f"{before},{TAGGER}:blue:1-2") == [22]
+    source.purge(source.binlogs()[-1])
+    assert inserted(pg, gtid_set=middle) == [23]
+
+
 @pytest.mark.servers("5.7", "8.4")
 def test_mysql_gtid_sets(source, bare_pg):
     check_every_executed_set(source, bare_pg)
@@ -78,22 +94,15 @@ def test_mysql_gtid_sets(source, bare_pg):
     bare_pg.notices.clear()
     assert inserted(bare_pg, gtid_set=f"{before},{OTHER}:2-9") == [11]
     assert "lacks transactions" in bare_pg.notices[0]
+    if source.flavor == "8.4":
+        check_tagged_gtids(source, bare_pg)
 
 
-@pytest.mark.servers("8.4", "9")
-def test_tagged_gtids(source, bare_pg):
-    before = source.gtid_set()
-    run_as(source, f"{OTHER}:Blue:1", "INSERT INTO t VALUES (1)")
-    run_as(source, f"{OTHER}:1", "INSERT INTO t VALUES (2)")
-    source.rotate()
-    middle = source.gtid_set()
-    run_as(source, f"{OTHER}:blue:2", "INSERT INTO t VALUES (3)")
-
-    assert [row["gtid"] for row in changes(bare_pg, gtid_set=before)] == [
-        f"{OTHER}:blue:1", f"{OTHER}:1", f"{OTHER}:blue:2"]
-    assert inserted(bare_pg, gtid_set=f"{before},{OTHER}:blue:1-2") == [2]
-    source.purge(source.binlogs()[1])
-    assert inserted(bare_pg, gtid_set=middle) == [3]
+@pytest.mark.servers("9")
+def test_tagged_gtids(mysql, pg):
+    """This version has GTIDs by default."""
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    check_tagged_gtids(mysql, pg)
 
 
 @pytest.mark.servers("mariadb")

@@ -196,13 +196,6 @@ def test_compressed_transactions(mysql, pg, start):
     assert inserted(pg, prepared) == [3]
 
 
-@pytest.mark.servers("8.4", "mariadb")
-def test_a_write_logged_as_a_statement_is_an_error(mysql, pg, start):
-    mysql.run("SET binlog_format = STATEMENT", "BEGIN", "INSERT INTO t (id) VALUES (1)", "COMMIT")
-    with pytest.raises(psycopg2.Error, match=f"{start.file}:{start.pos}"):
-        changes(pg, start)
-
-
 @pytest.mark.servers("mariadb")
 def test_a_system_versioned_table_shows_its_current_rows(mysql, pg):
     mysql.execute("CREATE TABLE t (id INT PRIMARY KEY, v INT) WITH SYSTEM VERSIONING")

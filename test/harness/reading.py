@@ -1,7 +1,8 @@
 """Shorthands for the tests of foreign tables and of the functions that read changes."""
 
+import contextlib
 import json
-from typing import Any
+from typing import Any, Iterator
 
 from .mysql import MySQLDatabase, Position
 from .postgres import PostgresDatabase
@@ -39,3 +40,14 @@ def warnings(pg: PostgresDatabase) -> list[str]:
     found = [notice for notice in pg.notices if notice.startswith("WARNING")]
     pg.notices.clear()
     return found
+
+
+@contextlib.contextmanager
+def global_settings(mysql: MySQLDatabase, **settings: object) -> Iterator[None]:
+    """Changes settings of a shared server, and then gives them their defaults again."""
+    try:
+        for name, value in settings.items():
+            mysql.execute(f"SET GLOBAL {name} = %s", (value,))
+        yield
+    finally:
+        mysql.run(*(f"SET GLOBAL {name} = DEFAULT" for name in settings))
