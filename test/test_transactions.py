@@ -8,8 +8,9 @@ import psycopg2
 import pymysql
 import pytest
 
-from harness import Position
+from harness import Position, oracle
 from harness.log import changes, insert, inserted, logged_events
+from harness.reading import warnings
 
 
 @pytest.fixture
@@ -205,6 +206,31 @@ def test_a_system_versioned_table_shows_its_current_rows(mysql, pg):
     assert [(row["op"], row["before"], row["after"]) for row in changes(pg, start)] == [
         ("insert", None, {"id": 1, "v": 1}), ("insert", None, {"id": 2, "v": 2}),
         ("update", {"id": 1, "v": 1}, {"id": 1, "v": 10}), ("delete", {"id": 2, "v": 2}, None)]
+
+
+@pytest.mark.servers("mariadb")
+def test_sequences_are_logged_as_rows_but_left_out(mysql, pg):
+    mysql.run("CREATE SEQUENCE old NOCACHE", "CREATE TABLE t (id INT PRIMARY KEY)",
+              "CREATE TABLE twin AS SELECT * FROM old LIMIT 0")
+    mysql.purge()
+    start = mysql.position()
+    pg.subscribe(mysql)
+    mysql.run("CREATE SEQUENCE new START 10", "INSERT INTO t VALUES (NEXTVAL(old)), (NEXTVAL(new))",
+              "INSERT INTO twin SELECT * FROM old")
+
+    def tables():
+        return [row["table_name"] for row in changes(pg, start) if row["op"] == "insert"]
+
+    pg.wait_for_sync()
+    assert tables() == ["t", "t", "twin"]
+    assert warnings(pg) == []
+
+    mysql.run("RENAME TABLE old TO older", "DO NEXTVAL(older)", "DROP SEQUENCE new")
+    assert tables() == ["t", "t", "twin"]
+    assert ["for a sequence" in warning for warning in warnings(pg)] == [True, True]
+    pg.wait_for_sync()
+    oracle.assert_copied(mysql, pg)
+    assert sorted(pg.table_status()) == ["t", "twin"]
 
 
 @pytest.mark.servers("mariadb")

@@ -166,7 +166,8 @@ open_rows(Playback *playback, MappedTable *mapped)
 									  failure));
 	if (mapped->wanted)
 		table_cache_define(playback->tables, mapped, playback->start);
-	if (record->undone && !survives_rollback(mapped->table.def))
+	if (record->undone &&
+		(!mapped->wanted || !survives_rollback(mapped->table.def)))
 		return;
 
 	check(playback,

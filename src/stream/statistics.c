@@ -1,13 +1,13 @@
 /*
  * statistics.c
- *		Figures that the source keeps about a table.
+ *		What the source's information_schema.tables says of a table.
  */
 #include "postgres.h"
 
 #include "stream/statistics.h"
 
 static char *
-read_figure(Source *source, const char *column, TableName name)
+read_column(Source *source, const char *column, TableName name)
 {
 	Connection *connection = source_connection(source);
 	const ServerInfo *server = source_info(source);
@@ -30,7 +30,7 @@ read_figure(Source *source, const char *column, TableName name)
 int64
 table_estimated_rows(Source *source, TableName name)
 {
-	char *rows = read_figure(source, "table_rows", name);
+	char *rows = read_column(source, "table_rows", name);
 
 	return rows ? strtoi64(rows, NULL, 10) : -1;
 }
@@ -38,7 +38,13 @@ table_estimated_rows(Source *source, TableName name)
 uint64
 table_next_auto_increment(Source *source, TableName name)
 {
-	char *next = read_figure(source, "auto_increment", name);
+	char *next = read_column(source, "auto_increment", name);
 
 	return next ? strtou64(next, NULL, 10) : 0;
+}
+
+char *
+table_present_type(Source *source, TableName name)
+{
+	return read_column(source, "table_type", name);
 }

@@ -1,6 +1,6 @@
 /*
  * statistics.h
- *		Figures that the source keeps about a table.
+ *		What the source's information_schema.tables says of a table.
  */
 #ifndef STREAM_STATISTICS_H
 #define STREAM_STATISTICS_H
@@ -13,5 +13,8 @@ extern int64 table_estimated_rows(Source *source, TableName name);
 
 /* 0 if the table has no AUTO_INCREMENT column. */
 extern uint64 table_next_auto_increment(Source *source, TableName name);
+
+/* Such as "BASE TABLE" or "SEQUENCE"; NULL if the source shows none. */
+extern char *table_present_type(Source *source, TableName name);
 
 #endif

@@ -74,7 +74,7 @@ stream_open(Source *source, const Start *start, const StreamOptions *options)
 	stream->identity = pstrdup(source_info(source)->identity);
 	stream->options = *options;
 	stream->history_is_ahead = start->kind == START_STORED;
-	stream->tables = table_cache_create(&stream->options);
+	stream->tables = table_cache_create(source, &stream->options);
 	stream->prepared = prepared_create(source);
 	stream->records.spool = spool_create();
 	stream->playback =

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "glue.h"
+#include "stream/sequence.h"
 #include "stream/table_cache.h"
 
 #define CACHE_MEMORY (64 * 1024 * 1024)
@@ -50,6 +51,7 @@ same_map(const TableMapHead *a, const TableMapHead *b)
 
 struct TableCache
 {
+	Source *source;
 	const StreamOptions *options;
 	MemoryContext context; /* of all that follows */
 	maps_hash *maps;
@@ -59,10 +61,11 @@ struct TableCache
 };
 
 TableCache *
-table_cache_create(const StreamOptions *options)
+table_cache_create(Source *source, const StreamOptions *options)
 {
 	TableCache *cache = palloc0(sizeof(TableCache));
 
+	cache->source = source;
 	cache->options = options;
 	cache->context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc table maps", ALLOCSET_DEFAULT_SIZES);
@@ -139,6 +142,7 @@ table_cache_find(TableCache *cache, const Event *event, uint64 *table_id,
 	if (table->filter_round != cache->filter_round)
 	{
 		table->wanted =
+			!table->is_sequence &&
 			cache->options->wants(cache->options->wants_arg, name_of(table));
 		table->filter_round = cache->filter_round;
 	}
@@ -170,6 +174,14 @@ table_cache_define(TableCache *cache, MappedTable *mapped, const Position *at)
 
 	if (table->def != NULL && mapped->generation == history_generation(history))
 		return;
+	if (table->def == NULL &&
+		map_is_of_sequence(cache->source, history, mapped->map, at))
+	{
+		mapped->is_sequence = true;
+		mapped->wanted = false;
+		return;
+	}
+
 	if (table->context != NULL)
 		MemoryContextDelete(table->context);
 	*table = (StreamTable){0};

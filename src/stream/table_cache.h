@@ -19,12 +19,14 @@ typedef struct MappedTable
 	/* private */
 	Event event;
 	TableMapHead head;
+	bool is_sequence;
 	uint64 filter_round;
 	uint64 generation;
 } MappedTable;
 
 /* Lives in the current memory context, as the options must. */
-extern TableCache *table_cache_create(const StreamOptions *options);
+extern TableCache *table_cache_create(Source *source,
+									  const StreamOptions *options);
 
 /* Ends every MappedTable. */
 extern void table_cache_clear(TableCache *cache);
@@ -42,7 +44,10 @@ extern MappedTable *table_cache_find(TableCache *cache, const Event *event,
 extern bool table_cache_parse(TableCache *cache, MappedTable *table,
 							  const LogFormat *format, Failure *failure);
 
-/* Makes the parsed entry's StreamTable hold for the transaction at "at". */
+/*
+ * Makes the parsed entry's StreamTable hold for the transaction at "at".  An
+ * entry that turns out to be a sequence's is no longer wanted instead.
+ */
 extern void table_cache_define(TableCache *cache, MappedTable *mapped,
 							   const Position *at);
 
