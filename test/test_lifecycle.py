@@ -1,7 +1,6 @@
 """Subscriptions as they, and the objects around them, are created, changed, moved and dropped."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -191,6 +190,26 @@ def test_a_target_is_followed_when_it_is_renamed(mysql, pg, t):
     pg.wait_for_sync()
     assert (ids(pg, f"{mysql.name}.mine"), ids(pg, t)) == ([1, 2], [])
     assert pg.table_status()["t"]["target"] == f"{mysql.name}.mine"
+
+
+def test_a_subscription_is_handed_to_another_owner(mysql, pg, t):
+    """As the page on operations has it, after the old owner is gone."""
+    pg.execute(f"""CREATE ROLE leaver IN ROLE mysql_cdc_admin;
+        GRANT CREATE ON DATABASE {pg.name} TO leaver;
+        GRANT USAGE ON FOREIGN SERVER source TO leaver""")
+    pg.execute("CREATE USER MAPPING FOR leaver SERVER source OPTIONS (username %s, password %s)",
+               (mysql.server.user, mysql.server.password))
+    pg.execute("SET ROLE leaver")
+    pg.subscribe(mysql)
+    pg.execute("RESET ROLE; REASSIGN OWNED BY leaver TO postgres; DROP OWNED BY leaver;"
+               "DROP ROLE leaver")
+    assert "permission denied for foreign server" in stopped_on(pg)
+    insert(mysql, 2)
+    command(pg, "pause_subscription")
+    offset = pg.scalar("SELECT source_offset FROM mysql_cdc.offsets")
+    command(pg, "drop_subscription")
+    pg.subscribe(mysql, options={"source_offset": offset})
+    assert_in_sync(mysql, pg, copies=0)
 
 
 def restore(pg, name):
@@ -426,20 +445,26 @@ def test_a_database_that_is_not_utf8(mysql, shared_postgres):
         shared_postgres.drop_database(pg.name)
 
 
-def private_kilobytes(pid):
-    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+def allocated_bytes(pg, pid):
+    log_start = pg.server.log_size()
+    pg.execute("SELECT pg_log_backend_memory_contexts(%s)", (pid,))
+    return int(wait_until(lambda: re.search(r"Grand total.* (\d+) used",
+                                            pg.server.log(log_start)))[1])
 
 
-def test_memory_does_not_grow_with_transactions(mysql, pg, t):
+def test_memory_does_not_grow_with_transactions_or_messages(mysql, pg, t):
+    """Each measurement logs over a hundred messages."""
     mysql.execute("""CREATE PROCEDURE churn(n INT) WHILE n > 0 DO
         INSERT INTO t (id, v) VALUES (2, n); UPDATE t SET v = n WHERE id = 1;
         DELETE FROM t WHERE id = 2; SET n = n - 1; END WHILE""")
     pg.subscribe(mysql)
     worker = pg.status()["pid"]
     sizes = []
-    for rounds in (1000, 4000):
-        mysql.execute(f"CALL churn({rounds})")
+    for _ in range(8):
+        mysql.execute("CALL churn(300)")
         pg.wait_for_sync()
-        sizes.append(private_kilobytes(worker))
-    assert sizes[1] - sizes[0] < 1000
+        sizes.append(allocated_bytes(pg, worker))
+
+    # The least of several, since the worker may be caught within a local transaction.
+    assert min(sizes[5:]) - min(sizes[1:4]) < 20000, sizes
     assert pg.status()["pid"] == worker

@@ -84,9 +84,6 @@ schema_history_find(const char *identity, TableName name, const Position *at,
 	if (row == NULL)
 		return NULL;
 	*witness = offset_from_json(row[1]);
-	if ((*witness)->identity == NULL ||
-		strcmp((*witness)->identity, identity) != 0)
-		return NULL;
 	return definition_from_json(row[0]);
 }
 

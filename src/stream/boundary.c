@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "base/text.h"
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
@@ -113,4 +114,18 @@ boundary_is_on_log(Source *source, const Boundary *boundary)
 		return anchor_holds(source, boundary);
 	return binlog_file_created(source, boundary->position.file) ==
 		   boundary->file_created;
+}
+
+bool
+offset_is_in_log(Source *source, const SourceOffset *offset)
+{
+	RetainedLog log = retained_log(source);
+	int file = retained_file(&log, offset->position.file);
+	Boundary boundary = {.position = offset->position,
+						 .file_created = offset->file_created,
+						 .anchor = offset->anchor};
+
+	return same_string(offset->identity, source_info(source)->identity) &&
+		   file >= 0 && offset->position.pos <= log.files[file].size &&
+		   boundary_is_on_log(source, &boundary);
 }

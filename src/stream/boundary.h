@@ -36,4 +36,7 @@ extern Anchor anchor_of(const LogEvent *event);
  */
 extern bool boundary_is_on_log(Source *source, const Boundary *boundary);
 
+/* Whether the source still has the very file that a stored offset is in. */
+extern bool offset_is_in_log(Source *source, const SourceOffset *offset);
+
 #endif

@@ -78,19 +78,6 @@ finding_of_sketch(Source *source, const Rewound *rewound, const TableMap *map)
 	return finding;
 }
 
-static bool
-is_on_this_log(Source *source, const SourceOffset *offset)
-{
-	RetainedLog log = retained_log(source);
-	int file = retained_file(&log, offset->position.file);
-	Boundary boundary = {.position = offset->position,
-						 .file_created = offset->file_created,
-						 .anchor = offset->anchor};
-
-	return file >= 0 && offset->position.pos <= log.files[file].size &&
-		   offset->file_created != 0 && boundary_is_on_log(source, &boundary);
-}
-
 static TableDef *
 stored_definition(Source *source, TableName name, const Place *place)
 {
@@ -103,7 +90,9 @@ stored_definition(Source *source, TableName name, const Place *place)
 	at.pos += place->passed;
 	table =
 		schema_history_find(source_info(source)->identity, name, &at, &witness);
-	return table != NULL && is_on_this_log(source, witness) ? table : NULL;
+	if (table == NULL || witness->file_created == 0)
+		return NULL;
+	return offset_is_in_log(source, witness) ? table : NULL;
 }
 
 /* A definition from the past knows nothing of changes that were not logged. */

@@ -6,7 +6,6 @@
 
 #include "utils/timestamp.h"
 
-#include "base/text.h"
 #include "catalog/schema_history.h"
 #include "catalog/table_state.h"
 #include "stream/boundary.h"
@@ -28,21 +27,6 @@ request_copies(const Subscription *subscription, bool of_all)
 		table_state_request_copy(state);
 		table_state_store_progress(subscription->name, state);
 	}
-}
-
-/* A log that was reset has the same names, but not the same files. */
-bool
-offset_is_in_log(Source *source, const SourceOffset *offset)
-{
-	RetainedLog log = retained_log(source);
-	int file = retained_file(&log, offset->position.file);
-	Boundary boundary = {.position = offset->position,
-						 .file_created = offset->file_created,
-						 .anchor = offset->anchor};
-
-	return same_string(offset->identity, source_info(source)->identity) &&
-		   file >= 0 && offset->position.pos <= log.files[file].size &&
-		   boundary_is_on_log(source, &boundary);
 }
 
 void

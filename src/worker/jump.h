@@ -8,9 +8,6 @@
 #include "catalog/subscription.h"
 #include "stream/start.h"
 
-/* Whether the source still has the very file that a stored offset is in. */
-extern bool offset_is_in_log(Source *source, const SourceOffset *offset);
-
 /* Stores the offset that a start has led to, with a time for the lag. */
 extern void store_start(const Subscription *subscription, Source *source,
 						const SourceOffset *offset, const Start *start);

@@ -19,7 +19,6 @@
 #include "catalog/version.h"
 #include "stream/boundary.h"
 #include "stream/stream.h"
-#include "worker/jump.h"
 #include "worker/request.h"
 #include "worker/shared.h"
 

@@ -16,7 +16,7 @@
 
 #include "catalog/access.h"
 #include "catalog/server.h"
-#include "worker/jump.h"
+#include "stream/boundary.h"
 #include "worker/request.h"
 #include "worker/shared.h"
 #include "worker/wait.h"

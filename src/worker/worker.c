@@ -207,6 +207,9 @@ run(Worker *worker)
 			ProcessConfigFile(PGC_SIGHUP);
 		}
 		MemoryContextReset(round);
+
+		/* What describe_activity() has allocated for each logged message. */
+		MemoryContextReset(ErrorContext);
 	}
 }
 
