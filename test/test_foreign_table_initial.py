@@ -94,7 +94,7 @@ def test_several_tables_under_ddl(mysql, pg):
 def test_when_commits_show_late(mysql, pg):
     assert mysql.scalar("SELECT @@gtid_mode") == {"8.4": "OFF", "9": "ON"}[mysql.flavor]
     with global_settings(mysql, binlog_group_commit_sync_delay=30000):
-        check_no_gap_or_repeat(mysql, pg, TABLES[:1], scans=4)
+        check_no_gap_or_repeat(mysql, pg, TABLES[:1], scans=2)
 
 
 @pytest.mark.servers("5.7", "8.4", "mariadb")

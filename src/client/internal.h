@@ -16,8 +16,7 @@ struct Source
 	ServerInfo *info; /* NULL before the first connection */
 	Connection *shared;
 
-	/* Lists of databases, with commas; NULL until the log's end is asked for.
-	 */
+	/* binlog_do_db and binlog_ignore_db; NULL until the log's end is read. */
 	char *logged_only;
 	char *not_logged;
 };

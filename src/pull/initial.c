@@ -39,8 +39,8 @@ struct InitialRead
 	void *choose_arg;
 	MemoryContext context;
 	History *history;
-	List *unread; /* TableNames; the first is in progress */
-	List *read;
+	List *unread;		  /* TableNames; the first is in progress */
+	List *read;			  /* those whose rows are handed out */
 	SourceOffset *offset; /* up to which the log is read */
 	Connection *connection;
 	Phase phase;
