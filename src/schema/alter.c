@@ -325,35 +325,46 @@ set_defaults(TableEdit *edit)
 	return true;
 }
 
+/*
+ * A column that the statement only carries over gets just ON UPDATE from MySQL.
+ * MariaDB promotes it on some runs and not on others, so its default is in
+ * doubt.
+ */
+static void
+promote_timestamp(const DdlContext *context, EditedColumn *edited, bool first)
+{
+	static const Literal zero = {.kind = LITERAL_NUMBER, .bytes = {"0", 1}};
+	TableColumn *column = &edited->column;
+	bool automatic = first && !column->on_update_now;
+
+	if (column->nullable || column->generated ||
+		column->default_kind != DEFAULT_NONE ||
+		(column->unknown & UNKNOWN_DEFAULT))
+		return;
+
+	if (edited->spec != NULL && automatic)
+	{
+		column->default_kind = DEFAULT_NOW;
+		column->on_update_now = true;
+	}
+	else if (edited->spec != NULL)
+		column_set_default(context, column, &zero);
+	else if (automatic && context->mariadb)
+		column->default_kind = DEFAULT_EXPRESSION;
+	else if (automatic)
+		column->on_update_now = true;
+}
+
 /* What the servers do when explicit_defaults_for_timestamp is off. */
 static void
 promote_timestamps(TableEdit *edit)
 {
-	static const Literal zero = {.kind = LITERAL_NUMBER, .bytes = {"0", 1}};
-	bool first = true;
+	int seen = 0;
 
 	for (int i = 0; i < edit->nedited; i++)
-	{
-		TableColumn *column = &edit->edited[i].column;
-
-		if (column->type != COLUMN_TIMESTAMP)
-			continue;
-		if ((edit->edited[i].spec != NULL ||
-			 !edit->statement->context.mariadb) &&
-			!column->nullable && !column->generated &&
-			column->default_kind == DEFAULT_NONE &&
-			!(column->unknown & UNKNOWN_DEFAULT))
-		{
-			if (first && !column->on_update_now)
-			{
-				column->default_kind = DEFAULT_NOW;
-				column->on_update_now = true;
-			}
-			else
-				column_set_default(&edit->statement->context, column, &zero);
-		}
-		first = false;
-	}
+		if (edit->edited[i].column.type == COLUMN_TIMESTAMP)
+			promote_timestamp(&edit->statement->context, &edit->edited[i],
+							  seen++ == 0);
 }
 
 static void

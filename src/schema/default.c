@@ -384,11 +384,17 @@ void
 column_replace_default(const DdlContext *context, TableColumn *column,
 					   const Literal *literal)
 {
+	bool may_keep_now = context->mariadb ? !column->nullable
+										 : column->default_kind == DEFAULT_NOW;
+
+	/* To MariaDB, DEFAULT NOW() ON UPDATE NOW() is one attribute. */
+	if (context->mariadb && column->default_kind == DEFAULT_NOW)
+		column->on_update_now = false;
 	column_set_default(context, column, literal);
 
-	/* MariaDB may leave such a column with CURRENT_TIMESTAMP all the same. */
-	if (context->mariadb && column->type == COLUMN_TIMESTAMP &&
-		!column->nullable && literal->kind == LITERAL_ABSENT)
+	/* DROP DEFAULT may leave such a column with CURRENT_TIMESTAMP after all. */
+	if (may_keep_now && column->type == COLUMN_TIMESTAMP &&
+		literal->kind == LITERAL_ABSENT)
 		column->default_kind = DEFAULT_EXPRESSION;
 }
 
