@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator, Optional
 
-from harness import MySQLDatabase, MySQLServer, Position, PostgresDatabase
+from harness import MySQLDatabase, MySQLServer, Position, PostgresDatabase, wait_until
 
 from . import checksum, peers, workloads
 from .checksum import Checksum, require_equal
@@ -23,8 +23,10 @@ CHANGELOG_WEIGHT = "CASE left(op, 1) WHEN '+' THEN 1 ELSE -1 END"
 
 
 def catch_up(pg: PostgresDatabase) -> None:
+    """Polls, as for the peers: one long statement's snapshot would keep old rows from pruning."""
     pg.execute("SELECT mysql_cdc.resume_subscription('sub')")
-    pg.wait_for_sync(timeout=TIMEOUT)
+    wait_until(lambda: pg.scalar("SELECT mysql_cdc.wait_for_sync('sub', '100 ms')"), TIMEOUT,
+               longest_pause=0)
 
 
 def require_streamed(pg: PostgresDatabase, backlog: Backlog) -> None:

@@ -14,6 +14,10 @@
 
 #include "apply/fold.h"
 
+#define PREFETCH_DISTANCE 4
+#define PREFETCH_BYTES 512
+#define CACHE_LINE_BYTES 64
+
 typedef struct HeldEdit
 {
 	Datum first_key; /* spares most comparisons a cache miss */
@@ -133,7 +137,8 @@ hold(Writer *writer, Edit *edit)
 		held->room = Max(16, held->room * 2);
 		held->items = held->items
 						  ? repalloc(held->items, held->room * sizeof(HeldEdit))
-						  : palloc(held->room * sizeof(HeldEdit));
+						  : MemoryContextAlloc(writer->context,
+											   held->room * sizeof(HeldEdit));
 	}
 	held->items[held->count] =
 		(HeldEdit){edit_identity(edit)[held->keys[0].ssup_attno - 1].datum,
@@ -165,6 +170,16 @@ fold_submit(Writer *writer, Edit *edit)
 	writer->sync->holds_edits |= !store->has_triggers;
 }
 
+/* In key order, edits lie all over memory, each with its values behind it. */
+static inline void
+prefetch_edit(const HeldEdits *held, int index)
+{
+	const char *start = (char *) held->items[Min(index, held->count - 1)].edit;
+
+	for (int at = 0; at < PREFETCH_BYTES; at += CACHE_LINE_BYTES)
+		__builtin_prefetch(start + at);
+}
+
 void
 fold_apply(Writer *writer)
 {
@@ -181,6 +196,7 @@ fold_apply(Writer *writer)
 		const HeldEdit *items = &held->items[start];
 
 		CHECK_FOR_INTERRUPTS();
+		prefetch_edit(held, start + PREFETCH_DISTANCE);
 		group[0] = items[0].edit;
 		for (size = 1; start + size < held->count &&
 					   compare_keys(&items[0], &items[size], held) == 0;

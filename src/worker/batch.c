@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/lmgr.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -170,7 +171,8 @@ prune_history(Sync *sync)
 	int count;
 	BinlogFile *files = source_binlogs(sync->source, &count);
 
-	schema_history_prune(sync->subscription->reader, source_info(sync->source)->identity, files[0].name);
+	schema_history_prune(sync->subscription->reader,
+						 source_info(sync->source)->identity, files[0].name);
 }
 
 void
@@ -197,11 +199,13 @@ batch_commit(Worker *worker)
 	pgstat_report_stat(false);
 }
 
+/* Each commit lets pages be pruned, which makes room for HOT updates. */
 bool
 batch_is_full(const Worker *worker)
 {
 	return worker->in_batch &&
 		   (worker->sync->careful ||
+			worker->sync->edit_context->mem_allocated > EDIT_BLOCK_BYTES ||
 			list_length(worker->sync->writers) >= MAX_BATCH_TABLES ||
 			TimestampDifferenceExceeds(worker->batch_began,
 									   GetCurrentTimestamp(), MAX_BATCH_MS));
