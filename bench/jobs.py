@@ -65,11 +65,13 @@ def apply_alone(rig: Rig, workload: Workload) -> Iterator[Result]:
         yield Result(f"apply: {workload.title}", apply_rate(rig, backlog))
 
 
-def query_seconds(rig: Rig, pg: PostgresDatabase, name: str, sql: str,
-                  expected: object) -> list[float]:
-    """Each run has a new session, which has learnt nothing about the log yet."""
+def query_seconds(rig: Rig, pg: PostgresDatabase, name: str, sql: str, expected: object,
+                  again: bool = False) -> list[float]:
+    """Each run has a new session, whose first query must also scan the log for DDL."""
     def measure() -> float:
         with rig.profiled(name), pg.connect() as session:
+            if again:
+                session.query(sql)
             return timed(lambda: require_equal(session.query(sql), [expected], f"{name}'s result"))
 
     return rig.repeated(measure)
@@ -92,14 +94,15 @@ def read(rig: Rig, workload: Sysbench) -> Iterator[Result]:
     images = 3 * workload.transactions
     with rig.database(source) as pg:
         create_changelog(pg, "sbtest1", start)
-        seconds = query_seconds(
-            rig, pg, "foreign-table",
-            "SELECT count(op), count(id), count(k), count(c), count(pad) FROM changelog",
-            (2 * images,) * 5)
         require_equal(checksum.of_postgres(pg, "changelog", COLUMNS, CHANGELOG_WEIGHT), growth,
                       "the sum of the foreign table's rows")
-        yield Result("read it through the foreign table", Figure.rate(workload.changes, seconds),
-                     peer, theirs, ratio=5)
+        for again, which in ((False, "first"), (True, "second")):
+            seconds = query_seconds(
+                rig, pg, f"foreign-table-{which}",
+                "SELECT count(op), count(id), count(k), count(c), count(pad) FROM changelog",
+                (2 * images,) * 5, again)
+            yield Result(f"read it through the foreign table, a session's {which} scan",
+                         Figure.rate(workload.changes, seconds), peer, theirs, ratio=5)
 
         changes = f"mysql_cdc.changes('source', '{start.file}', {start.pos})"
         seconds = query_seconds(rig, pg, "changes",

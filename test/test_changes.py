@@ -222,6 +222,17 @@ def test_a_database_that_is_not_logged(flavor, new_mysql, bare_pg, option):
     assert (error.pgcode, 'database "shop"' in error.pgerror) == ("55000", True)
 
 
+@pytest.mark.servers("mariadb")
+def test_a_subscription_notices_a_filter_that_comes_later(flavor, new_mysql, bare_pg):
+    server = new_mysql(flavor)
+    bare_pg.add_server(server)
+    with server.create_database("shop") as mysql:
+        mysql.execute("CREATE TABLE t (id INT)")
+        bare_pg.subscribe(mysql)
+    server.restart("--binlog-ignore-db=shop")
+    assert 'database "shop"' in bare_pg.wait_for_state("error")["last_error"]
+
+
 @one_server
 def test_debezium_envelope(mysql, pg):
     mysql.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1), (2)",

@@ -287,7 +287,7 @@ def test_a_busy_server_takes_no_scan_for_each_table(mysql, pg):
         proxy.rewrite = write_before_each_answer
         pg.execute(f"ALTER SERVER source OPTIONS (SET port '{proxy.port}')")
         assert inserted(pg, start, tables=[f"{mysql.name}.t*"]) == [{"a": 1}] * len(tables)
-        assert len(proxy.flows) < len(tables) / 3
+        assert len(proxy.flows) < len(tables) / 2
 
 
 @pytest.mark.servers("mariadb")

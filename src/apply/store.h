@@ -62,7 +62,9 @@ extern bool store_same_identity(const Store *store, TupleTableSlot *a,
 extern Store *heap_store_open(const Store *traits);
 extern Store *sql_store_open(const Store *traits);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument */
 #define foreach_attribute(number, set)                                         \
 	for (int number = -1; (number = bms_next_member(set, number)) >= 0;)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -176,7 +176,7 @@ keep_found(SqlStore *store, HeapTuple tuple, TupleDesc descriptor)
 	ExecStoreAllNullTuple(found);
 	foreach_attribute(number, store->base.spec.written)
 		found->tts_values[number - 1] = heap_getattr(
-		tuple, ++column, descriptor, &found->tts_isnull[number - 1]);
+			tuple, ++column, descriptor, &found->tts_isnull[number - 1]);
 	ExecMaterializeSlot(found);
 	store->values[store->nparameters - 2] =
 		heap_getattr(tuple, column + 1, descriptor, &isnull);

@@ -102,9 +102,10 @@ find_grave(CopyWindow *window, const Writer *writer, const RowValue *identity,
 
 	if (pg_cryptohash_init(hash) < 0)
 		elog(ERROR, "could not hash a row: %s", pg_cryptohash_error(hash));
-	foreach_attribute(number, writer->identity) digest_value(
-		hash, TupleDescAttr(RelationGetDescr(writer->relation), number - 1),
-		&identity[number - 1]);
+	foreach_attribute(number, writer->identity)
+		digest_value(
+			hash, TupleDescAttr(RelationGetDescr(writer->relation), number - 1),
+			&identity[number - 1]);
 	if (pg_cryptohash_final(hash, digest, sizeof(digest)) < 0)
 		elog(ERROR, "could not hash a row: %s", pg_cryptohash_error(hash));
 	pg_cryptohash_free(hash);

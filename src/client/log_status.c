@@ -241,6 +241,6 @@ source_check_logged(Source *source, const char *database, int level)
 			   source_name(source), printable(database)),
 		errdetail("Its %s.", filters),
 		errhint(
-			"Remove those settings and restart it, or leave the database out."));
+			"Remove those settings and restart it, or leave the database out.  Tables that were in sync then need mysql_cdc.resync_table()."));
 	return false;
 }

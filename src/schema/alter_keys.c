@@ -13,6 +13,7 @@
 
 #include "schema/charsets.h"
 #include "schema/column.h"
+#include "schema/unicode.h"
 
 #define GENERATED_INFIX "_ibfk_"
 
@@ -96,6 +97,32 @@ settle_prefix(const TableDef *table, KeyKind kind, KeyPart part)
 	return column_is_string(column) && prefix < column->length ? prefix : 0;
 }
 
+/*
+ * When an ENUM or SET becomes a string, MySQL takes the size of its number for
+ * a prefix, unless its longest value happens to have that size too.
+ */
+static uint32_t
+prefix_left_by_labels(const TableColumn *column)
+{
+	size_t width = charset_width(column->charset);
+	size_t size = column->nlabels < 256 ? 1 : 2;
+	size_t longest = 0;
+
+	if (column->type == COLUMN_SET)
+		size = column->nlabels > 32 ? 8 : (column->nlabels + 7) / 8;
+	for (int i = 0; i < column->nlabels; i++)
+	{
+		size_t length =
+			unicode_count(column->labels[i].text, column->labels[i].length);
+
+		if (column->type == COLUMN_SET)
+			longest += length + (i > 0);
+		else if (length > longest)
+			longest = length;
+	}
+	return longest * width == size ? 0 : size / width;
+}
+
 static KeyDef
 carry_key(const TableEdit *edit, const KeyDef *old)
 {
@@ -110,9 +137,14 @@ carry_key(const TableEdit *edit, const KeyDef *old)
 
 		if (part.column >= 0)
 		{
+			const TableColumn *was = &edit->before->columns[part.column];
+
 			part.column = follow_column(edit, part.column);
 			if (part.column < 0)
 				continue;
+			if (column_has_labels(was) && !column_lacks_labels(was) &&
+				!edit->statement->context.mariadb)
+				part.prefix = prefix_left_by_labels(was);
 			part.prefix = settle_prefix(edit->after, key.kind, part);
 		}
 		parts[key.nparts++] = part;

@@ -137,6 +137,8 @@ ready_tables(Worker *worker)
 	{
 		SyncTable *table = lfirst(cell);
 
+		/* The source's filters change with a restart, as does the worker. */
+		source_check_logged(sync->source, table->state.name.database, ERROR);
 		copy_resume(sync, table);
 		if (OidIsValid(table->state.target_oid) ||
 			table->state.phase == PHASE_SET_ASIDE)
