@@ -25,7 +25,7 @@ CHANGELOG_WEIGHT = "CASE left(op, 1) WHEN '+' THEN 1 ELSE -1 END"
 def catch_up(pg: PostgresDatabase) -> None:
     """Polls, as for the peers: one long statement's snapshot would keep old rows from pruning."""
     pg.execute("SELECT mysql_cdc.resume_subscription('sub')")
-    wait_until(lambda: pg.scalar("SELECT mysql_cdc.wait_for_sync('sub', '100 ms')"), TIMEOUT,
+    wait_until(lambda: pg.query("SELECT 1 WHERE mysql_cdc.wait_for_sync('sub', '0.1 s')"), TIMEOUT,
                longest_pause=0)
 
 

@@ -13,7 +13,7 @@
 
 PG_MODULE_MAGIC;
 
-/* NOLINTNEXTLINE(readability-redundant-declaration): not so before 16 */
+/* NOLINTNEXTLINE: fmgr.h declares it only from version 16 */
 extern PGDLLEXPORT void _PG_init(void);
 
 void

@@ -28,10 +28,9 @@ def test_an_unsubscribed_parent_reaches_two_generations(mysql, pg):
               "ALTER TABLE parent CHANGE id k INT NOT NULL")
     pg.wait_for_sync()
     command(pg, "resume_subscription")
-    # MySQL 9.6 itself fails to cascade an update through two generations.
-    if mysql.flavor == "9":
-        mysql.execute("DELETE FROM g WHERE p <= 200")
-    mysql.execute("UPDATE parent SET k = k + 1000 WHERE k <= 200")
+    # MySQL 9.6 refuses this update, with error 1452.
+    mysql.execute("DELETE FROM parent WHERE k <= 200" if mysql.flavor == "9"
+                  else "UPDATE parent SET k = k + 1000 WHERE k <= 200")
     pg.wait_for_sync()
     for table, status in pg.table_status().items():
         oracle.assert_table_copied(mysql, pg, table)

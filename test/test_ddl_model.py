@@ -187,10 +187,10 @@ FORMS = [
           " constraint check (id > 0), key using hash (id)) # why\n -- not\n row_format = compact"),
     (ALL, "ALTER TABLE c ADD FOREIGN KEY (p) REFERENCES p (id) MATCH FULL, ADD FOREIGN KEY (p)"
           " REFERENCES p (id), ORDER BY id DESC, p"),
-    (ALL, "CREATE TABLE e (a ENUM('a','ccc'), b ENUM('a','b'), c SET('x','y'), d ENUM('dd')"
+    (ALL, "CREATE TABLE labels (a ENUM('a','ccc'), b ENUM('a','b'), c SET('x','y'), d ENUM('dd')"
           " CHARSET utf8mb4, KEY (a), KEY (b), UNIQUE (c), KEY (d)) CHARSET latin1"),
-    (ALL, "ALTER TABLE e MODIFY a VARCHAR(9), MODIFY b VARCHAR(9), MODIFY c CHAR(9) CHARSET utf8,"
-          " MODIFY d VARCHAR(9)"),
+    (ALL, "ALTER TABLE labels MODIFY a VARCHAR(9), MODIFY b VARCHAR(9),"
+          " MODIFY c CHAR(9) CHARSET utf8, MODIFY d VARCHAR(9)"),
     (ALL, "RENAME TABLE c TO child"),
     (ALL, "ALTER TABLE child DROP FOREIGN KEY child_ibfk_1, DISABLE KEYS"),
     (ALL, "CREATE TABLE r (id INT, v INT) PARTITION BY RANGE ((id) + 1) (PARTITION a VALUES LESS"

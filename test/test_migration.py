@@ -94,7 +94,8 @@ def test_a_migration(shop, pg):
     assert pg.query("""INSERT INTO customer (email) VALUES ('new@x') RETURNING
         id > 200, tier, visits, now() - joined < '1 s', now() - changed < '1 s'"""
                     ) == [(True, "free", 0, True, True)]
-    assert pg.query("INSERT INTO orders (customer) VALUES (1) RETURNING id, note") == [(9001, "a'b")]
+    assert pg.query("INSERT INTO orders (customer) VALUES (1) RETURNING id, note") == [
+        (9001, "a'b")]
     touch = "UPDATE customer SET visits = %s WHERE id = 1 RETURNING changed = now()"
     assert [pg.scalar(touch, (visits,)) for visits in (0, 1)] == [False, True]
     assert pg.error("INSERT INTO customer (email) VALUES ('1@x')").pgcode == "23505"
@@ -102,7 +103,8 @@ def test_a_migration(shop, pg):
     pg.execute("DELETE FROM customer WHERE id = 1")
     assert not pg.query("SELECT FROM orders WHERE customer = 1")
     assert pg.query("SELECT obj_description('customer'::regclass),"
-                    " col_description('customer'::regclass, 2)") == [("those who pay", "it's unique")]
+                    " col_description('customer'::regclass, 2)") == [
+        ("those who pay", "it's unique")]
     assert pg.scalar("SELECT to_regclass('orders_by_total') IS NOT NULL"
                      " AND to_regclass('customer_by_bio') IS NOT NULL")
 
@@ -190,7 +192,9 @@ def test_sakila(sakila, pg):
     assert damaged(pg, repair=True) == {"film": (0, 0, 1, ["different (7)"])}
     cutover(pg)
     oracle.assert_copied(sakila, pg)
-    assert pg.scalar("SELECT count(*) FROM pg_constraint WHERE contype = 'f' AND convalidated") == 22
-    insert = "INSERT INTO payment (customer_id, staff_id, amount, payment_date) VALUES (1, 1, 1, now())"
+    assert pg.scalar("SELECT count(*) FROM pg_constraint"
+                     " WHERE contype = 'f' AND convalidated") == 22
+    insert = ("INSERT INTO payment (customer_id, staff_id, amount, payment_date)"
+              " VALUES (1, 1, 1, now())")
     sakila.execute(insert)
     assert pg.scalar(f"{insert} RETURNING payment_id") == sakila.scalar("SELECT LAST_INSERT_ID()")

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
@@ -175,13 +174,13 @@ keep_found(SqlStore *store, HeapTuple tuple, TupleDesc descriptor)
 
 	ExecStoreAllNullTuple(found);
 	foreach_attribute(number, store->base.spec.written)
-		found->tts_values[number - 1] = heap_getattr(
-			tuple, ++column, descriptor, &found->tts_isnull[number - 1]);
+		found->tts_values[number - 1] = SPI_getbinval(
+			tuple, descriptor, ++column, &found->tts_isnull[number - 1]);
 	ExecMaterializeSlot(found);
 	store->values[store->nparameters - 2] =
-		heap_getattr(tuple, column + 1, descriptor, &isnull);
+		SPI_getbinval(tuple, descriptor, column + 1, &isnull);
 	store->found_tid = *(ItemPointer) DatumGetPointer(
-		heap_getattr(tuple, column + 2, descriptor, &isnull));
+		SPI_getbinval(tuple, descriptor, column + 2, &isnull));
 }
 
 /* Of rows that are merely equal, as 'a' and 'A' may be, takes the very one. */

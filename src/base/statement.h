@@ -25,7 +25,7 @@ typedef struct LoggedStatement
 	/* 0, 1, or -1 if not logged.  MariaDB logs only a 1, from 10.10 on. */
 	int8_t explicit_defaults_for_timestamp;
 	bool thread_specific; /* it used a temporary table */
-	bool has_xid; /* MySQL 8 gives none to DDL that did nothing */
+	bool has_xid;		  /* MySQL 8 gives none to DDL that did nothing */
 	uint16_t error_code;  /* not 0 if it failed part-way on the source */
 } LoggedStatement;
 
