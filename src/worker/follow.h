@@ -14,7 +14,7 @@ extern void follow_for_a_while(Worker *worker, int wait_ms);
 extern void follow_to(Worker *worker, const Position *boundary);
 
 /* An error context callback. */
-extern void describe_activity(void *worker);
+extern void describe_activity(void *arg);
 
 /* For pg_stat_activity. */
 extern void report_activity(Worker *worker, bool busy, const char *what);
