@@ -16,10 +16,10 @@
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 
 #include "apply/owner.h"
 #include "catalog/access.h"
+#include "catalog/attempt.h"
 #include "glue.h"
 #include "migrate/compare.h"
 #include "worker/request.h"
@@ -35,6 +35,10 @@ typedef struct Verification
 	ReturnSetInfo *result;
 	bool repair;
 	List *damaged; /* Comparisons */
+
+	/* The table at hand */
+	SyncTable *table;
+	Comparison *comparison;
 } Verification;
 
 static bool
@@ -43,38 +47,24 @@ needs_repair(const Verification *v, const Comparison *c)
 	return v->repair && c != NULL && c->missing + c->extra + c->different > 0;
 }
 
+static bool
+compare_and_keep_damage(void *arg)
+{
+	Verification *v = arg;
+
+	v->comparison = compare_table(v->sync, v->table);
+	return needs_repair(v, v->comparison);
+}
+
 static Comparison *
 compare_apart(Verification *v, SyncTable *table)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	Comparison *volatile comparison = NULL;
+	ErrorData *error;
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		comparison = compare_table(v->sync, table);
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		CurrentResourceOwner = owner;
+	v->table = table;
+	if ((error = attempt_work(compare_and_keep_damage, v)) != NULL)
 		ReThrowError(error);
-	}
-	PG_END_TRY();
-	if (needs_repair(v, comparison))
-		ReleaseCurrentSubTransaction();
-	else
-		RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-	return comparison;
+	return v->comparison;
 }
 
 /* Without a comparison the counts are NULL. */

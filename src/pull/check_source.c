@@ -8,13 +8,12 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/resowner.h"
 
 #include "catalog/access.h"
+#include "catalog/attempt.h"
 #include "catalog/server.h"
 #include "catalog/version.h"
 #include "glue.h"
@@ -230,46 +229,37 @@ static const SourceCheck checks[] = {
 	{"gtids", check_gtids, false},
 	{"retention", check_retention, false}};
 
+typedef struct CheckRun
+{
+	const SourceCheck *check;
+	Source *source;
+	Finding finding;
+} CheckRun;
+
+static bool
+make_finding(void *arg)
+{
+	CheckRun *run = arg;
+
+	run->finding = run->check->run(run->source);
+	return true;
+}
+
 /* An error on the way is the finding; its hint is the fix. */
 static Finding
 run_check(const SourceCheck *check, Source *source)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	Finding *finding = palloc(sizeof(Finding));
+	CheckRun run = {.check = check, .source = source};
+	ErrorData *error = attempt_work(make_finding, &run);
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		*finding = check->run(source);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-		{
-			CurrentResourceOwner = owner;
-			ReThrowError(error);
-		}
-		MemoryContextSwitchTo(context);
-		source_disconnect(source);
-		*finding = (Finding){
-			false,
-			error->detail ? psprintf("%s: %s", error->message, error->detail)
-						  : error->message,
-			error->hint};
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-	return *finding;
+	if (error == NULL)
+		return run.finding;
+	source_disconnect(source);
+	return (Finding){false,
+					 error->detail
+						 ? psprintf("%s: %s", error->message, error->detail)
+						 : error->message,
+					 error->hint};
 }
 
 static bool

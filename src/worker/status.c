@@ -5,16 +5,15 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_authid.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/resowner.h"
 #include "utils/timestamp.h"
 
+#include "catalog/attempt.h"
 #include "catalog/server.h"
 #include "catalog/version.h"
 #include "stream/boundary.h"
@@ -127,6 +126,7 @@ mysql_cdc_worker_status(PG_FUNCTION_ARGS)
 
 typedef struct Lag
 {
+	const Subscription *subscription;
 	int64 bytes; /* -1 if unknown */
 	const char *warning;
 } Lag;
@@ -141,9 +141,11 @@ is_reading(const Subscription *subscription)
 		   slot.setback.trouble == TROUBLE_NONE;
 }
 
-static void
-measure_lag(const Subscription *subscription, Lag *lag)
+static bool
+measure_lag(void *arg)
 {
+	Lag *lag = arg;
+	const Subscription *subscription = lag->subscription;
 	SourceOffset *offset = offset_load(subscription->reader);
 	Source *source =
 		source_for_server(subscription->server, subscription->owner);
@@ -170,53 +172,24 @@ measure_lag(const Subscription *subscription, Lag *lag)
 				"the offset is in the oldest file that the source has";
 	}
 	source_disconnect(source);
-}
-
-/* The view must answer most of all when the source does not. */
-static void
-try_to_measure_lag(const Subscription *subscription, Lag *lag)
-{
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		measure_lag(subscription, lag);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		MemoryContextSwitchTo(context);
-		CurrentResourceOwner = owner;
-		if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-			ReThrowError(error);
-		lag->warning = error->message;
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
+	return true;
 }
 
 Datum
 mysql_cdc_source_lag(PG_FUNCTION_ARGS)
 {
-	Subscription *subscription = visible_subscription(fcinfo);
-	Lag *lag = palloc(sizeof(Lag));
+	Lag lag = {.subscription = visible_subscription(fcinfo), .bytes = -1};
+	ErrorData *error;
 
-	if (subscription == NULL)
+	if (lag.subscription == NULL)
 		PG_RETURN_NULL();
-	*lag = (Lag){.bytes = -1};
-	try_to_measure_lag(subscription, lag);
+
+	/* The view must answer most of all when the source does not. */
+	if ((error = attempt_work(measure_lag, &lag)) != NULL)
+		lag.warning = error->message;
 	return make_record(
 		fcinfo,
-		(Datum[]){Int64GetDatum(lag->bytes),
-				  CStringGetTextDatum(lag->warning ? lag->warning : "")},
-		(bool[]){lag->bytes < 0, lag->warning == NULL});
+		(Datum[]){Int64GetDatum(lag.bytes),
+				  CStringGetTextDatum(lag.warning ? lag.warning : "")},
+		(bool[]){lag.bytes < 0, lag.warning == NULL});
 }
