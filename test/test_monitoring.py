@@ -41,7 +41,7 @@ def exporter(pg, tmp_path):
         address, f"{role}@{pg.server.host}:{pg.server.port}/{pg.name}"))
 
     port = free_port()
-    with subprocess.Popen(["prometheus-sql-exporter", f"-config.file={config}",
+    with subprocess.Popen([EXPORTER, f"-config.file={config}",
                            f"-web.listen-address=127.0.0.1:{port}"],
                           env={"PATH": "/usr/bin", "LOGLEVEL": "WARN"}) as process:
         yield lambda condition: wait_until(
