@@ -8,6 +8,9 @@ import subprocess
 import pytest
 
 from harness import REPOSITORY, free_port, wait_until
+from harness.process import CACHE
+
+EXPORTER = CACHE / "prometheus-sql-exporter/usr/bin/prometheus-sql-exporter"
 
 pytestmark = pytest.mark.servers("8.4")
 
