@@ -2,9 +2,11 @@
 Fixtures for tests against real servers.
 
 A test that takes `mysql`, `pg` or `flavor` runs once for each MySQL version, unless
-@pytest.mark.servers("8.4", "mariadb") or the option --servers limits it. Those fixtures share
-their servers with other tests. A test that stops a server, or changes a global setting, makes
-its own with `new_mysql` or `new_postgres`.
+@pytest.mark.servers("8.4", "mariadb") or the option --servers limits it. With
+@pytest.mark.servers("any") it runs on 8.4, or on MariaDB where that is missing.
+
+Those fixtures share their servers with other tests. A test that stops a server, or changes a
+global setting, makes its own with `new_mysql` or `new_postgres`.
 """
 
 import contextlib
@@ -54,10 +56,13 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(config, items):
     available = set(chosen_flavors(config)) - set(missing_flavors(config))
 
+    usual = "8.4" if "8.4" in available else "mariadb"
+
     def runs(item):
         flavor = item.callspec.params.get("flavor") if hasattr(item, "callspec") else None
         return flavor is None or (flavor in available and all(
-            flavor in marker.args for marker in item.iter_markers("servers")))
+            flavor in marker.args or (marker.args == ("any",) and flavor == usual)
+            for marker in item.iter_markers("servers")))
 
     items[:] = filter(runs, items)
 

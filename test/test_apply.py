@@ -6,7 +6,7 @@ from harness import oracle
 from harness.process import wait_until
 from harness.syncing import assert_in_sync, command, fill, stays_behind, stopped_on
 
-pytestmark = pytest.mark.servers("8.4")
+pytestmark = pytest.mark.servers("any")
 
 
 @pytest.fixture

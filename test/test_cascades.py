@@ -37,7 +37,7 @@ def test_an_unsubscribed_parent_reaches_two_generations(mysql, pg):
         assert (status["copies"], status["conflicts"]) == (1, 0)
 
 
-@pytest.mark.servers("8.4")
+@pytest.mark.servers("any")
 def test_the_child_is_not_scanned_for_each_parent(mysql, pg):
     mysql.run("CREATE TABLE p (id INT PRIMARY KEY)",
               f"CREATE TABLE c (id INT PRIMARY KEY, p INT,"
@@ -53,7 +53,7 @@ def test_the_child_is_not_scanned_for_each_parent(mysql, pg):
     assert pg.scalar(statistics.format("seq_scan")) < 20
 
 
-@pytest.mark.servers("8.4")
+@pytest.mark.servers("any")
 @pytest.mark.parametrize("middle", ["left out", "filtered"])
 def test_a_middle_table_that_is_not_all_here_means_a_new_copy(mysql, pg, middle):
     three_generations(mysql)

@@ -8,7 +8,7 @@ import pytest
 from harness import wait_until
 from harness.reading import changes, warnings
 
-one_server = pytest.mark.servers("8.4")
+one_server = pytest.mark.servers("any")
 both_kinds = pytest.mark.servers("8.4", "mariadb")
 
 
@@ -38,7 +38,7 @@ def test_every_kind_of_change(mysql, pg):
     assert pg.notices == []
 
 
-@one_server
+@pytest.mark.servers("8.4")
 def test_objects_are_well_formed(mysql, pg):
     """A jsonb whose keys are out of order prints well, but fails lookups and comparisons."""
     mysql.run("CREATE TABLE t (zz INT, `é` INT, b JSON, aaa SET('x'), Z INT)",
@@ -92,7 +92,7 @@ def test_names_match_as_the_server_matches_them(flavor, new_mysql, bare_pg):
         ("ddl", "orders"), ("insert", "orders")]
 
 
-@one_server
+@pytest.mark.servers("8.4")
 def test_partial_images_and_partial_json(mysql, pg):
     mysql.run("CREATE TABLE t (id INT PRIMARY KEY, n INT, j JSON)",
               "INSERT INTO t VALUES (1, 1, JSON_OBJECT('a', 1, 'pad', REPEAT('x', 200)))")
@@ -233,7 +233,7 @@ def test_a_subscription_notices_a_filter_that_comes_later(flavor, new_mysql, bar
     assert 'database "shop"' in bare_pg.wait_for_state("error")["last_error"]
 
 
-@one_server
+@pytest.mark.servers("8.4")
 def test_debezium_envelope(mysql, pg):
     mysql.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1), (2)",
               "UPDATE t SET id = 3 WHERE id = 1", "DELETE FROM t WHERE id = 2")

@@ -94,7 +94,7 @@ def rows_copied(pg, table):
     return pg.table_status().get(table, {"rows_copied": 0})["rows_copied"]
 
 
-@pytest.mark.servers("8.4")
+@pytest.mark.servers("any")
 @pytest.mark.parametrize("table", ["keyed", "keyless"])
 def test_killed_half_way(mysql, new_postgres, table):
     pg = new_postgres().create_database(mysql.server)
@@ -134,7 +134,7 @@ def test_ddl_half_way(mysql, pg, ddl):
     assert list(pg.table_status()) == mysql.tables()
 
 
-@pytest.mark.servers("8.4")
+@pytest.mark.servers("any")
 def test_tables_are_added_and_removed_while_the_rest_stream(mysql, pg):
     make_tables(mysql)
     keyed, keyless, prefixed = (f"{mysql.name}.{table}" for table in sorted(mysql.tables()))

@@ -8,7 +8,7 @@ from harness import oracle
 from harness.process import wait_until
 from harness.syncing import assert_in_sync, command, fill, stopped_on, table_options, writing
 
-on_8_4 = pytest.mark.servers("8.4")
+on_8_4 = pytest.mark.servers("any")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from harness import wait_until
 from harness.reading import (COMMIT_TIME, OP, PLACE, changes, create_log, starting_at, warnings)
 
-one_server = pytest.mark.servers("8.4")
+one_server = pytest.mark.servers("any")
 both_kinds = pytest.mark.servers("8.4", "mariadb")
 
 
@@ -244,7 +244,7 @@ def test_columns_that_the_log_lacks_are_refused(mysql, pg, start):
     assert pg.query("SELECT op, id FROM log") == [("+I", 1), ("-D", 1)]
 
 
-@one_server
+@pytest.mark.servers("8.4")
 @pytest.mark.parametrize("declared", ["jsonb", "text"])
 def test_partial_json_update(mysql, pg, declared):
     mysql.run("CREATE TABLE t (id INT PRIMARY KEY, j JSON)",

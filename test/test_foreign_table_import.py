@@ -34,7 +34,7 @@ def test_tables_have_the_mapped_types_and_the_rows(mysql, pg, options):
         assert oracle.found_rows(pg, relation, columns) == oracle.expected_rows(mysql, table)
 
 
-@pytest.mark.servers("8.4")
+@pytest.mark.servers("any")
 def test_limit_to_except_and_names(mysql, pg):
     mysql.run("CREATE TABLE a (id INT)", "CREATE TABLE b (id INT)",
               "CREATE TABLE Mixed (Op INT, pos INT)", "INSERT INTO Mixed VALUES (1, 2)")

@@ -107,7 +107,7 @@ def test_an_open_transaction_neither_shows_nor_blocks(mysql, pg):
     mysql.execute("ROLLBACK")
 
 
-@pytest.mark.servers("8.4")
+@pytest.mark.servers("any")
 @pytest.mark.parametrize("columns", ["id", "id, pos"])
 def test_a_table_renamed_before_its_turn(mysql, pg, columns):
     for number, table in enumerate(TABLES):

@@ -19,7 +19,7 @@ REFUSED = "55000"
 
 # A server whose table maps have no optional metadata, and one whose maps have some.
 both_kinds = pytest.mark.servers("8.4", "mariadb")
-one_server = pytest.mark.servers("8.4")
+one_server = pytest.mark.servers("any")
 
 
 def without_creation(mysql, *statements):
@@ -460,7 +460,7 @@ def test_foreign_keys_follow_their_parent(mysql, pg, hide_create):
     assert names() == {"new_parent", "new_id"}
 
 
-@one_server
+@pytest.mark.servers("8.4")
 def test_a_key_is_not_trusted_across_a_dropped_column(mysql, pg):
     start = without_creation(mysql, "CREATE TABLE t (a INT, d DATE, PRIMARY KEY (a, d))")
     mysql.run("INSERT INTO t VALUES (1, '2020-01-01'), (1, '2020-01-02')",

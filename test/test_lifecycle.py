@@ -10,7 +10,7 @@ from harness.process import run, scratch_folder
 from harness.proxy import Proxy
 from harness.syncing import assert_in_sync, command, fill, stays_behind, stopped_on, writing
 
-pytestmark = pytest.mark.servers("8.4")
+pytestmark = pytest.mark.servers("any")
 
 CREATE = "SELECT mysql_cdc.create_subscription('sub', 'source', ARRAY['{}'])"
 
@@ -347,6 +347,7 @@ def test_a_purged_position(mysql, pg, t, policy):
     assert_in_sync(mysql, pg, copies=2)
 
 
+@pytest.mark.servers("8.4")
 def test_starts_by_time(mysql, pg, t):
     since = pg.scalar("SELECT clock_timestamp()")
     insert(mysql, 2)
@@ -425,6 +426,7 @@ def test_a_source_that_logs_statements_is_refused(mysql, pg, t):
     assert "MIXED" in error.pgerror and "binlog_format to ROW" in error.diag.message_hint
 
 
+@pytest.mark.servers("8.4")
 def test_a_database_that_is_not_utf8(mysql, shared_postgres):
     mysql.run("CREATE TABLE `café` (`clé` VARCHAR(9) PRIMARY KEY, e ENUM('été', 'hiver'), j JSON)",
               """INSERT INTO `café` VALUES ('à', 'été', '{"é": "ü"}')""")

@@ -8,7 +8,7 @@ from harness import oracle
 from harness.syncing import command, fill, table_options, writing
 from test_cases import CASES
 
-on_8_4 = pytest.mark.servers("8.4")
+on_8_4 = pytest.mark.servers("any")
 
 
 def verify(pg, repair=False):

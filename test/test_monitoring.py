@@ -12,7 +12,7 @@ from harness.process import CACHE
 
 EXPORTER = CACHE / "prometheus-sql-exporter/usr/bin/prometheus-sql-exporter"
 
-pytestmark = pytest.mark.servers("8.4")
+pytestmark = pytest.mark.servers("any")
 
 
 def scrape(port):

@@ -105,7 +105,7 @@ def test_make_names_the_package_of_each_missing_header(tmp_path):
     assert re.findall(r"install (\S+)", result.stderr) == ["libjansson-dev", "libdeflate-dev"]
 
 
-@pytest.mark.servers("8.4")
+@pytest.mark.servers("any")
 def test_the_demo_prints_the_changelog_and_cleans_up(flavor):
     scratch = scratch_folder("demo")
     result = subprocess.run([REPOSITORY / "scripts/demo"], stdin=subprocess.DEVNULL,

@@ -8,7 +8,7 @@ from harness import oracle
 from harness.process import wait_until
 from harness.syncing import command, fill, stopped_on, table_options
 
-pytestmark = pytest.mark.servers("8.4")
+pytestmark = pytest.mark.servers("any")
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from harness import wait_until
 from harness.reading import OP, PLACE, create_log, warnings
 
 pytestmark = pytest.mark.servers("8.4", "mariadb")
-one_server = pytest.mark.servers("8.4")
+one_server = pytest.mark.servers("any")
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ from harness.log import insert, reset_log
 from harness.proxy import Proxy
 from harness.syncing import assert_in_sync, command, fill, stopped_on
 
-pytestmark = pytest.mark.servers("8.4")
+pytestmark = pytest.mark.servers("any")
 
 NO_TIME = datetime.timedelta(0)
 COUNTERS = ("transactions", "inserts", "updates", "deletes", "ddl_statements")

@@ -3,7 +3,7 @@
 import psycopg2
 import pytest
 
-pytestmark = pytest.mark.servers("8.4")
+pytestmark = pytest.mark.servers("any")
 
 CHANGES = "SELECT after FROM mysql_cdc.get_changes('s') WHERE op = 'insert'"
 

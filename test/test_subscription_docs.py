@@ -7,7 +7,7 @@ import pytest
 from harness.docs import run_page
 from harness.process import REPOSITORY
 
-pytestmark = pytest.mark.servers("8.4")
+pytestmark = pytest.mark.servers("any")
 
 
 @pytest.mark.parametrize("page", ["docs/migration.md", "docs/shaping.md"])

@@ -11,7 +11,7 @@ from harness.log import insert
 from harness.mysql import quote
 from harness.syncing import assert_in_sync, command, stopped_on, table_options
 
-pytestmark = pytest.mark.servers("8.4")
+pytestmark = pytest.mark.servers("any")
 
 MANAGING = ["alter_subscription('sub')", "set_position('sub', 'mysql-bin.000001')",
             "pause_subscription('sub')", "resume_subscription('sub')", "skip_transaction('sub')",

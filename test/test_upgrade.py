@@ -7,7 +7,7 @@ import pytest
 from harness import Installation, oracle, wait_until
 from harness.process import CACHE, as_server_user, run
 
-pytestmark = pytest.mark.servers("8.4")
+pytestmark = pytest.mark.servers("any")
 
 NEWEST = CACHE / "postgresql-18/bin/pg_config"
 MISMATCH = "but this database has the extension at version 99.0"
