@@ -76,7 +76,7 @@ why_rows_are_unknown(Sync *sync, SyncTable *table, const TableChange *change)
 		return change->rows_unknown;
 	if (change->origins == NULL)
 		return "it was altered in a way that is not understood";
-	if (table->state.phase == PHASE_RECOPYING)
+	if (table->state.phase == PHASE_RECOPYING || !takes_changes(table))
 		return "it was altered during its copy";
 	if (!reshape_can_follow(sync, table, change))
 		return "the new values cannot be worked out from the local ones";
@@ -86,10 +86,13 @@ why_rows_are_unknown(Sync *sync, SyncTable *table, const TableChange *change)
 static void
 follow_alter(Sync *sync, SyncTable *table, const TableChange *change)
 {
-	const char *reason = why_rows_are_unknown(sync, table, change);
+	const char *reason;
 
+	/* DDL that was skipped, or jumped over, has not reached the target. */
+	if (change->origins != NULL && takes_changes(table))
+		reshape_if_behind(sync, table, change->before);
 	sync_void_read(sync, table);
-	if (reason != NULL)
+	if ((reason = why_rows_are_unknown(sync, table, change)) != NULL)
 	{
 		if (change->origins != NULL)
 			reshape_names(sync, table, change);

@@ -46,17 +46,16 @@ void
 load_prepare(Sync *sync, SyncTable *table, const TableDef *def,
 			 const Position *at)
 {
+	bool is_history = table->options.mode == MODE_HISTORY;
+
 	writers_close(sync);
+	if (table->state.phase == PHASE_COPYING && !is_history)
+		target_empty(sync, table);
 	reshape_if_behind(sync, table, def);
-	if (table->options.mode == MODE_HISTORY)
-	{
-		if (table->state.phase == PHASE_RECOPYING)
-			journal_truncate(sync, table, GetCurrentTimestamp(), at, 0);
-	}
+	if (table->state.phase == PHASE_RECOPYING && is_history)
+		journal_truncate(sync, table, GetCurrentTimestamp(), at, 0);
 	else if (table->state.phase == PHASE_RECOPYING)
 		make_staging(sync, table, def);
-	else
-		target_empty(sync, table);
 	table->state.copy_started = true;
 	table->state.rows_copied = 0;
 	table->streamed_into = false;

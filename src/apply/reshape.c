@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -255,7 +256,7 @@ rename_columns(const Reshape *r)
 static const char *
 fill_sql(const Reshape *r, int i, PgType type)
 {
-	if (r->origins == NULL || r->sources[i] >= 0 ||
+	if (r->origins == NULL || r->origins[i].old_column >= 0 ||
 		r->origins[i].fill.state != CELL_VALUE ||
 		r->table->options.mode == MODE_HISTORY)
 		return NULL;
@@ -326,6 +327,8 @@ cast_sql(const char *name, PgType from, PgType to)
 {
 	if (from.oid == BITOID && to.oid == BITOID && to.typmod >= 0)
 		return psprintf("%s::bigint::%s", name, type_sql(to));
+	if (!can_coerce_type(1, &from.oid, &to.oid, COERCION_EXPLICIT))
+		name = psprintf("%s::text", name);
 	return psprintf("%s::%s", name, type_sql((PgType){to.oid, -1}));
 }
 
@@ -590,6 +593,7 @@ reshape_if_behind(Sync *sync, SyncTable *table, const TableDef *def)
 		sync_set_shape(sync, table, def);
 		return;
 	}
+	r->refilling = !takes_changes(table);
 	change_columns(r);
 	add_constraints(r, execute_as(r->target.owner, "SELECT FROM %s LIMIT 1",
 								  r->target.name) == 0);

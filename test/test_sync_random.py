@@ -1,0 +1,100 @@
+"""
+A running subscription under random DDL, writes, restarts and new copies ends equal to MySQL.
+
+SYNC_RUNS=50 plays more seeds.
+"""
+
+import contextlib
+import os
+import random
+
+import psycopg2
+import pytest
+
+from harness import oracle
+from harness.random_ddl import FAMILIES, RandomDDL
+from harness.syncing import command, table_options
+
+SEEDS = range(int(os.environ.get("SYNC_RUNS", "1")))
+
+# The oracle does not know that a zero date in a unique key becomes -infinity.
+WITHOUT_DATES = [family for family in FAMILIES if not family.startswith("date")]
+
+
+def disturb(mysql, pg, chance):
+    """Sometimes lets a backlog grow, restarts the worker, or starts new copies."""
+    luck = chance.random()
+    if luck < 0.1:
+        command(pg, "pause_subscription")
+    elif luck < 0.25:
+        command(pg, "resume_subscription")
+    elif luck < 0.3:
+        with contextlib.suppress(psycopg2.errors.UndefinedTable):
+            command(pg, "resync_table", f"{mysql.name}.*")
+
+
+def play(mysql, pg, seed, options=None, families=WITHOUT_DATES):
+    """Yields three times, when the source is at rest and the subscription has caught up."""
+    chance = random.Random(seed)
+    player = RandomDDL(mysql, f"{mysql.flavor} {seed} {options is None}", families=families)
+    for table in "tu":
+        print(player.create(table) + ";")
+        player.write(table)
+    pg.execute("ALTER SERVER source OPTIONS (ADD sslmode 'disable')")  # It connects often.
+    pg.subscribe(mysql, wait=False, options={"copy_chunk_rows": 2, **(options or {})})
+    for _ in range(3):
+        for _ in range(10):
+            for table in player.tables():
+                for _ in range(chance.randrange(4)):
+                    player.write(table)
+            print(player.step() + ";")
+            disturb(mysql, pg, chance)
+        command(pg, "resume_subscription")
+        pg.wait_for_sync()
+        status = pg.table_status()
+        assert sorted(status) == sorted(mysql.tables())
+        assert [table for table in status if status[table]["conflicts"]] == []
+        yield
+    assert pg.query("SELECT * FROM mysql_cdc.verify('sub')"
+                    " WHERE missing + extra + different > 0") == []
+
+
+# MySQL 9.6 itself crashes on some of these statements.
+@pytest.mark.servers("5.7", "8.0", "8.4", "mariadb")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_mirror(mysql, pg, seed):
+    for _ in play(mysql, pg, seed):
+        oracle.assert_copied(mysql, pg, check_types=True)
+
+
+@pytest.mark.servers("8.4", "mariadb")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_minimal_images(mysql, pg, seed):
+    mysql.execute("SET binlog_row_image = MINIMAL")
+    for _ in play(mysql, pg, seed, {"build_indexes": True}):
+        oracle.assert_copied(mysql, pg, check_types=True)
+
+
+@pytest.mark.servers("8.4", "mariadb")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_dates_and_a_cutover(mysql, pg, seed):
+    """Here verify() is the judge. Zero dates or a lax foreign key may refuse the cutover."""
+    for _ in play(mysql, pg, seed, {"lowercase_names": True}, tuple(FAMILIES)):
+        pass
+    with contextlib.suppress(psycopg2.IntegrityError):
+        command(pg, "cutover") if False else pg.query("SELECT * FROM mysql_cdc.cutover('sub')")
+
+
+@pytest.mark.servers("8.4", "mariadb")
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("options, shape, live", [
+    ({"on_ddl": "keep"}, {}, "true"),
+    ({}, {"mode": "soft_delete"}, "_deleted_at IS NULL"),
+    ({}, {"origin_column": "shard"}, "true"),
+    ({}, {"mode": "history"}, None)], ids=["keep", "soft_delete", "shard", "history"])
+def test_shaped_targets(mysql, pg, seed, options, shape, live):
+    for _ in play(mysql, pg, seed, {**options, **table_options(mysql, **{"*": shape})}):
+        for table in mysql.tables() if live else []:
+            columns = oracle.columns(mysql, table)
+            found = oracle.found_rows(pg, f"{oracle.target_of(mysql, table)} WHERE {live}", columns)
+            oracle.assert_same_rows(found, oracle.expected_rows(mysql, table, columns), table)
