@@ -8,7 +8,7 @@ from harness import oracle
 from harness.process import wait_until
 from harness.syncing import assert_in_sync, command, fill, stopped_on, table_options, writing
 
-on_8_4 = pytest.mark.servers("any")
+one_server = pytest.mark.servers("any")
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_pt_online_schema_change(mysql, pg, t, pattern):
                     (mysql.name,)) == [("t",)]
 
 
-@on_8_4
+@one_server
 @pytest.mark.parametrize("pattern", ["*", "t"])
 def test_the_statements_of_gh_ost(mysql, pg, t, pattern):
     pg.subscribe([f"{mysql.name}.{pattern}"])
@@ -72,7 +72,7 @@ def test_the_statements_of_gh_ost(mysql, pg, t, pattern):
     assert is_dressed(mysql)
 
 
-@on_8_4
+@one_server
 def test_a_renamed_table_takes_its_target_along(mysql, pg, t):
     mysql.execute("CREATE DATABASE elsewhere")
     pg.subscribe([f"{mysql.name}.*", "elsewhere.*"])
@@ -85,7 +85,7 @@ def test_a_renamed_table_takes_its_target_along(mysql, pg, t):
     assert {name: status["copies"] for name, status in pg.table_status().items()} == {"w": 1}
 
 
-@on_8_4
+@one_server
 def test_wider_bits_keep_their_number(mysql, pg):
     mysql.run("CREATE TABLE t (id INT PRIMARY KEY, b BIT(3))", "INSERT INTO t VALUES (1, b'101')")
     pg.subscribe(mysql)
@@ -93,7 +93,7 @@ def test_wider_bits_keep_their_number(mysql, pg):
     assert_in_sync(mysql, pg)
 
 
-@on_8_4
+@one_server
 def test_tables_renamed_in_and_out(mysql, pg, t):
     mysql.run("CREATE DATABASE elsewhere", "CREATE TABLE elsewhere.u SELECT * FROM t")
     pg.subscribe(mysql)
@@ -103,7 +103,7 @@ def test_tables_renamed_in_and_out(mysql, pg, t):
     assert pg.scalar("SELECT count(*) FROM elsewhere.t") == 500
 
 
-@on_8_4
+@one_server
 def test_readers_see_the_old_rows_until_a_new_copy_is_whole(mysql, pg, t):
     mysql.execute("CREATE TABLE other (id INT PRIMARY KEY)")
     pg.subscribe(mysql)
@@ -122,7 +122,7 @@ def test_readers_see_the_old_rows_until_a_new_copy_is_whole(mysql, pg, t):
     assert not pg.query("SELECT FROM pg_tables WHERE tablename LIKE 'staging%'")
 
 
-@on_8_4
+@one_server
 def test_an_exchanged_partition_copies_both_tables(mysql, pg):
     mysql.run("CREATE TABLE p (id INT PRIMARY KEY) PARTITION BY RANGE (id)"
               " (PARTITION a VALUES LESS THAN (10), PARTITION b VALUES LESS THAN MAXVALUE)",
@@ -134,7 +134,7 @@ def test_an_exchanged_partition_copies_both_tables(mysql, pg):
     assert pg.table_status()["r"]["copies"] == 1
 
 
-@on_8_4
+@one_server
 @pytest.mark.parametrize("ddl", ["ALTER TABLE t DROP v", "DROP TABLE t"])
 def test_a_view_blocks_ddl_until_it_is_dropped(mysql, pg, t, ddl):
     pg.subscribe(mysql)
@@ -146,7 +146,7 @@ def test_a_view_blocks_ddl_until_it_is_dropped(mysql, pg, t, ddl):
     assert list(pg.table_status()) == mysql.tables()
 
 
-@on_8_4
+@one_server
 def test_policy_keep(mysql, pg, t):
     mysql.execute("ALTER TABLE t MODIFY v INT NOT NULL")
     pg.subscribe(mysql, options={"on_ddl": "keep"})
@@ -163,7 +163,7 @@ def test_policy_keep(mysql, pg, t):
     assert pg.scalar(f"SELECT count(*) FROM {t}_dropped") == 501
 
 
-@on_8_4
+@one_server
 def test_policy_stop(mysql, pg, t):
     pg.subscribe(mysql, options={"on_ddl": "stop"})
     mysql.run("CREATE INDEX i ON t (v)", "ALTER TABLE t ADD w INT", "UPDATE t SET w = 1")
@@ -178,7 +178,7 @@ def test_policy_stop(mysql, pg, t):
     assert_in_sync(mysql, pg)
 
 
-@on_8_4
+@one_server
 def test_an_excluded_column_does_not_come_in_by_a_rename(mysql, pg, t):
     pg.subscribe(mysql, options=table_options(mysql, t={"exclude_columns": ["s"]}))
     mysql.run("ALTER TABLE t RENAME COLUMN s TO secret", "UPDATE t SET secret = 'x', v = 0")
@@ -189,7 +189,7 @@ def test_an_excluded_column_does_not_come_in_by_a_rename(mysql, pg, t):
     assert pg.query(f"TABLE {t} ORDER BY id") == mysql.query("SELECT id, v FROM t")
 
 
-@on_8_4
+@one_server
 def test_an_alter_that_was_kept_out_of_the_log_is_noticed(mysql, pg, t):
     pg.subscribe(mysql)
     mysql.run("SET sql_log_bin = 0", "ALTER TABLE t ADD w INT DEFAULT 1", "SET sql_log_bin = 1",
@@ -198,7 +198,7 @@ def test_an_alter_that_was_kept_out_of_the_log_is_noticed(mysql, pg, t):
     oracle.assert_copied(mysql, pg)
 
 
-@on_8_4
+@one_server
 def test_the_history_is_stored_and_pruned(mysql, pg, t):
     def history():
         return pg.query("SELECT file, pos, ddl, jsonb_array_length(definition -> 'columns')"
@@ -216,3 +216,35 @@ def test_the_history_is_stored_and_pruned(mysql, pg, t):
     mysql.purge(mysql.position().file)
     mysql.rotate()
     wait_until(lambda: history() == [second])
+
+
+@pytest.mark.servers("any")
+def test_a_key_becomes_a_type_that_it_has_no_cast_to(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1), (22)")
+    pg.subscribe(mysql)
+    mysql.execute("ALTER TABLE t MODIFY id BINARY(16)")
+    assert_in_sync(mysql, pg, copies=2)
+
+
+@pytest.mark.servers("any")
+def test_an_alter_right_after_one_that_was_skipped(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    pg.subscribe(mysql)
+    command(pg, "pause_subscription")
+    mysql.execute("ALTER TABLE t ADD s TEXT, ADD n INT")
+    command(pg, "set_position", *mysql.position())
+    mysql.execute("ALTER TABLE t ADD w INT DEFAULT 7")
+    command(pg, "resume_subscription")
+    assert_in_sync(mysql, pg)
+
+
+@pytest.mark.servers("any")
+def test_a_name_that_was_renamed_to_before(mysql, pg):
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    pg.subscribe([f"{mysql.name}.t"])
+    for day in 1, 2:
+        mysql.run(f"INSERT INTO t VALUES ({day})", "DROP TABLE IF EXISTS yesterday",
+                  "RENAME TABLE t TO yesterday", "CREATE TABLE t LIKE yesterday")
+        pg.wait_for_sync()
+    oracle.assert_copied(mysql, pg)
+    assert pg.query(f"TABLE {mysql.name}.yesterday_dropped") == [(1,)]

@@ -265,3 +265,29 @@ def test_partitions_on_other_servers(mysql, pg, new_postgres):
     assert pg.scalar("SELECT sample_keys FROM mysql_cdc.verify('sub', true)") == [
         "different (50)", "extra (0)"]
     assert_spread()
+
+
+@pytest.mark.parametrize("mode, past", [("soft_delete", "_deleted_at IS NOT NULL"),
+                                        ("history", "_op = 'delete'")])
+def test_past_rows_survive_a_narrower_type_and_a_new_table(mysql, pg, mode, past):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v INT)", "INSERT INTO t VALUES (1, 70000)")
+    pg.subscribe(mysql, options=table_options(mysql, t={"mode": mode}))
+    mysql.run("DELETE FROM t", "ALTER TABLE t MODIFY v SMALLINT")
+    pg.wait_for_sync()
+    mysql.run("DROP TABLE t", "CREATE TABLE t (id INT PRIMARY KEY, v SMALLINT, w TEXT)",
+              "INSERT INTO t VALUES (2, 2, 'new')")
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT id, v_dropped FROM {mysql.name}.t WHERE {past}") == [(1, 70000)]
+    assert pg.query(f"SELECT id, v, w FROM {mysql.name}.t WHERE id = 2") == mysql.query(
+        "SELECT * FROM t")
+
+
+def test_deleted_rows_make_way_for_another_key(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v INT NOT NULL)",
+              "INSERT INTO t VALUES (1, 7), (2, 7)")
+    pg.subscribe(mysql, options=table_options(mysql, t={"mode": "soft_delete"}))
+    mysql.run("DELETE FROM t WHERE id = 1", "ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (v)",
+              "UPDATE t SET id = 3")
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT id, v FROM {mysql.name}.t") == mysql.query("SELECT * FROM t")
+    assert pg.query(f"SELECT id FROM {mysql.name}.t_dropped") == [(1,)]

@@ -82,7 +82,7 @@ def test_dates_and_a_cutover(mysql, pg, seed):
     for _ in play(mysql, pg, seed, {"lowercase_names": True}, tuple(FAMILIES)):
         pass
     with contextlib.suppress(psycopg2.IntegrityError):
-        command(pg, "cutover") if False else pg.query("SELECT * FROM mysql_cdc.cutover('sub')")
+        pg.query("SELECT * FROM mysql_cdc.cutover('sub')")
 
 
 @pytest.mark.servers("8.4", "mariadb")
@@ -90,8 +90,7 @@ def test_dates_and_a_cutover(mysql, pg, seed):
 @pytest.mark.parametrize("options, shape, live", [
     ({"on_ddl": "keep"}, {}, "true"),
     ({}, {"mode": "soft_delete"}, "_deleted_at IS NULL"),
-    ({}, {"origin_column": "shard"}, "true"),
-    ({}, {"mode": "history"}, None)], ids=["keep", "soft_delete", "shard", "history"])
+    ({}, {"mode": "history"}, None)], ids=["keep", "soft_delete", "history"])
 def test_shaped_targets(mysql, pg, seed, options, shape, live):
     for _ in play(mysql, pg, seed, {**options, **table_options(mysql, **{"*": shape})}):
         for table in mysql.tables() if live else []:

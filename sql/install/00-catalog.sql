@@ -85,6 +85,15 @@ FROM (SELECT *,
 	LEFT JOIN pg_namespace n ON n.oid = c.relnamespace;
 COMMENT ON VIEW targets IS 'subscription_tables, with what has become of each target';
 
+CREATE TABLE kept_targets (
+	subscription text NOT NULL,
+	target_schema text NOT NULL,
+	target_table text NOT NULL,
+	shape json NOT NULL,
+	PRIMARY KEY (subscription, target_schema, target_table)
+);
+COMMENT ON TABLE kept_targets IS 'the local tables that have outlived their source tables';
+
 CREATE TABLE offsets (
 	kind text NOT NULL CHECK (kind IN ('subscription', 'slot')),
 	name text NOT NULL,
@@ -118,6 +127,7 @@ COMMENT ON COLUMN schema_history.definition IS 'NULL from where the table was go
 
 SELECT pg_catalog.pg_extension_config_dump('subscriptions', '');
 SELECT pg_catalog.pg_extension_config_dump('subscription_tables', '');
+SELECT pg_catalog.pg_extension_config_dump('kept_targets', '');
 SELECT pg_catalog.pg_extension_config_dump('offsets', '');
 SELECT pg_catalog.pg_extension_config_dump('schema_history', '');
 

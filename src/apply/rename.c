@@ -14,6 +14,7 @@
 #include "apply/merge.h"
 #include "apply/rename.h"
 #include "apply/reshape.h"
+#include "catalog/kept_targets.h"
 
 typedef struct Move
 {
@@ -152,6 +153,8 @@ rename_target(Sync *sync, Move *move, SyncTable *renamed)
 				table_name_label(table->state.name),
 				table_name_label(renamed->state.name)),
 			errdetail("Its local table no longer follows the source."));
+		kept_target_store(sync->subscription->name, &renamed->state,
+						  table->state.shape);
 		MemoryContextDelete(renamed->context);
 	}
 	sync_remove_table(sync, table);

@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "apply/key_index.h"
+#include "apply/leftover.h"
 #include "apply/merge.h"
 #include "apply/owner.h"
 #include "apply/reshape.h"
@@ -112,6 +113,19 @@ is_shard(const Reshape *r)
 	return r->table->options.origin_column != NULL;
 }
 
+static bool
+keeps_columns(const Reshape *r)
+{
+	return r->sync->subscription->ddl_policy == DDL_KEEP ||
+		   r->table->options.mode == MODE_HISTORY;
+}
+
+static bool
+casts_safely(PgType from, PgType to)
+{
+	return can_coerce_type(1, &from.oid, &to.oid, COERCION_IMPLICIT);
+}
+
 /* A type that the user has chosen stays. */
 static PgType
 final_type(const Reshape *r, int i, const Attribute *attribute)
@@ -126,8 +140,9 @@ final_type(const Reshape *r, int i, const Attribute *attribute)
 		return attribute->type;
 
 	/* The other shards may still have longer or finer values. */
-	if (is_shard(r) && r->origins == NULL && type.oid == attribute->type.oid)
-		type.typmod = -1;
+	if (is_shard(r) && r->origins == NULL &&
+		casts_safely(type, attribute->type))
+		return (PgType){attribute->type.oid, -1};
 	return type;
 }
 
@@ -163,9 +178,6 @@ another_shard_has(const Reshape *r, const char *name)
 static void
 drop_columns(const Reshape *r)
 {
-	bool keep = r->sync->subscription->ddl_policy == DDL_KEEP ||
-				r->table->options.mode == MODE_HISTORY;
-
 	for (int i = 0; i < r->old->def->ncolumns; i++)
 	{
 		const char *name = r->old->columns[i].name;
@@ -175,7 +187,7 @@ drop_columns(const Reshape *r)
 
 		if (attribute == NULL)
 			continue;
-		if (keep || (is_shard(r) && another_shard_has(r, name)))
+		if (keeps_columns(r) || (is_shard(r) && another_shard_has(r, name)))
 			drop_not_null(r, attribute);
 		else
 			alter(r, "DROP %s", quote_identifier(attribute->name));
@@ -200,20 +212,6 @@ drop_excluded_columns(const Reshape *r)
 		if (attribute != NULL && !another_shard_has(r, attribute->name))
 			alter(r, "DROP %s", quote_identifier(attribute->name));
 	}
-}
-
-static bool
-column_name_taken(Oid relid, const char *name)
-{
-	return attribute_find(relid, name) != NULL;
-}
-
-static void
-move_leftover_aside(const Reshape *r, const Attribute *attribute)
-{
-	alter(r, "RENAME %s TO %s", quote_identifier(attribute->name),
-		  quote_identifier(name_for_leftover(attribute->name, column_name_taken,
-											 r->target.relid)));
 }
 
 static void
@@ -242,8 +240,8 @@ rename_columns(const Reshape *r)
 		const char *name = r->new->columns[i].name;
 		Attribute *occupant = attribute_find(r->target.relid, name);
 
-		if (occupant != NULL && r->sync->subscription->ddl_policy == DDL_KEEP)
-			move_leftover_aside(r, occupant);
+		if (occupant != NULL && keeps_columns(r))
+			move_column_aside(r->target, occupant->name);
 		alter(r, "RENAME mysql_cdc_%d TO %s", i, quote_identifier(name));
 		if (is_shard(r))
 			table_state_alias_column(r->sync->subscription->name,
@@ -265,6 +263,20 @@ fill_sql(const Reshape *r, int i, PgType type)
 					   r->new->columns[i].in_key);
 }
 
+/* Whether a column that was kept is unfit to be the new one of its name. */
+static bool
+is_in_the_way(const Reshape *r, const LocalColumn *column,
+			  const Attribute *attribute)
+{
+	if (is_shard(r) || !keeps_columns(r))
+		return false;
+	return !same_type(attribute->type, column->type) ||
+		   (r->table->options.mode != MODE_HISTORY &&
+			execute_as(r->target.owner,
+					   "SELECT FROM %s WHERE %s IS NOT NULL LIMIT 1",
+					   r->target.name, quote_identifier(attribute->name)) > 0);
+}
+
 static void
 add_column(const Reshape *r, int i)
 {
@@ -273,13 +285,9 @@ add_column(const Reshape *r, int i)
 	Attribute *attribute = attribute_find(r->target.relid, column->name);
 	const char *fill;
 
-	if (attribute != NULL && !is_shard(r) &&
-		r->sync->subscription->ddl_policy == DDL_KEEP &&
-		execute_as(r->target.owner,
-				   "SELECT FROM %s WHERE %s IS NOT NULL LIMIT 1",
-				   r->target.name, quote_identifier(attribute->name)) > 0)
+	if (attribute != NULL && is_in_the_way(r, column, attribute))
 	{
-		move_leftover_aside(r, attribute);
+		move_column_aside(r->target, attribute->name);
 		attribute = NULL;
 	}
 	fill = fill_sql(r, i, attribute ? attribute->type : column->type);
@@ -348,7 +356,7 @@ retype_column(const Reshape *r, int i, const Attribute *attribute,
 	if (mode == MODE_HISTORY ? is_free : mode == MODE_SOFT_DELETE && discard)
 	{
 		drop_not_null(r, attribute);
-		move_leftover_aside(r, attribute);
+		move_column_aside(r->target, attribute->name);
 		return;
 	}
 
@@ -400,10 +408,31 @@ key_is_retyped(const Reshape *r)
 	return false;
 }
 
+/* Whether rows that the source no longer has could break the new key. */
+static bool
+key_excludes_old_rows(const Reshape *r)
+{
+	ListCell *cell;
+
+	if (key_changes(r))
+		return r->new->key != NIL;
+	foreach(cell, r->new->key)
+	{
+		const LocalColumn *old = old_column(r, lfirst_int(cell));
+
+		if (old == NULL ||
+			!casts_safely(old->type, r->new->columns[lfirst_int(cell)].type))
+			return true;
+	}
+	return false;
+}
+
 /* Everything that must be done before the rows can be right. */
 static void
 change_columns(Reshape *r)
 {
+	if (r->table->options.mode == MODE_SOFT_DELETE && key_excludes_old_rows(r))
+		move_deleted_rows_aside(r->target);
 	if (r->table->options.mode != MODE_HISTORY && key_changes(r))
 	{
 		r->lost_primary =
@@ -496,6 +525,12 @@ reshape_can_follow(Sync *sync, SyncTable *table, const TableChange *change)
 		/* The history vouches only for casts between mapped types. */
 		if (old != NULL && !same_type(old->type, new->type) &&
 			!(old->type_is_mapped && new->type_is_mapped))
+			return false;
+
+		/* The source has checked its present rows, but not all of ours. */
+		if (old != NULL && !same_type(old->type, new->type) &&
+			r->origins[i].narrows &&
+			(is_shard(r) || table->options.mode != MODE_MIRROR))
 			return false;
 
 		/* The other shards still need both names of a swap. */

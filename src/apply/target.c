@@ -10,7 +10,6 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
@@ -20,9 +19,11 @@
 #include "utils/timestamp.h"
 
 #include "apply/key_index.h"
+#include "apply/leftover.h"
 #include "apply/owner.h"
 #include "apply/reshape.h"
 #include "apply/target.h"
+#include "catalog/kept_targets.h"
 #include "compat.h"
 #include "glue.h"
 #include "value/names.h"
@@ -287,40 +288,43 @@ find_or_create(Sync *sync, SyncTable *table, const TableDef *def)
 						 table->options.origin_column, create);
 }
 
-static bool
-table_name_taken(Oid schema, const char *name)
+/* The shape of the target that was kept under the table's name, or NULL. */
+static const TableDef *
+claim_kept_target(Sync *sync, SyncTable *table, Target *target)
 {
-	return OidIsValid(get_relname_relid(name, schema));
+	const TableDef *shape =
+		kept_target_take(sync->subscription->name, &table->state);
+
+	if (shape == NULL || !OidIsValid(find_by_name(table)))
+		return NULL;
+	*target = target_describe(find_by_name(table));
+	check_writable(sync, *target);
+	return shape;
 }
 
-char *
-name_for_leftover(const char *name, bool (*taken)(Oid, const char *), Oid where)
-{
-	int kept = pg_mbcliplen(name, (int) strlen(name), NAMEDATALEN - 20);
-	char *candidate = psprintf("%.*s_dropped", kept, name);
-
-	for (int number = 2; taken(where, candidate); number++)
-		candidate = psprintf("%.*s_dropped_%d", kept, name, number);
-	return candidate;
-}
-
-/* Makes way for a new source table that has the name of a kept one. */
+/* A table with a past goes on under the new definition; others make way. */
 static void
-move_leftover_aside(Sync *sync, SyncTable *table)
+succeed_kept_target(Sync *sync, SyncTable *table, const TableDef *def,
+					Attachment how)
 {
-	Oid relid = find_by_name(table);
+	TableMode mode = table->options.mode;
 	Target target;
+	const TableDef *shape = claim_kept_target(sync, table, &target);
 
-	if (!OidIsValid(relid) || table->options.origin_column != NULL ||
-		table->options.mode != MODE_MIRROR)
+	if (shape == NULL ||
+		table_state_siblings(sync->subscription->name, &table->state) != NIL)
 		return;
-	target = target_describe(relid);
-	check_writable(sync, target);
-	if (holds_rows(sync, table, target))
-		execute_as(target.owner, "ALTER TABLE %s RENAME TO %s", target.name,
-				   quote_identifier(name_for_leftover(
-					   table->state.target_table, table_name_taken,
-					   get_rel_namespace(relid))));
+	if (how != ATTACH_AS_IS && table->options.origin_column == NULL &&
+		(mode == MODE_MIRROR || (mode == MODE_SOFT_DELETE &&
+								 sync->subscription->ddl_policy == DDL_KEEP)))
+	{
+		move_table_aside(target);
+		return;
+	}
+	table->state.target_oid = target.relid;
+	table->state.phase = how == ATTACH_AS_IS ? PHASE_STREAMING : PHASE_COPYING;
+	sync_set_shape(sync, table, shape);
+	reshape_if_behind(sync, table, def);
 }
 
 SyncTable *
@@ -330,8 +334,7 @@ target_attach(Sync *sync, TableName name, const TableDef *def, Attachment how)
 
 	target_choose_name(sync, table);
 	check_unshared(sync, table);
-	if (how == ATTACH_AS_EMPTY && sync->subscription->ddl_policy == DDL_KEEP)
-		move_leftover_aside(sync, table);
+	succeed_kept_target(sync, table, def, how);
 	if (how != ATTACH_AS_IS)
 		target_check_vacant(sync, table);
 	find_or_create(sync, table, def);
@@ -366,14 +369,18 @@ void
 target_drop(Sync *sync, SyncTable *table)
 {
 	bool gone = get_rel_name(table->state.target_oid) == NULL;
+	bool keeps_rows = sync->subscription->ddl_policy == DDL_KEEP ||
+					  table->options.mode == MODE_HISTORY;
 
-	if (gone || sync->subscription->ddl_policy == DDL_KEEP ||
-		table->options.mode == MODE_HISTORY)
-		;
-	else if (table->options.origin_column != NULL ||
-			 table->options.mode == MODE_SOFT_DELETE)
-		target_empty(sync, table);
-	else
+	if (!gone && (keeps_rows || table->options.origin_column != NULL ||
+				  table->options.mode == MODE_SOFT_DELETE))
+	{
+		if (!keeps_rows)
+			target_empty(sync, table);
+		kept_target_store(sync->subscription->name, &table->state,
+						  table->state.shape);
+	}
+	else if (!gone)
 	{
 		Target target = target_lock(sync, table);
 
@@ -391,7 +398,11 @@ target_rename(Sync *sync, SyncTable *from, SyncTable *to)
 {
 	Target target = target_lock(sync, from);
 	Oid user = sync->subscription->owner;
+	Target kept;
 
+	if (claim_kept_target(sync, to, &kept) != NULL &&
+		kept.relid != target.relid)
+		move_table_aside(kept);
 	to->state.target_oid = target.relid;
 	if (strcmp(get_namespace_name(get_rel_namespace(target.relid)),
 			   to->state.target_schema) == 0)

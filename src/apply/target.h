@@ -58,8 +58,4 @@ extern void target_empty(Sync *sync, SyncTable *table);
 extern void target_delete_where(Sync *sync, SyncTable *table,
 								const char *condition);
 
-/* A name like "name_dropped" that "taken" does not object to. */
-extern char *name_for_leftover(const char *name,
-							   bool (*taken)(Oid, const char *), Oid where);
-
 #endif

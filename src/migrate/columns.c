@@ -107,6 +107,16 @@ next_id(Cutover *cutover, const CutTable *table, const CutColumn *column)
 				 table->target.name));
 }
 
+static bool
+is_past_sequences(const char *next, Oid type)
+{
+	uint64 last = type == INT2OID	? PG_INT16_MAX
+				  : type == INT4OID ? PG_INT32_MAX
+									: PG_INT64_MAX;
+
+	return strtou64(next, NULL, 10) > last;
+}
+
 static void
 plan_identity(Cutover *cutover, const CutTable *table, const CutColumn *column)
 {
@@ -119,6 +129,13 @@ plan_identity(Cutover *cutover, const CutTable *table, const CutColumn *column)
 									  quote_literal_cstr(column->local->name)));
 	char *sql;
 
+	if (is_past_sequences(next, type))
+	{
+		step_leave(
+			cutover, table, column->source->name, "identity",
+			"Its next value is beyond its type, or beyond any sequence.");
+		return;
+	}
 	if (sequence != NULL)
 		sql = psprintf("ALTER SEQUENCE %s RESTART WITH %s", sequence, next);
 	else if (type == INT2OID || type == INT4OID || type == INT8OID)

@@ -127,6 +127,7 @@ trace_column(const TableEdit *edit, int index, ColumnOrigin *origin)
 	if (to->hidden || !was_touched(edit, index))
 		return NULL;
 	from = &edit->before->columns[origin->old_column];
+	origin->narrows = !retype_keeps_values(context, from, to, false);
 	if (!retype_keeps_values(context, from, to, is_strict(edit)))
 		return column_reason(
 			edit->arena, to,

@@ -21,6 +21,7 @@ typedef struct ColumnOrigin
 {
 	int old_column; /* -1 if it was added */
 	Cell fill;		/* if added: each row's value, in FORMAT_LITERAL */
+	bool narrows;	/* the old type has values that the new one lacks */
 } ColumnOrigin;
 
 /*

@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "catalog/access.h"
+#include "catalog/kept_targets.h"
 #include "catalog/schema_history.h"
 #include "catalog/server.h"
 #include "catalog/version.h"
@@ -259,6 +260,7 @@ mysql_cdc_drop_subscription(PG_FUNCTION_ARGS)
 	Subscription *subscription = request_begin(fcinfo);
 
 	table_state_delete_all(subscription->name);
+	kept_targets_delete_all(subscription->name);
 	schema_history_delete(subscription->reader);
 	offset_delete(subscription->reader);
 	request_activation(subscription->name, ACTIVATION_STOPPED);

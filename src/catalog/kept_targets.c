@@ -1,0 +1,41 @@
+/*
+ * kept_targets.c
+ *		The targets that have outlived their source tables.
+ *
+ * When the source uses a name again, this tells a table of ours from one that
+ * the user has made ready.
+ */
+#include "postgres.h"
+
+#include "catalog/access.h"
+#include "catalog/kept_targets.h"
+#include "codec/definition.h"
+
+void
+kept_target_store(const char *subscription, const TableState *state,
+				  const TableDef *shape)
+{
+	catalog_run(
+		"INSERT INTO mysql_cdc.kept_targets VALUES ($1, $2, $3, $4) "
+		"ON CONFLICT (subscription, target_schema, target_table) DO UPDATE SET shape = $4",
+		4, subscription, state->target_schema, state->target_table,
+		definition_to_json(shape));
+}
+
+TableDef *
+kept_target_take(const char *subscription, const TableState *state)
+{
+	char **row = catalog_row(
+		"DELETE FROM mysql_cdc.kept_targets "
+		"WHERE (subscription, target_schema, target_table) = ($1, $2, $3) RETURNING shape",
+		3, subscription, state->target_schema, state->target_table);
+
+	return row ? definition_from_json(row[0]) : NULL;
+}
+
+void
+kept_targets_delete_all(const char *subscription)
+{
+	catalog_run("DELETE FROM mysql_cdc.kept_targets WHERE subscription = $1", 1,
+				subscription);
+}
