@@ -248,3 +248,33 @@ def test_a_name_that_was_renamed_to_before(mysql, pg):
         pg.wait_for_sync()
     oracle.assert_copied(mysql, pg)
     assert pg.query(f"TABLE {mysql.name}.yesterday_dropped") == [(1,)]
+
+
+@one_server
+def test_rows_that_a_copy_will_bring_need_no_definition(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY)",
+              "CREATE TABLE other (id INT PRIMARY KEY, a INT, b INT)")
+    mysql.purge()
+    pg.subscribe([f"{mysql.name}.t"])
+    command(pg, "pause_subscription")
+    mysql.run("DROP TABLE t", "RENAME TABLE other TO t", "INSERT INTO t VALUES (1, 2, 3)",
+              "DROP TABLE t", "CREATE TABLE t (c TEXT)", "INSERT INTO t VALUES ('new')")
+    command(pg, "resume_subscription")
+    assert_in_sync(mysql, pg)
+
+
+@one_server
+def test_tables_that_only_their_rows_tell_of(mysql, pg):
+    """One was created without a trace, and the account may not see the other."""
+    mysql.run("SET sql_log_bin = 0", "CREATE TABLE t (id INT)",
+              "CREATE USER IF NOT EXISTS narrow IDENTIFIED BY 'x'",
+              "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO narrow",
+              f"GRANT SELECT ON {mysql.name}.* TO narrow",
+              "CREATE DATABASE hidden", "CREATE TABLE hidden.t (id INT)")
+    pg.execute("ALTER USER MAPPING FOR CURRENT_USER SERVER source"
+               " OPTIONS (SET username 'narrow', SET password 'x')")
+    pg.subscribe(["*.*"])
+    mysql.run("CREATE TABLE u (id INT)", "SET sql_log_bin = 1", "INSERT INTO u VALUES (1)")
+    assert_in_sync(mysql, pg)
+    mysql.execute("INSERT INTO hidden.t VALUES (1)")
+    assert pg.wait_for_state("error")["sqlstate"] == "42501"

@@ -171,6 +171,12 @@ cascades_refresh(Sync *sync)
 }
 
 bool
+cascades_start_at(const Sync *sync, TableName parent)
+{
+	return sync->cascades != NULL && links_from(sync->cascades, parent) != NIL;
+}
+
+bool
 cascade_awaits_parent(Sync *sync, const SyncTable *table)
 {
 	const TableDef *shape = table->state.shape;

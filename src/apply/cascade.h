@@ -14,6 +14,8 @@
  */
 extern void cascades_refresh(Sync *sync);
 
+extern bool cascades_start_at(const Sync *sync, TableName parent);
+
 /* For an update or delete, if sync->cascades is set. */
 extern void cascade_change(Sync *sync, const Change *change);
 

@@ -46,6 +46,26 @@ discover_later(Sync *sync)
 	set_new_tables(sync, NEW_TABLES_COPY);
 }
 
+bool
+discover_from_rows(Sync *sync, TableName name)
+{
+	const Subscription *subscription = sync->subscription;
+
+	if (!sync_covers(sync, name))
+		return false;
+	if (subscription->new_tables == NEW_TABLES_FOLLOW ||
+		table_options_for(subscription->table_options, name).mode ==
+			MODE_HISTORY)
+		return true;
+	if (subscription->new_tables == NEW_TABLES_NONE)
+	{
+		/* It raises for a table that the account may not see, nor list. */
+		present_definition(sync->source, name);
+		discover_later(sync);
+	}
+	return false;
+}
+
 /* After a jump in the log, the DROP TABLE may never have been read. */
 static void
 release_missing(Sync *sync, List *names)

@@ -10,6 +10,12 @@
 /* The table, taken up now if need be; NULL if the patterns do not match it. */
 extern SyncTable *discover_table(Sync *sync, const TableDef *def);
 
+/*
+ * For rows of a table that is not taken up yet.  True if they should go to
+ * discover_table(); otherwise any copy that it needs is asked for.
+ */
+extern bool discover_from_rows(Sync *sync, TableName name);
+
 /* Asks for discover_tables(), also after a restart. */
 extern void discover_later(Sync *sync);
 

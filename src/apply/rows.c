@@ -328,6 +328,17 @@ write_change(Sync *sync, RowPlan *plan, const Change *change)
 }
 
 bool
+apply_needs_rows(void *sync, TableName name)
+{
+	Sync *self = sync;
+	const SyncTable *table = sync_find_table(self, name);
+
+	if (table != NULL ? takes_changes(table) : discover_from_rows(self, name))
+		return true;
+	return cascades_start_at(self, name);
+}
+
+bool
 apply_row(Sync *sync, const Change *change)
 {
 	static const char *const verbs[] = {"insert", "update", "delete"};

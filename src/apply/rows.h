@@ -13,4 +13,10 @@
  */
 extern bool apply_row(Sync *sync, const Change *change);
 
+/*
+ * The stream's needs_rows.  Rows that a copy will bring need no decoding, and
+ * so no definition, which the log may be unable to tell.
+ */
+extern bool apply_needs_rows(void *sync, TableName name);
+
 #endif

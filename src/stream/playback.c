@@ -153,27 +153,36 @@ survives_rollback(const TableDef *table)
 	return false;
 }
 
+static bool
+rows_are_needed(const StreamOptions *options, const MappedTable *mapped)
+{
+	TableName name = {mapped->head.database, mapped->head.table};
+
+	return mapped->wanted && (options->needs_rows == NULL ||
+							  options->needs_rows(options->wants_arg, name));
+}
+
 static void
 open_rows(Playback *playback, MappedTable *mapped)
 {
 	const Record *record = &playback->record;
 	Failure *failure = &playback->failure;
+	bool needed = rows_are_needed(playback->options, mapped);
 	uint64 count;
 
-	if (!mapped->wanted && (!playback->options->number_all || record->undone))
+	if (!needed && (!playback->options->number_all || record->undone))
 		return;
 	check(playback, table_cache_parse(playback->tables, mapped, &record->format,
 									  failure));
-	if (mapped->wanted)
+	if (needed)
 		table_cache_define(playback->tables, mapped, playback->start);
-	if (record->undone &&
-		(!mapped->wanted || !survives_rollback(mapped->table.def)))
+	if (record->undone && (!needed || !survives_rollback(mapped->table.def)))
 		return;
 
 	check(playback,
 		  rows_open(&playback->rows, mapped->map,
 					context_arena(playback->record_context), failure));
-	if (mapped->wanted)
+	if (needed)
 	{
 		reserve_cells(playback, mapped->map->ncolumns);
 		playback->table = &mapped->table;

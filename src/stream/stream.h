@@ -18,6 +18,7 @@ typedef struct StreamOptions
 {
 	History *history;
 	TableFilter wants; /* asked again after DDL and stream_forget_tables() */
+	TableFilter needs_rows; /* if set, asked of a wanted table at each event */
 	void *wants_arg;
 	bool follow;	 /* wait at the end of the log, instead of STREAM_END */
 	bool number_all; /* count unwanted tables' rows in Change.seq */

@@ -21,6 +21,7 @@
 #include "apply/cascade.h"
 #include "apply/discover.h"
 #include "apply/owner.h"
+#include "apply/rows.h"
 #include "apply/target.h"
 #include "catalog/schema_history.h"
 #include "worker/batch.h"
@@ -107,8 +108,10 @@ open_stream(Worker *worker)
 	Start start = {.kind = START_STORED, .offset = *offset_load(reader)};
 	List *definitions = schema_history_current(reader);
 	MemoryContext old = MemoryContextSwitchTo(sync->context);
-	StreamOptions options = {
-		.wants = sync_wants, .wants_arg = sync, .follow = true};
+	StreamOptions options = {.wants = sync_wants,
+							 .needs_rows = apply_needs_rows,
+							 .wants_arg = sync,
+							 .follow = true};
 	ListCell *cell;
 
 	sync->history = history_create(sync->source, sync->subscription->options,
