@@ -114,7 +114,8 @@ def test_drop_subscription_keeps_the_tables_and_nothing_else(mysql, pg, t):
     command(pg, "drop_subscription")
     wait_for_no_worker(mysql, pg)
     assert ids(pg, t) == [1]
-    for table in ("activations", "offsets", "subscription_tables", "kept_targets", "schema_history"):
+    for table in ("activations", "offsets", "subscription_tables", "kept_targets",
+                  "schema_history"):
         assert pg.query(f"SELECT * FROM mysql_cdc.{table}") == []
 
 

@@ -19,93 +19,10 @@
 #include "apply/merge.h"
 #include "apply/owner.h"
 #include "apply/reshape.h"
+#include "apply/shape.h"
 #include "apply/writer.h"
 #include "glue.h"
 #include "value/names.h"
-
-typedef struct Reshape
-{
-	Sync *sync;
-	SyncTable *table;
-	Target target;
-	Layout *old;
-	Layout *new;
-	int *sources; /* by new column: its old number, or -1 */
-	const ColumnOrigin *origins;
-	bool refilling;	   /* the values will be replaced afterwards */
-	bool lost_primary; /* we have dropped the primary key, or had none */
-} Reshape;
-
-static Reshape *
-compare(Sync *sync, SyncTable *table, const TableDef *def,
-		const TableChange *change)
-{
-	Reshape *r = palloc0(sizeof(Reshape));
-	const TableDef *shape = table->state.shape;
-
-	r->sync = sync;
-	r->table = table;
-	r->target = target_lock(sync, table);
-	r->old = layout_build(sync, table, shape);
-	r->new = layout_build(sync, table, def);
-	r->origins = change ? change->origins : NULL;
-	r->sources = palloc(def->ncolumns * sizeof(int));
-	for (int i = 0; i < def->ncolumns; i++)
-	{
-		int source = r->origins ? r->origins[i].old_column : i;
-
-		if (source >= 0)
-			source = table_find_column(
-				shape, (change ? change->before : def)->columns[source].name);
-		r->sources[i] = source;
-	}
-	return r;
-}
-
-/* What a stored new column was before, or NULL. */
-static const LocalColumn *
-old_column(const Reshape *r, int i)
-{
-	if (r->new->columns[i].name == NULL || r->sources[i] < 0 ||
-		r->old->columns[r->sources[i]].name == NULL)
-		return NULL;
-	return &r->old->columns[r->sources[i]];
-}
-
-static bool
-is_renamed(const Reshape *r, int i)
-{
-	return old_column(r, i) != NULL &&
-		   strcmp(old_column(r, i)->name, r->new->columns[i].name) != 0;
-}
-
-static bool
-survives(const Reshape *r, int old)
-{
-	for (int i = 0; i < r->new->def->ncolumns; i++)
-	{
-		if (r->sources[i] == old && r->new->columns[i].name != NULL)
-			return true;
-	}
-	return false;
-}
-
-static bool
-key_changes(const Reshape *r)
-{
-	ListCell *old;
-	ListCell *new;
-
-	if (list_length(r->old->key) != list_length(r->new->key) ||
-		r->old->key_is_long != r->new->key_is_long)
-		return true;
-	forboth(old, r->old->key, new, r->new->key)
-	{
-		if (r->sources[lfirst_int(new)] != lfirst_int(old))
-			return true;
-	}
-	return false;
-}
 
 static bool
 is_shard(const Reshape *r)
@@ -118,12 +35,6 @@ keeps_columns(const Reshape *r)
 {
 	return r->sync->subscription->ddl_policy == DDL_KEEP ||
 		   r->table->options.mode == MODE_HISTORY;
-}
-
-static bool
-casts_safely(PgType from, PgType to)
-{
-	return can_coerce_type(1, &from.oid, &to.oid, COERCION_IMPLICIT);
 }
 
 /* A type that the user has chosen stays. */
@@ -181,7 +92,7 @@ drop_columns(const Reshape *r)
 	for (int i = 0; i < r->old->def->ncolumns; i++)
 	{
 		const char *name = r->old->columns[i].name;
-		Attribute *attribute = name && !survives(r, i)
+		Attribute *attribute = name && !column_survives(r, i)
 								   ? attribute_find(r->target.relid, name)
 								   : NULL;
 
@@ -224,7 +135,7 @@ rename_columns(const Reshape *r)
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
 		Attribute *attribute =
-			is_renamed(r, i)
+			column_is_renamed(r, i)
 				? attribute_find(r->target.relid, old_column(r, i)->name)
 				: NULL;
 
@@ -392,41 +303,6 @@ retype_columns(const Reshape *r)
 		alter(r, "%s", clauses.data);
 }
 
-static bool
-key_is_retyped(const Reshape *r)
-{
-	ListCell *cell;
-
-	foreach(cell, r->new->key)
-	{
-		const LocalColumn *old = old_column(r, lfirst_int(cell));
-
-		if (old == NULL ||
-			!same_type(old->type, r->new->columns[lfirst_int(cell)].type))
-			return true;
-	}
-	return false;
-}
-
-/* Whether rows that the source no longer has could break the new key. */
-static bool
-key_excludes_old_rows(const Reshape *r)
-{
-	ListCell *cell;
-
-	if (key_changes(r))
-		return r->new->key != NIL;
-	foreach(cell, r->new->key)
-	{
-		const LocalColumn *old = old_column(r, lfirst_int(cell));
-
-		if (old == NULL ||
-			!casts_safely(old->type, r->new->columns[lfirst_int(cell)].type))
-			return true;
-	}
-	return false;
-}
-
 /* Everything that must be done before the rows can be right. */
 static void
 change_columns(Reshape *r)
@@ -515,7 +391,7 @@ check_exclusions_hold(const Reshape *r)
 bool
 reshape_can_follow(Sync *sync, SyncTable *table, const TableChange *change)
 {
-	Reshape *r = compare(sync, table, change->after, change);
+	Reshape *r = compare_shapes(sync, table, change->after, change);
 
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
@@ -534,44 +410,23 @@ reshape_can_follow(Sync *sync, SyncTable *table, const TableChange *change)
 			return false;
 
 		/* The other shards still need both names of a swap. */
-		if (is_shard(r) && is_renamed(r, i) &&
+		if (is_shard(r) && column_is_renamed(r, i) &&
 			layout_find(r->old, new->name) != NULL)
 			return false;
 	}
 	return true;
 }
 
-static bool
-differs(const Reshape *r)
-{
-	for (int i = 0; i < r->old->def->ncolumns; i++)
-	{
-		if (r->old->columns[i].name != NULL && !survives(r, i))
-			return true;
-	}
-	for (int i = 0; i < r->new->def->ncolumns; i++)
-	{
-		const LocalColumn *old = old_column(r, i);
-		const LocalColumn *new = &r->new->columns[i];
-
-		if (new->name != NULL && (old == NULL || is_renamed(r, i) ||
-								  !same_type(old->type, new->type) ||
-								  old->not_null != new->not_null))
-			return true;
-	}
-	return key_changes(r);
-}
-
 bool
 reshape_is_needed(Sync *sync, SyncTable *table, const TableChange *change)
 {
-	return differs(compare(sync, table, change->after, change));
+	return shapes_differ(compare_shapes(sync, table, change->after, change));
 }
 
 void
 reshape_in_place(Sync *sync, SyncTable *table, const TableChange *change)
 {
-	Reshape *r = compare(sync, table, change->after, change);
+	Reshape *r = compare_shapes(sync, table, change->after, change);
 
 	check_exclusions_hold(r);
 	change_columns(r);
@@ -581,7 +436,7 @@ reshape_in_place(Sync *sync, SyncTable *table, const TableChange *change)
 void
 reshape_names(Sync *sync, SyncTable *table, const TableChange *change)
 {
-	Reshape *r = compare(sync, table, change->after, change);
+	Reshape *r = compare_shapes(sync, table, change->after, change);
 	TableDef *shape =
 		table_copy(context_arena(CurrentMemoryContext), table->state.shape);
 	TableColumn *columns = unconstify(TableColumn *, shape->columns);
@@ -595,7 +450,7 @@ reshape_names(Sync *sync, SyncTable *table, const TableChange *change)
 	rename_columns(r);
 	for (int i = 0; i < shape->ncolumns; i++)
 	{
-		if (r->old->columns[i].name != NULL && !survives(r, i))
+		if (r->old->columns[i].name != NULL && !column_survives(r, i))
 		{
 			columns[i].hidden = true;
 			columns[i].name = "";
@@ -617,8 +472,8 @@ reshape_if_behind(Sync *sync, SyncTable *table, const TableDef *def)
 	if (table->state.phase == PHASE_RECOPYING &&
 		table->options.mode != MODE_HISTORY)
 		return;
-	r = compare(sync, table, def, NULL);
-	if (!differs(r))
+	r = compare_shapes(sync, table, def, NULL);
+	if (!shapes_differ(r))
 		return;
 	writers_close(sync);
 
@@ -652,7 +507,7 @@ reshape_add_missing(Sync *sync, SyncTable *table, const TableDef *def)
 void
 reshape_and_refill(Sync *sync, SyncTable *table, const TableDef *def, Oid rows)
 {
-	Reshape *r = compare(sync, table, def, NULL);
+	Reshape *r = compare_shapes(sync, table, def, NULL);
 
 	/* Under another key no old row can be matched with a new one. */
 	r->refilling = true;
@@ -667,7 +522,7 @@ reshape_and_refill(Sync *sync, SyncTable *table, const TableDef *def, Oid rows)
 Layout *
 reshaped_layout(Sync *sync, SyncTable *table, const TableDef *def)
 {
-	Reshape *r = compare(sync, table, def, NULL);
+	Reshape *r = compare_shapes(sync, table, def, NULL);
 
 	for (int i = 0; i < def->ncolumns; i++)
 	{
