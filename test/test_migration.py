@@ -198,3 +198,11 @@ def test_sakila(sakila, pg):
               " VALUES (1, 1, 1, now())")
     sakila.execute(insert)
     assert pg.scalar(f"{insert} RETURNING payment_id") == sakila.scalar("SELECT LAST_INSERT_ID()")
+
+
+def test_verify_raises_no_false_alarm_under_inserts(mysql, pg):
+    """The worker commits often enough to land between any two steps of a comparison."""
+    mysql.execute("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY)")
+    pg.subscribe(mysql)
+    with writing(mysql, lambda session, _: session.execute("INSERT INTO t VALUES ()"), pause=0):
+        assert [damaged(pg) for _ in range(10)] == [{}] * 10

@@ -73,8 +73,10 @@ recent_sql(const Comparison *c)
 {
 	if (c->is_remote)
 		return "false";
-	return psprintf("age(t.xmin) BETWEEN age('%u'::xid) AND age('%u'::xid)",
-					ReadNextTransactionId(), c->first_recent);
+	return psprintf(
+		"age(t.xmin) BETWEEN "
+		"(SELECT age(pg_snapshot_xmax(pg_current_snapshot())::xid)) AND age('%u'::xid)",
+		c->first_recent);
 }
 
 /* Each difference between "seen" and the target, among ids that pass a test. */
