@@ -153,30 +153,24 @@ survives_rollback(const TableDef *table)
 	return false;
 }
 
-static bool
-rows_are_needed(const StreamOptions *options, const MappedTable *mapped)
-{
-	TableName name = {mapped->head.database, mapped->head.table};
-
-	return mapped->wanted && (options->needs_rows == NULL ||
-							  options->needs_rows(options->wants_arg, name));
-}
-
 static void
 open_rows(Playback *playback, MappedTable *mapped)
 {
 	const Record *record = &playback->record;
 	Failure *failure = &playback->failure;
-	bool needed = rows_are_needed(playback->options, mapped);
+	bool counted = playback->options->number_all && !record->undone;
+	bool needed;
 	uint64 count;
 
-	if (!needed && (!playback->options->number_all || record->undone))
+	if (!mapped->wanted && !counted)
 		return;
 	check(playback, table_cache_parse(playback->tables, mapped, &record->format,
 									  failure));
+	needed = table_cache_needs_rows(playback->tables, mapped, playback->start);
 	if (needed)
 		table_cache_define(playback->tables, mapped, playback->start);
-	if (record->undone && (!needed || !survives_rollback(mapped->table.def)))
+	if (needed ? record->undone && !survives_rollback(mapped->table.def)
+			   : !counted)
 		return;
 
 	check(playback,

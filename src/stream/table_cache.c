@@ -165,6 +165,23 @@ table_cache_parse(TableCache *cache, MappedTable *table,
 	return true;
 }
 
+bool
+table_cache_needs_rows(TableCache *cache, MappedTable *mapped,
+					   const Position *at)
+{
+	const StreamOptions *options = cache->options;
+
+	if (mapped->wanted && mapped->table.def == NULL &&
+		map_is_of_sequence(cache->source, options->history, mapped->map, at))
+	{
+		mapped->is_sequence = true;
+		mapped->wanted = false;
+	}
+	return mapped->wanted &&
+		   (options->needs_rows == NULL ||
+			options->needs_rows(options->wants_arg, name_of(mapped)));
+}
+
 void
 table_cache_define(TableCache *cache, MappedTable *mapped, const Position *at)
 {
@@ -174,14 +191,6 @@ table_cache_define(TableCache *cache, MappedTable *mapped, const Position *at)
 
 	if (table->def != NULL && mapped->generation == history_generation(history))
 		return;
-	if (table->def == NULL &&
-		map_is_of_sequence(cache->source, history, mapped->map, at))
-	{
-		mapped->is_sequence = true;
-		mapped->wanted = false;
-		return;
-	}
-
 	if (table->context != NULL)
 		MemoryContextDelete(table->context);
 	*table = (StreamTable){0};

@@ -44,10 +44,11 @@ extern MappedTable *table_cache_find(TableCache *cache, const Event *event,
 extern bool table_cache_parse(TableCache *cache, MappedTable *table,
 							  const LogFormat *format, Failure *failure);
 
-/*
- * Makes the parsed entry's StreamTable hold for the transaction at "at".  An
- * entry that turns out to be a sequence's is no longer wanted instead.
- */
+/* For a parsed map.  One of a MariaDB sequence ceases to be wanted. */
+extern bool table_cache_needs_rows(TableCache *cache, MappedTable *mapped,
+								   const Position *at);
+
+/* Makes the parsed entry's StreamTable hold for the transaction at "at". */
 extern void table_cache_define(TableCache *cache, MappedTable *mapped,
 							   const Position *at);
 
