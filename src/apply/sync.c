@@ -112,13 +112,25 @@ keep_shape(SyncTable *table, const TableDef *shape)
 		MemoryContextDelete(previous);
 }
 
+void
+sync_keep_strings(SyncTable *table, List **kept, List *strings)
+{
+	MemoryContext old = MemoryContextSwitchTo(table->context);
+	ListCell *cell;
+
+	list_free_deep(*kept);
+	*kept = NIL;
+	foreach(cell, strings)
+		*kept = lappend(*kept, pstrdup(lfirst(cell)));
+	MemoryContextSwitchTo(old);
+}
+
 SyncTable *
 sync_read_table(Sync *sync, TableName name)
 {
 	TableState *stored = table_state_load(sync->subscription->name, name);
 	SyncTable *table;
 	MemoryContext old;
-	ListCell *cell;
 
 	if (stored == NULL)
 		return NULL;
@@ -131,9 +143,8 @@ sync_read_table(Sync *sync, TableName name)
 	table->state.staging_table =
 		stored->staging_table ? pstrdup(stored->staging_table) : NULL;
 	table->state.column_aliases = NIL;
-	table->state.copy_key = list_copy(stored->copy_key);
-	foreach(cell, table->state.copy_key)
-		lfirst(cell) = pstrdup(lfirst(cell));
+	table->state.copy_key = NIL;
+	sync_keep_strings(table, &table->state.copy_key, stored->copy_key);
 	keep_shape(table, stored->shape);
 	MemoryContextSwitchTo(old);
 

@@ -99,6 +99,9 @@ extern void sync_add_table(Sync *sync, SyncTable *table);
 /* Takes it out of memory and the catalog; the target stays. */
 extern void sync_remove_table(Sync *sync, SyncTable *table);
 
+/* Replaces one of the state's lists of strings by a copy of another list. */
+extern void sync_keep_strings(SyncTable *table, List **kept, List *strings);
+
 /* Records what the target is now shaped for. */
 extern void sync_set_shape(Sync *sync, SyncTable *table, const TableDef *shape);
 

@@ -105,17 +105,9 @@ check_writable(Sync *sync, Target target)
 static void
 refresh_aliases(Sync *sync, SyncTable *table)
 {
-	List *aliases =
-		table_state_aliases(sync->subscription->name, table->state.name);
-	MemoryContext old = MemoryContextSwitchTo(table->context);
-	ListCell *cell;
-
-	list_free_deep(table->state.column_aliases);
-	table->state.column_aliases = NIL;
-	foreach(cell, aliases)
-		table->state.column_aliases =
-			lappend(table->state.column_aliases, pstrdup(lfirst(cell)));
-	MemoryContextSwitchTo(old);
+	sync_keep_strings(
+		table, &table->state.column_aliases,
+		table_state_aliases(sync->subscription->name, table->state.name));
 }
 
 Target

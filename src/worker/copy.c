@@ -270,20 +270,6 @@ begin_read(Worker *worker, SyncTable *table)
 }
 
 static void
-advance_key(SyncTable *table, List *key)
-{
-	MemoryContext old = MemoryContextSwitchTo(table->context);
-	ListCell *cell;
-
-	list_free_deep(table->state.copy_key);
-	table->state.copy_key = NIL;
-	foreach(cell, key)
-		table->state.copy_key =
-			lappend(table->state.copy_key, pstrdup(lfirst(cell)));
-	MemoryContextSwitchTo(old);
-}
-
-static void
 complete_read(Sync *sync, SyncTable *table, TableRead *read)
 {
 	long taken =
@@ -297,7 +283,7 @@ complete_read(Sync *sync, SyncTable *table, TableRead *read)
 		sync_request_quiet_copy(sync, table,
 								"a deleted row was not among those read");
 	else if (read->range.upto != NIL)
-		advance_key(table, read->range.upto);
+		sync_keep_strings(table, &table->state.copy_key, read->range.upto);
 	else
 		load_finish(sync, table, read->def);
 	end_read(sync);
