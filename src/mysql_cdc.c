@@ -9,7 +9,7 @@
 #include "utils/guc.h"
 
 #include "worker/launcher.h"
-#include "worker/shared.h"
+#include "control/shared.h"
 
 PG_MODULE_MAGIC;
 

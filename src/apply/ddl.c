@@ -8,15 +8,15 @@
  */
 #include "postgres.h"
 
-#include "apply/cascade.h"
+#include "cascade/cascade.h"
 #include "apply/ddl.h"
 #include "apply/discover.h"
-#include "apply/indexes.h"
-#include "apply/journal.h"
-#include "apply/rename.h"
-#include "apply/reshape.h"
+#include "target/indexes.h"
+#include "write/journal.h"
+#include "reshape/rename.h"
+#include "reshape/reshape.h"
 #include "base/text.h"
-#include "glue.h"
+#include "common/glue.h"
 
 #define QUOTED_STATEMENT_BYTES 300
 

@@ -5,7 +5,7 @@
 #ifndef APPLY_DDL_H
 #define APPLY_DDL_H
 
-#include "apply/sync.h"
+#include "target/sync.h"
 
 /* Says whether the statement concerned the subscription's tables. */
 extern bool apply_statement(Sync *sync, const Change *change);

@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
-#include "apply/cascade.h"
+#include "cascade/cascade.h"
 #include "apply/discover.h"
-#include "apply/target.h"
-#include "apply/writer.h"
+#include "target/target.h"
+#include "write/writer.h"
 
 #define TABLES_PER_TRANSACTION 100
 
@@ -60,7 +60,7 @@ discover_from_rows(Sync *sync, TableName name)
 	if (subscription->new_tables == NEW_TABLES_NONE)
 	{
 		/* It raises for a table that the account may not see, nor list. */
-		present_definition(sync->source, name);
+		current_definition(sync->source, name);
 		discover_later(sync);
 	}
 	return false;

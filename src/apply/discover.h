@@ -5,7 +5,7 @@
 #ifndef APPLY_DISCOVER_H
 #define APPLY_DISCOVER_H
 
-#include "apply/sync.h"
+#include "target/sync.h"
 
 /* The table, taken up now if need be; NULL if the patterns do not match it. */
 extern SyncTable *discover_table(Sync *sync, const TableDef *def);

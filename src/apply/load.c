@@ -9,14 +9,14 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "apply/cascade.h"
-#include "apply/indexes.h"
-#include "apply/journal.h"
+#include "cascade/cascade.h"
+#include "target/indexes.h"
+#include "write/journal.h"
 #include "apply/load.h"
-#include "apply/merge.h"
-#include "apply/owner.h"
-#include "apply/reshape.h"
-#include "apply/window.h"
+#include "write/merge.h"
+#include "target/owner.h"
+#include "reshape/reshape.h"
+#include "write/window.h"
 
 #define ROWS_BETWEEN_CLOCK_READINGS 64
 

@@ -5,7 +5,7 @@
 #ifndef APPLY_LOAD_H
 #define APPLY_LOAD_H
 
-#include "apply/sync.h"
+#include "target/sync.h"
 
 /* Readies the target, or a staging table, for a copy from the first row. */
 extern void load_prepare(Sync *sync, SyncTable *table, const TableDef *def,

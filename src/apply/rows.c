@@ -9,14 +9,14 @@
 
 #include "utils/memutils.h"
 
-#include "apply/cascade.h"
+#include "cascade/cascade.h"
 #include "apply/discover.h"
-#include "apply/fold.h"
-#include "apply/journal.h"
-#include "apply/owner.h"
-#include "apply/reshape.h"
+#include "write/fold.h"
+#include "write/journal.h"
+#include "target/owner.h"
+#include "reshape/reshape.h"
 #include "apply/rows.h"
-#include "glue.h"
+#include "common/glue.h"
 
 #define MAX_HELD_BYTES (EDIT_BLOCK_BYTES + EDIT_BLOCK_BYTES / 8)
 

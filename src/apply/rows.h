@@ -5,7 +5,7 @@
 #ifndef APPLY_ROWS_H
 #define APPLY_ROWS_H
 
-#include "apply/sync.h"
+#include "target/sync.h"
 
 /*
  * The change may be held back until writers_flush().  Says whether it was one

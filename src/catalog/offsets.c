@@ -8,7 +8,7 @@
 
 #include "catalog/access.h"
 #include "catalog/offsets.h"
-#include "glue.h"
+#include "common/glue.h"
 
 SourceOffset *
 offset_load(ReaderId reader)

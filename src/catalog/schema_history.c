@@ -13,7 +13,7 @@
 #include "catalog/access.h"
 #include "catalog/schema_history.h"
 #include "codec/definition.h"
-#include "glue.h"
+#include "common/glue.h"
 
 #define SAME_TABLE(a, b)                                                       \
 	"(" a ".kind, " a ".name, " a ".database_name, " a ".table_name) = "       \

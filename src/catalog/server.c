@@ -14,8 +14,8 @@
 #include "utils/acl.h"
 
 #include "catalog/server.h"
-#include "compat.h"
-#include "glue.h"
+#include "common/compat.h"
+#include "common/glue.h"
 
 #define DEFAULT_PORT 3306
 #define DEFAULT_CONNECT_TIMEOUT 10

@@ -5,7 +5,7 @@
 #ifndef CATALOG_SERVER_H
 #define CATALOG_SERVER_H
 
-#include "catalog/options.h"
+#include "common/options.h"
 #include "client/source.h"
 
 /* For the validator. */

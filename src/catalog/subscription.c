@@ -17,7 +17,7 @@
 #include "catalog/subscription.h"
 #include "catalog/table_options.h"
 #include "catalog/version.h"
-#include "glue.h"
+#include "common/glue.h"
 
 /* Sets our lock apart from PostgreSQL's own locks on extensions. */
 #define SUBSCRIPTION_LOCK_SUBID 0x6364

@@ -8,8 +8,8 @@
 #include "storage/lockdefs.h"
 
 #include "catalog/offsets.h"
-#include "catalog/options.h"
-#include "catalog/patterns.h"
+#include "common/options.h"
+#include "common/patterns.h"
 #include "client/source.h"
 
 typedef enum Activation

@@ -12,10 +12,10 @@
 #include "utils/varlena.h"
 
 #include "base/text.h"
-#include "catalog/options.h"
-#include "catalog/patterns.h"
+#include "common/options.h"
+#include "common/patterns.h"
 #include "catalog/table_options.h"
-#include "glue.h"
+#include "common/glue.h"
 
 typedef struct Entry
 {

@@ -12,7 +12,7 @@
 #include "catalog/access.h"
 #include "catalog/table_state.h"
 #include "codec/definition.h"
-#include "glue.h"
+#include "common/glue.h"
 
 #define THIS_TABLE "(subscription, database_name, table_name) = ($1, $2, $3) "
 #define THIS_TABLE_ARGS(subscription, name)                                    \

@@ -10,7 +10,7 @@
 #include "binlog/event.h"
 #include "client/dump.h"
 #include "client/internal.h"
-#include "glue.h"
+#include "common/glue.h"
 
 /*
  * A waiting dump thread learns that we have gone only when it writes, so this

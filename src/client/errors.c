@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "client/internal.h"
-#include "glue.h"
+#include "common/glue.h"
 
 /* Numbers that the headers of one library lack, or name differently. */
 #define MARIADB_CONNECTION_KILLED 1927

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "client/internal.h"
-#include "glue.h"
+#include "common/glue.h"
 
 /* Tries to catch MariaDB between two commits, before asking it to scan. */
 #define QUIET_ATTEMPTS 3

@@ -7,7 +7,7 @@
 #include "utils/builtins.h"
 
 #include "client/internal.h"
-#include "glue.h"
+#include "common/glue.h"
 
 static void
 end_result(Connection *connection)

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "client/internal.h"
-#include "glue.h"
+#include "common/glue.h"
 
 Source *
 source_create(const SourceSettings *settings)

@@ -11,7 +11,7 @@
 #include <jansson.h>
 
 #include "codec/offset.h"
-#include "glue.h"
+#include "common/glue.h"
 
 static void __attribute__((noreturn)) reject_offset(const char *detail)
 {

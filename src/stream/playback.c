@@ -8,7 +8,7 @@
 #include "utils/memutils.h"
 
 #include "binlog/rows.h"
-#include "glue.h"
+#include "common/glue.h"
 #include "stream/playback.h"
 
 typedef struct TableId
@@ -253,15 +253,15 @@ raise_obstacle(Playback *playback)
 static void
 play_record(Playback *playback)
 {
-	StepKind kind = playback->record.kind;
+	EventRole kind = playback->record.kind;
 
-	if (kind == STEP_STATEMENT)
+	if (kind == ROLE_STATEMENT)
 		play_statement(playback);
 	else if (playback->skipping)
 		return;
-	else if (kind == STEP_TABLE_MAP)
+	else if (kind == ROLE_TABLE_MAP)
 		play_table_map(playback);
-	else if (kind == STEP_ROWS)
+	else if (kind == ROLE_ROWS)
 		play_rows(playback);
 	else
 		raise_obstacle(playback);

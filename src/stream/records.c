@@ -10,7 +10,7 @@
  */
 #include "postgres.h"
 
-#include "glue.h"
+#include "common/glue.h"
 #include "schema/table.h"
 #include "stream/records.h"
 
@@ -22,7 +22,7 @@ typedef struct RecordHeader
 {
 	uint64 pos;
 	Event event;
-	StepKind kind;
+	EventRole kind;
 	LogFormat format;
 } RecordHeader;
 
@@ -41,7 +41,8 @@ records_clear(Records *records)
 }
 
 static void
-append(Records *records, const Step *step, const void *body, size_t length)
+append(Records *records, const CursorEvent *step, const void *body,
+	   size_t length)
 {
 	RecordHeader header;
 
@@ -78,7 +79,7 @@ unquote_name(const QueryEvent *query, char name[SAVEPOINT_NAME_SIZE])
 }
 
 static void
-add_savepoint(Records *records, const Step *step)
+add_savepoint(Records *records, const CursorEvent *step)
 {
 	Savepoint savepoint;
 
@@ -90,7 +91,7 @@ add_savepoint(Records *records, const Step *step)
 }
 
 static void
-roll_back_to(Records *records, const Step *step)
+roll_back_to(Records *records, const CursorEvent *step)
 {
 	char name[SAVEPOINT_NAME_SIZE];
 	Savepoint savepoint;
@@ -118,13 +119,13 @@ roll_back_to(Records *records, const Step *step)
 }
 
 void
-records_add(Records *records, const Step *step)
+records_add(Records *records, const CursorEvent *step)
 {
 	const Event *event = &step->event->event;
 
-	if (step->kind == STEP_SAVEPOINT)
+	if (step->kind == ROLE_SAVEPOINT)
 		add_savepoint(records, step);
-	else if (step->kind == STEP_ROLLBACK_TO)
+	else if (step->kind == ROLE_ROLLBACK_TO)
 		roll_back_to(records, step);
 	else
 		append(records, step, event->body, event->body_length);
@@ -153,7 +154,7 @@ records_next(Records *records, uint64 end, Record *record)
 
 		memcpy(&header, read_next(records, sizeof(header)), sizeof(header));
 		header.event.body = read_next(records, header.event.body_length);
-		if (header.kind != STEP_SAVEPOINT)
+		if (header.kind != ROLE_SAVEPOINT)
 		{
 			*record = (Record){header.kind, header.format,
 							   records->next <= records->undone_until,

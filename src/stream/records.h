@@ -5,13 +5,13 @@
 #ifndef STREAM_RECORDS_H
 #define STREAM_RECORDS_H
 
-#include "stream/cursor.h"
+#include "logread/cursor.h"
 #include "stream/spool.h"
 
 /* Valid until the next call on its records. */
 typedef struct Record
 {
-	StepKind kind;
+	EventRole kind;
 	LogFormat format;
 	bool undone; /* the transaction rolled back over it */
 	uint64 pos;
@@ -31,7 +31,7 @@ typedef struct Records
 extern void records_clear(Records *records);
 
 /* Adds the step, or rolls back to its savepoint. */
-extern void records_add(Records *records, const Step *step);
+extern void records_add(Records *records, const CursorEvent *step);
 
 /* Marks all of them undone. */
 extern void records_roll_back(Records *records);

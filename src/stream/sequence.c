@@ -7,10 +7,10 @@
  */
 #include "postgres.h"
 
-#include "glue.h"
+#include "common/glue.h"
 #include "stream/sequence.h"
-#include "stream/statistics.h"
-#include "stream/table_hash.h"
+#include "snapshot/statistics.h"
+#include "common/table_hash.h"
 
 /* The first four have the type that the sequence is declared with. */
 #define SEQUENCE_COLUMNS 8
@@ -34,7 +34,7 @@ has_columns_of_sequence(const TableMap *map)
 }
 
 bool
-map_is_of_sequence(Source *source, History *history, const TableMap *map,
+map_is_of_sequence(Source *source, SchemaHistory *history, const TableMap *map,
 				   const Position *at)
 {
 	TableName name = {map->database, map->table};

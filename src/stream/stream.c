@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 
 #include "binlog/rows.h"
-#include "glue.h"
+#include "common/glue.h"
 #include "stream/playback.h"
 #include "stream/xa.h"
 
@@ -95,7 +95,7 @@ stream_close(Stream *stream)
 }
 
 static void
-receive_table_map(Stream *stream, Receipt *receipt, const Step *step)
+receive_table_map(Stream *stream, Receipt *receipt, const CursorEvent *step)
 {
 	Failure failure;
 	uint64 id;
@@ -115,7 +115,7 @@ receive_table_map(Stream *stream, Receipt *receipt, const Step *step)
 }
 
 static void
-receive_rows(Stream *stream, Receipt *receipt, const Step *step)
+receive_rows(Stream *stream, Receipt *receipt, const CursorEvent *step)
 {
 	/* Playback reports rows that have no table map. */
 	bool wanted = !receipt->in_statement || receipt->statement_wanted;
@@ -136,29 +136,29 @@ receive_rows(Stream *stream, Receipt *receipt, const Step *step)
 }
 
 static void
-receive_step(Stream *stream, Receipt *receipt, const Step *step)
+receive_step(Stream *stream, Receipt *receipt, const CursorEvent *step)
 {
-	if (step->kind == STEP_TABLE_MAP)
+	if (step->kind == ROLE_TABLE_MAP)
 		receive_table_map(stream, receipt, step);
-	else if (step->kind == STEP_ROWS)
+	else if (step->kind == ROLE_ROWS)
 		receive_rows(stream, receipt, step);
 	else
 	{
 		records_add(&stream->records, step);
 		receipt->in_statement = false;
-		if (step->kind == STEP_STATEMENT || step->kind == STEP_OBSTACLE)
+		if (step->kind == ROLE_STATEMENT || step->kind == ROLE_OBSTACLE)
 			receipt->wanted_end = spool_size(stream->records.spool);
 
 		/* CREATE TABLE ... SELECT may make its own table wanted. */
-		receipt->keeps_all |= step->kind == STEP_STATEMENT;
+		receipt->keeps_all |= step->kind == ROLE_STATEMENT;
 	}
 }
 
 /* DDL that a GTID set leaves out has still changed the tables. */
 static void
-pass_done_step(Stream *stream, const Step *step)
+pass_done_step(Stream *stream, const CursorEvent *step)
 {
-	if (step->kind != STEP_STATEMENT || stream->history_is_ahead)
+	if (step->kind != ROLE_STATEMENT || stream->history_is_ahead)
 		return;
 	history_follow(stream->options.history, &step->query.statement,
 				   stream_position(stream));
@@ -166,11 +166,11 @@ pass_done_step(Stream *stream, const Step *step)
 }
 
 /* Returns its last step, or NULL at the end of the log. */
-static const Step *
+static const CursorEvent *
 receive_group(Stream *stream, Receipt *receipt)
 {
 	const Group *group = cursor_group(stream->cursor);
-	const Step *step;
+	const CursorEvent *step;
 
 	while ((step = cursor_next(stream->cursor)) != NULL)
 	{
@@ -182,7 +182,7 @@ receive_group(Stream *stream, Receipt *receipt)
 		receipt->keeps_all |= group->is_xa;
 		if (group->is_done && !group->is_xa)
 			pass_done_step(stream, step);
-		else if (step->kind != STEP_FRAME)
+		else if (step->kind != ROLE_FRAME)
 			receive_step(stream, receipt, step);
 		if (step->end != GROUP_GOES_ON)
 			break;
@@ -209,7 +209,8 @@ conclude_group(Stream *stream, const Receipt *receipt, GroupEnd end)
 }
 
 static void
-begin_transaction(Stream *stream, const Receipt *receipt, const Step *last)
+begin_transaction(Stream *stream, const Receipt *receipt,
+				  const CursorEvent *last)
 {
 	Transaction *transaction = &stream->transaction;
 
@@ -235,7 +236,7 @@ static StreamItem
 receive(Stream *stream, int timeout_ms)
 {
 	Receipt receipt = {0};
-	const Step *last;
+	const CursorEvent *last;
 
 	if (stream->options.follow && !cursor_ready(stream->cursor, timeout_ms))
 		return STREAM_IDLE;

@@ -9,14 +9,14 @@
 #ifndef STREAM_STREAM_H
 #define STREAM_STREAM_H
 
-#include "stream/history.h"
-#include "stream/start.h"
+#include "history/history.h"
+#include "logread/start.h"
 
 typedef struct Stream Stream;
 
 typedef struct StreamOptions
 {
-	History *history;
+	SchemaHistory *history;
 	TableFilter wants; /* asked again after DDL and stream_forget_tables() */
 	TableFilter needs_rows; /* if set, asked of a wanted table at each event */
 	void *wants_arg;

@@ -11,7 +11,7 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
-#include "glue.h"
+#include "common/glue.h"
 #include "stream/sequence.h"
 #include "stream/table_cache.h"
 
@@ -185,7 +185,7 @@ table_cache_needs_rows(TableCache *cache, MappedTable *mapped,
 void
 table_cache_define(TableCache *cache, MappedTable *mapped, const Position *at)
 {
-	History *history = cache->options->history;
+	SchemaHistory *history = cache->options->history;
 	StreamTable *table = &mapped->table;
 	const TableDef *def;
 

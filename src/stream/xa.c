@@ -13,8 +13,8 @@
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 
-#include "glue.h"
-#include "stream/landmarks.h"
+#include "common/glue.h"
+#include "logread/landmarks.h"
 #include "stream/xa.h"
 
 /* Both are below the size at which a spool takes to its file. */
@@ -106,7 +106,7 @@ last_use(Source *source, const XaId *xa, const Boundary *from,
 {
 	Cursor *cursor = cursor_open(source, from, until);
 	GroupEnd use = GROUP_VOID;
-	const Step *step;
+	const CursorEvent *step;
 
 	while ((step = cursor_next(cursor)) != NULL)
 		if ((step->end == GROUP_XA_PREPARE || step->end == GROUP_XA_COMMIT ||
@@ -161,13 +161,13 @@ read_again(Source *source, const Prepared *known, const XaId *xa,
 						 known ? known->start
 							   : search_backward(source, &log, xa, commit)};
 	Cursor *cursor;
-	const Step *step;
+	const CursorEvent *step;
 
 	if (retained_file(&log, from.position.file) < 0)
 		reject_missing(source, &log, commit);
 	cursor = cursor_open(source, &from, commit);
 	while ((step = cursor_next(cursor)) != NULL && step->end == GROUP_GOES_ON)
-		if (step->kind != STEP_FRAME)
+		if (step->kind != ROLE_FRAME)
 			records_add(records, step);
 	if (step == NULL || step->end != GROUP_XA_PREPARE)
 		reject_missing(source, &log, commit);

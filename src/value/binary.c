@@ -15,7 +15,7 @@
 #include "utils/uuid.h"
 
 #include "base/reader.h"
-#include "compat.h"
+#include "common/compat.h"
 #include "value/converter.h"
 
 /* MySQL stores an SRID and then WKB, which starts with byte order and kind. */

@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 
 #include "base/reader.h"
-#include "glue.h"
+#include "common/glue.h"
 #include "value/charset.h"
 #include "value/code_table.h"
 

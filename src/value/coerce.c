@@ -27,8 +27,8 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "compat.h"
-#include "glue.h"
+#include "common/compat.h"
+#include "common/glue.h"
 #include "value/converter.h"
 
 #define SHOWN_VALUE_BYTES 60
@@ -43,8 +43,8 @@ typedef enum StepKind
 	STEP_TO_BYTES /* text to its UTF-8 */
 } StepKind;
 
-/* A step that could lose something has steps that lead back. */
-typedef struct Step
+/* A stage that could lose something has stages that lead back. */
+typedef struct CoercionStage
 {
 	StepKind kind;
 	Oid from;
@@ -54,11 +54,11 @@ typedef struct Step
 	bool checked;
 	List *back;
 	FmgrInfo equal; /* of "from" */
-} Step;
+} CoercionStage;
 
 struct Coercion
 {
-	List *steps;
+	List *stages;
 	ExprContext *expressions;
 	MemoryContext memory;
 	bool reads_times; /* an input function may consult the time settings */
@@ -73,19 +73,19 @@ is_built_in(Oid object)
 	return object < FirstUnpinnedObjectId;
 }
 
-static Step *
-add_step(List **steps, StepKind kind, Oid from)
+static CoercionStage *
+add_stage(List **stages, StepKind kind, Oid from)
 {
-	Step *step = palloc0(sizeof(Step));
+	CoercionStage *stage = palloc0(sizeof(CoercionStage));
 
-	step->kind = kind;
-	step->from = from;
-	*steps = lappend(*steps, step);
-	return step;
+	stage->kind = kind;
+	stage->from = from;
+	*stages = lappend(*stages, stage);
+	return stage;
 }
 
 static void
-add_print(List **steps, Oid from)
+add_print(List **stages, Oid from)
 {
 	Oid output;
 	bool is_varlena;
@@ -93,24 +93,24 @@ add_print(List **steps, Oid from)
 	if (from == TEXTOID || from == VARCHAROID)
 		return;
 	getTypeOutputInfo(from, &output, &is_varlena);
-	fmgr_info(output, &add_step(steps, STEP_PRINT, from)->function);
+	fmgr_info(output, &add_stage(stages, STEP_PRINT, from)->function);
 }
 
-static Step *
-add_parse(List **steps, Oid to)
+static CoercionStage *
+add_parse(List **stages, Oid to)
 {
-	Step *step = add_step(steps, STEP_PARSE, TEXTOID);
+	CoercionStage *stage = add_stage(stages, STEP_PARSE, TEXTOID);
 	Oid input;
 
-	getTypeInputInfo(to, &input, &step->io_parameter);
-	fmgr_info(input, &step->function);
-	return step;
+	getTypeInputInfo(to, &input, &stage->io_parameter);
+	fmgr_info(input, &stage->function);
+	return stage;
 }
 
-static Step *
-add_cast(List **steps, Oid from, PgType to)
+static CoercionStage *
+add_cast(List **stages, Oid from, PgType to)
 {
-	Step *step = add_step(steps, STEP_CAST, from);
+	CoercionStage *stage = add_stage(stages, STEP_CAST, from);
 	CaseTestExpr *input = makeNode(CaseTestExpr);
 	Node *cast;
 
@@ -126,19 +126,19 @@ add_cast(List **steps, Oid from, PgType to)
 	if (cast == NULL)
 		elog(ERROR, "no cast from type %u to type %u", from, to.oid);
 	assign_expr_collations(NULL, cast);
-	step->cast = ExecInitExpr(expression_planner((Expr *) cast), NULL);
-	return step;
+	stage->cast = ExecInitExpr(expression_planner((Expr *) cast), NULL);
+	return stage;
 }
 
-/* The step's result, taken back, must equal its input. */
+/* The stage's result, taken back, must equal its input. */
 static void
-add_check(Step *step)
+add_check(CoercionStage *stage)
 {
-	TypeCacheEntry *type = lookup_type_cache(step->from, TYPECACHE_EQ_OPR);
+	TypeCacheEntry *type = lookup_type_cache(stage->from, TYPECACHE_EQ_OPR);
 
-	step->checked = OidIsValid(type->eq_opr);
-	if (step->checked)
-		fmgr_info(get_opcode(type->eq_opr), &step->equal);
+	stage->checked = OidIsValid(type->eq_opr);
+	if (stage->checked)
+		fmgr_info(get_opcode(type->eq_opr), &stage->equal);
 }
 
 /* The type that takes all of what this one would take only in part. */
@@ -168,19 +168,19 @@ wider_type(Oid type)
 }
 
 static void
-add_narrowing(List **steps, Oid from, Oid to)
+add_narrowing(List **stages, Oid from, Oid to)
 {
-	Step *step = add_cast(steps, from, (PgType){to, -1});
+	CoercionStage *stage = add_cast(stages, from, (PgType){to, -1});
 
 	/* The cast from a float keeps only 15 digits; its text has them all. */
 	if (to == FLOAT4OID || to == FLOAT8OID)
 	{
-		add_print(&step->back, to);
-		add_parse(&step->back, from);
+		add_print(&stage->back, to);
+		add_parse(&stage->back, from);
 	}
 	else
-		add_cast(&step->back, to, (PgType){from, -1});
-	add_check(step);
+		add_cast(&stage->back, to, (PgType){from, -1});
+	add_check(stage);
 }
 
 static void
@@ -190,10 +190,10 @@ add_conversion_by_text(Coercion *coercion, Oid from, Oid to)
 
 	if (from != wide)
 	{
-		add_print(&coercion->steps, from);
+		add_print(&coercion->stages, from);
 		if (wide != TEXTOID && wide != VARCHAROID)
 		{
-			Oid input = add_parse(&coercion->steps, wide)->function.fn_oid;
+			Oid input = add_parse(&coercion->stages, wide)->function.fn_oid;
 
 			coercion->reads_times =
 				!type_is_enum(wide) &&
@@ -201,7 +201,7 @@ add_conversion_by_text(Coercion *coercion, Oid from, Oid to)
 		}
 	}
 	if (wide != to)
-		add_narrowing(&coercion->steps, wide, to);
+		add_narrowing(&coercion->stages, wide, to);
 }
 
 static bool
@@ -242,17 +242,17 @@ add_conversion(Converter *converter, Coercion *coercion, Oid from, Oid to)
 
 	if (to == JSONBOID || (to == JSONOID && !from_text))
 	{
-		add_step(&coercion->steps, from_text ? STEP_PARSE_JSONB : STEP_TO_JSONB,
-				 from);
+		add_stage(&coercion->stages,
+				  from_text ? STEP_PARSE_JSONB : STEP_TO_JSONB, from);
 		if (to == JSONOID)
-			add_print(&coercion->steps, JSONBOID);
+			add_print(&coercion->stages, JSONBOID);
 	}
 	else if (has_own_cast(from, to))
-		add_cast(&coercion->steps, from, (PgType){to, -1});
+		add_cast(&coercion->stages, from, (PgType){to, -1});
 	else if (to == BYTEAOID)
 	{
-		add_print(&coercion->steps, from);
-		add_step(&coercion->steps, STEP_TO_BYTES, TEXTOID);
+		add_print(&coercion->stages, from);
+		add_stage(&coercion->stages, STEP_TO_BYTES, TEXTOID);
 	}
 	else
 		add_conversion_by_text(coercion, from, to);
@@ -270,14 +270,14 @@ coercion_create(Converter *converter)
 		add_conversion(converter, coercion, from.oid, to.oid);
 	if (to.typmod >= 0 && (from.oid != to.oid || from.typmod != to.typmod))
 	{
-		Step *step = add_cast(&coercion->steps, to.oid, to);
+		CoercionStage *stage = add_cast(&coercion->stages, to.oid, to);
 
 		if (is_built_in(to.oid))
-			add_check(step);
+			add_check(stage);
 	}
 
 	coercion->is_domain = to.oid != converter->type.oid;
-	if (coercion->steps == NIL && !coercion->is_domain)
+	if (coercion->stages == NIL && !coercion->is_domain)
 	{
 		pfree(coercion);
 		return NULL;
@@ -288,13 +288,13 @@ coercion_create(Converter *converter)
 }
 
 static Datum
-run_cast(Coercion *coercion, const Step *step, Datum value)
+run_cast(Coercion *coercion, const CoercionStage *stage, Datum value)
 {
 	bool isnull;
 
 	coercion->expressions->caseValue_datum = value;
 	coercion->expressions->caseValue_isNull = false;
-	value = ExecEvalExpr(step->cast, coercion->expressions, &isnull);
+	value = ExecEvalExpr(stage->cast, coercion->expressions, &isnull);
 	if (isnull)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("the cast to its type gave NULL"));
@@ -302,24 +302,24 @@ run_cast(Coercion *coercion, const Step *step, Datum value)
 }
 
 static Datum
-run_step(Converter *converter, Step *step, Datum value)
+run_stage(Converter *converter, CoercionStage *stage, Datum value)
 {
 	JsonbValue tree;
 	char *string;
 
-	switch (step->kind)
+	switch (stage->kind)
 	{
 		case STEP_PRINT:
 			return CStringGetTextDatum(
-				OutputFunctionCall(&step->function, value));
+				OutputFunctionCall(&stage->function, value));
 		case STEP_PARSE:
-			return InputFunctionCall(&step->function,
+			return InputFunctionCall(&stage->function,
 									 TextDatumGetCString(value),
-									 step->io_parameter, -1);
+									 stage->io_parameter, -1);
 		case STEP_CAST:
-			return run_cast(converter->coercion, step, value);
+			return run_cast(converter->coercion, stage, value);
 		case STEP_TO_JSONB:
-			datum_to_tree(value, step->from, &tree);
+			datum_to_tree(value, stage->from, &tree);
 			return JsonbPGetDatum(JsonbValueToJsonb(&tree));
 		case STEP_PARSE_JSONB:
 			string = TextDatumGetCString(value);
@@ -333,14 +333,15 @@ run_step(Converter *converter, Step *step, Datum value)
 }
 
 static bool
-leads_back(Converter *converter, Step *step, Datum input, Datum result)
+leads_back(Converter *converter, CoercionStage *stage, Datum input,
+		   Datum result)
 {
 	ListCell *cell;
 
-	foreach(cell, step->back)
-		result = run_step(converter, lfirst(cell), result);
+	foreach(cell, stage->back)
+		result = run_stage(converter, lfirst(cell), result);
 	return DatumGetBool(
-		FunctionCall2Coll(&step->equal, C_COLLATION_OID, input, result));
+		FunctionCall2Coll(&stage->equal, C_COLLATION_OID, input, result));
 }
 
 static void
@@ -361,13 +362,13 @@ run_steps(Converter *converter, Datum value)
 {
 	ListCell *cell;
 
-	foreach(cell, converter->coercion->steps)
+	foreach(cell, converter->coercion->stages)
 	{
-		Step *step = lfirst(cell);
-		Datum result = run_step(converter, step, value);
+		CoercionStage *stage = lfirst(cell);
+		Datum result = run_stage(converter, stage, value);
 
-		if (step->checked && !leads_back(converter, step, value, result))
-			raise_inexact(converter, step->from, value);
+		if (stage->checked && !leads_back(converter, stage, value, result))
+			raise_inexact(converter, stage->from, value);
 		value = result;
 	}
 	return value;
@@ -411,7 +412,7 @@ run_coercion(Converter *converter, Datum value, bool isnull)
 {
 	Coercion *coercion = converter->coercion;
 
-	if (!isnull && coercion->steps != NIL)
+	if (!isnull && coercion->stages != NIL)
 	{
 		int level = pin_settings(coercion);
 

@@ -9,7 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "binlog/compressed.h"
-#include "glue.h"
+#include "common/glue.h"
 #include "value/converter.h"
 
 static char *

@@ -14,7 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "binlog/temporal.h"
-#include "glue.h"
+#include "common/glue.h"
 #include "value/converter.h"
 
 #define UNIX_EPOCH_USECS                                                       \

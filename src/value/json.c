@@ -15,8 +15,8 @@
 #include "utils/builtins.h"
 
 #include "binlog/json.h"
-#include "compat.h"
-#include "glue.h"
+#include "common/compat.h"
+#include "common/glue.h"
 #include "value/converter.h"
 
 /* MySQL prints doubles without an exponent below this. */

@@ -10,7 +10,7 @@
 #include "utils/lsyscache.h"
 
 #include "binlog/json_diff.h"
-#include "glue.h"
+#include "common/glue.h"
 #include "value/converter.h"
 
 static const char *const edit_names[] = {[JSON_EDIT_REPLACE] = "replace",

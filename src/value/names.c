@@ -10,7 +10,7 @@
 #include "mb/pg_wchar.h"
 #include "utils/formatting.h"
 
-#include "glue.h"
+#include "common/glue.h"
 #include "value/names.h"
 
 #define DIGEST_DIGITS 8

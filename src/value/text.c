@@ -11,7 +11,7 @@
 #include "utils/memutils.h"
 
 #include "base/reader.h"
-#include "glue.h"
+#include "common/glue.h"
 #include "value/converter.h"
 
 #define SYMBOL_FOR_NUL "\xE2\x90\x80"		 /* U+2400 */

@@ -18,7 +18,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "compat.h"
+#include "common/compat.h"
 #include "value/converter.h"
 
 static void

@@ -20,12 +20,12 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "apply/writer.h"
+#include "write/writer.h"
 #include "catalog/schema_history.h"
 #include "catalog/server.h"
 #include "catalog/version.h"
 #include "worker/batch.h"
-#include "worker/setback.h"
+#include "worker/recovery.h"
 
 #define MAX_BATCH_MS 1000
 #define CHECK_INTERVAL_MS 1000

@@ -20,16 +20,16 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "apply/cascade.h"
+#include "cascade/cascade.h"
 #include "apply/load.h"
-#include "apply/window.h"
-#include "glue.h"
-#include "stream/snapshot.h"
-#include "stream/statistics.h"
+#include "write/window.h"
+#include "common/glue.h"
+#include "snapshot/snapshot.h"
+#include "snapshot/statistics.h"
 #include "worker/batch.h"
 #include "worker/copy.h"
 #include "worker/follow.h"
-#include "worker/setback.h"
+#include "worker/recovery.h"
 
 #define PIECE_MS 500
 #define FIRST_CHUNK_ROWS 2000
@@ -49,7 +49,7 @@ typedef struct TableRead
 	bool chunked;
 	bool stream_waits;
 	KeyRange range;
-	Marks marks;
+	Watermarks marks;
 	TimestampTz began;
 } TableRead;
 

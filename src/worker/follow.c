@@ -9,15 +9,15 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "apply/cascade.h"
+#include "cascade/cascade.h"
 #include "apply/ddl.h"
 #include "apply/discover.h"
 #include "apply/rows.h"
-#include "apply/writer.h"
-#include "glue.h"
+#include "write/writer.h"
+#include "common/glue.h"
 #include "worker/batch.h"
 #include "worker/follow.h"
-#include "worker/setback.h"
+#include "worker/recovery.h"
 
 #define MAX_TURN_MS 1000
 #define BOUNDARY_WAIT_MS 100

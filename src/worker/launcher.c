@@ -26,7 +26,7 @@
 
 #include "catalog/subscription.h"
 #include "worker/launcher.h"
-#include "worker/shared.h"
+#include "control/shared.h"
 
 #define NAP_MS 1000
 

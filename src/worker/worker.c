@@ -18,16 +18,16 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "apply/cascade.h"
+#include "cascade/cascade.h"
 #include "apply/discover.h"
-#include "apply/owner.h"
+#include "target/owner.h"
 #include "apply/rows.h"
-#include "apply/target.h"
+#include "target/target.h"
 #include "catalog/schema_history.h"
 #include "worker/batch.h"
 #include "worker/copy.h"
 #include "worker/follow.h"
-#include "worker/setback.h"
+#include "worker/recovery.h"
 
 #define IDLE_WAIT_MS 1000
 

@@ -5,8 +5,8 @@
 #ifndef WORKER_WORKER_H
 #define WORKER_WORKER_H
 
-#include "apply/sync.h"
-#include "worker/shared.h"
+#include "target/sync.h"
+#include "control/shared.h"
 
 typedef struct Worker
 {

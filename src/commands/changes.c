@@ -1,0 +1,238 @@
+/*
+ * changes.c
+ *		changes(), peek_changes() and get_changes(): any table's rows as jsonb.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/server.h"
+#include "catalog/version.h"
+#include "common/glue.h"
+#include "feed/json_row.h"
+#include "feed/read_options.h"
+#include "feed/survey.h"
+
+enum
+{
+	RESULT_OP,
+	RESULT_DATABASE_NAME,
+	RESULT_TABLE_NAME,
+	RESULT_BEFORE,
+	RESULT_AFTER,
+	RESULT_JSON_DIFFS,
+	RESULT_DDL,
+	RESULT_FILE,
+	RESULT_POS,
+	RESULT_SEQ,
+	RESULT_NEXT_POS,
+	RESULT_GTID,
+	RESULT_COMMIT_TIME,
+	RESULT_COLUMNS
+};
+
+typedef struct ResultRow
+{
+	Datum values[RESULT_COLUMNS];
+	bool nulls[RESULT_COLUMNS];
+} ResultRow;
+
+PG_FUNCTION_INFO_V1(mysql_cdc_changes);
+PG_FUNCTION_INFO_V1(mysql_cdc_peek_changes);
+PG_FUNCTION_INFO_V1(mysql_cdc_get_changes);
+
+static void
+set_pointer(ResultRow *row, int column, const void *value)
+{
+	row->values[column] = PointerGetDatum(value);
+	row->nulls[column] = value == NULL;
+}
+
+static void
+set_text(ResultRow *row, int column, const char *value)
+{
+	set_pointer(row, column, value ? cstring_to_text(value) : NULL);
+}
+
+/* A binary literal may hold bytes that are not text. */
+static const char *
+statement_text(const StatementOutcome *statement)
+{
+	return GetDatabaseEncoding() == PG_UTF8 ? printable(statement->text)
+											: from_utf8(statement->text);
+}
+
+static void
+put_change(ReturnSetInfo *result, Feed *feed, const FeedItem *item)
+{
+	const Change *change = &item->entry->change;
+	const Transaction *transaction = item->entry->transaction;
+	JsonImages images =
+		change->statement ? (JsonImages){0} : json_images(feed, change);
+	ResultRow row = {0};
+
+	set_text(&row, RESULT_OP, operation_names[item->operation]);
+	set_text(&row, RESULT_DATABASE_NAME, from_utf8(item->name.database));
+	set_text(&row, RESULT_TABLE_NAME,
+			 item->name.table ? from_utf8(item->name.table) : NULL);
+	set_pointer(&row, RESULT_BEFORE, images.before);
+	set_pointer(&row, RESULT_AFTER, images.after);
+	set_pointer(&row, RESULT_JSON_DIFFS, images.diffs);
+	set_text(&row, RESULT_DDL,
+			 change->statement ? statement_text(change->statement) : NULL);
+	set_text(&row, RESULT_FILE, from_utf8(transaction->start.file));
+	row.values[RESULT_POS] = Int64GetDatum((int64) transaction->start.pos);
+	row.values[RESULT_SEQ] = Int64GetDatum(change->seq);
+	row.values[RESULT_NEXT_POS] = Int64GetDatum((int64) transaction->next_pos);
+	set_text(&row, RESULT_GTID, item->entry->gtid);
+	row.values[RESULT_COMMIT_TIME] =
+		TimestampTzGetDatum(transaction->commit_time);
+	row.nulls[RESULT_COMMIT_TIME] = is_present_row(item);
+	tuplestore_putvalues(result->setResult, result->setDesc, row.values,
+						 row.nulls);
+}
+
+static void
+put_changes(ReturnSetInfo *result, Feed *feed)
+{
+	MemoryContext row_context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc change", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext old = MemoryContextSwitchTo(row_context);
+	ErrorContextCallback callback = {error_context_stack, feed_error_context,
+									 feed};
+	const FeedItem *item;
+
+	while ((item = feed_next(feed)) != NULL)
+	{
+		error_context_stack = &callback;
+		put_change(result, feed, item);
+		error_context_stack = callback.previous;
+		MemoryContextReset(row_context);
+	}
+	MemoryContextSwitchTo(old);
+}
+
+static void
+return_changes(FunctionCallInfo fcinfo, FeedRequest *request)
+{
+	Feed *feed;
+
+	request->selection.needs_seq = true;
+	request->selection.needs_gtid = true;
+	request->needs_positions = true;
+	feed = feed_open(request);
+	put_changes((ReturnSetInfo *) fcinfo->resultinfo, feed);
+	feed_confirm(feed);
+	feed_close(feed);
+}
+
+/* Reads max_changes, which is argument "first", and wait, which follows it. */
+static void
+read_limits(FunctionCallInfo fcinfo, int first, FeedRequest *request)
+{
+	if (!PG_ARGISNULL(first))
+	{
+		request->max_changes = PG_GETARG_INT64(first);
+		if (request->max_changes < 1)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("\"max_changes\" must be at least 1"),
+					errhint("Leave it out to read to the end of the log."));
+	}
+	if (!PG_ARGISNULL(first + 1))
+		request->wait_ms = wait_milliseconds(PG_GETARG_INTERVAL_P(first + 1));
+}
+
+/* Deleting a call's own context frees its connections and its slot at once. */
+static MemoryContext
+begin_call(FunctionCallInfo fcinfo)
+{
+	catalog_check_version();
+	InitMaterializedSRF(fcinfo, 0);
+	return MemoryContextSwitchTo(AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc call", ALLOCSET_DEFAULT_SIZES));
+}
+
+static Datum
+end_call(MemoryContext caller)
+{
+	MemoryContextDelete(MemoryContextSwitchTo(caller));
+	PG_RETURN_VOID();
+}
+
+Datum
+mysql_cdc_changes(PG_FUNCTION_ARGS)
+{
+	enum
+	{
+		SERVER,
+		START,
+		TABLES = START + 4,
+		LIMITS,
+		OPTIONS = LIMITS + 2
+	};
+	MemoryContext caller = begin_call(fcinfo);
+	FeedRequest request = {0};
+	Selection *selection = &request.selection;
+
+	selection->source = source_for_server(
+		required_text_argument(fcinfo, SERVER, "server"), GetUserId());
+	selection->tables = patterns_from_array(
+		PG_ARGISNULL(TABLES) ? NULL : PG_GETARG_ARRAYTYPE_P(TABLES));
+	selection->options = function_options(
+		PG_ARGISNULL(OPTIONS) ? NULL : PG_GETARG_JSONB_P(OPTIONS));
+	request.start = start_from_call(fcinfo, START, selection->options);
+	if (request.start.kind == START_UNSPECIFIED)
+		request.start.kind = START_EARLIEST;
+	read_limits(fcinfo, LIMITS, &request);
+
+	selection_prepare(selection);
+	survey_tables(selection, &request.start);
+	return_changes(fcinfo, &request);
+	return end_call(caller);
+}
+
+static Datum
+read_slot(FunctionCallInfo fcinfo, bool consume)
+{
+	enum
+	{
+		NAME,
+		LIMITS,
+		OPTIONS = LIMITS + 2
+	};
+	MemoryContext caller = begin_call(fcinfo);
+	List *options = slot_read_options(
+		PG_ARGISNULL(OPTIONS) ? NULL : PG_GETARG_JSONB_P(OPTIONS));
+	FeedRequest request = {0};
+	Slot *slot;
+
+	read_limits(fcinfo, LIMITS, &request);
+	slot = slot_open(required_text_argument(fcinfo, NAME, "name"), GetUserId(),
+					 consume);
+	request.slot = slot;
+	request.start = slot_start(slot);
+	request.selection.source = source_for_server(slot->server, GetUserId());
+	request.selection.tables = slot->tables;
+	request.selection.options = slot_options(slot, options);
+
+	selection_prepare(&request.selection);
+	return_changes(fcinfo, &request);
+	return end_call(caller);
+}
+
+Datum
+mysql_cdc_peek_changes(PG_FUNCTION_ARGS)
+{
+	return read_slot(fcinfo, false);
+}
+
+Datum
+mysql_cdc_get_changes(PG_FUNCTION_ARGS)
+{
+	return read_slot(fcinfo, true);
+}

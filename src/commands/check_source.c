@@ -1,0 +1,305 @@
+/*
+ * check_source.c
+ *		check_source(): whether a server and its account are fit to be read.
+ *
+ * A grant is checked by using it, since roles and wildcards make SHOW GRANTS
+ * hard to read.  What works for only some readers is "ok", with a detail that
+ * says for which.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "catalog/access.h"
+#include "common/attempt.h"
+#include "catalog/server.h"
+#include "catalog/version.h"
+#include "common/glue.h"
+#include "logread/events.h"
+
+#define SECONDS_OF_LOG_WANTED SECS_PER_DAY
+
+typedef struct Finding
+{
+	bool ok;
+	const char *detail;
+	const char *fix; /* NULL if there is nothing to improve */
+} Finding;
+
+typedef struct SourceCheck
+{
+	const char *item;
+	Finding (*run)(Source *source);
+	bool needs_log;
+} SourceCheck;
+
+PG_FUNCTION_INFO_V1(mysql_cdc_check_source);
+
+static char *
+ask(Source *source, const char *sql)
+{
+	char *value = connection_value(source_connection(source), sql);
+
+	return printable(value ? value : "");
+}
+
+/* "" if the server has no such variable.  The name is a constant of ours. */
+static char *
+setting(Source *source, const char *name)
+{
+	Connection *connection = source_connection(source);
+	char *value = "";
+	const Cell *row;
+
+	connection_query(
+		connection,
+		psprintf("SHOW GLOBAL VARIABLES WHERE Variable_name = '%s'", name));
+	while ((row = connection_fetch(connection, 2)) != NULL)
+		value = cell_to_string(&row[1]);
+	return printable(value);
+}
+
+static Finding
+check_connection(Source *source)
+{
+	const char *cipher = connection_cipher(source_connection(source));
+
+	return (Finding){true,
+					 psprintf("logged in as %s, %s TLS",
+							  ask(source, "SELECT CURRENT_USER()"),
+							  cipher ? "with" : "without"),
+					 NULL};
+}
+
+static Finding
+check_version(Source *source)
+{
+	const ServerInfo *info = source_info(source);
+	bool ok = info->version >= (info->is_mariadb ? 100000 : 50700);
+
+	return (Finding){ok, ask(source, "SELECT VERSION()"),
+					 ok ? NULL : "Upgrade to MySQL 5.7 or MariaDB 10.11."};
+}
+
+static Finding
+check_log_bin(Source *source)
+{
+	char *value = setting(source, "log_bin");
+	bool ok = strcmp(value, "ON") == 0;
+
+	return (Finding){
+		ok, value,
+		ok ? NULL
+		   : "Set log_bin and a server_id in the server's configuration, and restart it."};
+}
+
+static Finding
+check_format(Source *source)
+{
+	char *value = setting(source, "binlog_format");
+	bool ok = strcmp(value, "ROW") == 0;
+
+	return (Finding){
+		ok, value,
+		ok ? NULL
+		   : "Run SET GLOBAL binlog_format = 'ROW', set it in the server's configuration too, and have the writers reconnect."};
+}
+
+static Finding
+check_row_image(Source *source)
+{
+	char *value = setting(source, "binlog_row_image");
+
+	if (strcmp(value, "FULL") == 0)
+		return (Finding){true, value, NULL};
+	return (Finding){
+		true,
+		psprintf(
+			"%s: subscriptions and changes() work, but a foreign table refuses the columns that the log lacks",
+			value),
+		"Run SET GLOBAL binlog_row_image = 'FULL'."};
+}
+
+static Finding
+check_select(Source *source)
+{
+	char *count = ask(
+		source,
+		"SELECT COUNT(*) FROM information_schema.schemata "
+		"WHERE schema_name NOT IN ('information_schema', 'performance_schema')");
+
+	if (text_int64(count) > 0)
+		return (Finding){true, psprintf("%s databases are visible", count),
+						 NULL};
+	return (Finding){
+		false, "no database is visible",
+		"Run GRANT SELECT ON *.* TO the account, or grant it on the databases to be read."};
+}
+
+static Finding
+check_replication_client(Source *source)
+{
+	int count;
+	BinlogFile *files = source_binlogs(source, &count);
+	Position end = source_log_end(source, NULL);
+
+	return (Finding){true,
+					 psprintf("the log runs from %s:%d to %s",
+							  printable(files[0].name), BINLOG_FIRST_EVENT,
+							  position_label(&end)),
+					 NULL};
+}
+
+static Finding
+check_replication_slave(Source *source)
+{
+	Position end = source_log_end(source, NULL);
+
+	binlog_file_created(source, end.file);
+	return (Finding){true, "the log can be read", NULL};
+}
+
+static Finding
+check_filters(Source *source)
+{
+	char *filters = source_log_filters(source);
+
+	if (filters == NULL)
+		return (Finding){true, "every database is logged", NULL};
+	return (Finding){
+		false, psprintf("some databases are not logged: %s", filters),
+		"Remove binlog_do_db and binlog_ignore_db from the server's configuration, and restart it."};
+}
+
+static Finding
+check_replica_updates(Source *source)
+{
+	char *value = setting(source, "log_replica_updates");
+
+	if (value[0] == '\0')
+		value = setting(source, "log_slave_updates");
+	if (strcmp(value, "ON") == 0)
+		return (Finding){true, value, NULL};
+	return (Finding){
+		true, "OFF: what this server replicates from another is not in its log",
+		"If it is a replica, set log_slave_updates and restart it."};
+}
+
+static Finding
+check_gtids(Source *source)
+{
+	if (source_info(source)->has_gtids)
+		return (Finding){true, "ON", NULL};
+	return (Finding){true, "OFF: a reader cannot follow a failover",
+					 "Set gtid_mode and enforce_gtid_consistency to ON."};
+}
+
+static Finding
+check_retention(Source *source)
+{
+	double seconds =
+		strtod(setting(source, "binlog_expire_logs_seconds"), NULL);
+
+	if (seconds == 0)
+		seconds =
+			strtod(setting(source, "expire_logs_days"), NULL) * SECS_PER_DAY;
+	if (seconds == 0)
+		return (Finding){true, "files do not expire", NULL};
+	return (Finding){
+		true, psprintf("files expire after %g hours", seconds / SECS_PER_HOUR),
+		seconds < SECONDS_OF_LOG_WANTED
+			? "Raise binlog_expire_logs_seconds above the longest time that a reader may be down."
+			: NULL};
+}
+
+static const SourceCheck connection_check = {"connection", check_connection,
+											 false};
+static const SourceCheck checks[] = {
+	{"version", check_version, false},
+	{"log_bin", check_log_bin, false},
+	{"binlog_format", check_format, false},
+	{"binlog_row_image", check_row_image, false},
+	{"SELECT", check_select, false},
+	{"REPLICATION CLIENT", check_replication_client, true},
+	{"REPLICATION SLAVE", check_replication_slave, true},
+	{"binlog filters", check_filters, true},
+	{"log_replica_updates", check_replica_updates, false},
+	{"gtids", check_gtids, false},
+	{"retention", check_retention, false}};
+
+typedef struct CheckRun
+{
+	const SourceCheck *check;
+	Source *source;
+	Finding finding;
+} CheckRun;
+
+static bool
+make_finding(void *arg)
+{
+	CheckRun *run = arg;
+
+	run->finding = run->check->run(run->source);
+	return true;
+}
+
+/* An error on the way is the finding; its hint is the fix. */
+static Finding
+run_check(const SourceCheck *check, Source *source)
+{
+	CheckRun run = {.check = check, .source = source};
+	ErrorData *error = attempt_work(make_finding, &run);
+
+	if (error == NULL)
+		return run.finding;
+	source_disconnect(source);
+	return (Finding){false,
+					 error->detail
+						 ? psprintf("%s: %s", error->message, error->detail)
+						 : error->message,
+					 error->hint};
+}
+
+static bool
+report(ReturnSetInfo *result, const SourceCheck *check, Source *source)
+{
+	Finding finding = run_check(check, source);
+	Datum values[] = {CStringGetTextDatum(check->item),
+					  BoolGetDatum(finding.ok),
+					  CStringGetTextDatum(finding.detail),
+					  CStringGetTextDatum(finding.fix ? finding.fix : "")};
+	bool nulls[] = {false, false, false, finding.fix == NULL};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	return finding.ok;
+}
+
+Datum
+mysql_cdc_check_source(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Source *source;
+	bool log_is_listed = true;
+
+	catalog_check_version();
+	source =
+		source_for_server(text_to_cstring(PG_GETARG_TEXT_PP(0)), GetUserId());
+	InitMaterializedSRF(fcinfo, 0);
+	if (!report(result, &connection_check, source))
+		PG_RETURN_VOID();
+	for (size_t i = 0; i < lengthof(checks); i++)
+	{
+		const SourceCheck *check = &checks[i];
+
+		if (check->needs_log && !log_is_listed)
+			continue;
+		if (!report(result, check, source) &&
+			(check->run == check_log_bin ||
+			 check->run == check_replication_client))
+			log_is_listed = false;
+	}
+	source_disconnect(source);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,113 @@
+/*
+ * control.c
+ *		The SQL functions that steer a subscription as it is.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "catalog/schema_history.h"
+#include "catalog/table_state.h"
+#include "control/request.h"
+#include "control/shared.h"
+
+PG_FUNCTION_INFO_V1(mysql_cdc_pause_subscription);
+PG_FUNCTION_INFO_V1(mysql_cdc_resume_subscription);
+PG_FUNCTION_INFO_V1(mysql_cdc_skip_transaction);
+PG_FUNCTION_INFO_V1(mysql_cdc_resync_table);
+
+Datum
+mysql_cdc_pause_subscription(PG_FUNCTION_ARGS)
+{
+	Subscription *subscription = request_begin(fcinfo);
+
+	if (subscription->activation == ACTIVATION_RUNNING)
+		request_activation(subscription->name, ACTIVATION_PAUSED);
+	PG_RETURN_VOID();
+}
+
+Datum
+mysql_cdc_resume_subscription(PG_FUNCTION_ARGS)
+{
+	Subscription *subscription = request_begin(fcinfo);
+
+	if (subscription->activation == ACTIVATION_STOPPED)
+		table_state_relocate_all(subscription->name);
+	request_activation(subscription->name, ACTIVATION_RUNNING);
+	PG_RETURN_VOID();
+}
+
+Datum
+mysql_cdc_skip_transaction(PG_FUNCTION_ARGS)
+{
+	Subscription *subscription = request_begin(fcinfo);
+	WorkerSlot slot;
+
+	if (!shared_read_slot(subscription->name, &slot) ||
+		slot.setback.trouble != TROUBLE_LASTING ||
+		slot.setback.transaction.file[0] == '\0')
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("subscription \"%s\" has not stopped on a transaction",
+				   subscription->name),
+			errhint(
+				"See state and last_error in mysql_cdc.subscription_status."));
+	ereport(NOTICE,
+			errmsg("the transaction at " POSITION_FORMAT " will be skipped",
+				   POSITION_ARGS(&slot.setback.transaction)));
+	subscription_set_skip(subscription->name, &slot.setback.transaction);
+	request_activation(subscription->name, subscription->activation);
+	PG_RETURN_VOID();
+}
+
+/* So that an ALTER that was kept out of the log is noticed too. */
+static void
+forget_definition(const Subscription *subscription, TableName name)
+{
+	SourceOffset *offset = offset_load(subscription->reader);
+	HistoryEntry entry = {.name = name,
+						  .identity = offset->identity,
+						  .position = &offset->position,
+						  .origin = "resync"};
+
+	schema_history_add(subscription->reader, &entry);
+}
+
+static void
+resync(const Subscription *subscription, TableName name)
+{
+	TableState *state = table_state_load(subscription->name, name);
+
+	table_state_request_copy(state);
+	if (get_rel_name(state->target_oid) == NULL)
+		state->target_oid = InvalidOid;
+	table_state_store(subscription->name, state);
+	forget_definition(subscription, name);
+}
+
+Datum
+mysql_cdc_resync_table(PG_FUNCTION_ARGS)
+{
+	Subscription *subscription = request_begin(fcinfo);
+	char *given = required_text(fcinfo, 1, "source_table");
+	Patterns *pattern = patterns_from_string(given);
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, table_state_names(subscription->name))
+	{
+		TableName name = *(TableName *) lfirst(cell);
+
+		if (!patterns_match(pattern, name))
+			continue;
+		resync(subscription, name);
+		found = true;
+	}
+	if (!found)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("subscription \"%s\" has no table %s",
+					   subscription->name, given),
+				errhint("The view mysql_cdc.table_status lists its tables."));
+	request_activation(subscription->name, subscription->activation);
+	PG_RETURN_VOID();
+}

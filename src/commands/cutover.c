@@ -1,0 +1,255 @@
+/*
+ * cutover.c
+ *		Ending a subscription, and making its tables fit for an application.
+ *
+ * All of it happens in the caller's transaction, so after a failure nothing has
+ * changed and the worker goes on.  The plan is made whole before any of it
+ * runs, so that a dry run shows the very same SQL.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+
+#include "target/owner.h"
+#include "base/text.h"
+#include "common/glue.h"
+#include "cutover/action.h"
+#include "control/request.h"
+#include "control/wait.h"
+
+PG_FUNCTION_INFO_V1(mysql_cdc_cutover);
+
+static CutoverAction *
+add_step(Cutover *cutover, const CutTable *table, const char *part,
+		 const char *kind)
+{
+	CutoverAction *action = palloc0(sizeof(CutoverAction));
+
+	action->object = table_name_label(table->table->state.name);
+	if (part != NULL)
+		action->object = psprintf("%s.%s", action->object, printable(part));
+	action->kind = kind;
+	action->run_as = table->target.owner;
+	cutover->actions = lappend(cutover->actions, action);
+	return action;
+}
+
+void
+cutover_add(Cutover *cutover, const CutTable *table, const char *part,
+			const char *kind, const char *sql)
+{
+	CutoverAction *action = add_step(cutover, table, part, kind);
+
+	action->carried_over = true;
+	action->sql = sql;
+	action->detail = sql ? NULL : "It is there already.";
+}
+
+void
+cutover_leave(Cutover *cutover, const CutTable *table, const char *part,
+			  const char *kind, const char *detail)
+{
+	add_step(cutover, table, part, kind)->detail = detail;
+}
+
+static void
+gather_tables(Cutover *cutover)
+{
+	Sync *sync = cutover->sync;
+	List *targets = NIL;
+	ListCell *cell;
+
+	foreach(cell, sync->tables)
+	{
+		CutTable *cut = palloc(sizeof(CutTable));
+
+		cut->table = lfirst(cell);
+		cut->def = cut->table->state.shape;
+		cut->target = target_lock(sync, cut->table);
+		cut->layout = layout_build(sync, cut->table, cut->def);
+		cut->is_first_of_target = !list_member_oid(targets, cut->target.relid);
+		targets = lappend_oid(targets, cut->target.relid);
+		cutover->tables = lappend(cutover->tables, cut);
+	}
+}
+
+static bool
+is_to_be_used(const CutTable *table)
+{
+	return table->is_first_of_target &&
+		   table->table->options.mode != MODE_HISTORY;
+}
+
+static void
+plan(Cutover *cutover)
+{
+	List *databases = NIL;
+	ListCell *cell;
+
+	gather_tables(cutover);
+	foreach(cell, cutover->tables)
+	{
+		CutTable *table = lfirst(cell);
+
+		databases = list_append_unique(
+			databases, makeString(pstrdup(table->table->state.name.database)));
+		if (table->table->options.mode == MODE_HISTORY)
+			cutover_leave(cutover, table, NULL, "table",
+						  "Its target is a history.");
+		if (!is_to_be_used(table))
+			continue;
+		plan_indexes(cutover, table);
+		plan_columns(cutover, table);
+		list_table_leftovers(cutover, table);
+	}
+
+	/* They need the unique indexes of their parents. */
+	foreach(cell, cutover->tables)
+	{
+		if (is_to_be_used(lfirst(cell)))
+			plan_foreign_keys(cutover, lfirst(cell));
+	}
+	foreach(cell, databases)
+		list_database_leftovers(cutover, strVal(lfirst(cell)));
+}
+
+static void
+describe_step(void *action)
+{
+	errcontext("cutover of %s %s; nothing has been changed",
+			   ((CutoverAction *) action)->kind,
+			   ((CutoverAction *) action)->object);
+}
+
+static void
+run_steps(List *actions)
+{
+	ErrorContextCallback callback = {error_context_stack, describe_step, NULL};
+	ListCell *cell;
+
+	foreach(cell, actions)
+	{
+		CutoverAction *action = lfirst(cell);
+
+		if (action->sql == NULL)
+			continue;
+		callback.arg = action;
+		error_context_stack = &callback;
+		execute_as(action->run_as, "%s", action->sql);
+		error_context_stack = callback.previous;
+	}
+}
+
+/* Whatever the source writes after the offset would be lost. */
+static void
+check_source_is_still(Sync *sync)
+{
+	Start start = {.kind = START_STORED,
+				   .offset = *offset_load(sync->subscription->reader)};
+	StreamOptions options = {
+		.history = history_create(sync->source, NIL, sync_wants, sync),
+		.wants = sync_wants,
+		.wants_arg = sync};
+	Stream *stream = stream_open(sync->source, &start, &options);
+	StreamItem item;
+	Change change;
+
+	while ((item = stream_next(stream, 0, &change)) != STREAM_END)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (item == STREAM_ROW || (item == STREAM_STATEMENT &&
+								   (change.statement->changes != NIL ||
+									change.statement->effect == EFFECT_WRITE)))
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg(
+					"the source is still writing to the tables of subscription \"%s\"",
+					sync->subscription->name),
+				errdetail("There is a change at " POSITION_FORMAT ".",
+						  POSITION_ARGS(&stream_transaction(stream)->start)),
+				errhint(
+					"Stop the application's writes, and call mysql_cdc.cutover() again."));
+	}
+	stream_close(stream);
+}
+
+static void
+check_tables_are_whole(Sync *sync)
+{
+	ListCell *cell;
+
+	foreach(cell, sync->tables)
+	{
+		SyncTable *table = lfirst(cell);
+
+		if (table->state.phase != PHASE_STREAMING)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table %s is not in sync",
+					   table_name_label(table->state.name)),
+				errhint(
+					"See mysql_cdc.table_status, and use mysql_cdc.resync_table() if it was set aside."));
+	}
+}
+
+static void
+return_steps(FunctionCallInfo fcinfo, List *actions)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, actions)
+	{
+		CutoverAction *action = lfirst(cell);
+		Datum values[] = {
+			CStringGetTextDatum(action->object),
+			CStringGetTextDatum(action->kind),
+			BoolGetDatum(action->carried_over),
+			CStringGetTextDatum(action->sql ? action->sql : ""),
+			CStringGetTextDatum(action->detail ? action->detail : "")};
+		bool nulls[] = {false, false, false, action->sql == NULL,
+						action->detail == NULL};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+}
+
+Datum
+mysql_cdc_cutover(PG_FUNCTION_ARGS)
+{
+	Subscription *subscription =
+		subscription_get_owned(required_text(fcinfo, 0, "name"));
+	bool dry_run = PG_ARGISNULL(1) || PG_GETARG_BOOL(1);
+	Cutover cutover = {.sync = sync_create(subscription)};
+	int settings = NewGUCNestLevel();
+
+	use_worker_settings(GUC_ACTION_SAVE);
+	if (!dry_run)
+	{
+		wait_until_caught_up(subscription, cutover.sync->source);
+		if (!same_string(request_begin(fcinfo)->revision,
+						 subscription->revision))
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("subscription \"%s\" was changed during the cutover",
+						   subscription->name));
+		check_source_is_still(cutover.sync);
+	}
+	sync_load_tables(cutover.sync);
+	if (!dry_run)
+		check_tables_are_whole(cutover.sync);
+	plan(&cutover);
+	if (!dry_run)
+	{
+		run_steps(cutover.actions);
+		check_source_is_still(cutover.sync);
+		request_activation(subscription->name, ACTIVATION_STOPPED);
+	}
+	AtEOXact_GUC(false, settings);
+	source_disconnect(cutover.sync->source);
+	return_steps(fcinfo, cutover.actions);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,270 @@
+/*
+ * define.c
+ *		The SQL functions that create, alter and drop a subscription.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+
+#include "base/text.h"
+#include "catalog/access.h"
+#include "catalog/kept_targets.h"
+#include "catalog/schema_history.h"
+#include "catalog/server.h"
+#include "catalog/version.h"
+#include "control/jump.h"
+#include "control/request.h"
+#include "control/shared.h"
+#include "commands/validate.h"
+
+PG_FUNCTION_INFO_V1(mysql_cdc_create_subscription);
+PG_FUNCTION_INFO_V1(mysql_cdc_alter_subscription);
+PG_FUNCTION_INFO_V1(mysql_cdc_set_position);
+PG_FUNCTION_INFO_V1(mysql_cdc_drop_subscription);
+
+static List *
+options_argument(FunctionCallInfo fcinfo, int number)
+{
+	return PG_ARGISNULL(number) ? NIL
+								: options_from_jsonb(PG_GETARG_JSONB_P(number));
+}
+
+/* The start is used once; the rest is the subscription's to keep. */
+static List *
+without_start(List *options)
+{
+	List *kept = NIL;
+	ListCell *cell;
+
+	foreach(cell, options)
+	{
+		if (!option_is_among(lfirst(cell), start_option_specs))
+			kept = lappend(kept, lfirst(cell));
+	}
+	return kept;
+}
+
+static char *
+options_text(List *options)
+{
+	return JsonbToCString(NULL, &options_to_jsonb(options)->root, 0);
+}
+
+static char *
+tables_argument(FunctionCallInfo fcinfo, int number, Subscription *subscription)
+{
+	if (PG_ARGISNULL(number) || ARR_NDIM(PG_GETARG_ARRAYTYPE_P(number)) == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a subscription needs at least one table pattern"),
+				errhint("Write them like ARRAY['shop.orders', 'crm.*']."));
+	subscription->tables = patterns_from_array(PG_GETARG_ARRAYTYPE_P(number));
+	return OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(number));
+}
+
+static char *
+name_argument(FunctionCallInfo fcinfo, int number, const char *what)
+{
+	char *name = required_text(fcinfo, number, what);
+
+	if (name[0] == '\0' || strlen(name) >= NAMEDATALEN)
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+				errmsg("argument \"%s\" must have 1 to %d bytes", what,
+					   NAMEDATALEN - 1));
+	return name;
+}
+
+static void
+claim_name(const char *name)
+{
+	if (subscription_find(name) == NULL)
+		subscription_lock(name, ExclusiveLock);
+	if (subscription_find(name) != NULL)
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("subscription \"%s\" already exists", name));
+}
+
+Datum
+mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
+{
+	static const OptionSpec *const groups[] = {subscription_option_specs,
+											   history_option_specs,
+											   start_option_specs, NULL};
+	Subscription *subscription = palloc0(sizeof(Subscription));
+	List *options = options_check(options_argument(fcinfo, 8), groups);
+	Start start = start_from_call(fcinfo, 4, options);
+	bool copy = start.kind == START_UNSPECIFIED || start.kind == START_INITIAL;
+	char *tables = tables_argument(fcinfo, 2, subscription);
+	SourceOffset *offset;
+	Sync *sync;
+
+	catalog_check_version();
+	PreventCommandIfReadOnly("create_subscription()");
+	subscription->name = name_argument(fcinfo, 0, "name");
+	subscription->reader = (ReaderId){"subscription", subscription->name};
+	subscription->server = required_text(fcinfo, 1, "server");
+	subscription->owner = GetUserId();
+	if (!PG_ARGISNULL(3))
+		subscription->target_schema = name_argument(fcinfo, 3, "target_schema");
+	subscription_set_options(subscription, without_start(options));
+	shared_check_room(subscription->name);
+	claim_name(subscription->name);
+
+	sync = sync_create(subscription);
+	offset = start_resolve(sync->source, &start);
+	validate_source(sync->source);
+	validate_tables(sync, copy ? NULL : &offset->position, false);
+
+	catalog_run(
+		"INSERT INTO mysql_cdc.subscriptions VALUES ($1, $2, $3::oid, $4, $5, $6, $7)",
+		7, subscription->name, subscription->server,
+		int64_text(subscription->owner), tables, subscription->target_schema,
+		options_text(subscription->options), copy ? "copy" : "follow");
+	store_start(subscription, sync->source, offset, &start);
+	request_first_activation(subscription->name);
+	source_disconnect(sync->source);
+	PG_RETURN_VOID();
+}
+
+/* A given option replaces the stored one, and a JSON null removes it. */
+static List *
+merge_options(List *stored, List *given, const OptionSpec *const *groups)
+{
+	List *merged = options_check(given, groups);
+	ListCell *cell;
+
+	foreach(cell, stored)
+	{
+		DefElem *option = lfirst(cell);
+
+		if (!options_mention(given, option->defname, groups))
+			merged = lappend(merged, option);
+	}
+	return merged;
+}
+
+static void
+store_options(Subscription *subscription, List *options)
+{
+	subscription_set_options(subscription, options);
+	catalog_run(
+		"UPDATE mysql_cdc.subscriptions SET options = $2 WHERE name = $1", 2,
+		subscription->name, options_text(options));
+}
+
+static void
+refuse_to_move_rows(const char *what)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		errmsg("cannot change %s of a table that is subscribed", what),
+		errhint("Take the table out of the subscription, and add it again."));
+}
+
+static void
+review_table(Sync *sync, const Subscription *before, SyncTable *table)
+{
+	const Subscription *after = sync->subscription;
+	TableOptions old =
+		table_options_for(before->table_options, table->state.name);
+
+	if (!patterns_match(after->tables, table->state.name))
+	{
+		sync_remove_table(sync, table);
+		return;
+	}
+	if (!table_options_same_target(&old, &table->options))
+		refuse_to_move_rows("the target, mode or origin_column");
+	if (before->lowercase_names != after->lowercase_names ||
+		before->tinyint1_as_boolean != after->tinyint1_as_boolean)
+		refuse_to_move_rows("lowercase_names or tinyint1_as_boolean");
+	if (!table_options_same_content(&old, &table->options))
+		sync_request_copy(sync, table, "its options have changed");
+}
+
+static void
+review_tables(Subscription *subscription, Subscription *before)
+{
+	Sync *sync = sync_create(subscription);
+	ListCell *cell;
+
+	subscription_match_case(before, sync->source);
+	sync_load_tables(sync);
+	foreach(cell, list_copy(sync->tables))
+		review_table(sync, before, lfirst(cell));
+	sync_store_progress(sync);
+	validate_tables(sync, NULL, true);
+	source_disconnect(sync->source);
+}
+
+Datum
+mysql_cdc_alter_subscription(PG_FUNCTION_ARGS)
+{
+	static const OptionSpec *const groups[] = {subscription_option_specs,
+											   history_option_specs, NULL};
+	Subscription *subscription = request_begin(fcinfo);
+	Subscription before = *subscription;
+
+	store_options(
+		subscription,
+		merge_options(before.options, options_argument(fcinfo, 2), groups));
+	if (!PG_ARGISNULL(1))
+	{
+		catalog_run(
+			"UPDATE mysql_cdc.subscriptions SET tables = $2 WHERE name = $1", 2,
+			subscription->name, tables_argument(fcinfo, 1, subscription));
+		subscription_set_new_tables(subscription->name, NEW_TABLES_COPY);
+	}
+
+	/* Other options can be changed while the source is down. */
+	if (!PG_ARGISNULL(1) ||
+		before.lowercase_names != subscription->lowercase_names ||
+		before.tinyint1_as_boolean != subscription->tinyint1_as_boolean ||
+		!same_string(option_text(before.options, "table_options"),
+					 option_text(subscription->options, "table_options")))
+		review_tables(subscription, &before);
+	request_activation(subscription->name, subscription->activation);
+	PG_RETURN_VOID();
+}
+
+Datum
+mysql_cdc_set_position(PG_FUNCTION_ARGS)
+{
+	static const OptionSpec *const groups[] = {history_option_specs,
+											   start_option_specs, NULL};
+	Subscription *subscription = request_begin(fcinfo);
+	List *options = merge_options(subscription->options,
+								  options_argument(fcinfo, 5), groups);
+	Start start = start_from_call(fcinfo, 1, options);
+	Source *source =
+		source_for_server(subscription->server, subscription->owner);
+
+	if (start.kind == START_UNSPECIFIED)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("no position was given"),
+			errhint(
+				"Pass file and pos, gtid_set or since, or the option startup_mode."));
+	store_options(subscription, without_start(options));
+	jump_to(subscription, source, &start);
+	request_activation(subscription->name, subscription->activation);
+	source_disconnect(source);
+	PG_RETURN_VOID();
+}
+
+Datum
+mysql_cdc_drop_subscription(PG_FUNCTION_ARGS)
+{
+	Subscription *subscription = request_begin(fcinfo);
+
+	table_state_delete_all(subscription->name);
+	kept_targets_delete_all(subscription->name);
+	schema_history_delete(subscription->reader);
+	offset_delete(subscription->reader);
+	request_activation(subscription->name, ACTIVATION_STOPPED);
+	catalog_run("DELETE FROM mysql_cdc.subscriptions WHERE name = $1", 1,
+				subscription->name);
+	PG_RETURN_VOID();
+}

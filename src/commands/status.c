@@ -1,0 +1,195 @@
+/*
+ * status.c
+ *		The functions behind the view subscription_status.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xlog.h"
+#include "catalog/pg_authid.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "common/attempt.h"
+#include "catalog/server.h"
+#include "catalog/version.h"
+#include "logread/boundary.h"
+#include "stream/stream.h"
+#include "control/request.h"
+#include "control/shared.h"
+
+#define PROBE_TIMEOUT_MS 2000
+
+PG_FUNCTION_INFO_V1(mysql_cdc_worker_status);
+PG_FUNCTION_INFO_V1(mysql_cdc_source_lag);
+
+/* NULL if it is gone, or none of the caller's business. */
+static Subscription *
+visible_subscription(FunctionCallInfo fcinfo)
+{
+	Subscription *subscription;
+
+	catalog_check_version();
+	subscription = subscription_find(required_text(fcinfo, 0, "name"));
+	if (subscription != NULL &&
+		!has_privs_of_role(GetUserId(), subscription->owner) &&
+		!has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS))
+		return NULL;
+	return subscription;
+}
+
+static Datum
+make_record(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
+{
+	TupleDesc descriptor;
+
+	if (get_call_result_type(fcinfo, NULL, &descriptor) != TYPEFUNC_COMPOSITE)
+		elog(ERROR, "return type must be a row type");
+	return HeapTupleGetDatum(
+		heap_form_tuple(BlessTupleDesc(descriptor), values, nulls));
+}
+
+/* What keeps a subscription that is meant to run from getting a worker. */
+static Setback
+why_not_launched(const WorkerSlot *slot)
+{
+	if (shared == NULL)
+		return (Setback){
+			.trouble = TROUBLE_LASTING,
+			.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			.text =
+				"mysql_cdc was not loaded when PostgreSQL started\n"
+				"HINT: Add it to shared_preload_libraries, and restart PostgreSQL."};
+	if (!shared->scouted || shared->launcher == NULL)
+		return (Setback){
+			.trouble = TROUBLE_PASSING,
+			.sqlstate = ERRCODE_CANNOT_CONNECT_NOW,
+			.text =
+				"the launcher has not started the worker yet\n"
+				"HINT: If that lasts, raise max_worker_processes, and restart PostgreSQL."};
+	if (slot->wanted)
+		return slot->setback;
+	return (Setback){
+		.trouble = TROUBLE_LASTING,
+		.sqlstate = ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
+		.text =
+			"the subscription has no worker\n"
+			"HINT: Use mysql_cdc.resume_subscription(), or raise mysql_cdc.max_subscriptions."};
+}
+
+/* NULL if all is well, and the tables tell the state. */
+static const char *
+unusual_state(const Subscription *subscription, const Setback *setback)
+{
+	if (subscription->activation == ACTIVATION_STOPPED || RecoveryInProgress())
+		return "stopped";
+	if (subscription->activation == ACTIVATION_PAUSED)
+		return "paused";
+	if (setback->trouble == TROUBLE_NONE)
+		return NULL;
+	return setback->trouble == TROUBLE_PASSING ? "retrying" : "error";
+}
+
+Datum
+mysql_cdc_worker_status(PG_FUNCTION_ARGS)
+{
+	Subscription *subscription = visible_subscription(fcinfo);
+	WorkerSlot slot = {0};
+	const char *state;
+	bool calm;
+
+	if (subscription == NULL)
+		PG_RETURN_NULL();
+	shared_read_slot(subscription->name, &slot);
+	if (slot.pid == 0 && subscription->activation == ACTIVATION_RUNNING &&
+		!RecoveryInProgress() && !request_is_pending(subscription->name))
+		slot.setback = why_not_launched(&slot);
+	state = unusual_state(subscription, &slot.setback);
+	calm = slot.setback.trouble == TROUBLE_NONE;
+	return make_record(
+		fcinfo,
+		(Datum[]){CStringGetTextDatum(state ? state : ""),
+				  Int32GetDatum(slot.pid),
+				  CStringGetTextDatum(slot.setback.text),
+				  CStringGetTextDatum(unpack_sql_state(slot.setback.sqlstate)),
+				  TimestampTzGetDatum(slot.as_of),
+				  Int64GetDatum(slot.counters.transactions),
+				  Int64GetDatum(slot.counters.rows[CHANGE_INSERT]),
+				  Int64GetDatum(slot.counters.rows[CHANGE_UPDATE]),
+				  Int64GetDatum(slot.counters.rows[CHANGE_DELETE]),
+				  Int64GetDatum(slot.counters.statements)},
+		(bool[10]){state == NULL, slot.pid == 0, calm, calm, slot.as_of == 0});
+}
+
+typedef struct Lag
+{
+	const Subscription *subscription;
+	int64 bytes; /* -1 if unknown */
+	const char *warning;
+} Lag;
+
+/* A worker that is reading would have noticed a reset, so spare the source. */
+static bool
+is_reading(const Subscription *subscription)
+{
+	WorkerSlot slot;
+
+	return shared_read_slot(subscription->name, &slot) && slot.pid != 0 &&
+		   slot.setback.trouble == TROUBLE_NONE;
+}
+
+static bool
+measure_lag(void *arg)
+{
+	Lag *lag = arg;
+	const Subscription *subscription = lag->subscription;
+	SourceOffset *offset = offset_load(subscription->reader);
+	Source *source =
+		source_for_server(subscription->server, subscription->owner);
+	RetainedLog log;
+	int at;
+
+	source_limit_waits(source, PROBE_TIMEOUT_MS);
+	log = retained_log(source);
+	at = retained_file(&log, offset->position.file);
+	if (strcmp(offset->identity, source_info(source)->identity) != 0)
+		lag->warning = "the offset is in the log of another server";
+	else if (at < 0 || log.files[at].size < offset->position.pos ||
+			 !(is_reading(subscription) || offset_is_in_log(source, offset)))
+		lag->warning = "the source no longer has the offset";
+	else
+	{
+		lag->bytes = -(int64) offset->position.pos;
+		for (int i = at; i < log.count; i++)
+			lag->bytes += (int64) log.files[i].size;
+
+		/* The file that is being written cannot be purged. */
+		if (at == 0 && log.count > 1)
+			lag->warning =
+				"the offset is in the oldest file that the source has";
+	}
+	source_disconnect(source);
+	return true;
+}
+
+Datum
+mysql_cdc_source_lag(PG_FUNCTION_ARGS)
+{
+	Lag lag = {.subscription = visible_subscription(fcinfo), .bytes = -1};
+	ErrorData *error;
+
+	if (lag.subscription == NULL)
+		PG_RETURN_NULL();
+
+	/* The view must answer most of all when the source does not. */
+	if ((error = attempt_work(measure_lag, &lag)) != NULL)
+		lag.warning = error->message;
+	return make_record(
+		fcinfo,
+		(Datum[]){Int64GetDatum(lag.bytes),
+				  CStringGetTextDatum(lag.warning ? lag.warning : "")},
+		(bool[]){lag.bytes < 0, lag.warning == NULL});
+}

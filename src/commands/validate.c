@@ -1,0 +1,150 @@
+/*
+ * validate.c
+ *		Checking a subscription's definition before a worker meets it.
+ *
+ * A name that matches nothing is most likely mistyped, and would otherwise
+ * leave a table out, or let an excluded column in, without a word.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+
+#include "target/owner.h"
+#include "target/target.h"
+#include "common/glue.h"
+#include "commands/validate.h"
+
+void
+validate_source(Source *source)
+{
+	char *format = connection_value(source_connection(source),
+									"SELECT @@global.binlog_format");
+
+	if (strcmp(format, "ROW") != 0)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"server \"%s\" has binlog_format %s, and does not log every row",
+				source_name(source), printable(format)),
+			errhint(
+				"Set binlog_format to ROW there, and let its clients reconnect."));
+}
+
+static bool
+has_name(Sync *sync, List *names, TableName wanted)
+{
+	bool any_case = source_info(sync->source)->lower_case_table_names != 0;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		TableName *name = lfirst(cell);
+
+		if (table_name_equal(*name, wanted) ||
+			(any_case && pg_strcasecmp(name->database, wanted.database) == 0 &&
+			 pg_strcasecmp(name->table, wanted.table) == 0))
+			return true;
+	}
+	return false;
+}
+
+static void
+validate_names(Sync *sync, List *present, const Position *start, bool exists)
+{
+	const Subscription *subscription = sync->subscription;
+	ListCell *cell;
+
+	foreach(cell,
+			list_concat(patterns_exact_names(subscription->tables),
+						table_options_exact_names(subscription->table_options)))
+	{
+		TableName name = *(TableName *) lfirst(cell);
+
+		if (has_name(sync, present, name) ||
+			sync_find_table(sync, name) != NULL ||
+			(start != NULL &&
+			 has_name(sync,
+					  history_list_tables(history_create(sync->source,
+														 subscription->options,
+														 sync_wants, sync),
+										  start),
+					  name)))
+			continue;
+		if (!patterns_match(subscription->tables, name))
+			ereport(
+				exists ? WARNING : ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg(
+					"table %s is named, but is not among the subscription's tables",
+					table_name_label(name)));
+		else
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("table %s does not exist on server \"%s\"",
+					   table_name_label(name), subscription->server),
+				errhint(
+					"Check its letter case, and that the MySQL account has SELECT on it."));
+	}
+	if (present == NIL)
+		ereport(WARNING,
+				errmsg("no table on server \"%s\" matches the subscription yet",
+					   subscription->server));
+}
+
+/* Collects the columns that options name, and those of them that exist. */
+static void
+validate_columns(Sync *sync, SyncTable *table, List **named, List **found)
+{
+	List *columns = list_copy(table->options.excluded_columns);
+	const TableDef *def;
+	ListCell *cell;
+
+	foreach(cell, table->options.column_types)
+		columns = lappend(columns, ((DefElem *) lfirst(cell))->defname);
+	if (columns == NIL ||
+		(def = current_definition(sync->source, table->state.name)) == NULL)
+		return;
+	layout_build(sync, table, def);
+	foreach(cell, columns)
+	{
+		*named = list_append_unique(*named, makeString(lfirst(cell)));
+		if (table_find_column(def, lfirst(cell)) >= 0)
+			*found = list_append_unique(*found, makeString(lfirst(cell)));
+	}
+}
+
+void
+validate_tables(Sync *sync, const Position *start, bool exists)
+{
+	Position end = source_log_end(sync->source, NULL);
+	List *present = history_list_tables(
+		history_create(sync->source, NIL, sync_wants, sync), &end);
+	int settings = NewGUCNestLevel();
+	List *named = NIL;
+	List *found = NIL;
+	ListCell *cell;
+
+	use_worker_settings(GUC_ACTION_SAVE);
+	validate_names(sync, present, start, exists);
+	foreach(cell, present)
+	{
+		TableName name = *(TableName *) lfirst(cell);
+		SyncTable *table = sync_make_table(sync, name);
+
+		source_check_logged(sync->source, name.database, ERROR);
+		validate_columns(sync, table, &named, &found);
+		if (sync_find_table(sync, name) != NULL)
+			continue;
+		target_choose_name(sync, table);
+		if (start == NULL)
+			target_check_vacant(sync, table);
+	}
+	foreach(cell, list_difference(named, found))
+		ereport(
+			exists || start != NULL ? WARNING : ERROR,
+			errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg(
+				"table_options names a column \"%s\" that the source does not have",
+				printable(strVal(lfirst(cell)))));
+	AtEOXact_GUC(false, settings);
+}

@@ -1,0 +1,14 @@
+/*
+ * attempt.h
+ *		Work that may fail without failing the transaction.
+ */
+#ifndef COMMON_ATTEMPT_H
+#define COMMON_ATTEMPT_H
+
+/*
+ * Runs "work" in a subtransaction, which is kept if it returns true.  Returns
+ * its error, or NULL.  A cancel is raised all the same.
+ */
+extern ErrorData *attempt_work(bool (*work)(void *arg), void *arg);
+
+#endif

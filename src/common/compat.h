@@ -1,0 +1,73 @@
+/*
+ * compat.h
+ *		Every difference between the supported PostgreSQL versions.
+ */
+#ifndef COMMON_COMPAT_H
+#define COMMON_COMPAT_H
+
+#if PG_VERSION_NUM < 150000
+#error "mysql_cdc needs PostgreSQL 15 or later"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define pg_foreign_server_aclcheck(server, role, mode)                         \
+	object_aclcheck(ForeignServerRelationId, server, role, mode)
+#endif
+
+/* The role whose user mapping a ForeignScanState uses; InvalidOid for ours. */
+#if PG_VERSION_NUM >= 160000
+#define foreign_scan_check_as_user(node)                                       \
+	(((ForeignScan *) (node)->ss.ps.plan)->checkAsUser)
+#else
+#define foreign_scan_check_as_user(node)                                       \
+	(exec_rt_fetch(((Scan *) (node)->ss.ps.plan)->scanrelid,                   \
+				   (node)->ss.ps.state)                                        \
+		 ->checkAsUser)
+#endif
+
+/* An unsorted path over all of a foreign table. */
+#if PG_VERSION_NUM >= 180000
+#define plain_foreign_path(root, rel, startup, total)                          \
+	create_foreignscan_path(root, rel, NULL, (rel)->rows, 0, startup, total,   \
+							NIL, (rel)->lateral_relids, NULL, NIL, NIL)
+#elif PG_VERSION_NUM >= 170000
+#define plain_foreign_path(root, rel, startup, total)                          \
+	create_foreignscan_path(root, rel, NULL, (rel)->rows, startup, total, NIL, \
+							(rel)->lateral_relids, NULL, NIL, NIL)
+#else
+#define plain_foreign_path(root, rel, startup, total)                          \
+	create_foreignscan_path(root, rel, NULL, (rel)->rows, startup, total, NIL, \
+							(rel)->lateral_relids, NULL, NIL)
+#endif
+
+/* Parts of commands/explain.h before version 18. */
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define parse_type_name(text) typeStringToTypeName(text, NULL)
+#define can_become_role(user, role) member_can_set_role(user, role)
+#define insert_index_tuples(result, slot, estate)                              \
+	ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL, false)
+#else
+#define parse_type_name(text) typeStringToTypeName(text)
+#define can_become_role(user, role) is_member_of_role(user, role)
+#define insert_index_tuples(result, slot, estate)                              \
+	ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define begin_index_scan(table, index, snapshot, nkeys)                        \
+	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
+#else
+#define begin_index_scan(table, index, snapshot, nkeys)                        \
+	index_beginscan(table, index, snapshot, nkeys, 0)
+#endif
+
+#endif

@@ -1,0 +1,367 @@
+/*
+ * patterns.c
+ *		Sets of tables written as database.table, with *, ! and backticks.
+ *
+ * A table is in the set if a pattern includes it and none excludes it,
+ * whatever their order.  Exclusions alone start from every table.  A wildcard
+ * never includes a system database.
+ *
+ * Each half of a pattern is kept unquoted, in UTF-8, with a byte that UTF-8
+ * never uses in the place of each wildcard.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_collation_d.h"
+#include "catalog/pg_type_d.h"
+#include "parser/scansup.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+
+#include "common/options.h"
+#include "common/patterns.h"
+#include "common/glue.h"
+
+#define WILDCARD '\xff'
+#define MAX_PATTERN_BYTES 1024
+
+typedef struct Pattern
+{
+	TableName name;
+	TableName lower_case;
+	bool excludes;
+} Pattern;
+
+struct Patterns
+{
+	List *items;
+	bool ignore_case;
+};
+
+static const char *const system_databases[] = {
+	"mysql", "sys", "information_schema", "performance_schema"};
+
+static void __attribute__((noreturn))
+reject_pattern(const char *pattern, const char *detail)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		errmsg("invalid table pattern \"%s\"", pattern),
+		errdetail("%s", detail),
+		errhint(
+			"Write database.table, where * is a wildcard, a leading ! excludes, and backticks quote a name."));
+}
+
+static void
+check_length(const char *pattern)
+{
+	if (strlen(pattern) > MAX_PATTERN_BYTES)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("table pattern is longer than %d bytes", MAX_PATTERN_BYTES));
+}
+
+/* Reads one name, up to an unquoted "stop" or the end of the text. */
+static char *
+read_name(const char *pattern, const char **cursor, char stop, bool may_quote)
+{
+	const char *c = *cursor;
+	bool quoted = false;
+	int kept = 0;
+	StringInfoData name;
+
+	initStringInfo(&name);
+	while (scanner_isspace(*c))
+		c++;
+	for (; *c != '\0' && (quoted || *c != stop); c++)
+	{
+		if (*c == '`' && quoted && c[1] == '`')
+			appendStringInfoChar(&name, *c++);
+		else if (*c == '`' && may_quote)
+			quoted = !quoted;
+		else
+			appendStringInfoChar(&name, *c == '*' && !quoted ? WILDCARD : *c);
+		if (quoted || !scanner_isspace(*c))
+			kept = name.len;
+	}
+	if (quoted)
+		reject_pattern(pattern, "A backtick is not closed.");
+	if (kept == 0)
+		reject_pattern(pattern, "A name is empty.");
+	name.data[kept] = '\0';
+	*cursor = c;
+	return name.data;
+}
+
+static TableName
+read_table_name(const char *pattern, const char *cursor)
+{
+	TableName name;
+
+	name.database = read_name(pattern, &cursor, '.', true);
+	if (*cursor == '\0' && name.database[0] == WILDCARD &&
+		name.database[1] == '\0')
+		return (TableName){name.database, name.database};
+	if (*cursor++ != '.')
+		reject_pattern(pattern,
+					   "It does not name both a database and a table.");
+	name.table = read_name(pattern, &cursor, '.', true);
+	if (*cursor != '\0')
+		reject_pattern(pattern, "It has more than one dot.");
+	return name;
+}
+
+static char *
+lower_case_utf8(const char *text)
+{
+	return to_utf8(str_tolower(text, strlen(text), DEFAULT_COLLATION_OID));
+}
+
+static void
+add_pattern(Patterns *patterns, const char *text)
+{
+	Pattern *pattern = palloc(sizeof(Pattern));
+	const char *body = trim_spaces(text);
+
+	check_length(text);
+	pattern->excludes = *body == '!';
+	if (pattern->excludes)
+		body++;
+	pattern->name = read_table_name(text, to_utf8(body));
+	pattern->lower_case = read_table_name(text, lower_case_utf8(body));
+	patterns->items = lappend(patterns->items, pattern);
+}
+
+static Patterns *
+complete(Patterns *patterns)
+{
+	ListCell *cell;
+
+	foreach(cell, patterns->items)
+		if (!((Pattern *) lfirst(cell))->excludes)
+			return patterns;
+	add_pattern(patterns, "*.*");
+	return patterns;
+}
+
+Patterns *
+patterns_from_array(ArrayType *array)
+{
+	Patterns *patterns = palloc0(sizeof(Patterns));
+	Datum *elements;
+	int count;
+
+	if (array == NULL)
+		return complete(patterns);
+	if (ARR_NDIM(array) == 0 || array_contains_nulls(array))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the list of tables must not be empty or contain nulls"),
+				errhint("The pattern *.* stands for every table."));
+	deconstruct_array(array, TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL,
+					  &count);
+	for (int i = 0; i < count; i++)
+		add_pattern(patterns, TextDatumGetCString(elements[i]));
+	return complete(patterns);
+}
+
+Patterns *
+patterns_from_string(const char *pattern)
+{
+	Patterns *patterns = palloc0(sizeof(Patterns));
+
+	add_pattern(patterns, pattern);
+	return complete(patterns);
+}
+
+static char *
+read_lone_name(const char *text, const char *cursor)
+{
+	check_length(text);
+	return read_name(text, &cursor, '\0', trim_spaces(text)[0] == '`');
+}
+
+Patterns *
+patterns_from_names(const char *database, const char *table)
+{
+	Patterns *patterns = palloc0(sizeof(Patterns));
+	Pattern *pattern = palloc0(sizeof(Pattern));
+
+	pattern->name.database = read_lone_name(database, to_utf8(database));
+	pattern->name.table = read_lone_name(table, to_utf8(table));
+	pattern->lower_case.database =
+		read_lone_name(database, lower_case_utf8(database));
+	pattern->lower_case.table = read_lone_name(table, lower_case_utf8(table));
+	patterns->items = list_make1(pattern);
+	return patterns;
+}
+
+void
+patterns_ignore_case(Patterns *patterns)
+{
+	patterns->ignore_case = true;
+}
+
+static TableName
+effective_name(const Patterns *patterns, const Pattern *pattern)
+{
+	return patterns->ignore_case ? pattern->lower_case : pattern->name;
+}
+
+/* Only the last wildcard ever needs to take more, so this is not recursive. */
+static bool
+name_matches(const char *pattern, const char *name, bool ignore_case)
+{
+	const char *after_wildcard = NULL;
+	const char *retry = NULL;
+
+	while (*name != '\0')
+	{
+		if (*pattern == WILDCARD)
+		{
+			after_wildcard = ++pattern;
+			retry = name;
+		}
+		else if (*pattern ==
+				 (char) (ignore_case ? pg_ascii_tolower(*name) : *name))
+		{
+			pattern++;
+			name++;
+		}
+		else if (after_wildcard == NULL)
+			return false;
+		else
+		{
+			pattern = after_wildcard;
+			name = ++retry;
+		}
+	}
+	while (*pattern == WILDCARD)
+		pattern++;
+	return *pattern == '\0';
+}
+
+static bool
+has_wildcard(const char *name)
+{
+	return strchr(name, WILDCARD) != NULL;
+}
+
+static bool
+is_system_database(const char *name)
+{
+	for (size_t i = 0; i < lengthof(system_databases); i++)
+		if (strcmp(name, system_databases[i]) == 0)
+			return true;
+	return false;
+}
+
+bool
+patterns_match(const Patterns *patterns, TableName name)
+{
+	bool is_system = is_system_database(name.database);
+	bool included = false;
+	ListCell *cell;
+
+	foreach(cell, patterns->items)
+	{
+		const Pattern *pattern = lfirst(cell);
+		TableName wanted = effective_name(patterns, pattern);
+
+		if (!name_matches(wanted.table, name.table, patterns->ignore_case) ||
+			!name_matches(wanted.database, name.database,
+						  patterns->ignore_case))
+			continue;
+		if (pattern->excludes)
+			return false;
+		if (!is_system || !has_wildcard(wanted.database))
+			included = true;
+	}
+	return included;
+}
+
+bool
+patterns_match_database(const Patterns *patterns, const char *database)
+{
+	bool included = false;
+	ListCell *cell;
+
+	foreach(cell, patterns->items)
+	{
+		const Pattern *pattern = lfirst(cell);
+		TableName wanted = effective_name(patterns, pattern);
+
+		if (!name_matches(wanted.database, database, patterns->ignore_case))
+			continue;
+		if (pattern->excludes && name_matches(wanted.table, "", false))
+			return false;
+		included |= !pattern->excludes;
+	}
+	return included;
+}
+
+List *
+patterns_exact_names(const Patterns *patterns)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, patterns->items)
+	{
+		TableName name = effective_name(patterns, lfirst(cell));
+
+		if (!has_wildcard(name.database) && !has_wildcard(name.table) &&
+			patterns_match(patterns, name))
+			names = lappend(names,
+							memcpy(palloc(sizeof(name)), &name, sizeof(name)));
+	}
+	return names;
+}
+
+bool
+patterns_have_wildcards(const Patterns *patterns)
+{
+	ListCell *cell;
+
+	foreach(cell, patterns->items)
+	{
+		const Pattern *pattern = lfirst(cell);
+
+		if (!pattern->excludes && (has_wildcard(pattern->name.database) ||
+								   has_wildcard(pattern->name.table)))
+			return true;
+	}
+	return false;
+}
+
+/* Whether each pattern of "some" is also written in "all". */
+static bool
+all_written_in(const Patterns *some, const Patterns *all)
+{
+	ListCell *cell;
+
+	foreach(cell, some->items)
+	{
+		const Pattern *pattern = lfirst(cell);
+		TableName name = effective_name(some, pattern);
+		bool found = false;
+		ListCell *other;
+
+		foreach(other, all->items)
+		{
+			const Pattern *candidate = lfirst(other);
+			TableName written = effective_name(all, candidate);
+
+			found |= candidate->excludes == pattern->excludes &&
+					 strcmp(written.database, name.database) == 0 &&
+					 strcmp(written.table, name.table) == 0;
+		}
+		if (!found)
+			return false;
+	}
+	return true;
+}
+
+bool
+patterns_equal(const Patterns *a, const Patterns *b)
+{
+	return all_written_in(a, b) && all_written_in(b, a);
+}

@@ -1,0 +1,40 @@
+/*
+ * patterns.h
+ *		Sets of tables written as database.table, with *, ! and backticks.
+ */
+#ifndef COMMON_PATTERNS_H
+#define COMMON_PATTERNS_H
+
+#include "nodes/pg_list.h"
+#include "utils/array.h"
+
+#include "schema/table.h"
+
+typedef struct Patterns Patterns;
+
+/* From a text[]; NULL means every table outside the system databases. */
+extern Patterns *patterns_from_array(ArrayType *array);
+extern Patterns *patterns_from_string(const char *pattern);
+
+/* From the two halves, in which a dot or a "!" is an ordinary character. */
+extern Patterns *patterns_from_names(const char *database, const char *table);
+
+/* For a source with lower_case_table_names. */
+extern void patterns_ignore_case(Patterns *patterns);
+
+extern bool patterns_match(const Patterns *patterns, TableName name);
+
+/* Whether some table of the database could match. */
+extern bool patterns_match_database(const Patterns *patterns,
+									const char *database);
+
+/* The TableNames that are included by name, without a wildcard. */
+extern List *patterns_exact_names(const Patterns *patterns);
+
+/* Whether a wildcard includes tables beyond those. */
+extern bool patterns_have_wildcards(const Patterns *patterns);
+
+/* Whether they are written alike, apart from order and quoting. */
+extern bool patterns_equal(const Patterns *a, const Patterns *b);
+
+#endif

@@ -1,0 +1,24 @@
+/*
+ * table_hash.h
+ *		Hash tables keyed by the names of MySQL tables.
+ */
+#ifndef COMMON_TABLE_HASH_H
+#define COMMON_TABLE_HASH_H
+
+#include "utils/hsearch.h"
+
+#include "schema/table.h"
+
+/*
+ * In the current memory context.  An entry begins with its TableName, whose
+ * strings the caller must keep alive.
+ */
+extern HTAB *table_hash_create(const char *label, Size entry_size);
+
+/* In the current memory context. */
+extern TableName table_name_copy(TableName name);
+
+/* database.table, safe in a message. */
+extern char *table_name_label(TableName name);
+
+#endif

@@ -1,0 +1,65 @@
+/*
+ * jump.c
+ *		Moving a subscription to another place in the log.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "catalog/schema_history.h"
+#include "catalog/table_state.h"
+#include "logread/boundary.h"
+#include "control/jump.h"
+
+/* A copy under way has counted on seeing every change since it began. */
+static void
+request_copies(const Subscription *subscription, bool of_all)
+{
+	ListCell *cell;
+
+	foreach(cell, table_state_names(subscription->name))
+	{
+		TableState *state =
+			table_state_load(subscription->name, *(TableName *) lfirst(cell));
+
+		if (state->phase == PHASE_SET_ASIDE || !(of_all || state->copy_started))
+			continue;
+		table_state_request_copy(state);
+		table_state_store_progress(subscription->name, state);
+	}
+}
+
+void
+store_start(const Subscription *subscription, Source *source,
+			const SourceOffset *offset, const Start *start)
+{
+	bool at_end = start->kind == START_UNSPECIFIED ||
+				  start->kind == START_INITIAL || start->kind == START_LATEST;
+
+	offset_store(subscription->reader, offset, subscription->server,
+				 at_end ? GetCurrentTimestamp()
+						: binlog_started_at(source, offset->position.file));
+}
+
+void
+jump_to(const Subscription *subscription, Source *source, const Start *start)
+{
+	ReaderId reader = subscription->reader;
+	bool copy = start->kind == START_INITIAL;
+	SourceOffset *old = offset_load(reader);
+	SourceOffset *offset = start_resolve(source, start);
+
+	/* Ahead of us, DDL may have replaced any definition that we have. */
+	if (position_compare(&offset->position, &old->position) <= 0 &&
+		offset_is_in_log(source, old))
+		schema_history_rewind(reader, offset->identity, &offset->position);
+	else
+		schema_history_delete(reader);
+	store_start(subscription, source, offset, start);
+	request_copies(subscription, copy);
+	subscription_set_skip(subscription->name, NULL);
+	subscription_set_new_tables(
+		subscription->name, copy || subscription->new_tables == NEW_TABLES_COPY
+								? NEW_TABLES_COPY
+								: NEW_TABLES_FOLLOW);
+}

@@ -1,0 +1,91 @@
+/*
+ * shared.h
+ *		What the launcher, the workers and the sessions know of each other.
+ */
+#ifndef CONTROL_SHARED_H
+#define CONTROL_SHARED_H
+
+#include "datatype/timestamp.h"
+#include "storage/latch.h"
+#include "storage/lwlock.h"
+
+#include "base/position.h"
+
+#define ERROR_TEXT_SIZE 4096
+
+typedef enum Trouble
+{
+	TROUBLE_NONE,
+	TROUBLE_PASSING, /* of the network or the machine: state "retrying" */
+	TROUBLE_LASTING	 /* someone has to act: state "error" */
+} Trouble;
+
+/* How the last worker ended, until another has got further. */
+typedef struct Setback
+{
+	Trouble trouble;
+	int attempts;
+	int sqlstate;
+	char text[ERROR_TEXT_SIZE];
+	bool careful;		  /* the next worker must find the row at fault */
+	Position transaction; /* the start of the one being applied, if any */
+	Position reached;
+	bool in_copy;
+	int64 rows_copied;
+} Setback;
+
+typedef struct Counters
+{
+	int64 transactions;
+	int64 rows[3]; /* by ChangeKind */
+	int64 statements;
+} Counters;
+
+typedef struct WorkerSlot
+{
+	Oid database; /* InvalidOid if it is free */
+	char name[NAMEDATALEN];
+	bool wanted;	 /* else it only keeps the counters */
+	uint64 requests; /* counts the commits that changed the subscription */
+	TimestampTz start_after;
+
+	int pid;
+	Latch *latch;
+	bool flush_wanted;
+	TimestampTz as_of; /* as in table offsets, but more recent */
+	Counters counters;
+	Setback setback;
+} WorkerSlot;
+
+typedef struct Shared
+{
+	LWLock *lock; /* for all of it */
+	Latch *launcher;
+	bool scouted; /* every database has been searched for subscriptions */
+	WorkerSlot slots[FLEXIBLE_ARRAY_MEMBER];
+} Shared;
+
+/* NULL unless the library was preloaded. */
+extern Shared *shared;
+extern int max_subscriptions;
+
+extern void shared_install(void);
+
+/* Raises unless this database could run that subscription. */
+extern void shared_check_room(const char *name);
+
+/* A copy of this database's slot of that name; false if there is none. */
+extern bool shared_read_slot(const char *name, WorkerSlot *copy);
+
+/*
+ * Has the worker of that name start afresh, or end; "forget" also zeroes its
+ * counters.  Says whether there was a slot for it.  Never raises.
+ */
+extern bool shared_request(const char *name, bool run, bool forget);
+
+/* Asks the worker to store its offset now. */
+extern void shared_ask_flush(const char *name);
+
+extern void shared_stop_database(Oid database);
+
+#endif

@@ -1,0 +1,159 @@
+/*
+ * wait.c
+ *		Waiting in a session for a subscription's worker.
+ *
+ * The catalogs are polled rather than shared memory: what they show is
+ * committed, and so are the rows that came with it.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "utils/fmgrprotos.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/access.h"
+#include "catalog/server.h"
+#include "logread/boundary.h"
+#include "control/request.h"
+#include "control/shared.h"
+#include "control/wait.h"
+
+#define LONGEST_POLL_MS 25
+
+PG_FUNCTION_INFO_V1(mysql_cdc_wait_for_sync);
+
+typedef struct Wait
+{
+	const Subscription *subscription;
+	Source *source;
+	Position end;
+	bool needs_every_table; /* also those that are set aside */
+	long pause_ms;
+	MemoryContext outer;
+	MemoryContext poll_context; /* current until the wait ends */
+} Wait;
+
+static Wait
+begin_wait(const Subscription *subscription, Source *source)
+{
+	Wait wait = {.subscription = subscription, .source = source};
+
+	if (request_is_pending(subscription->name))
+		ereport(
+			ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+			errmsg(
+				"cannot wait for subscription \"%s\" in the transaction that changed it",
+				subscription->name),
+			errhint("Commit first."));
+	wait.end = source_log_end(source, NULL);
+	wait.poll_context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc poll", ALLOCSET_DEFAULT_SIZES);
+	wait.outer = MemoryContextSwitchTo(wait.poll_context);
+	return wait;
+}
+
+static void
+end_wait(const Wait *wait)
+{
+	MemoryContextSwitchTo(wait->outer);
+	MemoryContextDelete(wait->poll_context);
+}
+
+static bool
+is_over(const Wait *wait)
+{
+	char **row = catalog_row(
+		"SELECT source_offset FROM mysql_cdc.offsets JOIN mysql_cdc.subscriptions USING (name) "
+		"WHERE kind = 'subscription' AND name = $1 AND new_tables IS NULL AND NOT EXISTS "
+		"(SELECT FROM mysql_cdc.subscription_tables WHERE subscription = $1 "
+		"AND state <> 'streaming' AND (state <> 'error' OR $2))",
+		2, wait->subscription->name, wait->needs_every_table ? "t" : "f");
+	SourceOffset *offset = row ? offset_from_json(row[0]) : NULL;
+
+	return offset != NULL &&
+		   position_compare(&offset->position, &wait->end) >= 0 &&
+		   offset_is_in_log(wait->source, offset);
+}
+
+static void
+pause_wait(Wait *wait)
+{
+	MemoryContextReset(wait->poll_context);
+	wait->pause_ms = Min(wait->pause_ms + 1, LONGEST_POLL_MS);
+	shared_ask_flush(wait->subscription->name);
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+					 wait->pause_ms, PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+}
+
+/* Raises if it has stopped; false if it waits for a lock of ours. */
+static bool
+worker_can_go_on(const char *name)
+{
+	WorkerSlot slot;
+
+	if (!shared_read_slot(name, &slot) || !slot.wanted)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("subscription \"%s\" is behind the source, and not running",
+				   name),
+			errhint("Use mysql_cdc.resume_subscription()."));
+	if (slot.setback.trouble == TROUBLE_LASTING)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("subscription \"%s\" has stopped on an error", name),
+				errdetail_internal("%s", slot.setback.text));
+	return catalog_row(
+			   "SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", 1,
+			   int64_text(slot.pid)) == NULL;
+}
+
+bool
+wait_until_caught_up(const Subscription *subscription, Source *source)
+{
+	Wait wait = begin_wait(subscription, source);
+	bool over;
+
+	if (IsolationUsesXactSnapshot())
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"this transaction could not see what the subscription applies"),
+			errhint("Use the isolation level READ COMMITTED."));
+	while (!(over = is_over(&wait)) && worker_can_go_on(subscription->name))
+		pause_wait(&wait);
+	end_wait(&wait);
+	return over;
+}
+
+Datum
+mysql_cdc_wait_for_sync(PG_FUNCTION_ARGS)
+{
+	Subscription *subscription =
+		subscription_get_owned(required_text(fcinfo, 0, "name"));
+	Wait wait =
+		begin_wait(subscription, source_for_server(subscription->server,
+												   subscription->owner));
+	TimestampTz deadline = DT_NOEND;
+	bool over;
+
+	if (!PG_ARGISNULL(1))
+		deadline = DatumGetTimestampTz(DirectFunctionCall2(
+			timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()),
+			PG_GETARG_DATUM(1)));
+	if (IsolationUsesXactSnapshot() && IsTransactionBlock())
+		ereport(
+			WARNING,
+			errmsg(
+				"this transaction will not see what the subscription applies"),
+			errhint("Wait before it begins."));
+	wait.needs_every_table = true;
+	while (!(over = is_over(&wait)) && GetCurrentTimestamp() < deadline)
+		pause_wait(&wait);
+	end_wait(&wait);
+	source_disconnect(wait.source);
+	PG_RETURN_BOOL(over);
+}

@@ -1,0 +1,329 @@
+/*
+ * columns.c
+ *		The columns of a foreign table, filled from a feed's items.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/datetime.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "common/glue.h"
+#include "fdw/columns.h"
+
+typedef struct DataColumn
+{
+	int index; /* in the foreign table */
+	const char *name;
+	PgType type;
+} DataColumn;
+
+typedef struct MetadataColumn
+{
+	int index;
+	Metadata metadata;
+
+	/* Through text, for a declared type that is not the value's own. */
+	bool is_converted;
+	FmgrInfo input;
+	Oid input_parameter;
+	int32 typmod;
+} MetadataColumn;
+
+struct Columns
+{
+	List *declared_names;
+	int ndata;
+	DataColumn *data;
+	int nmetadata;
+	MetadataColumn *metadata;
+};
+
+/* A StreamTable's plan has one of these for each DataColumn. */
+typedef struct ColumnSource
+{
+	int column;
+	Converter *converter; /* NULL if the table lacks the column */
+} ColumnSource;
+
+static void
+prepare_metadata(MetadataColumn *column, Form_pg_attribute attribute)
+{
+	Oid input;
+
+	column->is_converted =
+		attribute->atttypid != metadata_type(column->metadata) ||
+		attribute->atttypmod >= 0;
+	column->typmod = attribute->atttypmod;
+	getTypeInputInfo(attribute->atttypid, &input, &column->input_parameter);
+	fmgr_info(input, &column->input);
+}
+
+Columns *
+columns_create(Relation relation, List *used)
+{
+	TupleDesc descriptor = RelationGetDescr(relation);
+	Columns *columns = palloc0(sizeof(Columns));
+
+	columns->data = palloc(descriptor->natts * sizeof(DataColumn));
+	columns->metadata = palloc(descriptor->natts * sizeof(MetadataColumn));
+	for (int i = 0; i < descriptor->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
+		ColumnOptions options;
+
+		if (attribute->attisdropped)
+			continue;
+		options =
+			foreign_column_options(attribute->attrelid, attribute->attnum);
+		if (options.metadata == METADATA_NONE)
+			columns->declared_names =
+				lappend(columns->declared_names, (char *) options.name);
+		if (!list_member_int(used, attribute->attnum))
+			continue;
+		if (options.metadata == METADATA_NONE)
+			columns->data[columns->ndata++] = (DataColumn){
+				i, options.name, {attribute->atttypid, attribute->atttypmod}};
+		else
+		{
+			MetadataColumn *column = &columns->metadata[columns->nmetadata++];
+
+			column->index = i;
+			column->metadata = options.metadata;
+			prepare_metadata(column, attribute);
+		}
+	}
+	return columns;
+}
+
+List *
+columns_declared_names(const Columns *columns)
+{
+	return columns->declared_names;
+}
+
+static int
+find_visible_column(const TableDef *table, const char *name)
+{
+	int column = table_find_column(table, name);
+
+	return column >= 0 && !table->columns[column].hidden ? column : -1;
+}
+
+static bool *
+choose_columns(void *arg, const TableDef *table)
+{
+	const Columns *columns = arg;
+	bool *used = palloc0(table->ncolumns * sizeof(bool));
+
+	for (int i = 0; i < columns->ndata; i++)
+	{
+		int column = find_visible_column(table, columns->data[i].name);
+
+		if (column >= 0)
+			used[column] = true;
+	}
+	return used;
+}
+
+void
+columns_fill_request(Columns *columns, FeedRequest *request)
+{
+	for (int i = 0; i < columns->nmetadata; i++)
+	{
+		Metadata metadata = columns->metadata[i].metadata;
+
+		request->selection.needs_seq |= metadata == METADATA_SEQ;
+		request->selection.needs_gtid |= metadata == METADATA_GTID;
+		request->needs_positions |=
+			metadata == METADATA_POS || metadata == METADATA_NEXT_POS;
+	}
+	request->choose_columns = choose_columns;
+	request->choose_arg = columns;
+}
+
+static ColumnSource *
+make_plan(const Columns *columns, Feed *feed, const StreamTable *table)
+{
+	MemoryContext old = MemoryContextSwitchTo(table->context);
+	ColumnSource *sources = palloc0(columns->ndata * sizeof(ColumnSource));
+
+	for (int i = 0; i < columns->ndata; i++)
+	{
+		int column = find_visible_column(table->def, columns->data[i].name);
+
+		if (column >= 0)
+			sources[i] =
+				(ColumnSource){column, feed_converter(feed, table, column,
+													  columns->data[i].type)};
+	}
+	MemoryContextSwitchTo(old);
+	return sources;
+}
+
+/* For a cell that is absent, or holds the edits of a partial JSON update. */
+static Datum
+rebuild_value(const Change *change, const ColumnSource *source,
+			  const Cell *cell)
+{
+	const Cell *old = change->before ? &change->before[source->column] : NULL;
+	bool is_diff = cell->state == CELL_JSON_DIFF;
+	bool isnull;
+
+	if (!is_diff || old == NULL || old->state != CELL_VALUE)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the log lacks the value of column \"%s\"",
+				   printable(change->table->def->columns[source->column].name)),
+			is_diff
+				? errdetail(
+					  "It holds a partial JSON update without the old value.")
+				: errdetail(
+					  "The row was written with binlog_row_image set to MINIMAL or NOBLOB."),
+			errhint(
+				"Have every MySQL session use binlog_row_image=FULL.  To read this change, leave the column out of the query or use mysql_cdc.changes()."));
+	return convert_json_diff(source->converter, cell,
+							 convert(source->converter, old, &isnull));
+}
+
+static void
+store_data(const Columns *columns, Feed *feed, const Change *change,
+		   const Cell *cells, TupleTableSlot *slot)
+{
+	const ColumnSource *sources = change->table->plan;
+
+	if (sources == NULL)
+		sources = change->table->plan = make_plan(columns, feed, change->table);
+	for (int i = 0; i < columns->ndata; i++)
+	{
+		const Cell *cell = &cells[sources[i].column];
+		int index = columns->data[i].index;
+
+		if (sources[i].converter == NULL)
+			continue;
+		if (likely(cell->state == CELL_VALUE || cell->state == CELL_NULL))
+			slot->tts_values[index] =
+				convert(sources[i].converter, cell, &slot->tts_isnull[index]);
+		else
+		{
+			slot->tts_values[index] = rebuild_value(change, &sources[i], cell);
+			slot->tts_isnull[index] = false;
+		}
+	}
+}
+
+static const char *
+row_kind(Operation operation, bool old_row)
+{
+	switch (operation)
+	{
+		case OPERATION_INSERT:
+			return "+I";
+		case OPERATION_UPDATE:
+			return old_row ? "-U" : "+U";
+		case OPERATION_DELETE:
+			return "-D";
+		default:
+			return "-T";
+	}
+}
+
+static Datum
+metadata_value(Metadata metadata, const FeedItem *item, bool old_row,
+			   bool *isnull)
+{
+	const Transaction *transaction = item->entry->transaction;
+
+	*isnull = false;
+	switch (metadata)
+	{
+		case METADATA_OP:
+			return CStringGetTextDatum(row_kind(item->operation, old_row));
+		case METADATA_FILE:
+			return CStringGetTextDatum(from_utf8(transaction->start.file));
+		case METADATA_POS:
+			return Int64GetDatum((int64) transaction->start.pos);
+		case METADATA_SEQ:
+			return Int64GetDatum(item->entry->change.seq);
+		case METADATA_NEXT_POS:
+			return Int64GetDatum((int64) transaction->next_pos);
+		case METADATA_GTID:
+			*isnull = item->entry->gtid == NULL;
+			return *isnull ? 0 : CStringGetTextDatum(item->entry->gtid);
+		case METADATA_COMMIT_TIME:
+			*isnull = is_present_row(item);
+			return TimestampTzGetDatum(transaction->commit_time);
+		case METADATA_DATABASE_NAME:
+			return CStringGetTextDatum(from_utf8(item->name.database));
+		case METADATA_TABLE_NAME:
+			*isnull = item->name.table == NULL;
+			return *isnull ? 0
+						   : CStringGetTextDatum(from_utf8(item->name.table));
+		case METADATA_NONE:
+			break;
+	}
+	pg_unreachable();
+}
+
+/* Whatever the session's time zone and DateStyle are. */
+static char *
+utc_text(TimestampTz time)
+{
+	char *text = palloc(MAXDATELEN + 1);
+	struct pg_tm fields;
+	fsec_t fraction;
+
+	if (timestamp2tm(time, NULL, &fields, &fraction, NULL, NULL) != 0)
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("timestamp out of range"));
+	fields.tm_isdst = 0;
+	EncodeDateTime(&fields, fraction, true, 0, NULL, USE_ISO_DATES, text);
+	return text;
+}
+
+static char *
+print_metadata(Metadata metadata, Datum value)
+{
+	switch (metadata_type(metadata))
+	{
+		case INT8OID:
+			return psprintf(INT64_FORMAT, DatumGetInt64(value));
+		case TIMESTAMPTZOID:
+			return utc_text(DatumGetTimestampTz(value));
+		default:
+			return TextDatumGetCString(value);
+	}
+}
+
+static void
+store_metadata(MetadataColumn *column, const FeedItem *item, bool old_row,
+			   TupleTableSlot *slot)
+{
+	bool *isnull = &slot->tts_isnull[column->index];
+	Datum value = metadata_value(column->metadata, item, old_row, isnull);
+
+	if (column->is_converted && !*isnull)
+		value = InputFunctionCall(&column->input,
+								  print_metadata(column->metadata, value),
+								  column->input_parameter, column->typmod);
+	slot->tts_values[column->index] = value;
+}
+
+void
+columns_store(const Columns *columns, Feed *feed, const FeedItem *item,
+			  bool old_row, TupleTableSlot *slot)
+{
+	const Change *change = &item->entry->change;
+
+	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts);
+	if (change->statement == NULL)
+		store_data(columns, feed, change,
+				   old_row ? change->before : change->after, slot);
+	for (int i = 0; i < columns->nmetadata; i++)
+		store_metadata(&columns->metadata[i], item, old_row, slot);
+	ExecStoreVirtualTuple(slot);
+}

@@ -1,0 +1,47 @@
+/*
+ * slot.h
+ *		A position that commits with the transaction that reads from it.
+ */
+#ifndef FEED_SLOT_H
+#define FEED_SLOT_H
+
+#include "feed/log_reader.h"
+
+typedef struct Slot
+{
+	const char *name;
+	const char *server;
+	Patterns *tables;
+	List *options;		 /* checked */
+	bool starts_initial; /* the present rows are still to be read */
+	bool consuming;
+
+	SourceOffset *offset;
+	List *definitions; /* the TableDefs that hold there */
+	List *learned;	   /* HistoryEntries that are not stored yet */
+	MemoryContext context;
+} Slot;
+
+/*
+ * Checks that the user owns the slot.  To consume it, waits for any other
+ * transaction that does, and keeps this backend from consuming it again until
+ * the current memory context is reset.
+ */
+extern Slot *slot_open(const char *name, Oid user, bool consume);
+
+extern Start slot_start(const Slot *slot);
+
+/* The reader's own options, and the slot's where it gives none. */
+extern List *slot_options(const Slot *slot, List *own);
+
+/* A history that starts at the slot, and whose findings the slot keeps. */
+extern SchemaHistory *slot_history(Slot *slot, const Selection *selection);
+
+/* Moves the slot, in the current transaction. */
+extern void slot_advance(Slot *slot, const Selection *selection,
+						 const SourceOffset *offset);
+
+/* Every TableDef that the slot has stored. */
+extern List *slot_past_definitions(const Slot *slot);
+
+#endif

@@ -1,0 +1,357 @@
+/*
+ * present.c
+ *		What the server's catalog says now.
+ *
+ * SHOW CREATE TABLE is the one source that three grants open on every server.
+ * It is printed in utf8mb3, with "?" for all else, and rounds FLOAT defaults.
+ * What it blurs is asked for again by queries.
+ */
+#include "postgres.h"
+
+#include "common/glue.h"
+#include "history/history.h"
+#include "history/parse.h"
+#include "history/present.h"
+#include "common/table_hash.h"
+
+#define MYSQL_NO_SUCH_DATABASE 1049
+#define MYSQL_NO_SUCH_TABLE 1146
+
+/* The longest that the server may search a table for the labels in use. */
+#define LABEL_SEARCH_HINT "/*+ MAX_EXECUTION_TIME(3000) */"
+
+static char *
+quoted(const char *name)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	append_mysql_identifier(&sql, name);
+	return sql.data;
+}
+
+static char *
+quoted_table(TableName name)
+{
+	return psprintf("%s.%s", quoted(name.database), quoted(name.table));
+}
+
+/* False if there is no such object, if it is a view, or on a quiet failure. */
+static bool
+show_create(Source *source, const char *object, const char *database,
+			bool quiet, DdlStatement *statement)
+{
+	Connection *connection = source_connection(source);
+	DdlContext context = catalog_ddl_context(source, database);
+	int error =
+		connection_try_query(connection, psprintf("SHOW CREATE %s", object));
+	const Cell *row;
+	Failure failure;
+	size_t length;
+	char *create;
+
+	if (error == MYSQL_NO_SUCH_TABLE || error == MYSQL_NO_SUCH_DATABASE ||
+		(error != 0 && quiet))
+		return false;
+	if (error != 0)
+		connection_raise(connection);
+	if ((row = connection_fetch(connection, 2)) == NULL)
+		return false;
+	create = cell_to_string(&row[1]);
+	length = row[1].length;
+	connection_discard_rows(connection);
+
+	if (ddl_parse(&context, create, length, statement, &failure))
+		return statement->kind != DDL_NONE;
+	if (!quiet)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("could not understand the output of SHOW CREATE %s",
+					   printable(object)),
+				errdetail("The cause: %s.", printable(failure.message)),
+				errhint("Leave the table out, and report its definition."));
+	return false;
+}
+
+/* Takes the labels out of a value, whose number is "number". */
+static void
+note_labels(const TableColumn *column, Label *labels, uint64 number,
+			const Cell *value)
+{
+	const char *text = cell_to_string(value);
+	const char *end = text + value->length;
+
+	for (int i = 0; i < column->nlabels && text <= end; i++)
+	{
+		const char *comma = NULL;
+		Label label;
+
+		if (column->type == COLUMN_ENUM ? number != (uint64) i + 1
+										: ((number >> i) & 1) == 0)
+			continue;
+		if (column->type == COLUMN_SET)
+			comma = memchr(text, ',', end - text);
+		label = (Label){text, (comma ? comma : end) - text};
+		text += label.length + 1;
+
+		/* A server that does not keep the type gives the number back. */
+		if (labels[i].text == NULL &&
+			strspn(label.text, "0123456789") < label.length)
+			labels[i] = label;
+	}
+}
+
+/* The query gives numbers of values, and the values. */
+static void
+ask_for_labels(Source *source, TableColumn *column, const char *query)
+{
+	Connection *connection = source_connection(source);
+	Label *labels = arena_copy(context_arena(CurrentMemoryContext),
+							   column->labels, column->nlabels * sizeof(Label));
+	const Cell *row;
+
+	if (connection_try_query(connection, query) != 0)
+		return;
+	while ((row = connection_fetch(connection, 2)) != NULL)
+		if (row[0].state == CELL_VALUE && row[1].state == CELL_VALUE)
+			note_labels(column, labels, cell_to_uint64(&row[0]), &row[1]);
+	column->labels = labels;
+}
+
+static char *
+in_utf8(const TableColumn *column, const char *expression)
+{
+	if (column->charset != NULL && strcmp(column->charset, "binary") == 0)
+		return pstrdup(expression);
+	return psprintf("CONVERT(%s USING utf8mb4)", expression);
+}
+
+/*
+ * The columns of a recursive query take their types from its first part.  So
+ * numbers turn into labels there, on the servers that keep an ENUM an ENUM.
+ */
+static char *
+labels_by_type_query(TableName table, const TableColumn *column)
+{
+	const char *number = column->type == COLUMN_ENUM ? "n + 1" : "1 << n";
+
+	return psprintf("WITH RECURSIVE c (n, number, v) AS ("
+					"SELECT CAST(0 AS UNSIGNED), ~0, t.%s "
+					"FROM (SELECT 1) o LEFT JOIN %s t ON FALSE "
+					"UNION ALL SELECT n + 1, %s, %s FROM c WHERE n < %d) "
+					"SELECT number, %s FROM c",
+					quoted(column->name), quoted_table(table), number, number,
+					Min(column->nlabels, 999), in_utf8(column, "v"));
+}
+
+static char *
+labels_in_use_query(TableName table, const TableColumn *column)
+{
+	const char *name = quoted(column->name);
+	StringInfoData wanted;
+	uint64 bits = 0;
+	int missing = 0;
+
+	initStringInfo(&wanted);
+	for (int i = 0; i < column->nlabels; i++)
+	{
+		if (column->labels[i].text != NULL)
+			continue;
+		appendStringInfo(&wanted, "%s%d", missing++ ? "," : "", i + 1);
+		bits |= UINT64CONST(1) << (i % 64);
+	}
+	return psprintf(
+		"SELECT " LABEL_SEARCH_HINT " * FROM ("
+		"SELECT DISTINCT CAST(%s AS UNSIGNED), %s FROM %s WHERE %s LIMIT %d) v",
+		name, in_utf8(column, name), quoted_table(table),
+		column->type == COLUMN_ENUM
+			? psprintf("%s + 0 IN (%s)", name, wanted.data)
+			: psprintf("%s & " UINT64_FORMAT, name, bits),
+		column->type == COLUMN_ENUM ? missing : 10000);
+}
+
+static void
+recover_labels(Source *source, TableName table, TableColumn *column)
+{
+	ask_for_labels(source, column, labels_by_type_query(table, column));
+	if (column_lacks_labels(column))
+		ask_for_labels(source, column, labels_in_use_query(table, column));
+	if (!column_lacks_labels(column))
+		column->unknown &= ~UNKNOWN_LABELS;
+}
+
+/* An outer join finds a default in an empty table too, but only of a number. */
+static char *
+default_query(TableName table, const TableColumn *column)
+{
+	char *value = psprintf("DEFAULT(t.%s)", quoted(column->name));
+
+	switch (column->type)
+	{
+		case COLUMN_FLOAT:
+		case COLUMN_DOUBLE:
+			return psprintf(
+				"SELECT %s + 0e0 FROM (SELECT 1) o LEFT JOIN %s t ON FALSE",
+				value, quoted_table(table));
+		case COLUMN_ENUM:
+		case COLUMN_SET:
+			value = psprintf("CAST(%s AS UNSIGNED)", value);
+			break;
+		case COLUMN_CHAR:
+		case COLUMN_VARCHAR:
+			value = in_utf8(column, value);
+			break;
+		default:
+			return NULL;
+	}
+	return psprintf("SELECT %s FROM %s t LIMIT 1", value, quoted_table(table));
+}
+
+static bool
+default_is_blurred(const DdlStatement *statement, const TableColumn *column)
+{
+	if (column->default_kind == DEFAULT_CONSTANT &&
+		!(column->unknown & UNKNOWN_DEFAULT))
+		return false;
+	for (int i = 0; i < statement->nclauses; i++)
+	{
+		const ColumnSpec *spec = statement->clauses[i].column;
+
+		if (statement->clauses[i].kind == CLAUSE_ADD_COLUMN &&
+			strcmp(spec->column.name, column->name) == 0)
+			return !spec->default_value.parenthesized &&
+				   (spec->default_value.kind == LITERAL_NUMBER ||
+					spec->default_value.kind == LITERAL_STRING ||
+					spec->default_value.kind == LITERAL_BITS);
+	}
+	return false;
+}
+
+static void
+recover_default(Source *source, TableName table, TableColumn *column)
+{
+	Connection *connection = source_connection(source);
+	char *query = default_query(table, column);
+	const Cell *row;
+
+	if (query == NULL || connection_try_query(connection, query) != 0)
+		return;
+	while ((row = connection_fetch(connection, 1)) != NULL)
+	{
+		if (row[0].state != CELL_VALUE)
+			continue;
+		column->default_kind = DEFAULT_CONSTANT;
+		column->default_value = (Cell){(uint8 *) cell_to_string(&row[0]),
+									   row[0].length, CELL_VALUE};
+		column->unknown &= ~UNKNOWN_DEFAULT;
+	}
+}
+
+static TableDef *
+read_definition(Source *source, TableName name, bool if_easy)
+{
+	DdlStatement statement;
+	TableColumn *columns;
+	Failure failure;
+	TableDef *table;
+
+	if (!show_create(source, psprintf("TABLE %s", quoted_table(name)),
+					 name.database, if_easy, &statement) ||
+		statement.kind != DDL_CREATE_TABLE)
+		return NULL;
+	table = table_create(&statement, (CharsetSpec){NULL, NULL}, &failure);
+	if (if_easy && (table == NULL || table_has_unknown(table, UNKNOWN_TO_READ)))
+		return NULL;
+	if (table == NULL)
+		raise_failure(&failure);
+	table->name = table_name_copy(name);
+
+	table->columns = columns =
+		arena_copy(statement.context.arena, table->columns,
+				   table->ncolumns * sizeof(TableColumn));
+	for (int i = 0; i < table->ncolumns; i++)
+	{
+		if (column_lacks_labels(&columns[i]))
+			recover_labels(source, name, &columns[i]);
+		if (default_is_blurred(&statement, &columns[i]))
+			recover_default(source, name, &columns[i]);
+	}
+	return table_blamed(table, "the catalog printed them with \"?\" for "
+							   "characters that utf8mb3 lacks");
+}
+
+static bool
+has_primary_key(const TableDef *table)
+{
+	for (int k = 0; k < table->nkeys; k++)
+		if (table->keys[k].kind == KEY_PRIMARY)
+			return true;
+	return false;
+}
+
+/* True if the server was leaving out the primary keys that it generated. */
+static bool
+reveal_generated_keys(Source *source)
+{
+	const ServerInfo *info = source_info(source);
+	Connection *connection = source_connection(source);
+
+	if (info->is_mariadb || info->version < 80030 ||
+		strcmp(connection_value(
+				   connection,
+				   "SELECT @@show_gipk_in_create_table_and_information_schema"),
+			   "0") != 0)
+		return false;
+	connection_execute(
+		connection,
+		"SET SESSION show_gipk_in_create_table_and_information_schema = ON");
+	return true;
+}
+
+TableDef *
+current_definition(Source *source, TableName name)
+{
+	TableDef *table = read_definition(source, name, false);
+
+	if (table != NULL && !has_primary_key(table) &&
+		reveal_generated_keys(source))
+		table = read_definition(source, name, false);
+	return table;
+}
+
+TableDef *
+current_definition_if_easy(Source *source, TableName name)
+{
+	return read_definition(source, name, true);
+}
+
+List *
+present_tables(Source *source)
+{
+	Connection *connection = source_connection(source);
+	List *names = NIL;
+	const Cell *row;
+
+	connection_query(connection,
+					 "SELECT table_schema, table_name "
+					 "FROM information_schema.tables "
+					 "WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')");
+	while ((row = connection_fetch(connection, 2)) != NULL)
+	{
+		TableName *name = palloc(sizeof(TableName));
+
+		*name = (TableName){cell_to_string(&row[0]), cell_to_string(&row[1])};
+		names = lappend(names, name);
+	}
+	return names;
+}
+
+CharsetSpec
+present_database_charset(Source *source, const char *database)
+{
+	DdlStatement statement;
+
+	if (!show_create(source, psprintf("DATABASE %s", quoted(database)),
+					 database, false, &statement))
+		return (CharsetSpec){NULL, NULL};
+	return statement.charset;
+}

@@ -1,0 +1,177 @@
+/*
+ * supplied.c
+ *		The option table_definitions: CREATE TABLE statements from the user.
+ *
+ * They say what the tables were where reading starts.  The value is a script,
+ * such as the output of "mysqldump --no-data", or a JSON array of scripts.
+ */
+#include "postgres.h"
+
+#include "utils/fmgrprotos.h"
+#include "utils/jsonb.h"
+
+#include "common/glue.h"
+#include "schema/lexer.h"
+#include "history/internal.h"
+
+/* Stands for a database that a statement does not name.  None is called so. */
+#define ANY_DATABASE " "
+
+static void
+reject(const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value for option \"table_definitions\""),
+			errdetail("The cause: %s.", printable(detail)),
+			errhint("Give CREATE TABLE statements with semicolons between "
+					"them, or a JSON array of such statements."));
+}
+
+static List *
+add_statement(List *statements, const DdlContext *context, const char *text,
+			  size_t length)
+{
+	DdlStatement *statement = palloc(sizeof(DdlStatement));
+	Failure failure;
+	ListCell *cell;
+	bool parsed = ddl_parse(context, text, length, statement, &failure);
+
+	if (statement->kind == DDL_CREATE_LIKE ||
+		statement->kind == DDL_CREATE_SELECT ||
+		statement->kind == DDL_ALTER_TABLE ||
+		statement->kind == DDL_RENAME_TABLES)
+		reject("a table must be given whole, by a CREATE TABLE that lists its "
+			   "columns");
+	if (statement->kind != DDL_CREATE_TABLE)
+		return statements;
+	if (!parsed ||
+		table_create(statement, (CharsetSpec){NULL, NULL}, &failure) == NULL)
+		reject(failure.message);
+
+	foreach(cell, statements)
+		if (table_name_equal(((DdlStatement *) lfirst(cell))->tables[0],
+							 statement->tables[0]))
+			reject(psprintf("table \"%s\" is given twice",
+							statement->tables[0].table));
+	return lappend(statements, statement);
+}
+
+/* Up to the first semicolon that is no part of a string or a comment. */
+static size_t
+statement_length(const DdlContext *context, const char *script, size_t length)
+{
+	Lexer lexer;
+
+	lexer_start(&lexer, context, script, length);
+	for (; lexer.token.kind != TOKEN_END && lexer.token.kind != TOKEN_UNCLOSED;
+		 lexer_advance(&lexer))
+		if (lexer.token.kind == TOKEN_SYMBOL && lexer.token.start[0] == ';')
+			return lexer.token.start - script;
+	return length;
+}
+
+static List *
+add_script(List *statements, Source *source, const char *script)
+{
+	DdlContext context = catalog_ddl_context(source, ANY_DATABASE);
+	size_t left = strlen(script);
+
+	/* A label is taken as the user wrote it, question marks and all. */
+	context.from_catalog = false;
+	context.time_zone = "+00:00";
+	while (left > 0)
+	{
+		size_t length = statement_length(&context, script, left);
+
+		statements = add_statement(statements, &context, script, length);
+		length = Min(length + 1, left);
+		script += length;
+		left -= length;
+	}
+	return statements;
+}
+
+static List *
+add_json_array(Source *source, const char *json)
+{
+	Jsonb *array =
+		DatumGetJsonbP(option_input("table_definitions", json, jsonb_in));
+	List *statements = NIL;
+
+	for (uint32 i = 0; i < JB_ROOT_COUNT(array); i++)
+	{
+		JsonbValue *item = getIthJsonbValueFromContainer(&array->root, i);
+
+		if (item->type != jbvString)
+			reject("an element of the array is no string");
+		statements = add_script(
+			statements, source,
+			to_utf8(pnstrdup(item->val.string.val, item->val.string.len)));
+	}
+	return statements;
+}
+
+List *
+supplied_parse(Source *source, const char *option)
+{
+	char *text = trim_spaces(option);
+	List *statements = text[0] == '[' ? add_json_array(source, text)
+									  : add_script(NIL, source, to_utf8(text));
+
+	if (statements == NIL && text[0] != '\0')
+		reject("it has no CREATE TABLE statement");
+	return statements;
+}
+
+/* One that names the database wins over one that does not. */
+static const DdlStatement *
+find_statement(const SchemaHistory *history, TableName name)
+{
+	const DdlStatement *found = NULL;
+	ListCell *cell;
+
+	foreach(cell, history->supplied)
+	{
+		const DdlStatement *statement = lfirst(cell);
+
+		if (table_name_equal(statement->tables[0], name))
+			return statement;
+		if (table_name_equal(statement->tables[0],
+							 (TableName){ANY_DATABASE, name.table}))
+			found = statement;
+	}
+	return found;
+}
+
+bool
+supplied_covers(const SchemaHistory *history, TableName name)
+{
+	return find_statement(history, name) != NULL;
+}
+
+TableDef *
+supplied_definition(SchemaHistory *history, TableName name, const Position *at)
+{
+	DdlStatement statement = *find_statement(history, name);
+	CharsetSpec database = {NULL, NULL};
+	Failure failure;
+	TableDef *table;
+
+	statement.context.arena = context_arena(CurrentMemoryContext);
+	if (inherits_charset(&statement))
+		database = learn_database_charset(history, name.database, at);
+	table = table_create(&statement, database, &failure);
+	if (table == NULL)
+		reject(failure.message);
+
+	table->name = name;
+	for (int k = 0; k < table->nforeign_keys; k++)
+	{
+		ForeignKeyDef *key =
+			unconstify(ForeignKeyDef *, &table->foreign_keys[k]);
+
+		if (strcmp(key->parent.database, ANY_DATABASE) == 0)
+			key->parent.database = name.database;
+	}
+	return table_blamed(table, "its database's default character set changed");
+}

@@ -1,0 +1,395 @@
+/*
+ * cursor.c
+ *		The log's events, each with its part in its transaction.
+ *
+ * A group begins with a GTID event, anonymous or not.  If BEGIN or XA START
+ * follows, for which MariaDB has flags in that event, the group runs to a
+ * commit, a rollback or an XA PREPARE.  Otherwise its first statement ends it.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "common/glue.h"
+#include "logread/cursor.h"
+#include "logread/gtid_filter.h"
+#include "logread/landmarks.h"
+#include "logread/gtid_text.h"
+
+typedef enum CursorState
+{
+	BETWEEN_GROUPS,
+	BEFORE_STATEMENT, /* after a GTID event, with no BEGIN so far */
+	IN_TRANSACTION,
+	GROUP_ENDED /* and not passed yet */
+} CursorState;
+
+struct Cursor
+{
+	MemoryContext context;
+	MemoryContext step_context;
+	Source *source;
+	EventReader *reader;
+	CursorState state;
+	Boundary boundary;
+	Group group;
+	CursorEvent step;
+	AlterPhase alter_phase; /* from MariaDB's GTID event */
+	Failure failure;
+};
+
+TimestampTz
+timestamp_from_unix(int64 microseconds)
+{
+	return microseconds -
+		   (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
+}
+
+Cursor *
+cursor_open(Source *source, const Boundary *from, const Position *until)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc cursor", ALLOCSET_SMALL_SIZES);
+	MemoryContext old = MemoryContextSwitchTo(context);
+	Cursor *cursor = palloc0(sizeof(Cursor));
+
+	cursor->context = context;
+	cursor->step_context =
+		AllocSetContextCreate(context, "mysql_cdc step", ALLOCSET_SMALL_SIZES);
+	cursor->source = source;
+	cursor->boundary = boundary_copy(from);
+	cursor->reader = events_open(source, &from->position, until);
+	MemoryContextSwitchTo(old);
+	return cursor;
+}
+
+void
+cursor_close(Cursor *cursor)
+{
+	events_close(cursor->reader);
+	landmark_remember(cursor->source, &cursor->boundary);
+	MemoryContextDelete(cursor->context);
+}
+
+Boundary
+cursor_finish(Cursor *cursor)
+{
+	Boundary boundary = boundary_copy(&cursor->boundary);
+
+	cursor_close(cursor);
+	return boundary;
+}
+
+bool
+cursor_ready(Cursor *cursor, int timeout_ms)
+{
+	cursor_pass(cursor);
+	return events_ready(cursor->reader, timeout_ms);
+}
+
+const Group *
+cursor_group(const Cursor *cursor)
+{
+	return &cursor->group;
+}
+
+const Boundary *
+cursor_boundary(const Cursor *cursor)
+{
+	return &cursor->boundary;
+}
+
+static inline void
+check(Cursor *cursor, bool succeeded)
+{
+	if (unlikely(!succeeded))
+		raise_failure_at(&cursor->failure, &cursor->step.event->at);
+}
+
+static void
+check_order(Cursor *cursor, bool in_order, const char *what)
+{
+	check(cursor, in_order || fail(&cursor->failure, FAILURE_CORRUPT,
+								   "the log has %s", what));
+}
+
+static void
+enter_file(Cursor *cursor, const LogEvent *event)
+{
+	Boundary *boundary = &cursor->boundary;
+
+	if (strcmp(boundary->position.file, event->at.file) != 0)
+	{
+		boundary->position = event->at;
+		boundary->anchor = (Anchor){0};
+	}
+	else if (boundary->file_created != 0 &&
+			 boundary->file_created != event->file_created)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"binlog file \"%s\" of server \"%s\" was replaced as reading began",
+				printable(event->at.file), source_name(cursor->source)));
+	boundary->file_created = event->file_created;
+}
+
+static void
+begin_group(Cursor *cursor, const LogEvent *event)
+{
+	enter_file(cursor, event);
+	cursor->group.has_gtid = false;
+	cursor->group.is_done = false;
+	cursor->group.is_xa = false;
+	cursor->group.commit_time = 0;
+	cursor->alter_phase = ALTER_WHOLE;
+}
+
+/* From the first events of a file; MySQL's lack what a restore has set. */
+static void
+read_gtid_state(Cursor *cursor, const LogEvent *event)
+{
+	const ServerInfo *server = source_info(cursor->source);
+	MemoryContext old;
+	GtidSet *logged;
+
+	if (cursor->boundary.logged != NULL || !server->has_gtids ||
+		event->format->is_mariadb != server->is_mariadb)
+		return;
+	logged = gtid_set_read(context_arena(cursor->context), server->is_mariadb,
+						   event->event.body, event->event.body_length,
+						   &cursor->failure);
+	check(cursor, logged != NULL);
+
+	old = MemoryContextSwitchTo(cursor->step_context);
+	if (!server->is_mariadb)
+		gtid_set_merge(logged,
+					   gtids_of_variable(cursor->source, "gtid_purged"));
+	MemoryContextSwitchTo(old);
+	cursor->boundary.logged = logged;
+}
+
+static void
+read_gtid(Cursor *cursor, const LogEvent *event)
+{
+	Group *group = &cursor->group;
+	GtidEvent parsed;
+
+	check_order(cursor, cursor->state == BETWEEN_GROUPS,
+				"a transaction that begins inside another");
+	check(cursor, gtid_event_parse(&event->event, &parsed, &cursor->failure));
+
+	group->has_gtid = !parsed.is_anonymous;
+	group->gtid = parsed.gtid;
+	if (cursor->boundary.done != NULL)
+		group->is_done = gtid_filter_excludes(
+			&cursor->boundary, group->has_gtid ? &group->gtid : NULL);
+	if (parsed.commit_time != 0)
+		group->commit_time = timestamp_from_unix(parsed.commit_time);
+	group->is_xa = parsed.xa_prepared;
+	cursor->alter_phase = parsed.alter_phase;
+	cursor->state = parsed.gtid.is_mariadb && !parsed.standalone
+						? IN_TRANSACTION
+						: BEFORE_STATEMENT;
+}
+
+/* Outside BEGIN and COMMIT, an event that holds a change is all its group. */
+static void
+take_change(Cursor *cursor, EventRole kind)
+{
+	cursor->step.kind = kind;
+	if (cursor->state != IN_TRANSACTION)
+		cursor->step.end = GROUP_COMMIT;
+}
+
+static bool
+takes_effect(AlterPhase phase)
+{
+	return phase == ALTER_WHOLE || phase == ALTER_COMMIT;
+}
+
+static void
+read_query(Cursor *cursor, const LogEvent *event)
+{
+	CursorEvent *step = &cursor->step;
+	QueryEvent *query = &step->query;
+
+	MemoryContextReset(cursor->step_context);
+	check(cursor,
+		  query_parse(&event->event, context_arena(cursor->step_context), query,
+					  &cursor->failure));
+	switch (query->kind)
+	{
+		case QUERY_XA_START:
+			cursor->group.is_xa = true;
+			cursor->state = IN_TRANSACTION;
+			break;
+		case QUERY_BEGIN:
+			cursor->state = IN_TRANSACTION;
+			break;
+		case QUERY_COMMIT:
+			step->end = GROUP_COMMIT;
+			break;
+		case QUERY_ROLLBACK:
+			step->end = GROUP_ROLLBACK;
+			break;
+		case QUERY_SAVEPOINT:
+			take_change(cursor, ROLE_SAVEPOINT);
+			break;
+		case QUERY_ROLLBACK_TO:
+			take_change(cursor, ROLE_ROLLBACK_TO);
+			break;
+		case QUERY_XA_END:
+			break;
+		case QUERY_XA_COMMIT:
+		case QUERY_XA_ROLLBACK:
+			check(cursor, xa_id_parse(query->argument, query->argument_length,
+									  &cursor->group.xa, &cursor->failure));
+
+			/* After its own rows, it ends a transaction that had one phase. */
+			if (cursor->state == IN_TRANSACTION)
+				step->end = query->kind == QUERY_XA_COMMIT ? GROUP_COMMIT
+														   : GROUP_ROLLBACK;
+			else
+				step->end = query->kind == QUERY_XA_COMMIT ? GROUP_XA_COMMIT
+														   : GROUP_XA_ROLLBACK;
+			break;
+		case QUERY_OTHER:
+			take_change(cursor, takes_effect(cursor->alter_phase) &&
+										takes_effect(query->alter_phase)
+									? ROLE_STATEMENT
+									: ROLE_FRAME);
+			break;
+	}
+}
+
+static void
+read_xa_prepare(Cursor *cursor, const LogEvent *event)
+{
+	bool one_phase;
+
+	check(cursor, xa_prepare_parse(&event->event, &cursor->group.xa, &one_phase,
+								   &cursor->failure));
+	cursor->step.end = one_phase ? GROUP_COMMIT : GROUP_XA_PREPARE;
+}
+
+static void
+read_event(Cursor *cursor, const LogEvent *event)
+{
+	CursorEvent *step = &cursor->step;
+	EventClass class = event_class(&event->event);
+
+	switch (class)
+	{
+		case CLASS_TABLE_MAP:
+		case CLASS_ROWS:
+			check_order(cursor, cursor->state == IN_TRANSACTION,
+						"rows outside a transaction");
+			step->kind = class == CLASS_ROWS ? ROLE_ROWS : ROLE_TABLE_MAP;
+			break;
+		case CLASS_GTID:
+			read_gtid(cursor, event);
+			break;
+		case CLASS_QUERY:
+			read_query(cursor, event);
+			break;
+		case CLASS_XID:
+			step->end = GROUP_COMMIT;
+			break;
+		case CLASS_XA_PREPARE:
+			read_xa_prepare(cursor, event);
+			break;
+		case CLASS_FORMAT:
+			begin_group(cursor, event);
+			step->end = GROUP_VOID;
+			break;
+		case CLASS_GTID_STATE:
+			read_gtid_state(cursor, event);
+			break;
+		case CLASS_IGNORABLE:
+		case CLASS_ROTATE:
+		case CLASS_HEARTBEAT:
+			break;
+		case CLASS_INCIDENT:
+		case CLASS_PAYLOAD:
+		case CLASS_UNKNOWN:
+			take_change(cursor, ROLE_OBSTACLE);
+			break;
+	}
+}
+
+static void
+end_group(Cursor *cursor, const LogEvent *event)
+{
+	check_order(cursor, !event->payload_goes_on,
+				"a compressed transaction that goes on after its end");
+	if (cursor->group.commit_time == 0)
+		cursor->group.commit_time =
+			timestamp_from_unix(event->event.timestamp * USECS_PER_SEC);
+	cursor->state = GROUP_ENDED;
+}
+
+const CursorEvent *
+cursor_next(Cursor *cursor)
+{
+	CursorEvent *step = &cursor->step;
+
+	CHECK_FOR_INTERRUPTS();
+	cursor_pass(cursor);
+	step->event = events_next(cursor->reader);
+	if (step->event == NULL)
+		return NULL;
+
+	step->kind = ROLE_FRAME;
+	step->end = GROUP_GOES_ON;
+	if (cursor->state == BETWEEN_GROUPS)
+		begin_group(cursor, step->event);
+	read_event(cursor, step->event);
+
+	if (cursor->state == BETWEEN_GROUPS && step->end == GROUP_GOES_ON)
+		step->end = GROUP_VOID;
+	if (step->end != GROUP_GOES_ON)
+		end_group(cursor, step->event);
+	return step;
+}
+
+static void
+pass_gtid(Boundary *boundary, const Group *group)
+{
+	/* No set can tell whether a reader has seen an anonymous transaction. */
+	if (!group->has_gtid)
+		boundary->logged = NULL;
+	else if (boundary->logged != NULL)
+		gtid_set_add(boundary->logged, &group->gtid);
+
+	if (boundary->done == NULL || !group->has_gtid)
+		return;
+	if (!group->is_done)
+		gtid_set_add(boundary->done, &group->gtid);
+	else
+		gtid_filter_settle(boundary);
+}
+
+void
+cursor_pass(Cursor *cursor)
+{
+	Boundary *boundary = &cursor->boundary;
+	const CursorEvent *step = &cursor->step;
+	uint64 stretch;
+
+	if (cursor->state != GROUP_ENDED)
+		return;
+	cursor->state = BETWEEN_GROUPS;
+	stretch = boundary->position.pos / LANDMARK_SPACING;
+	boundary->position.pos = step->event->end;
+	if (step->end == GROUP_VOID)
+		return;
+
+	boundary->anchor = anchor_of(step->event);
+
+	/* MariaDB's incidents have no GTID. */
+	if (cursor->group.has_gtid || step->kind != ROLE_OBSTACLE)
+		pass_gtid(boundary, &cursor->group);
+	if (boundary->position.pos / LANDMARK_SPACING != stretch)
+		landmark_remember(cursor->source, boundary);
+}

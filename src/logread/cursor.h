@@ -1,0 +1,80 @@
+/*
+ * cursor.h
+ *		The log's events, each with its part in its transaction.
+ *
+ * A group is what the log holds between two boundaries: a transaction, a DDL
+ * statement, one half of an XA transaction, or an event that stands alone.
+ */
+#ifndef LOGREAD_CURSOR_H
+#define LOGREAD_CURSOR_H
+
+#include "datatype/timestamp.h"
+
+#include "binlog/query.h"
+#include "logread/boundary.h"
+
+typedef enum EventRole
+{
+	ROLE_FRAME, /* BEGIN, COMMIT and whatever else holds no change */
+	ROLE_TABLE_MAP,
+	ROLE_ROWS,
+	ROLE_STATEMENT,
+	ROLE_SAVEPOINT,
+	ROLE_ROLLBACK_TO,
+	ROLE_OBSTACLE /* an incident, or an event that is not understood */
+} EventRole;
+
+typedef enum GroupEnd
+{
+	GROUP_GOES_ON,
+	GROUP_VOID, /* a lone frame, or the new file after a group cut by a crash */
+	GROUP_COMMIT,
+	GROUP_ROLLBACK,
+	GROUP_XA_PREPARE,
+	GROUP_XA_COMMIT,
+	GROUP_XA_ROLLBACK
+} GroupEnd;
+
+/* Valid until the next cursor_next(). */
+typedef struct CursorEvent
+{
+	const LogEvent *event;
+	EventRole kind;
+	GroupEnd end;
+	QueryEvent query; /* of a statement or a savepoint */
+} CursorEvent;
+
+typedef struct Group
+{
+	bool has_gtid;
+	Gtid gtid;
+	bool is_done; /* a start by GTID leaves it out */
+	bool is_xa;
+	XaId xa;				 /* known at its end */
+	TimestampTz commit_time; /* likewise */
+} Group;
+
+typedef struct Cursor Cursor;
+
+/* As events_open(), events_close() and events_ready(). */
+extern Cursor *cursor_open(Source *source, const Boundary *from,
+						   const Position *until);
+extern void cursor_close(Cursor *cursor);
+extern bool cursor_ready(Cursor *cursor, int timeout_ms);
+
+/* The next event, or NULL at "until".  Passes a group that has ended. */
+extern const CursorEvent *cursor_next(Cursor *cursor);
+
+/* Moves the boundary past the group that has ended, if it is not there yet. */
+extern void cursor_pass(Cursor *cursor);
+
+/* The group of the last step, and until cursor_pass() the place before it. */
+extern const Group *cursor_group(const Cursor *cursor);
+extern const Boundary *cursor_boundary(const Cursor *cursor);
+
+/* Closes the cursor, and returns its boundary in the current memory context. */
+extern Boundary cursor_finish(Cursor *cursor);
+
+extern TimestampTz timestamp_from_unix(int64 microseconds);
+
+#endif

@@ -1,0 +1,484 @@
+/*
+ * events.c
+ *		The log as a sequence of events, each with its place.
+ *
+ * A dump opens each file with a made-up rotate event that names it, and then
+ * the file's format description, wherever in the file it starts.  Positions
+ * are counted here, since those in the events' headers wrap at 4 GB; the two
+ * must agree.
+ *
+ * A read with an end first uses a dump that does not wait, which needs no
+ * server id.  End-of-file proves nothing: it also comes when the dump is
+ * killed, and before transactions that the server has yet to sync.  So if it
+ * comes early, a waiting dump takes over where the first one ended.
+ *
+ * A dump does not notice a reset of the log.  It keeps its deleted file open,
+ * and waits there, or goes on to whatever file now has the next number.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "binlog/payload.h"
+#include "client/dump.h"
+#include "common/glue.h"
+#include "logread/events.h"
+
+/* Where the header has these fields. */
+#define HEADER_TYPE 4
+#define HEADER_FLAGS 17
+
+/* After so long with only heartbeats, we ask where the log ends. */
+#define IDLE_CHECK_MS 5000
+
+/* The file that the dump has just left. */
+typedef struct LeftFile
+{
+	Position end; /* no file name if there is none */
+	int64 created;
+	bool was_closed; /* its last event was a rotate or a stop */
+	uint32 closed_at;
+} LeftFile;
+
+struct EventReader
+{
+	MemoryContext context;
+	MemoryContextCallback on_reset;
+	Source *source;
+	Position position; /* the boundary after the last event */
+	Position until;	   /* no file name if there is no end */
+	uint64 stop_pos;   /* what that means within the present file */
+
+	Dump *dump; /* NULL until it is needed */
+	bool waits;
+	bool knows_file;		/* the dump has named its file */
+	bool knows_format;		/* and described it */
+	uint64 dump_pos;		/* behind "position" while it catches up */
+	TimestampTz idle_since; /* of the heartbeats since the last event */
+	LogFormat format;
+	LeftFile left;
+
+	LogEvent current;
+	bool current_is_ahead; /* events_ready() has read it */
+
+	/* A payload is read one event ahead, to know its last. */
+	PayloadReader *payload;
+	Event payload_next;
+	uint8 *payload_copy;
+	size_t payload_copy_size;
+};
+
+static void
+name_position(void *at)
+{
+	errcontext("event at %s", position_label(at));
+}
+
+void
+raise_failure_at(const Failure *failure, const Position *at)
+{
+	ErrorContextCallback callback = {error_context_stack, name_position,
+									 (void *) at};
+
+	error_context_stack = &callback;
+	raise_failure(failure);
+}
+
+/* Comparing file names is too slow to do for every event. */
+static void
+set_stop_pos(EventReader *reader)
+{
+	int order = binlog_name_compare(reader->position.file, reader->until.file);
+
+	if (reader->until.file[0] == '\0' || order < 0)
+		reader->stop_pos = PG_UINT64_MAX;
+	else
+		reader->stop_pos = order == 0 ? reader->until.pos : 0;
+}
+
+static void
+start_dump(EventReader *reader)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reader->context);
+	Position from = reader->position;
+
+	/* The request has four bytes for the offset. */
+	if (from.pos > PG_UINT32_MAX)
+		from.pos = BINLOG_FIRST_EVENT;
+	reader->dump = dump_open(reader->source, &from, reader->waits);
+	reader->dump_pos = from.pos;
+	reader->knows_file = false;
+	reader->knows_format = false;
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+handle_end_of_file(EventReader *reader)
+{
+	dump_close(reader->dump);
+	reader->dump = NULL;
+	if (reader->waits)
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("server \"%s\" stopped sending its log at %s",
+					   source_name(reader->source),
+					   position_label(&reader->position)),
+				errdetail("It is shutting down, or the dump was killed."));
+	reader->waits = true;
+}
+
+static void __attribute__((noreturn))
+raise_log_replaced(EventReader *reader, const Position *reached)
+{
+	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+			errmsg("the log of server \"%s\" changed while it was read",
+				   source_name(reader->source)),
+			errdetail("Reading had reached %s.", position_label(reached)),
+			errhint("Find out whether the log was reset, then try again."));
+}
+
+static void
+handle_heartbeat(EventReader *reader)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Position end;
+
+	if (reader->idle_since == 0)
+		reader->idle_since = now;
+	if (!TimestampDifferenceExceeds(reader->idle_since, now, IDLE_CHECK_MS))
+		return;
+
+	end = source_log_end(reader->source, NULL);
+	if (position_compare(&end, &reader->position) < 0 ||
+		(reader->until.file[0] != '\0' &&
+		 position_compare(&end, &reader->until) < 0))
+		raise_log_replaced(reader, &reader->position);
+	reader->idle_since = now;
+}
+
+/* Checks that the file just entered is of the same log as the one before. */
+static void
+check_succession(EventReader *reader)
+{
+	const LeftFile *left = &reader->left;
+	BinlogFile *files;
+	int count;
+
+	/* An ordinary rotation stamps both files with one time. */
+	if (left->end.file[0] == '\0' ||
+		(left->was_closed && left->closed_at == reader->format.created))
+		return;
+
+	files = source_binlogs(reader->source, &count);
+	for (int i = 0; i < count; i++)
+		if (strcmp(files[i].name, left->end.file) == 0 &&
+			(files[i].size < left->end.pos ||
+			 binlog_file_created(reader->source, left->end.file) !=
+				 left->created))
+			raise_log_replaced(reader, &left->end);
+
+	/* Gone by now, it may have had a namesake with more in it. */
+	if (!left->was_closed)
+		source_check_position(reader->source, &left->end);
+	pfree(files);
+}
+
+static void
+leave_file(EventReader *reader)
+{
+	const Event *last = &reader->current.event;
+
+	reader->left = (LeftFile){.end = reader->position,
+							  .created = reader->current.file_created,
+							  .was_closed = last->type == EVENT_ROTATE ||
+											last->type == EVENT_STOP,
+							  .closed_at = last->timestamp};
+	reader->current.file_created = 0;
+}
+
+/* Whether it has a checksum depends on the file before. */
+static void
+enter_file(EventReader *reader, const uint8 *data, size_t length)
+{
+	Failure failure;
+	Event event;
+	Position next;
+
+	if (!event_split(data, length, event_ends_in_checksum(data, length), &event,
+					 &failure) ||
+		!rotate_parse(&event, &next, &failure))
+		raise_failure_at(&failure, &reader->position);
+
+	if (reader->knows_file)
+	{
+		if (binlog_name_compare(next.file, reader->position.file) <= 0 ||
+			reader->dump_pos < reader->position.pos)
+			raise_log_replaced(reader, &reader->position);
+		leave_file(reader);
+		strlcpy(reader->position.file, next.file, BINLOG_NAME_SIZE);
+		reader->position.pos = reader->dump_pos = BINLOG_FIRST_EVENT;
+		set_stop_pos(reader);
+	}
+	reader->current.at = reader->position;
+	reader->knows_file = true;
+	reader->knows_format = false;
+}
+
+static void
+adopt_format(EventReader *reader, const Event *event)
+{
+	int64 created = reader->current.file_created;
+	Failure failure;
+
+	if (!format_parse(event, &reader->format, &failure))
+		raise_failure_at(&failure, &reader->position);
+	if (created != 0 && created != reader->format.created)
+		raise_log_replaced(reader, &reader->position);
+	if (created == 0)
+		check_succession(reader);
+	reader->current.file_created = reader->format.created;
+	reader->knows_format = true;
+}
+
+/* Where the event ends in its file. */
+static uint64
+locate_end(EventReader *reader, const Event *event)
+{
+	uint64 end = reader->dump_pos + event->size;
+	uint32 gap = event->end_pos - (uint32) end;
+	Failure failure;
+
+	/* MariaDB 11.4 leaves the position out inside a transaction. */
+	if (gap == 0 || (event->end_pos == 0 && reader->format.is_mariadb))
+		return end;
+	fail(&failure, FAILURE_CORRUPT,
+		 "an event of %u bytes says that it ends at position %u", event->size,
+		 event->end_pos);
+	raise_failure_at(&failure, &reader->position);
+}
+
+/* False for an event that is not in the file, or lies before the start. */
+static bool
+accept_event(EventReader *reader, const uint8 *data, size_t length)
+{
+	LogEvent *current = &reader->current;
+	Event *event = &current->event;
+	Failure failure;
+
+	if (!event_parse(data, length, reader->format.has_checksums, event,
+					 &failure))
+		raise_failure_at(&failure, &reader->position);
+
+	if (!reader->knows_format)
+	{
+		if (event->type != EVENT_FORMAT_DESCRIPTION)
+		{
+			fail(&failure, FAILURE_CORRUPT,
+				 "the file does not begin with a format description");
+			raise_failure_at(&failure, &reader->position);
+		}
+		adopt_format(reader, event);
+		if (reader->dump_pos > BINLOG_FIRST_EVENT)
+			return false;
+	}
+
+	/* This follows the format description wherever the dump starts. */
+	if (event->type == EVENT_START_ENCRYPTION && event->end_pos == 0)
+		return false;
+
+	current->at.pos = reader->dump_pos;
+	current->end = reader->dump_pos = locate_end(reader, event);
+	if (current->end <= reader->position.pos)
+		return false;
+	if (current->at.pos != reader->position.pos)
+	{
+		fail(&failure, FAILURE_CORRUPT, "no event starts at this position");
+		raise_failure_at(&failure, &reader->position);
+	}
+	reader->idle_since = 0;
+	return true;
+}
+
+static bool
+read_payload_ahead(EventReader *reader)
+{
+	Failure failure;
+	bool done = false;
+
+	if (!payload_next(reader->payload, &reader->payload_next, &done, &failure))
+	{
+		reader->position.pos = reader->current.at.pos;
+		raise_failure_at(&failure, &reader->position);
+	}
+	return !done;
+}
+
+/* Makes current the event that was read ahead, in bytes of our own. */
+static void
+advance_in_payload(EventReader *reader)
+{
+	Event *event = &reader->current.event;
+	size_t size = EVENT_HEADER_SIZE + reader->payload_next.body_length;
+
+	if (size > reader->payload_copy_size)
+	{
+		uint8 *smaller = reader->payload_copy;
+
+		reader->payload_copy = MemoryContextAllocHuge(reader->context, size);
+		reader->payload_copy_size = size;
+		if (smaller != NULL)
+			pfree(smaller);
+	}
+	*event = reader->payload_next;
+	memcpy(reader->payload_copy, event->body - EVENT_HEADER_SIZE, size);
+	event->body = reader->payload_copy + EVENT_HEADER_SIZE;
+	reader->current.payload_goes_on = read_payload_ahead(reader);
+}
+
+/* False if it is empty. */
+static bool
+enter_payload(EventReader *reader)
+{
+	Failure failure;
+
+	if (reader->payload == NULL)
+		reader->payload = payload_reader_create();
+	if (reader->payload == NULL)
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+	if (!payload_open(reader->payload, &reader->current.event, &failure))
+		raise_failure_at(&failure, &reader->position);
+	if (!read_payload_ahead(reader))
+	{
+		reader->position.pos = reader->current.end;
+		return false;
+	}
+	advance_in_payload(reader);
+	return true;
+}
+
+/* Reads one packet.  True if that made an event current. */
+static bool
+read_packet(EventReader *reader)
+{
+	size_t length;
+	const uint8 *data = dump_read(reader->dump, &reader->position, &length);
+
+	if (data == NULL)
+		handle_end_of_file(reader);
+	else if (data[HEADER_TYPE] == EVENT_HEARTBEAT ||
+			 data[HEADER_TYPE] == EVENT_HEARTBEAT_V2)
+		handle_heartbeat(reader);
+	else if (data[HEADER_TYPE] == EVENT_ROTATE &&
+			 (data[HEADER_FLAGS] & EVENT_FLAG_ARTIFICIAL))
+		enter_file(reader, data, length);
+	else if (accept_event(reader, data, length))
+	{
+		reader->current.in_payload =
+			reader->current.event.type == EVENT_TRANSACTION_PAYLOAD;
+		return !reader->current.in_payload || enter_payload(reader);
+	}
+	return false;
+}
+
+const LogEvent *
+events_next(EventReader *reader)
+{
+	if (reader->current_is_ahead)
+		reader->current_is_ahead = false;
+	else if (reader->current.payload_goes_on)
+		advance_in_payload(reader);
+	else
+		do
+		{
+			if (reader->position.pos >= reader->stop_pos)
+				return NULL;
+			if (reader->dump == NULL)
+				start_dump(reader);
+		} while (!read_packet(reader));
+
+	reader->position.pos = reader->current.end;
+	return &reader->current;
+}
+
+bool
+events_ready(EventReader *reader, int timeout_ms)
+{
+	TimestampTz end = 0;
+
+	/* All before the end is in the log already. */
+	if (reader->current_is_ahead || reader->current.payload_goes_on ||
+		reader->until.file[0] != '\0')
+		return true;
+
+	if (reader->dump == NULL)
+		start_dump(reader);
+	if (timeout_ms > 0)
+		end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout_ms);
+
+	/* What opens a file is on its way, however short the timeout. */
+	while (!reader->knows_format || dump_wait(reader->dump, timeout_ms))
+	{
+		reader->current_is_ahead = read_packet(reader);
+		if (reader->current_is_ahead)
+			return true;
+		if (timeout_ms > 0)
+			timeout_ms = (int) TimestampDifferenceMilliseconds(
+				GetCurrentTimestamp(), end);
+	}
+	return false;
+}
+
+static void
+free_payload_reader(void *arg)
+{
+	EventReader *reader = arg;
+
+	payload_reader_free(reader->payload);
+}
+
+EventReader *
+events_open(Source *source, const Position *from, const Position *until)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc events", ALLOCSET_DEFAULT_SIZES);
+	EventReader *reader = MemoryContextAllocZero(context, sizeof(EventReader));
+
+	reader->context = context;
+	reader->on_reset.func = free_payload_reader;
+	reader->on_reset.arg = reader;
+	MemoryContextRegisterResetCallback(context, &reader->on_reset);
+
+	reader->source = source;
+	reader->position = *from;
+	reader->position.pos = Max(from->pos, BINLOG_FIRST_EVENT);
+	if (until != NULL)
+		reader->until = *until;
+	set_stop_pos(reader);
+	reader->waits = until == NULL;
+	reader->current.format = &reader->format;
+	return reader;
+}
+
+void
+events_close(EventReader *reader)
+{
+	MemoryContextDelete(reader->context);
+}
+
+int64
+binlog_file_created(Source *source, const char *file)
+{
+	Position from = {.pos = BINLOG_FIRST_EVENT};
+	Position until;
+	EventReader *reader;
+	int64 created;
+
+	strlcpy(from.file, file, BINLOG_NAME_SIZE);
+	until = from;
+	until.pos++;
+	reader = events_open(source, &from, &until);
+	events_next(reader);
+	created = reader->current.file_created;
+	events_close(reader);
+	return created;
+}

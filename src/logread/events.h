@@ -1,0 +1,60 @@
+/*
+ * events.h
+ *		The log as a sequence of events, each with its place.
+ *
+ * Checksums are verified, rotations followed, and MySQL's compressed
+ * payloads opened.  What the server makes up for the reader, such as
+ * heartbeats, never shows.  Every event of the files does, format descriptions
+ * and rotations too, apart from a payload, whose events stand in for it.
+ */
+#ifndef LOGREAD_EVENTS_H
+#define LOGREAD_EVENTS_H
+
+#include "binlog/event.h"
+#include "client/source.h"
+
+typedef struct EventReader EventReader;
+
+typedef struct LogEvent
+{
+	Event event;
+	const LogFormat *format; /* of its file */
+
+	/* Where it starts and ends; the events of a payload have the payload's. */
+	Position at;
+	uint64 end;
+	bool in_payload;
+	bool payload_goes_on; /* more events of this payload follow */
+
+	/* With the name, this tells the file from its namesake after a reset. */
+	int64 file_created;
+} LogEvent;
+
+/*
+ * Reads from "from", which must be the start of an event, up to the boundary
+ * "until", or for ever if that is NULL.  Lives in a child of the current memory
+ * context, on a connection of its own.
+ */
+extern EventReader *events_open(Source *source, const Position *from,
+								const Position *until);
+extern void events_close(EventReader *reader);
+
+/* Waits for the next event, valid until the next call; NULL at "until". */
+extern const LogEvent *events_next(EventReader *reader);
+
+/*
+ * Whether events_next() would answer without waiting for a new transaction.
+ * Waits so long for one, or until the latch is set, which it then resets.  It
+ * reads ahead, so the last event is no longer valid.  Timers set the latch too,
+ * so "false" does not prove that the time has passed.
+ */
+extern bool events_ready(EventReader *reader, int timeout_ms);
+
+/* The second in which the server created the file. */
+extern int64 binlog_file_created(Source *source, const char *file);
+
+/* Raises the failure with the position as its context. */
+extern void raise_failure_at(const Failure *failure, const Position *at)
+	__attribute__((noreturn));
+
+#endif

@@ -1,0 +1,25 @@
+/*
+ * gtid_filter.h
+ *		Reading everything that is not in a GTID set.
+ */
+#ifndef LOGREAD_GTID_FILTER_H
+#define LOGREAD_GTID_FILTER_H
+
+#include "logread/boundary.h"
+
+/* Whether the server has committed, or purged, all of the set. */
+extern bool server_has_gtids(Source *source, const GtidSet *set);
+
+/*
+ * For a boundary with a "done" set: whether the transaction that starts there
+ * is left out.  An anonymous one, whose GTID is NULL, is an error.
+ */
+extern bool gtid_filter_excludes(const Boundary *boundary, const Gtid *gtid);
+
+/* Drops the "done" set if all of it lies before the boundary. */
+extern void gtid_filter_settle(Boundary *boundary);
+
+/* Whether all that lies before a boundary, "logged", is in "done". */
+extern bool gtid_filter_covers(const GtidSet *done, const GtidSet *logged);
+
+#endif

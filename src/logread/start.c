@@ -1,0 +1,237 @@
+/*
+ * start.c
+ *		Checking a start against the server, and finding its boundary.
+ *
+ * A position means something only on the log that it came from.  An offset of
+ * ours names that log, and on any other it is resumed by GTID or refused.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "common/glue.h"
+#include "logread/cursor.h"
+#include "logread/gtid_filter.h"
+#include "logread/seek.h"
+#include "logread/start.h"
+#include "logread/gtid_text.h"
+
+#define COPY_AGAIN_HINT                                                        \
+	"Copy the tables again, or choose a position on this log."
+
+static Boundary
+from_position(Source *source, const Start *start)
+{
+	const Position *given = &start->offset.position;
+	Boundary boundary;
+
+	source_check_position(source, given);
+	boundary = seek_byte(source, given);
+	if (!start->quiet && position_compare(&boundary.position, given) != 0)
+		ereport(NOTICE,
+				errmsg("%s is not a transaction boundary; reading begins at %s",
+					   position_label(given),
+					   position_label(&boundary.position)));
+	return boundary;
+}
+
+static void
+report_unknown_gtids(int level, Source *source, const char *gtid_set)
+{
+	char *present;
+
+	source_log_end(source, &present);
+	ereport(
+		level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("server \"%s\" lacks transactions of the GTID set to start from",
+			   source_name(source)),
+		errdetail("The set is \"%s\", and the server has \"%s\".", gtid_set,
+				  present ? present : ""),
+		errhint(
+			"If the server is a replica, let it catch up.  If they are lost, copy the tables again."));
+}
+
+/* With "must_have_all", the server has to know every transaction of the set. */
+static Boundary
+from_gtids(Source *source, const Start *start, bool must_have_all)
+{
+	const ServerInfo *server = source_info(source);
+	GtidSet *done;
+	RetainedLog log;
+
+	if (!server->has_gtids)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"cannot start by GTID on server \"%s\", where gtid_mode is not ON",
+				source_name(source)),
+			errhint("Start from a file and position, or from a time."));
+
+	/* MariaDB's set tells nothing unless its last transactions are found. */
+	must_have_all |= server->is_mariadb;
+	done = gtids_from_text(source, start->offset.gtid_set);
+	if ((must_have_all || !start->quiet) && !server_has_gtids(source, done))
+		report_unknown_gtids(must_have_all ? ERROR : WARNING, source,
+							 gtids_to_text(done));
+	log = retained_log(source);
+	return seek_gtids(source, &log, done);
+}
+
+static Boundary
+from_other_server(Source *source, const Start *start)
+{
+	const SourceOffset *offset = &start->offset;
+	const ServerInfo *server = source_info(source);
+
+	if (offset->gtid_set == NULL || offset->gtid_set[0] == '\0' ||
+		!server->has_gtids ||
+		server->is_mariadb != (strchr(offset->gtid_set, ':') == NULL))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"server \"%s\" is not the server that position %s belongs to",
+				source_name(source), position_label(&offset->position)),
+			errdetail(
+				"Its identity is %s, not %s, and without GTIDs on both a position cannot be carried over.",
+				printable(server->identity), printable(offset->identity)),
+			errhint(COPY_AGAIN_HINT));
+	return from_gtids(source, start, true);
+}
+
+static Boundary
+stored_boundary(Source *source, const SourceOffset *offset)
+{
+	const Position *position = &offset->position;
+	Boundary boundary = {.position = *position,
+						 .file_created = offset->file_created};
+	RetainedLog log = retained_log(source);
+	int file = retained_file(&log, position->file);
+
+	if (binlog_name_compare(position->file, log.files[0].name) < 0)
+		source_check_position(source, position);
+	if (offset->anchor.pos < position->pos)
+		boundary.anchor = offset->anchor;
+	if (file < 0 || position->pos > log.files[file].size ||
+		!boundary_is_on_log(source, &boundary))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"the binary log of server \"%s\" was reset or cut short after position %s was read",
+				source_name(source), position_label(position)),
+			errdetail_binlogs(log.files, log.count), errhint(COPY_AGAIN_HINT));
+
+	if (offset->gtid_set != NULL && source_info(source)->has_gtids)
+		boundary.logged = gtids_from_text(source, offset->gtid_set);
+	return boundary;
+}
+
+static Boundary
+from_offset(Source *source, const Start *start)
+{
+	const SourceOffset *offset = &start->offset;
+	Boundary stored;
+
+	if (offset->identity != NULL &&
+		strcmp(offset->identity, source_info(source)->identity) != 0)
+		return from_other_server(source, start);
+
+	stored = stored_boundary(source, offset);
+	if (offset->by_gtid && offset->gtid_set != NULL)
+		return from_gtids(source, start, false);
+
+	/* An offset that came through a user's hands may have been edited. */
+	return start->kind == START_STORED ? stored : from_position(source, start);
+}
+
+/* Flink's and Debezium's offsets name no server, so their GTIDs come first. */
+static Boundary
+from_given(Source *source, const Start *start)
+{
+	const SourceOffset *offset = &start->offset;
+
+	if (offset->identity != NULL)
+		return from_offset(source, start);
+	if (offset->gtid_set != NULL && offset->gtid_set[0] != '\0' &&
+		source_info(source)->has_gtids)
+		return from_gtids(source, start, false);
+	return from_position(source, start);
+}
+
+static bool
+is_first_file(const char *file)
+{
+	const char *dot = strrchr(file, '.');
+
+	return dot == NULL || strtoull(dot + 1, NULL, 10) <= 1;
+}
+
+static Boundary
+from_time(Source *source, const Start *start)
+{
+	RetainedLog log = retained_log(source);
+	const char *oldest = log.files[0].name;
+	Boundary boundary = seek_time(source, &log, start->time);
+
+	if (start->quiet)
+		return boundary;
+	if (!is_first_file(oldest) &&
+		start->time < binlog_started_at(source, oldest))
+		ereport(
+			WARNING, errcode(ERRCODE_UNDEFINED_FILE),
+			errmsg("the binary log of server \"%s\" does not reach back to %s",
+				   source_name(source), timestamptz_to_str(start->time)),
+			errdetail_binlogs(log.files, log.count));
+	else if (start->time > GetCurrentTimestamp() &&
+			 position_compare(&boundary.position, &log.end) == 0)
+		ereport(
+			NOTICE,
+			errmsg("%s is in the future; reading begins at the end of the log",
+				   timestamptz_to_str(start->time)));
+	return boundary;
+}
+
+static Boundary
+from_earliest(Source *source)
+{
+	RetainedLog log = retained_log(source);
+
+	return seek_file_start(source, &log, 0);
+}
+
+Boundary
+start_boundary(Source *source, const Start *start)
+{
+	switch (start->kind)
+	{
+		case START_EARLIEST:
+			return from_earliest(source);
+		case START_POSITION:
+			return from_given(source, start);
+		case START_GTID_SET:
+			return from_gtids(source, start, false);
+		case START_TIME:
+			return from_time(source, start);
+		case START_STORED:
+			return from_offset(source, start);
+		case START_UNSPECIFIED:
+		case START_INITIAL:
+		case START_LATEST:
+			break;
+	}
+	return seek_end(source);
+}
+
+SourceOffset *
+start_resolve(Source *source, const Start *start)
+{
+	Boundary boundary = start_boundary(source, start);
+
+	return boundary_to_offset(&boundary, source_info(source)->identity);
+}
+
+TimestampTz
+binlog_started_at(Source *source, const char *file)
+{
+	return timestamp_from_unix(binlog_file_created(source, file) *
+							   USECS_PER_SEC);
+}

@@ -1,0 +1,59 @@
+/*
+ * start.h
+ *		Where reading begins, as a user says it.
+ */
+#ifndef LOGREAD_START_H
+#define LOGREAD_START_H
+
+#include "datatype/timestamp.h"
+#include "fmgr.h"
+
+#include "common/options.h"
+#include "client/source.h"
+#include "logread/boundary.h"
+
+typedef enum StartKind
+{
+	START_UNSPECIFIED,
+	START_INITIAL,
+	START_EARLIEST,
+	START_LATEST,
+	START_POSITION,
+	START_GTID_SET,
+	START_TIME,
+	START_STORED /* an offset of ours: trusted, on the log that it names */
+} StartKind;
+
+typedef struct Start
+{
+	StartKind kind;
+	SourceOffset offset;
+	TimestampTz time;
+	bool quiet; /* no NOTICE or WARNING about where reading begins */
+} Start;
+
+/* source_offset, startup_mode and their like, for functions and tables. */
+extern const OptionSpec start_option_specs[];
+
+/* From checked options alone.  Two starts are an error.  Does not connect. */
+extern Start start_from_options(List *options);
+
+/*
+ * From a function's file, pos, gtid_set and since, which begin at argument
+ * "first", and its checked options.
+ */
+extern Start start_from_call(FunctionCallInfo fcinfo, int first, List *options);
+
+/*
+ * The boundary at which reading would begin, complete enough to store.
+ * START_INITIAL and START_UNSPECIFIED give the end of the log.
+ */
+extern SourceOffset *start_resolve(Source *source, const Start *start);
+
+/* The same for a cursor. */
+extern Boundary start_boundary(Source *source, const Start *start);
+
+/* When a retained file was created. */
+extern TimestampTz binlog_started_at(Source *source, const char *file);
+
+#endif

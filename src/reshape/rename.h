@@ -1,0 +1,13 @@
+/*
+ * rename.h
+ *		Following the table renames of one statement.
+ */
+#ifndef RESHAPE_RENAME_H
+#define RESHAPE_RENAME_H
+
+#include "target/sync.h"
+
+/* The TableChanges happen at once.  The writers must be closed. */
+extern void follow_renames(Sync *sync, List *changes);
+
+#endif

@@ -1,0 +1,41 @@
+/*
+ * shape.h
+ *		How a new definition differs from the one that a target is shaped for.
+ */
+#ifndef RESHAPE_SHAPE_H
+#define RESHAPE_SHAPE_H
+
+#include "target/target.h"
+
+typedef struct Reshape
+{
+	Sync *sync;
+	SyncTable *table;
+	Target target;
+	Layout *old;
+	Layout *new;
+	int *sources; /* by new column: its old number, or -1 */
+	const ColumnOrigin *origins;
+	bool refilling;	   /* the values will be replaced afterwards */
+	bool lost_primary; /* we have dropped the primary key, or had none */
+} Reshape;
+
+/* Without a change, columns are matched by name. */
+extern Reshape *compare_shapes(Sync *sync, SyncTable *table,
+							   const TableDef *def, const TableChange *change);
+
+/* What a stored new column was before, or NULL. */
+extern const LocalColumn *old_column(const Reshape *r, int i);
+
+extern bool column_is_renamed(const Reshape *r, int i);
+extern bool column_survives(const Reshape *r, int old);
+extern bool key_changes(const Reshape *r);
+extern bool casts_safely(PgType from, PgType to);
+extern bool key_is_retyped(const Reshape *r);
+
+/* Whether rows that the source no longer has could break the new key. */
+extern bool key_excludes_old_rows(const Reshape *r);
+
+extern bool shapes_differ(const Reshape *r);
+
+#endif

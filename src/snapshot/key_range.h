@@ -1,0 +1,31 @@
+/*
+ * key_range.h
+ *		MySQL's SQL for a range of a table's key.
+ */
+#ifndef SNAPSHOT_KEY_RANGE_H
+#define SNAPSHOT_KEY_RANGE_H
+
+#include "client/source.h"
+#include "nodes/pg_list.h"
+#include "schema/table.h"
+
+/* The rows after one key and up to another; NIL leaves that side open. */
+typedef struct KeyRange
+{
+	List *after; /* SQL literals, one a key part */
+	List *upto;
+} KeyRange;
+
+/* Whether ranges of the table's key can be read by index. */
+extern bool key_range_possible(const TableDef *table);
+
+/* " FROM table WHERE condition", to which more can be joined with AND. */
+extern void append_range_source(StringInfo sql, const TableDef *table,
+								const KeyRange *range);
+
+/* A query for the key of the range's nth row, and its result as literals. */
+extern char *range_bound_query(const TableDef *table, const KeyRange *range,
+							   int64 rows);
+extern List *key_literals(const TableDef *table, const Cell *row);
+
+#endif

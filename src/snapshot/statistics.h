@@ -1,0 +1,20 @@
+/*
+ * statistics.h
+ *		What the source's information_schema.tables says of a table.
+ */
+#ifndef SNAPSHOT_STATISTICS_H
+#define SNAPSHOT_STATISTICS_H
+
+#include "client/source.h"
+#include "schema/table.h"
+
+/* -1 if the source has no estimate. */
+extern int64 table_estimated_rows(Source *source, TableName name);
+
+/* 0 if the table has no AUTO_INCREMENT column. */
+extern uint64 table_next_auto_increment(Source *source, TableName name);
+
+/* Such as "BASE TABLE" or "SEQUENCE"; NULL if the source shows none. */
+extern char *table_present_type(Source *source, TableName name);
+
+#endif

@@ -1,0 +1,22 @@
+/*
+ * indexes.h
+ *		The local counterparts of a source table's indexes.
+ */
+#ifndef TARGET_INDEXES_H
+#define TARGET_INDEXES_H
+
+#include "target/target.h"
+
+typedef struct IndexPlan
+{
+	const char *sql;	  /* NULL if the target has it, or cannot have it */
+	const char *obstacle; /* why it cannot */
+} IndexPlan;
+
+extern IndexPlan index_plan(const SyncTable *table, Target target,
+							const Layout *layout, const KeyDef *key);
+
+/* With the option build_indexes: those that are not unique, and are lacking. */
+extern void indexes_build_plain(Sync *sync, SyncTable *table);
+
+#endif

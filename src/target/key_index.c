@@ -1,0 +1,241 @@
+/*
+ * key_index.c
+ *		The index by which a target's rows are found.
+ *
+ * That is the primary key where there can be one.  A table without a key, or
+ * with one too long for a btree, gets an index on a hash of the columns.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/relation.h"
+#include "access/sysattr.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_constraint.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/typcache.h"
+
+#include "target/key_index.h"
+#include "target/owner.h"
+
+static bool
+is_row_hash(Relation index)
+{
+	List *expressions = RelationGetIndexExpressions(index);
+
+	return index->rd_index->indnatts == 1 && expressions != NIL &&
+		   IsA(linitial(expressions), FuncExpr) &&
+		   ((FuncExpr *) linitial(expressions))->funcid ==
+			   F_HASH_RECORD_EXTENDED;
+}
+
+static KeyIndex
+rate_index(Relation index, const Bitmapset *attributes)
+{
+	Form_pg_index form = index->rd_index;
+	KeyIndex rating = {.oid = RelationGetRelid(index)};
+
+	if (index->rd_rel->relam != BTREE_AM_OID || !form->indisvalid ||
+		RelationGetIndexPredicate(index) != NIL)
+		return rating;
+	if (is_row_hash(index))
+	{
+		Bitmapset *used = NULL;
+		int member = -1;
+
+		pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &used);
+		while ((member = bms_next_member(used, member)) >= 0)
+		{
+			if (!bms_is_member(member + FirstLowInvalidHeapAttributeNumber,
+							   attributes))
+				return rating;
+		}
+		return (KeyIndex){rating.oid, 1, true, true};
+	}
+	while (rating.nkeys < form->indnkeyatts &&
+		   bms_is_member(form->indkey.values[rating.nkeys], attributes))
+		rating.nkeys++;
+	rating.pinpoints =
+		rating.nkeys > 0 &&
+		(rating.nkeys == bms_num_members(attributes) ||
+		 (form->indisprimary && rating.nkeys == form->indnkeyatts));
+	return rating;
+}
+
+KeyIndex
+key_index_choose(Oid relid, const Bitmapset *attributes)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	KeyIndex best = {0};
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(relation))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		KeyIndex rating = rate_index(index, attributes);
+
+		index_close(index, NoLock);
+		if (rating.pinpoints != best.pinpoints ? rating.pinpoints
+											   : rating.nkeys > best.nkeys)
+			best = rating;
+	}
+	relation_close(relation, NoLock);
+	return best;
+}
+
+List *
+key_index_hashed_attributes(Oid index_oid)
+{
+	Relation index = index_open(index_oid, AccessShareLock);
+	List *columns =
+		pull_var_clause((Node *) RelationGetIndexExpressions(index), 0);
+	List *result = NIL;
+	ListCell *cell;
+
+	index_close(index, NoLock);
+	foreach(cell, columns)
+		result = lappend_int(result, lfirst_node(Var, cell)->varattno);
+	return result;
+}
+
+/* The Attributes that tell rows apart, as far as the table has them. */
+static List *
+identity_attributes(Oid relid, const Layout *layout, const char *origin_column)
+{
+	List *attributes = NIL;
+	ListCell *cell;
+
+	foreach(cell, layout_identity(layout))
+	{
+		Attribute *attribute =
+			attribute_get(relid, layout->columns[lfirst_int(cell)].name);
+
+		if (!attribute->generated)
+			attributes = lappend(attributes, attribute);
+	}
+	return origin_column
+			   ? lappend(attributes, attribute_get(relid, origin_column))
+			   : attributes;
+}
+
+static bool
+is_hashable(Oid type)
+{
+	return OidIsValid(lookup_type_cache(type, TYPECACHE_HASH_EXTENDED_PROC)
+						  ->hash_extended_proc);
+}
+
+static char *
+column_list(List *attributes, bool for_hash)
+{
+	StringInfoData list;
+	ListCell *cell;
+
+	initStringInfo(&list);
+	foreach(cell, attributes)
+	{
+		Attribute *attribute = lfirst(cell);
+		const char *name = quote_identifier(attribute->name);
+
+		if (for_hash && !is_hashable(attribute->type.oid))
+			continue;
+		appendStringInfo(&list, "%s%s", list.len ? ", " : "", name);
+	}
+	return list.data;
+}
+
+static Bitmapset *
+attribute_numbers(List *attributes, int offset)
+{
+	Bitmapset *numbers = NULL;
+	ListCell *cell;
+
+	foreach(cell, attributes)
+		numbers = bms_add_member(numbers,
+								 ((Attribute *) lfirst(cell))->number - offset);
+	return numbers;
+}
+
+void
+key_index_ensure(Target target, const Layout *layout, const char *origin_column,
+				 bool as_primary_key)
+{
+	List *attributes = identity_attributes(target.relid, layout, origin_column);
+	bool fits_btree = layout->key != NIL && !layout->key_is_long;
+	char *columns = column_list(attributes, !fits_btree);
+	Oid constraint;
+
+	if (get_rel_relkind(target.relid) == RELKIND_FOREIGN_TABLE ||
+		columns[0] == '\0')
+		return;
+	if (fits_btree && as_primary_key &&
+		get_rel_relkind(target.relid) == RELKIND_RELATION &&
+		get_primary_key_attnos(target.relid, true, &constraint) == NULL)
+		execute_as(target.owner, "ALTER TABLE %s ADD PRIMARY KEY (%s)",
+				   target.name, columns);
+	else if (key_index_choose(target.relid, attribute_numbers(attributes, 0))
+				 .pinpoints)
+		return;
+	else if (fits_btree)
+		execute_as(target.owner, "CREATE INDEX ON %s (%s)", target.name,
+				   columns);
+	else
+		execute_as(target.owner, "CREATE INDEX ON %s (" ROW_HASH_FORMAT ")",
+				   target.name, columns);
+}
+
+bool
+key_index_drop_primary(Target target, const Layout *layout,
+					   const char *origin_column)
+{
+	Oid constraint;
+	Bitmapset *primary =
+		get_primary_key_attnos(target.relid, true, &constraint);
+
+	if (primary == NULL || layout->key == NIL ||
+		!bms_equal(primary,
+				   attribute_numbers(
+					   identity_attributes(target.relid, layout, origin_column),
+					   FirstLowInvalidHeapAttributeNumber)))
+		return false;
+	execute_as(target.owner, "ALTER TABLE %s DROP CONSTRAINT %s", target.name,
+			   quote_identifier(get_constraint_name(constraint)));
+	return true;
+}
+
+void
+key_index_drop_hash(Target target)
+{
+	Relation relation = relation_open(target.relid, AccessShareLock);
+	List *indexes = RelationGetIndexList(relation);
+	ListCell *cell;
+
+	relation_close(relation, NoLock);
+	foreach(cell, indexes)
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		bool ours = is_row_hash(index);
+
+		index_close(index, NoLock);
+		if (ours)
+			execute_as(target.owner, "DROP INDEX %s",
+					   target_describe(lfirst_oid(cell)).name);
+	}
+}
+
+char *
+equality_sql(const char *left, const char *right, Oid type)
+{
+	Oid operator_oid = lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr;
+	StringInfoData sql;
+
+	if (!OidIsValid(operator_oid))
+		return psprintf("record_image_eq(ROW(%s), ROW(%s))", left, right);
+	initStringInfo(&sql);
+	generate_operator_clause(&sql, left, type, operator_oid, right, type);
+	return sql.data;
+}

@@ -1,0 +1,40 @@
+/*
+ * key_index.h
+ *		The index by which a target's rows are found.
+ */
+#ifndef TARGET_KEY_INDEX_H
+#define TARGET_KEY_INDEX_H
+
+#include "nodes/bitmapset.h"
+
+#include "target/target.h"
+
+#define ROW_HASH_FORMAT "hash_record_extended(ROW(%s), 0)"
+
+typedef struct KeyIndex
+{
+	Oid oid;		/* InvalidOid if no index helps */
+	int nkeys;		/* its leading columns that the attributes determine */
+	bool is_hash;	/* it is ours, on a hash of the attributes */
+	bool pinpoints; /* it leads to few rows besides the wanted one */
+} KeyIndex;
+
+/* The best btree for finding rows by the values of those attributes. */
+extern KeyIndex key_index_choose(Oid relid, const Bitmapset *attributes);
+
+/* The attribute numbers that an index of ours hashes, in their order. */
+extern List *key_index_hashed_attributes(Oid index_oid);
+
+/* Unless one pinpoints rows already, adds a primary key or an index. */
+extern void key_index_ensure(Target target, const Layout *layout,
+							 const char *origin_column, bool as_primary_key);
+
+/* Drops the primary key if it is the layout's, and says whether it was. */
+extern bool key_index_drop_primary(Target target, const Layout *layout,
+								   const char *origin_column);
+extern void key_index_drop_hash(Target target);
+
+/* "left = right", by the equality of the type whatever the search_path. */
+extern char *equality_sql(const char *left, const char *right, Oid type);
+
+#endif

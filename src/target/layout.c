@@ -1,0 +1,297 @@
+/*
+ * layout.c
+ *		The local columns that a table definition and its options call for.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "parser/parse_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "target/layout.h"
+#include "target/owner.h"
+#include "common/compat.h"
+#include "common/glue.h"
+#include "value/names.h"
+
+uint64
+largest_size(const TableColumn *column)
+{
+	uint64 size = 32;
+
+	switch (column->type)
+	{
+		case COLUMN_CHAR:
+		case COLUMN_VARCHAR:
+			return 4 + (uint64) column->length *
+						   (column->charset &&
+									strcmp(column->charset, "binary") == 0
+								? 1
+								: 4);
+		case COLUMN_TEXT:
+			return 4 + (uint64) column->length * 3;
+		case COLUMN_GEOMETRY:
+			return PG_UINT32_MAX;
+		case COLUMN_SET:
+			for (int i = 0; i < column->nlabels; i++)
+				size += 8 + column->labels[i].length;
+			return size;
+		default:
+			return size;
+	}
+}
+
+static const char *
+aliased(List *aliases, const char *name)
+{
+	for (int i = 0; i + 1 < list_length(aliases); i += 2)
+	{
+		if (strcmp(list_nth(aliases, i), name) == 0)
+			name = list_nth(aliases, i + 1);
+	}
+	return name;
+}
+
+static bool
+is_date(const TableColumn *column)
+{
+	return column->type == COLUMN_DATE || column->type == COLUMN_DATETIME ||
+		   column->type == COLUMN_TIMESTAMP;
+}
+
+static LocalColumn
+local_column(Sync *sync, SyncTable *table, const TableColumn *column)
+{
+	LocalColumn local = {.type = mapped_type(column), .type_is_mapped = true};
+
+	local.name = aliased(
+		table->state.column_aliases,
+		local_column_name(column->name, sync->subscription->lowercase_names));
+	if (sync->subscription->tinyint1_as_boolean &&
+		column->type == COLUMN_TINYINT && column->length == 1)
+	{
+		local.type = (PgType){BOOLOID, -1};
+		local.type_is_mapped = false;
+	}
+
+	/* Dates may be invalid; old rows and other shards may lack any column. */
+	local.not_null = !column->nullable && !is_date(column) &&
+					 table->options.mode == MODE_MIRROR &&
+					 table->options.origin_column == NULL;
+	return local;
+}
+
+static void
+apply_column_options(Layout *layout, const TableOptions *options)
+{
+	ListCell *cell;
+
+	foreach(cell, options->column_types)
+	{
+		DefElem *option = lfirst(cell);
+		int i = table_find_column(layout->def, option->defname);
+
+		if (i >= 0)
+		{
+			LocalColumn *column = &layout->columns[i];
+
+			typenameTypeIdAndMod(NULL, parse_type_name(defGetString(option)),
+								 &column->type.oid, &column->type.typmod);
+			column->type_is_mapped = false;
+			column->type_is_given = true;
+		}
+	}
+	foreach(cell, options->excluded_columns)
+	{
+		int i = table_find_column(layout->def, lfirst(cell));
+
+		if (i >= 0)
+			layout->columns[i].name = NULL;
+	}
+}
+
+static void
+choose_key(Layout *layout)
+{
+	const KeyDef *key = table_row_key(layout->def);
+	uint64 size = 0;
+
+	for (int part = 0; key != NULL && part < key->nparts; part++)
+	{
+		int i = key->parts[part].column;
+
+		if (layout->columns[i].name == NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg(
+					"column \"%s\" of %s cannot be excluded, because it is part of the key",
+					printable(layout->def->columns[i].name),
+					table_name_label(layout->def->name)),
+				errhint("Take it out of exclude_columns."));
+		layout->columns[i].in_key = true;
+		layout->key = lappend_int(layout->key, i);
+		size += largest_size(&layout->def->columns[i]);
+	}
+	layout->key_is_long = size > MAX_BTREE_KEY_BYTES;
+}
+
+static void
+check_names_differ(const Layout *layout)
+{
+	for (int i = 0; i < layout->def->ncolumns; i++)
+	{
+		const char *name = layout->columns[i].name;
+
+		if (name != NULL && layout_find(layout, name) != &layout->columns[i])
+			ereport(
+				ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+				errmsg("two columns of %s would both be named \"%s\"",
+					   table_name_label(layout->def->name), name),
+				errhint(
+					"Leave one out with exclude_columns, or rename it on the source."));
+	}
+}
+
+Layout *
+layout_build(Sync *sync, SyncTable *table, const TableDef *def)
+{
+	Layout *layout = palloc0(sizeof(Layout));
+
+	layout->def = def;
+	layout->columns = palloc0(def->ncolumns * sizeof(LocalColumn));
+	for (int i = 0; i < def->ncolumns; i++)
+	{
+		if (!def->columns[i].hidden)
+			layout->columns[i] = local_column(sync, table, &def->columns[i]);
+	}
+	apply_column_options(layout, &table->options);
+	choose_key(layout);
+	check_names_differ(layout);
+	return layout;
+}
+
+const LocalColumn *
+layout_find(const Layout *layout, const char *name)
+{
+	for (int i = 0; i < layout->def->ncolumns; i++)
+	{
+		if (layout->columns[i].name != NULL &&
+			strcmp(layout->columns[i].name, name) == 0)
+			return &layout->columns[i];
+	}
+	return NULL;
+}
+
+List *
+layout_identity(const Layout *layout)
+{
+	List *all = NIL;
+
+	if (layout->key != NIL)
+		return layout->key;
+	for (int i = 0; i < layout->def->ncolumns; i++)
+	{
+		if (layout->columns[i].name != NULL)
+			all = lappend_int(all, i);
+	}
+	return all;
+}
+
+static AttrNumber
+attribute_ignoring_case(TupleDesc descriptor, const char *name)
+{
+	AttrNumber found = InvalidAttrNumber;
+
+	for (int i = 0; i < descriptor->natts; i++)
+	{
+		Form_pg_attribute form = TupleDescAttr(descriptor, i);
+
+		if (form->attisdropped ||
+			pg_strcasecmp(NameStr(form->attname), name) != 0)
+			continue;
+		if (found != InvalidAttrNumber)
+			return InvalidAttrNumber;
+		found = form->attnum;
+	}
+	return found;
+}
+
+Attribute *
+attribute_find(Oid relid, const char *name)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	AttrNumber number = get_attnum(relid, name);
+	Attribute *attribute = NULL;
+
+	if (number <= 0)
+		number = attribute_ignoring_case(RelationGetDescr(relation), name);
+	if (number > 0)
+	{
+		Form_pg_attribute form =
+			TupleDescAttr(RelationGetDescr(relation), number - 1);
+
+		attribute = palloc(sizeof(Attribute));
+		*attribute = (Attribute){number,
+								 pstrdup(NameStr(form->attname)),
+								 {form->atttypid, form->atttypmod},
+								 form->attnotnull,
+								 form->attgenerated != '\0'};
+	}
+	relation_close(relation, NoLock);
+	return attribute;
+}
+
+Attribute *
+attribute_get(Oid relid, const char *name)
+{
+	Attribute *attribute = attribute_find(relid, name);
+
+	if (attribute == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("target table \"%s\" has no column \"%s\"",
+				   get_rel_name(relid), name),
+			errhint(
+				"Add the column, or leave it out with exclude_columns in table_options."));
+	return attribute;
+}
+
+char *
+type_sql(PgType type)
+{
+	return format_type_extended(type.oid, type.typmod,
+								FORMAT_TYPE_TYPEMOD_GIVEN |
+									FORMAT_TYPE_FORCE_QUALIFY);
+}
+
+char *
+literal_sql(Oid owner, ConvertContext *context, const TableColumn *column,
+			const Cell *cell, PgType type, bool in_key)
+{
+	OwnerScope scope;
+	char *text;
+
+	become_owner(owner, &scope);
+	text = convert_to_text(
+		converter_create(context, column, FORMAT_LITERAL, NULL, type, in_key),
+		cell, type.oid);
+	leave_owner(&scope);
+	return text ? psprintf("%s::%s", quote_literal_cstr(text), type_sql(type))
+				: NULL;
+}
+
+char *
+convert_to_text(Converter *converter, const Cell *cell, Oid type)
+{
+	Oid output;
+	bool varlena;
+	bool isnull;
+	Datum value = convert(converter, cell, &isnull);
+
+	getTypeOutputInfo(type, &output, &varlena);
+	return isnull ? NULL : OidOutputFunctionCall(output, value);
+}

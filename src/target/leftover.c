@@ -1,0 +1,72 @@
+/*
+ * leftover.c
+ *		Moving what was kept out of the way of what the source makes anew.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "target/leftover.h"
+#include "target/owner.h"
+
+static bool
+table_name_taken(Oid neighbour, const char *name)
+{
+	return OidIsValid(get_relname_relid(name, get_rel_namespace(neighbour)));
+}
+
+static bool
+column_name_taken(Oid relid, const char *name)
+{
+	return attribute_find(relid, name) != NULL;
+}
+
+static const char *
+free_name_sql(const char *name, bool (*taken)(Oid, const char *), Oid relid)
+{
+	int kept = pg_mbcliplen(name, (int) strlen(name), NAMEDATALEN - 20);
+	char *candidate = psprintf("%.*s_dropped", kept, name);
+
+	for (int number = 2; taken(relid, candidate); number++)
+		candidate = psprintf("%.*s_dropped_%d", kept, name, number);
+	return quote_identifier(candidate);
+}
+
+static const char *
+free_table_name_sql(Target target)
+{
+	return free_name_sql(get_rel_name(target.relid), table_name_taken,
+						 target.relid);
+}
+
+void
+move_table_aside(Target target)
+{
+	execute_as(target.owner, "ALTER TABLE %s RENAME TO %s", target.name,
+			   free_table_name_sql(target));
+}
+
+void
+move_column_aside(Target target, const char *name)
+{
+	execute_as(target.owner, "ALTER TABLE %s RENAME %s TO %s", target.name,
+			   quote_identifier(name),
+			   free_name_sql(name, column_name_taken, target.relid));
+}
+
+void
+move_deleted_rows_aside(Target target)
+{
+	char *rows =
+		psprintf("%s WHERE " DELETED_AT_COLUMN " IS NOT NULL", target.name);
+
+	if (execute_as(target.owner, "SELECT FROM %s LIMIT 1", rows) == 0)
+		return;
+	execute_as(
+		target.owner, "CREATE TABLE %s.%s AS SELECT * FROM %s",
+		quote_identifier(get_namespace_name(get_rel_namespace(target.relid))),
+		free_table_name_sql(target), rows);
+	execute_as(target.owner, "DELETE FROM %s", rows);
+}

@@ -1,0 +1,15 @@
+/*
+ * leftover.h
+ *		Moving what was kept out of the way of what the source makes anew.
+ */
+#ifndef TARGET_LEFTOVER_H
+#define TARGET_LEFTOVER_H
+
+#include "target/target.h"
+
+/* Each ends up under a free name like "name_dropped". */
+extern void move_table_aside(Target target);
+extern void move_column_aside(Target target, const char *name);
+extern void move_deleted_rows_aside(Target target);
+
+#endif

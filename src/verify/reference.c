@@ -1,0 +1,188 @@
+/*
+ * reference.c
+ *		A column's values by a second road, for checking the first.
+ *
+ * MySQL turns each value into UTF-8 text, and the input function of the local
+ * type reads that.  Nothing in binlog/ or value/ has a part in it, so a fault
+ * there shows as a difference.  Only a type that the user has chosen is reached
+ * by our converter, which alone defines what it should hold.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
+#include "utils/builtins.h"
+
+#include "target/layout.h"
+#include "common/glue.h"
+#include "verify/reference.h"
+
+#define NUL_SYMBOL "\xe2\x90\x80"
+#define EWKB_HAS_SRID 0x20
+
+Witness
+witness_create(ConvertContext *context, const TableColumn *column, PgType type,
+			   bool in_key)
+{
+	Witness witness = {column, type, in_key, NULL};
+
+	if (type.oid != mapped_type(column).oid)
+		witness.converter = converter_create(context, column, FORMAT_RESULT,
+											 NULL, type, in_key);
+	return witness;
+}
+
+static bool
+is_bytes(const TableColumn *column)
+{
+	return column->type == COLUMN_GEOMETRY || column->type == COLUMN_VECTOR ||
+		   (column->charset != NULL && strcmp(column->charset, "binary") == 0 &&
+			column->type != COLUMN_ENUM && column->type != COLUMN_SET);
+}
+
+/* With @ for the column. */
+static const char *
+expression_template(const Witness *witness)
+{
+	const TableColumn *column = witness->column;
+
+	switch (column->type)
+	{
+		case COLUMN_FLOAT:
+		case COLUMN_DOUBLE:
+			return "@ * 1e0";
+		case COLUMN_YEAR:
+			return "@ + 0";
+		case COLUMN_BIT:
+			return psprintf("LPAD(BIN(@ + 0), %u, '0')", column->length);
+		case COLUMN_DATE:
+		case COLUMN_DATETIME:
+		case COLUMN_TIMESTAMP:
+			return psprintf(
+				"IF(YEAR(@) > 0 AND MONTH(@) > 0 AND DAY(@) BETWEEN 1 AND "
+				"DAY(LAST_DAY(CONCAT(LEFT(@, 8), '01'))), CONCAT(@, '%s'), %s)",
+				column->type == COLUMN_TIMESTAMP ? "+00" : "",
+				witness->in_key ? "'-infinity'" : "NULL");
+		default:
+			return is_bytes(column) ? "@" : "CONVERT(@ USING utf8mb4)";
+	}
+}
+
+void
+witness_append_expression(StringInfo sql, const Witness *witness)
+{
+	if (witness->converter != NULL)
+	{
+		append_column_expression(sql, witness->column);
+		return;
+	}
+	for (const char *c = expression_template(witness); *c != '\0'; c++)
+	{
+		if (*c == '@')
+			append_mysql_identifier(sql, witness->column->name);
+		else
+			appendStringInfoChar(sql, *c);
+	}
+}
+
+static void
+append_hex(StringInfo text, const uint8 *bytes, size_t length)
+{
+	enlargeStringInfo(text, (int) Min(2 * length, PG_INT32_MAX));
+	text->len +=
+		(int) hex_encode((const char *) bytes, length, text->data + text->len);
+	text->data[text->len] = '\0';
+}
+
+/* MySQL keeps the SRID before the WKB, and EWKB after its type. */
+static void
+append_geometry(StringInfo text, const Cell *cell)
+{
+	uint8 head[9];
+
+	if (cell->length < sizeof(head) || memcmp(cell->data, "\0\0\0\0", 4) == 0)
+	{
+		append_hex(text, cell->data + Min(cell->length, 4),
+				   cell->length - Min(cell->length, 4));
+		return;
+	}
+	memcpy(head, cell->data + 4, 5);
+	memcpy(head + 5, cell->data, 4);
+	head[4] |= EWKB_HAS_SRID;
+	append_hex(text, head, sizeof(head));
+	append_hex(text, cell->data + sizeof(head), cell->length - sizeof(head));
+}
+
+static void
+append_vector(StringInfo text, const Cell *cell)
+{
+	appendStringInfoChar(text, '{');
+	for (size_t at = 0; at + sizeof(float) <= cell->length; at += sizeof(float))
+	{
+		float element;
+
+		memcpy(&element, cell->data + at, sizeof(float));
+		appendStringInfo(text, "%s%s", at ? "," : "",
+						 float_to_shortest_decimal(element));
+	}
+	appendStringInfoChar(text, '}');
+}
+
+static void
+append_characters(StringInfo text, const Cell *cell, ColumnType type)
+{
+	const char *data = (const char *) cell->data;
+
+	for (size_t at = 0; at < cell->length; at++)
+	{
+		bool is_escape =
+			type == COLUMN_JSON && data[at] == '\\' && at + 1 < cell->length;
+
+		if (is_escape && cell->length - at >= 6 &&
+			memcmp(data + at, "\\u0000", 6) == 0)
+		{
+			appendStringInfoString(text, NUL_SYMBOL);
+			at += 5;
+		}
+		else if (is_escape)
+			appendBinaryStringInfo(text, data + at++, 2);
+		else if (data[at] == '\0')
+			appendStringInfoString(text, NUL_SYMBOL);
+		else if (type == COLUMN_SET && data[at] == ',')
+			appendStringInfoString(text, "\",\"");
+		else if (type == COLUMN_SET && (data[at] == '"' || data[at] == '\\'))
+			appendStringInfo(text, "\\%c", data[at]);
+		else
+			appendStringInfoCharMacro(text, data[at]);
+	}
+}
+
+char *
+witness_text(const Witness *witness, const Cell *cell)
+{
+	ColumnType type = witness->column->type;
+	StringInfoData text;
+
+	if (witness->converter != NULL)
+		return convert_to_text(witness->converter, cell, witness->type.oid);
+	if (cell->state == CELL_NULL)
+		return NULL;
+	initStringInfo(&text);
+	if (witness->type.oid == BYTEAOID)
+		appendStringInfoString(&text, "\\x");
+	if (type == COLUMN_GEOMETRY)
+		append_geometry(&text, cell);
+	else if (type == COLUMN_VECTOR)
+		append_vector(&text, cell);
+	else if (is_bytes(witness->column))
+		append_hex(&text, cell->data, cell->length);
+	else if (type == COLUMN_SET)
+	{
+		appendStringInfoString(&text, cell->length ? "{\"" : "{");
+		append_characters(&text, cell, type);
+		appendStringInfoString(&text, cell->length ? "\"}" : "}");
+	}
+	else
+		append_characters(&text, cell, type);
+	return from_utf8(text.data);
+}

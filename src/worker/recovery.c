@@ -1,0 +1,293 @@
+/*
+ * recovery.c
+ *		How a worker ends, and what it leaves for the next one.
+ *
+ * An error in a batch may come from any of its transactions, as their rows are
+ * written late and out of order.  So the first time it is not reported: the
+ * next worker takes the same stretch carefully, a row and a transaction at a
+ * time, and fails on the very one.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "common/glue.h"
+#include "worker/batch.h"
+#include "control/jump.h"
+#include "worker/recovery.h"
+
+#define FIRST_DELAY_MS 100
+#define LONGEST_DELAY_MS 5000
+
+/* What the exit callback will put in the slot. */
+static struct
+{
+	bool known;
+	bool retire;
+	bool at_once;
+} ending;
+
+static void
+leave_slot(int code, Datum arg)
+{
+	Worker *worker = (Worker *) DatumGetPointer(arg);
+	WorkerSlot *slot = worker->slot;
+	Setback *setback = &worker->setback;
+	int delay =
+		Min(FIRST_DELAY_MS << Min(setback->attempts, 10), LONGEST_DELAY_MS);
+
+	if (!ending.known && setback->trouble != TROUBLE_LASTING)
+	{
+		setback->trouble = TROUBLE_PASSING;
+		setback->sqlstate = ERRCODE_ADMIN_SHUTDOWN;
+		strlcpy(setback->text, "the worker was terminated; see the server log",
+				ERROR_TEXT_SIZE);
+	}
+	setback->attempts += !ending.at_once;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	slot->pid = 0;
+	slot->latch = NULL;
+	if (slot->requests == worker->requests)
+	{
+		slot->wanted = !ending.retire;
+		slot->setback = *setback;
+		slot->start_after = TimestampTzPlusMilliseconds(
+			GetCurrentTimestamp(), ending.at_once ? 0 : delay);
+	}
+	LWLockRelease(shared->lock);
+}
+
+bool
+setback_take_slot(Worker *worker, WorkerSlot *slot)
+{
+	bool taken;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	taken = slot->wanted && slot->pid == 0;
+	if (taken)
+	{
+		slot->pid = MyProcPid;
+		slot->latch = MyLatch;
+		worker->slot = slot;
+		worker->database = slot->database;
+		strlcpy(worker->name, slot->name, NAMEDATALEN);
+		worker->requests = slot->requests;
+		worker->setback = slot->setback;
+		on_shmem_exit(leave_slot, PointerGetDatum(worker));
+	}
+	LWLockRelease(shared->lock);
+	return taken;
+}
+
+void
+setback_restart(Worker *worker)
+{
+	ending.known = ending.at_once = true;
+	proc_exit(0);
+}
+
+void
+setback_retire(Worker *worker)
+{
+	ending.known = ending.retire = true;
+	memset(&worker->setback, 0, sizeof(Setback));
+}
+
+static void
+clear_setback(Worker *worker)
+{
+	memset(&worker->setback, 0, sizeof(Setback));
+	worker->sync->careful = false;
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (worker->slot->requests == worker->requests)
+		worker->slot->setback = worker->setback;
+	LWLockRelease(shared->lock);
+}
+
+static bool
+is_behind(const Worker *worker)
+{
+	return worker->setback.trouble != TROUBLE_NONE || worker->setback.careful;
+}
+
+void
+setback_note_stream(Worker *worker, bool idle)
+{
+	Sync *sync = worker->sync;
+	const Setback *setback = &worker->setback;
+	const Position *position = stream_position(sync->stream);
+
+	if (!is_behind(worker) || (setback->in_copy && sync->copy_wanted))
+		return;
+	if (position_compare(position, &setback->reached) >= 0)
+		clear_setback(worker);
+	else if (idle)
+	{
+		/* After a failover, that place is in another server's log. */
+		Position end = source_log_end(sync->source, NULL);
+
+		if (position_compare(position, &end) >= 0)
+			clear_setback(worker);
+	}
+}
+
+void
+setback_note_copy(Worker *worker, int64 rows_copied, bool read_is_complete)
+{
+	const Setback *setback = &worker->setback;
+
+	if (is_behind(worker) && setback->in_copy &&
+		(read_is_complete || setback->trouble == TROUBLE_PASSING ||
+		 rows_copied > setback->rows_copied))
+		clear_setback(worker);
+}
+
+static Trouble
+classify(int sqlstate)
+{
+	switch (ERRCODE_TO_CATEGORY(sqlstate))
+	{
+		case ERRCODE_CONNECTION_EXCEPTION:
+			return sqlstate == ERRCODE_PROTOCOL_VIOLATION ? TROUBLE_LASTING
+														  : TROUBLE_PASSING;
+		case ERRCODE_TRANSACTION_ROLLBACK:
+		case ERRCODE_INSUFFICIENT_RESOURCES:
+		case ERRCODE_OPERATOR_INTERVENTION:
+			return TROUBLE_PASSING;
+		default:
+			return sqlstate == ERRCODE_LOCK_NOT_AVAILABLE ||
+						   sqlstate == ERRCODE_IO_ERROR
+					   ? TROUBLE_PASSING
+					   : TROUBLE_LASTING;
+	}
+}
+
+/* Each part is cut on its own, so that a long row cannot crowd out the hint. */
+static char *
+error_text(const ErrorData *error)
+{
+	const char *labels[] = {"", "\nDETAIL: ", "\nHINT: ", "\nCONTEXT: "};
+	const char *parts[] = {error->message, error->detail, error->hint,
+						   error->context};
+	StringInfoData text;
+
+	/* Our own line of the context is its last. */
+	if (error->context != NULL && strrchr(error->context, '\n') != NULL)
+		parts[3] = strrchr(error->context, '\n') + 1;
+	initStringInfo(&text);
+	for (size_t i = 0; i < lengthof(parts); i++)
+	{
+		if (parts[i] != NULL)
+			appendStringInfo(&text, "%s%s", labels[i],
+							 abbreviate(parts[i], ERROR_TEXT_SIZE / 4 - 24));
+	}
+	return text.data;
+}
+
+static void
+note_place(Worker *worker)
+{
+	const Sync *sync = worker->sync;
+	Setback *setback = &worker->setback;
+
+	setback->transaction = (Position){0};
+	if (sync == NULL || sync->stream == NULL)
+		return;
+	setback->in_copy = worker->in_copy && sync->transaction == NULL;
+	if (sync->activity.table != NULL)
+		setback->rows_copied = sync->activity.table->state.rows_copied;
+	setback->reached = *stream_position(sync->stream);
+	if (sync->transaction != NULL)
+	{
+		setback->reached = setback->transaction = sync->transaction->start;
+		setback->reached.pos = sync->transaction->next_pos;
+	}
+}
+
+/* In a transaction of its own, and only if the subscription is unchanged. */
+static bool
+begin_remedy(Worker *worker)
+{
+	Subscription *subscription;
+
+	worker->in_batch = false;
+	subscription = batch_begin_first(worker);
+	return subscription != NULL &&
+		   strcmp(subscription->revision,
+				  worker->sync->subscription->revision) == 0;
+}
+
+static void
+try_remedy(Worker *worker, const ErrorData *error)
+{
+	Sync *sync = worker->sync;
+	const Subscription *subscription = sync->subscription;
+
+	if (error->sqlerrcode == ERRCODE_UNDEFINED_FILE &&
+		subscription->copy_when_purged && begin_remedy(worker))
+	{
+		ereport(LOG,
+				errmsg("subscription \"%s\" will copy all its tables again",
+					   subscription->name));
+		jump_to(subscription, sync->source, &(Start){.kind = START_INITIAL});
+	}
+	else if (sync->activity.table != NULL &&
+			 subscription->set_failed_tables_aside && begin_remedy(worker))
+		table_state_set_aside(subscription->name,
+							  sync->activity.table->state.name,
+							  worker->setback.text);
+	else
+		return;
+	batch_commit_bare(worker);
+	memset(&worker->setback, 0, sizeof(Setback));
+	ending.at_once = true;
+}
+
+void
+setback_handle_error(Worker *worker)
+{
+	Setback *setback = &worker->setback;
+	Sync *sync = worker->sync;
+	ErrorData *error;
+	Trouble trouble;
+
+	MemoryContextSwitchTo(TopMemoryContext);
+	if (geterrcode() == ERRCODE_UNDEFINED_FILE && sync != NULL &&
+		sync->activity.table == NULL)
+		errhint(
+			"Set the option on_purged to \"copy\" with mysql_cdc.alter_subscription(), or give up the missing changes with mysql_cdc.set_position().");
+	error = CopyErrorData();
+	trouble = classify(error->sqlerrcode);
+	note_place(worker);
+	ending.known = true;
+	if (trouble == TROUBLE_LASTING && sync != NULL && !sync->careful &&
+		worker->in_batch &&
+		(sync->writers != NIL || worker->counters.transactions > 0))
+	{
+		FlushErrorState();
+		ereport(
+			LOG,
+			errmsg("subscription \"%s\" will retry one transaction at a time",
+				   worker->name),
+			errdetail_internal("%s", error->message));
+		setback->careful = true;
+		setback_restart(worker);
+	}
+
+	HOLD_INTERRUPTS();
+	EmitErrorReport();
+	AbortOutOfAnyTransaction();
+	FlushErrorState();
+	RESUME_INTERRUPTS();
+	MemoryContextSwitchTo(TopMemoryContext);
+	setback->trouble = trouble;
+	setback->sqlstate = error->sqlerrcode;
+	strlcpy(setback->text, error_text(error), ERROR_TEXT_SIZE);
+	if (trouble == TROUBLE_LASTING && sync != NULL)
+		try_remedy(worker, error);
+}

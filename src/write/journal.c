@@ -1,0 +1,113 @@
+/*
+ * journal.c
+ *		The append-only mode "history".
+ *
+ * Each change adds a record: the new row of an insert or update, the old row
+ * of a delete.  An update that changes a row's identity is a delete and an
+ * insert, so that the last record of each key always tells its state.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "write/journal.h"
+#include "target/owner.h"
+#include "write/window.h"
+#include "common/glue.h"
+
+static void
+insert_record(Writer *writer, RowValue *values, const JournalStamp *stamp)
+{
+	Datum datums[HISTORY_COLUMNS] = {
+		CStringGetTextDatum(stamp->op), TimestampTzGetDatum(stamp->time),
+		CStringGetTextDatum(from_utf8(stamp->position->file)),
+		Int64GetDatum((int64) stamp->position->pos), Int64GetDatum(stamp->seq)};
+	Store *store = writer->store;
+
+	for (int i = 0; i < HISTORY_COLUMNS; i++)
+		values[writer->history[i] - 1] = (RowValue){.datum = datums[i]};
+	store->methods->insert(store, writer_fill(writer, writer->row, values));
+	if (writer->sync->careful)
+		store->methods->flush(store);
+}
+
+static bool
+passes(Writer *writer, const RowValue *values)
+{
+	return filter_accepts(writer->filter,
+						  writer_fill(writer, writer->row, values));
+}
+
+void
+journal_append(Writer *writer, RowValue *values, const JournalStamp *stamp)
+{
+	if (passes(writer, values))
+		insert_record(writer, values, stamp);
+}
+
+static void
+require_whole(const Writer *writer, const RowValue *values)
+{
+	foreach_attribute(number, writer->sourced)
+	{
+		if (values[number - 1].state >= CELL_ABSENT)
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg(
+					"the log has only part of a row, and a history needs all of it"),
+				errhint(
+					"Set binlog_row_image to FULL on the source, and use mysql_cdc.skip_transaction()."));
+	}
+}
+
+void
+journal_edit(Writer *writer, const Edit *edit, int64 seq)
+{
+	const Transaction *transaction = writer->sync->transaction;
+	JournalStamp stamp = {"delete", transaction->commit_time,
+						  &transaction->start, seq};
+	CopyWindow *window = writer->table->window;
+	bool was_in = false;
+	bool is_in = false;
+	bool stays;
+
+	if (edit->old_row != NULL)
+	{
+		require_whole(writer, edit->old_row);
+		was_in = passes(writer, edit->old_row);
+	}
+	if (edit->new_row != NULL)
+	{
+		require_whole(writer, edit->new_row);
+		is_in = passes(writer, edit->new_row);
+	}
+	stays = was_in && is_in && writer->keyed && !edit->changes_key;
+	if (was_in && !stays)
+		insert_record(writer, edit->old_row, &stamp);
+	stamp.op = stays ? "update" : "insert";
+	if (is_in)
+		insert_record(writer, edit->new_row, &stamp);
+
+	/* The copy's version of the row would come after a newer one. */
+	if (window != NULL && !writer->keyed)
+		window_spoil(window);
+	if (window != NULL && edit->old_row != NULL)
+		window_bury(window, writer, edit->old_row);
+	if (window != NULL && edit->new_row != NULL)
+		window_bury(window, writer, edit->new_row);
+}
+
+void
+journal_truncate(Sync *sync, SyncTable *table, TimestampTz time,
+				 const Position *position, int64 seq)
+{
+	Writer *writer = writer_for(sync, table, table->state.shape);
+	JournalStamp stamp = {"truncate", time, position, seq};
+	OwnerScope scope;
+
+	become_owner(writer->owner, &scope);
+	insert_record(writer, writer_blank_row(writer), &stamp);
+	leave_owner(&scope);
+	writers_close(sync);
+}

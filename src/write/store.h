@@ -1,0 +1,70 @@
+/*
+ * store.h
+ *		Finding and writing single rows of a local table.
+ *
+ * Rows are virtual slots of the table's own descriptor.  The caller acts as
+ * the table's owner.
+ */
+#ifndef WRITE_STORE_H
+#define WRITE_STORE_H
+
+#include "executor/tuptable.h"
+#include "nodes/bitmapset.h"
+#include "utils/rel.h"
+
+typedef struct Store Store;
+
+typedef struct StoreMethods
+{
+	/*
+	 * A row with the probe's identity, valid until the next find; or NULL.
+	 * It may miss rows that were inserted since the last flush.
+	 */
+	TupleTableSlot *(*find)(Store *store, TupleTableSlot *probe);
+
+	/* Attributes that we do not write get their defaults. */
+	void (*insert)(Store *store, TupleTableSlot *row);
+
+	/* These act on the row last found. */
+	void (*update)(Store *store, TupleTableSlot *row);
+	void (*remove)(Store *store);
+
+	void (*flush)(Store *store);
+	void (*close)(Store *store);
+} StoreMethods;
+
+/* What the caller decides. */
+typedef struct StoreSpec
+{
+	Relation relation;
+	Bitmapset *written;	 /* attribute numbers */
+	Bitmapset *identity; /* those of them that tell rows apart */
+	bool keyed;			 /* else equal rows can repeat, and hold NULLs */
+} StoreSpec;
+
+struct Store
+{
+	const StoreMethods *methods;
+	StoreSpec spec;
+	bool has_triggers; /* that fire for us */
+	bool is_remote;	   /* it commits apart from the offset */
+	bool order_shows;  /* triggers or constraints see each single write */
+};
+
+/* Lives in the current memory context, until closed in this transaction. */
+extern Store *store_open(const StoreSpec *spec);
+
+/* Whether two rows have the same identity: by "=", or byte for byte. */
+extern bool store_same_identity(const Store *store, TupleTableSlot *a,
+								TupleTableSlot *b, bool bytewise);
+
+/* For store_open().  The first gives NULL if the table has no fit index. */
+extern Store *heap_store_open(const Store *traits);
+extern Store *sql_store_open(const Store *traits);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument */
+#define foreach_attribute(number, set)                                         \
+	for (int number = -1; (number = bms_next_member(set, number)) >= 0;)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif
