@@ -44,8 +44,8 @@ mysql_cdc_skip_transaction(PG_FUNCTION_ARGS)
 	WorkerSlot slot;
 
 	if (!shared_read_slot(subscription->name, &slot) ||
-		slot.setback.trouble != TROUBLE_LASTING ||
-		slot.setback.transaction.file[0] == '\0')
+		slot.last_error.kind != WORKER_ERROR_PERMANENT ||
+		slot.last_error.transaction.file[0] == '\0')
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("subscription \"%s\" has not stopped on a transaction",
@@ -54,8 +54,8 @@ mysql_cdc_skip_transaction(PG_FUNCTION_ARGS)
 				"See state and last_error in mysql_cdc.subscription_status."));
 	ereport(NOTICE,
 			errmsg("the transaction at " POSITION_FORMAT " will be skipped",
-				   POSITION_ARGS(&slot.setback.transaction)));
-	subscription_set_skip(subscription->name, &slot.setback.transaction);
+				   POSITION_ARGS(&slot.last_error.transaction)));
+	subscription_set_skip(subscription->name, &slot.last_error.transaction);
 	request_activation(subscription->name, subscription->activation);
 	PG_RETURN_VOID();
 }

@@ -53,27 +53,27 @@ make_record(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 }
 
 /* What keeps a subscription that is meant to run from getting a worker. */
-static Setback
+static WorkerError
 why_not_launched(const WorkerSlot *slot)
 {
 	if (shared == NULL)
-		return (Setback){
-			.trouble = TROUBLE_LASTING,
+		return (WorkerError){
+			.kind = WORKER_ERROR_PERMANENT,
 			.sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 			.text =
 				"mysql_cdc was not loaded when PostgreSQL started\n"
 				"HINT: Add it to shared_preload_libraries, and restart PostgreSQL."};
 	if (!shared->scouted || shared->launcher == NULL)
-		return (Setback){
-			.trouble = TROUBLE_PASSING,
+		return (WorkerError){
+			.kind = WORKER_ERROR_TRANSIENT,
 			.sqlstate = ERRCODE_CANNOT_CONNECT_NOW,
 			.text =
 				"the launcher has not started the worker yet\n"
 				"HINT: If that lasts, raise max_worker_processes, and restart PostgreSQL."};
 	if (slot->wanted)
-		return slot->setback;
-	return (Setback){
-		.trouble = TROUBLE_LASTING,
+		return slot->last_error;
+	return (WorkerError){
+		.kind = WORKER_ERROR_PERMANENT,
 		.sqlstate = ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
 		.text =
 			"the subscription has no worker\n"
@@ -82,15 +82,15 @@ why_not_launched(const WorkerSlot *slot)
 
 /* NULL if all is well, and the tables tell the state. */
 static const char *
-unusual_state(const Subscription *subscription, const Setback *setback)
+unusual_state(const Subscription *subscription, const WorkerError *last_error)
 {
 	if (subscription->activation == ACTIVATION_STOPPED || RecoveryInProgress())
 		return "stopped";
 	if (subscription->activation == ACTIVATION_PAUSED)
 		return "paused";
-	if (setback->trouble == TROUBLE_NONE)
+	if (last_error->kind == WORKER_ERROR_NONE)
 		return NULL;
-	return setback->trouble == TROUBLE_PASSING ? "retrying" : "error";
+	return last_error->kind == WORKER_ERROR_TRANSIENT ? "retrying" : "error";
 }
 
 Datum
@@ -106,21 +106,21 @@ mysql_cdc_worker_status(PG_FUNCTION_ARGS)
 	shared_read_slot(subscription->name, &slot);
 	if (slot.pid == 0 && subscription->activation == ACTIVATION_RUNNING &&
 		!RecoveryInProgress() && !request_is_pending(subscription->name))
-		slot.setback = why_not_launched(&slot);
-	state = unusual_state(subscription, &slot.setback);
-	calm = slot.setback.trouble == TROUBLE_NONE;
+		slot.last_error = why_not_launched(&slot);
+	state = unusual_state(subscription, &slot.last_error);
+	calm = slot.last_error.kind == WORKER_ERROR_NONE;
 	return make_record(
 		fcinfo,
-		(Datum[]){CStringGetTextDatum(state ? state : ""),
-				  Int32GetDatum(slot.pid),
-				  CStringGetTextDatum(slot.setback.text),
-				  CStringGetTextDatum(unpack_sql_state(slot.setback.sqlstate)),
-				  TimestampTzGetDatum(slot.as_of),
-				  Int64GetDatum(slot.counters.transactions),
-				  Int64GetDatum(slot.counters.rows[CHANGE_INSERT]),
-				  Int64GetDatum(slot.counters.rows[CHANGE_UPDATE]),
-				  Int64GetDatum(slot.counters.rows[CHANGE_DELETE]),
-				  Int64GetDatum(slot.counters.statements)},
+		(Datum[]){
+			CStringGetTextDatum(state ? state : ""), Int32GetDatum(slot.pid),
+			CStringGetTextDatum(slot.last_error.text),
+			CStringGetTextDatum(unpack_sql_state(slot.last_error.sqlstate)),
+			TimestampTzGetDatum(slot.as_of),
+			Int64GetDatum(slot.counters.transactions),
+			Int64GetDatum(slot.counters.rows[CHANGE_INSERT]),
+			Int64GetDatum(slot.counters.rows[CHANGE_UPDATE]),
+			Int64GetDatum(slot.counters.rows[CHANGE_DELETE]),
+			Int64GetDatum(slot.counters.statements)},
 		(bool[10]){state == NULL, slot.pid == 0, calm, calm, slot.as_of == 0});
 }
 
@@ -138,7 +138,7 @@ is_reading(const Subscription *subscription)
 	WorkerSlot slot;
 
 	return shared_read_slot(subscription->name, &slot) && slot.pid != 0 &&
-		   slot.setback.trouble == TROUBLE_NONE;
+		   slot.last_error.kind == WORKER_ERROR_NONE;
 }
 
 static bool

@@ -136,7 +136,7 @@ interrupt_slot(WorkerSlot *slot)
 {
 	slot->requests++;
 	slot->start_after = 0;
-	memset(&slot->setback, 0, sizeof(Setback));
+	memset(&slot->last_error, 0, sizeof(WorkerError));
 	if (slot->pid != 0)
 		kill(slot->pid, SIGTERM);
 	if (shared->launcher != NULL)

@@ -13,17 +13,18 @@
 
 #define ERROR_TEXT_SIZE 4096
 
-typedef enum Trouble
+typedef enum WorkerErrorKind
 {
-	TROUBLE_NONE,
-	TROUBLE_PASSING, /* of the network or the machine: state "retrying" */
-	TROUBLE_LASTING	 /* someone has to act: state "error" */
-} Trouble;
+	WORKER_ERROR_NONE,
+	WORKER_ERROR_TRANSIENT, /* of the network or the machine: state "retrying"
+							 */
+	WORKER_ERROR_PERMANENT	/* someone has to act: state "error" */
+} WorkerErrorKind;
 
 /* How the last worker ended, until another has got further. */
-typedef struct Setback
+typedef struct WorkerError
 {
-	Trouble trouble;
+	WorkerErrorKind kind;
 	int attempts;
 	int sqlstate;
 	char text[ERROR_TEXT_SIZE];
@@ -32,7 +33,7 @@ typedef struct Setback
 	Position reached;
 	bool in_copy;
 	int64 rows_copied;
-} Setback;
+} WorkerError;
 
 typedef struct Counters
 {
@@ -54,7 +55,7 @@ typedef struct WorkerSlot
 	bool flush_wanted;
 	TimestampTz as_of; /* as in table offsets, but more recent */
 	Counters counters;
-	Setback setback;
+	WorkerError last_error;
 } WorkerSlot;
 
 typedef struct Shared

@@ -102,10 +102,10 @@ worker_can_go_on(const char *name)
 			errmsg("subscription \"%s\" is behind the source, and not running",
 				   name),
 			errhint("Use mysql_cdc.resume_subscription()."));
-	if (slot.setback.trouble == TROUBLE_LASTING)
+	if (slot.last_error.kind == WORKER_ERROR_PERMANENT)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("subscription \"%s\" has stopped on an error", name),
-				errdetail_internal("%s", slot.setback.text));
+				errdetail_internal("%s", slot.last_error.text));
 	return catalog_row(
 			   "SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", 1,
 			   int64_text(slot.pid)) == NULL;

@@ -129,13 +129,13 @@ batch_begin(Worker *worker)
 		return;
 	if (!start_transaction(worker) ||
 		!subscription_is_at_revision(subscription))
-		setback_restart(worker);
+		recovery_restart(worker);
 	become_subscription_owner(subscription);
 	if (!check_is_due(worker, worker->batch_began))
 		return;
 	catalog_check_version();
 	if (!equal(worker->credentials, read_credentials(subscription)))
-		setback_restart(worker);
+		recovery_restart(worker);
 	worker->checked_at = worker->batch_began;
 }
 

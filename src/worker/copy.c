@@ -314,7 +314,7 @@ load_piece(Worker *worker, TableRead *read)
 		complete_read(sync, table, read);
 	sync->activity = (Activity){0};
 	batch_commit(worker);
-	setback_note_copy(worker, table->state.rows_copied, complete);
+	recovery_note_copy(worker, table->state.rows_copied, complete);
 	if (limit > 0)
 		copy.not_before = began + rows * USECS_PER_SEC / limit;
 }

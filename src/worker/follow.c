@@ -160,7 +160,7 @@ follow_once(Worker *worker, int wait_ms, const Position *boundary)
 	else if (item == STREAM_PASSED && batch_is_full(worker))
 		batch_commit(worker);
 	if (!worker->in_batch)
-		setback_note_stream(worker, item == STREAM_IDLE);
+		recovery_note_stream(worker, item == STREAM_IDLE);
 	MemoryContextSwitchTo(old);
 	MemoryContextReset(worker->item_context);
 	return item;

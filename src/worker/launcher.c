@@ -198,8 +198,8 @@ launch(int index, BackgroundWorkerHandle **handle)
 	{
 		slot->start_after =
 			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), NAP_MS);
-		slot->setback = (Setback){
-			.trouble = TROUBLE_LASTING,
+		slot->last_error = (WorkerError){
+			.kind = WORKER_ERROR_PERMANENT,
 			.sqlstate = ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
 			.text =
 				"no background worker is free\n"

@@ -36,18 +36,19 @@ leave_slot(int code, Datum arg)
 {
 	Worker *worker = (Worker *) DatumGetPointer(arg);
 	WorkerSlot *slot = worker->slot;
-	Setback *setback = &worker->setback;
+	WorkerError *last_error = &worker->last_error;
 	int delay =
-		Min(FIRST_DELAY_MS << Min(setback->attempts, 10), LONGEST_DELAY_MS);
+		Min(FIRST_DELAY_MS << Min(last_error->attempts, 10), LONGEST_DELAY_MS);
 
-	if (!ending.known && setback->trouble != TROUBLE_LASTING)
+	if (!ending.known && last_error->kind != WORKER_ERROR_PERMANENT)
 	{
-		setback->trouble = TROUBLE_PASSING;
-		setback->sqlstate = ERRCODE_ADMIN_SHUTDOWN;
-		strlcpy(setback->text, "the worker was terminated; see the server log",
+		last_error->kind = WORKER_ERROR_TRANSIENT;
+		last_error->sqlstate = ERRCODE_ADMIN_SHUTDOWN;
+		strlcpy(last_error->text,
+				"the worker was terminated; see the server log",
 				ERROR_TEXT_SIZE);
 	}
-	setback->attempts += !ending.at_once;
+	last_error->attempts += !ending.at_once;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	slot->pid = 0;
@@ -55,7 +56,7 @@ leave_slot(int code, Datum arg)
 	if (slot->requests == worker->requests)
 	{
 		slot->wanted = !ending.retire;
-		slot->setback = *setback;
+		slot->last_error = *last_error;
 		slot->start_after = TimestampTzPlusMilliseconds(
 			GetCurrentTimestamp(), ending.at_once ? 0 : delay);
 	}
@@ -63,7 +64,7 @@ leave_slot(int code, Datum arg)
 }
 
 bool
-setback_take_slot(Worker *worker, WorkerSlot *slot)
+recovery_take_slot(Worker *worker, WorkerSlot *slot)
 {
 	bool taken;
 
@@ -77,7 +78,7 @@ setback_take_slot(Worker *worker, WorkerSlot *slot)
 		worker->database = slot->database;
 		strlcpy(worker->name, slot->name, NAMEDATALEN);
 		worker->requests = slot->requests;
-		worker->setback = slot->setback;
+		worker->last_error = slot->last_error;
 		on_shmem_exit(leave_slot, PointerGetDatum(worker));
 	}
 	LWLockRelease(shared->lock);
@@ -85,85 +86,87 @@ setback_take_slot(Worker *worker, WorkerSlot *slot)
 }
 
 void
-setback_restart(Worker *worker)
+recovery_restart(Worker *worker)
 {
 	ending.known = ending.at_once = true;
 	proc_exit(0);
 }
 
 void
-setback_retire(Worker *worker)
+recovery_retire(Worker *worker)
 {
 	ending.known = ending.retire = true;
-	memset(&worker->setback, 0, sizeof(Setback));
+	memset(&worker->last_error, 0, sizeof(WorkerError));
 }
 
 static void
-clear_setback(Worker *worker)
+clear_last_error(Worker *worker)
 {
-	memset(&worker->setback, 0, sizeof(Setback));
+	memset(&worker->last_error, 0, sizeof(WorkerError));
 	worker->sync->careful = false;
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	if (worker->slot->requests == worker->requests)
-		worker->slot->setback = worker->setback;
+		worker->slot->last_error = worker->last_error;
 	LWLockRelease(shared->lock);
 }
 
 static bool
 is_behind(const Worker *worker)
 {
-	return worker->setback.trouble != TROUBLE_NONE || worker->setback.careful;
+	return worker->last_error.kind != WORKER_ERROR_NONE ||
+		   worker->last_error.careful;
 }
 
 void
-setback_note_stream(Worker *worker, bool idle)
+recovery_note_stream(Worker *worker, bool idle)
 {
 	Sync *sync = worker->sync;
-	const Setback *setback = &worker->setback;
+	const WorkerError *last_error = &worker->last_error;
 	const Position *position = stream_position(sync->stream);
 
-	if (!is_behind(worker) || (setback->in_copy && sync->copy_wanted))
+	if (!is_behind(worker) || (last_error->in_copy && sync->copy_wanted))
 		return;
-	if (position_compare(position, &setback->reached) >= 0)
-		clear_setback(worker);
+	if (position_compare(position, &last_error->reached) >= 0)
+		clear_last_error(worker);
 	else if (idle)
 	{
 		/* After a failover, that place is in another server's log. */
 		Position end = source_log_end(sync->source, NULL);
 
 		if (position_compare(position, &end) >= 0)
-			clear_setback(worker);
+			clear_last_error(worker);
 	}
 }
 
 void
-setback_note_copy(Worker *worker, int64 rows_copied, bool read_is_complete)
+recovery_note_copy(Worker *worker, int64 rows_copied, bool read_is_complete)
 {
-	const Setback *setback = &worker->setback;
+	const WorkerError *last_error = &worker->last_error;
 
-	if (is_behind(worker) && setback->in_copy &&
-		(read_is_complete || setback->trouble == TROUBLE_PASSING ||
-		 rows_copied > setback->rows_copied))
-		clear_setback(worker);
+	if (is_behind(worker) && last_error->in_copy &&
+		(read_is_complete || last_error->kind == WORKER_ERROR_TRANSIENT ||
+		 rows_copied > last_error->rows_copied))
+		clear_last_error(worker);
 }
 
-static Trouble
+static WorkerErrorKind
 classify(int sqlstate)
 {
 	switch (ERRCODE_TO_CATEGORY(sqlstate))
 	{
 		case ERRCODE_CONNECTION_EXCEPTION:
-			return sqlstate == ERRCODE_PROTOCOL_VIOLATION ? TROUBLE_LASTING
-														  : TROUBLE_PASSING;
+			return sqlstate == ERRCODE_PROTOCOL_VIOLATION
+					   ? WORKER_ERROR_PERMANENT
+					   : WORKER_ERROR_TRANSIENT;
 		case ERRCODE_TRANSACTION_ROLLBACK:
 		case ERRCODE_INSUFFICIENT_RESOURCES:
 		case ERRCODE_OPERATOR_INTERVENTION:
-			return TROUBLE_PASSING;
+			return WORKER_ERROR_TRANSIENT;
 		default:
 			return sqlstate == ERRCODE_LOCK_NOT_AVAILABLE ||
 						   sqlstate == ERRCODE_IO_ERROR
-					   ? TROUBLE_PASSING
-					   : TROUBLE_LASTING;
+					   ? WORKER_ERROR_TRANSIENT
+					   : WORKER_ERROR_PERMANENT;
 	}
 }
 
@@ -193,19 +196,20 @@ static void
 note_place(Worker *worker)
 {
 	const Sync *sync = worker->sync;
-	Setback *setback = &worker->setback;
+	WorkerError *last_error = &worker->last_error;
 
-	setback->transaction = (Position){0};
+	last_error->transaction = (Position){0};
 	if (sync == NULL || sync->stream == NULL)
 		return;
-	setback->in_copy = worker->in_copy && sync->transaction == NULL;
+	last_error->in_copy = worker->in_copy && sync->transaction == NULL;
 	if (sync->activity.table != NULL)
-		setback->rows_copied = sync->activity.table->state.rows_copied;
-	setback->reached = *stream_position(sync->stream);
+		last_error->rows_copied = sync->activity.table->state.rows_copied;
+	last_error->reached = *stream_position(sync->stream);
 	if (sync->transaction != NULL)
 	{
-		setback->reached = setback->transaction = sync->transaction->start;
-		setback->reached.pos = sync->transaction->next_pos;
+		last_error->reached = last_error->transaction =
+			sync->transaction->start;
+		last_error->reached.pos = sync->transaction->next_pos;
 	}
 }
 
@@ -240,21 +244,21 @@ try_remedy(Worker *worker, const ErrorData *error)
 			 subscription->set_failed_tables_aside && begin_remedy(worker))
 		table_state_set_aside(subscription->name,
 							  sync->activity.table->state.name,
-							  worker->setback.text);
+							  worker->last_error.text);
 	else
 		return;
 	batch_commit_bare(worker);
-	memset(&worker->setback, 0, sizeof(Setback));
+	memset(&worker->last_error, 0, sizeof(WorkerError));
 	ending.at_once = true;
 }
 
 void
-setback_handle_error(Worker *worker)
+recovery_handle_error(Worker *worker)
 {
-	Setback *setback = &worker->setback;
+	WorkerError *last_error = &worker->last_error;
 	Sync *sync = worker->sync;
 	ErrorData *error;
-	Trouble trouble;
+	WorkerErrorKind kind;
 
 	MemoryContextSwitchTo(TopMemoryContext);
 	if (geterrcode() == ERRCODE_UNDEFINED_FILE && sync != NULL &&
@@ -262,10 +266,10 @@ setback_handle_error(Worker *worker)
 		errhint(
 			"Set the option on_purged to \"copy\" with mysql_cdc.alter_subscription(), or give up the missing changes with mysql_cdc.set_position().");
 	error = CopyErrorData();
-	trouble = classify(error->sqlerrcode);
+	kind = classify(error->sqlerrcode);
 	note_place(worker);
 	ending.known = true;
-	if (trouble == TROUBLE_LASTING && sync != NULL && !sync->careful &&
+	if (kind == WORKER_ERROR_PERMANENT && sync != NULL && !sync->careful &&
 		worker->in_batch &&
 		(sync->writers != NIL || worker->counters.transactions > 0))
 	{
@@ -275,8 +279,8 @@ setback_handle_error(Worker *worker)
 			errmsg("subscription \"%s\" will retry one transaction at a time",
 				   worker->name),
 			errdetail_internal("%s", error->message));
-		setback->careful = true;
-		setback_restart(worker);
+		last_error->careful = true;
+		recovery_restart(worker);
 	}
 
 	HOLD_INTERRUPTS();
@@ -285,9 +289,9 @@ setback_handle_error(Worker *worker)
 	FlushErrorState();
 	RESUME_INTERRUPTS();
 	MemoryContextSwitchTo(TopMemoryContext);
-	setback->trouble = trouble;
-	setback->sqlstate = error->sqlerrcode;
-	strlcpy(setback->text, error_text(error), ERROR_TEXT_SIZE);
-	if (trouble == TROUBLE_LASTING && sync != NULL)
+	last_error->kind = kind;
+	last_error->sqlstate = error->sqlerrcode;
+	strlcpy(last_error->text, error_text(error), ERROR_TEXT_SIZE);
+	if (kind == WORKER_ERROR_PERMANENT && sync != NULL)
 		try_remedy(worker, error);
 }

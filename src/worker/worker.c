@@ -168,7 +168,7 @@ start_up(Worker *worker)
 	if (subscription == NULL)
 		return false;
 
-	worker->sync->careful = worker->setback.careful;
+	worker->sync->careful = worker->last_error.careful;
 	sync_load_tables(worker->sync);
 	open_stream(worker);
 	ready_tables(worker);
@@ -227,7 +227,7 @@ mysql_cdc_worker_main(Datum slot_index)
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
-	if (!setback_take_slot(worker, &shared->slots[DatumGetInt32(slot_index)]))
+	if (!recovery_take_slot(worker, &shared->slots[DatumGetInt32(slot_index)]))
 		return;
 	BackgroundWorkerInitializeConnectionByOid(worker->database, InvalidOid, 0);
 	pgstat_report_appname(worker->name);
@@ -242,11 +242,11 @@ mysql_cdc_worker_main(Datum slot_index)
 		error_context_stack = &callback;
 		if (start_up(worker))
 			run(worker);
-		setback_retire(worker);
+		recovery_retire(worker);
 	}
 	PG_CATCH();
 	{
-		setback_handle_error(worker);
+		recovery_handle_error(worker);
 	}
 	PG_END_TRY();
 }

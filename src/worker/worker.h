@@ -13,8 +13,8 @@ typedef struct Worker
 	WorkerSlot *slot;
 	Oid database;
 	char name[NAMEDATALEN];
-	uint64 requests; /* the slot's count when we took it */
-	Setback setback; /* of the worker before, until we are past it */
+	uint64 requests;		/* the slot's count when we took it */
+	WorkerError last_error; /* of the worker before, until we are past it */
 	Sync *sync;
 	List *credentials; /* the options of the server and the user mapping */
 
