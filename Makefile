@@ -24,7 +24,7 @@ SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
 
 MODULE_big = mysql_cdc
 OBJS = $(SOURCES:%.c=$(BUILD)/%.o)
-DATA = $(wildcard sql/mysql_cdc--*--*.sql)
+DATA = $(wildcard sql/mysql_cdc--*.sql)
 DATA_built = build/mysql_cdc--$(EXTVERSION).sql
 REGRESS = $(sort $(basename $(notdir $(filter-out $(DATA),$(wildcard sql/*.sql)))))
 EXTRA_CLEAN = build
