@@ -19,6 +19,14 @@
 	"(" a ".kind, " a ".name, " a ".database_name, " a ".table_name) = "       \
 	"(" b ".kind, " b ".name, " b ".database_name, " b ".table_name) "
 
+static const char *const origin_names[] = {
+	[ORIGIN_CATALOG] = "catalog",	[ORIGIN_DDL] = "ddl",
+	[ORIGIN_REWOUND] = "rewound",	[ORIGIN_REPLAYED] = "replayed",
+	[ORIGIN_STORED] = "stored",		[ORIGIN_TABLE_MAP] = "table map",
+	[ORIGIN_SUPPLIED] = "supplied", [ORIGIN_ASSUMED] = "assumed",
+	[ORIGIN_UNLOGGED] = "unlogged", [ORIGIN_UNFOLLOWED] = "unfollowed",
+	[ORIGIN_RESYNC] = "resync"};
+
 void
 schema_history_add(ReaderId reader, const HistoryEntry *entry)
 {
@@ -31,7 +39,7 @@ schema_history_add(ReaderId reader, const HistoryEntry *entry)
 		10, reader.kind, reader.name, from_utf8(entry->name.database),
 		from_utf8(entry->name.table), entry->identity,
 		from_utf8(entry->position->file),
-		int64_text((int64) entry->position->pos), entry->origin,
+		int64_text((int64) entry->position->pos), origin_names[entry->origin],
 		entry->ddl ? printable(entry->ddl) : NULL,
 		entry->table ? definition_to_json(entry->table) : NULL);
 }

@@ -13,13 +13,29 @@
 #include "catalog/offsets.h"
 #include "schema/table.h"
 
+/* Where a definition came from, or why it was discarded. */
+typedef enum HistoryOrigin
+{
+	ORIGIN_CATALOG,	   /* the source's catalog, with no DDL since */
+	ORIGIN_DDL,		   /* a statement that the reader passed */
+	ORIGIN_REWOUND,	   /* the source's catalog, with later DDL undone */
+	ORIGIN_REPLAYED,   /* an earlier CREATE TABLE and the DDL after it */
+	ORIGIN_STORED,	   /* another reader's schema history */
+	ORIGIN_TABLE_MAP,  /* the metadata of a table map event */
+	ORIGIN_SUPPLIED,   /* the option table_definitions */
+	ORIGIN_ASSUMED,	   /* the source's catalog, under assume_no_ddl */
+	ORIGIN_UNLOGGED,   /* relearned, as the table changed with logging off */
+	ORIGIN_UNFOLLOWED, /* discarded: the table has left the subscription */
+	ORIGIN_RESYNC	   /* discarded: the user asked for a new copy */
+} HistoryOrigin;
+
 typedef struct HistoryEntry
 {
 	TableName name;
 	const TableDef *table; /* NULL if it is gone, or no longer followed */
 	const char *identity;  /* of the server whose log the position is in */
 	const Position *position;
-	const char *origin;
+	HistoryOrigin origin;
 	const char *ddl; /* UTF-8, or NULL */
 } HistoryEntry;
 

@@ -68,7 +68,7 @@ forget_definition(const Subscription *subscription, TableName name)
 	HistoryEntry entry = {.name = name,
 						  .identity = offset->identity,
 						  .position = &offset->position,
-						  .origin = "resync"};
+						  .origin = ORIGIN_RESYNC};
 
 	schema_history_add(subscription->reader, &entry);
 }

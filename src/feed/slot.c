@@ -107,7 +107,6 @@ find_slot(const char *name, Oid user)
 	slot->options = function_options(DatumGetJsonbP(
 		DirectFunctionCall1(jsonb_in, CStringGetDatum(row[OPTIONS]))));
 	slot->starts_initial = row[STARTS_INITIAL][0] == 't';
-	slot->context = CurrentMemoryContext;
 	return slot;
 }
 
@@ -159,25 +158,6 @@ slot_options(const Slot *slot, List *own)
 	return list_concat_copy(own, slot->options);
 }
 
-static void
-remember_definition(void *arg, TableName name, const TableDef *table,
-					const Position *position, const char *origin,
-					const char *ddl)
-{
-	Slot *slot = arg;
-	MemoryContext old = MemoryContextSwitchTo(slot->context);
-	Arena arena = context_arena(slot->context);
-	HistoryEntry *entry = palloc0(sizeof(HistoryEntry));
-
-	entry->name = (TableName){pstrdup(name.database), pstrdup(name.table)};
-	entry->table = table ? table_copy(arena, table) : NULL;
-	entry->position = arena_copy(arena, position, sizeof(Position));
-	entry->origin = pstrdup(origin);
-	entry->ddl = arena_strdup(arena, ddl);
-	slot->learned = lappend(slot->learned, entry);
-	MemoryContextSwitchTo(old);
-}
-
 SchemaHistory *
 slot_history(Slot *slot, const Selection *selection)
 {
@@ -187,8 +167,8 @@ slot_history(Slot *slot, const Selection *selection)
 	foreach(cell, slot->definitions)
 		history_seed(history, lfirst(cell));
 	if (slot->consuming)
-		history_set_recorder(history, remember_definition, slot);
-	return history;
+		history_keep_entries(history);
+	return slot->history = history;
 }
 
 /* While that is easy: later DDL may hide what the tables were like. */
@@ -199,24 +179,22 @@ learn_definitions(Slot *slot, const Selection *selection, const Position *at)
 	List *names = history_list_tables(history, at);
 	ListCell *cell;
 
-	history_set_recorder(history, remember_definition, slot);
+	history_keep_entries(history);
+	slot->history = history;
 	foreach(cell, names)
 		history_lookup(history, *(TableName *) lfirst(cell), at, NULL);
 }
 
-static void
-store_place(Slot *slot, Source *source, const SourceOffset *offset)
+/* Stores what the slot's history has learned; false if that is nothing. */
+static bool
+store_definitions(Slot *slot)
 {
+	List *entries = slot->history ? history_take_entries(slot->history) : NIL;
 	ListCell *cell;
 
-	foreach(cell, slot->learned)
-	{
-		HistoryEntry *entry = lfirst(cell);
-
-		entry->identity = source_info(source)->identity;
-		schema_history_add(reader_id(slot), entry);
-	}
-	offset_store(reader_id(slot), offset, slot->server, 0);
+	foreach(cell, entries)
+		schema_history_add(reader_id(slot), lfirst(cell));
+	return entries != NIL;
 }
 
 void
@@ -227,17 +205,16 @@ slot_advance(Slot *slot, const Selection *selection, const SourceOffset *offset)
 
 	if (slot->starts_initial)
 	{
-		slot->learned = NIL;
 		learn_definitions(slot, selection, &offset->position);
 		catalog_run(
 			"UPDATE mysql_cdc.slots SET starts_initial = false WHERE name = $1",
 			1, slot->name);
 	}
-	else if (slot->learned == NIL &&
-			 position_compare(old, &offset->position) == 0 &&
-			 same_string(slot->offset->identity, offset->identity))
+	if (!store_definitions(slot) && !slot->starts_initial &&
+		position_compare(old, &offset->position) == 0 &&
+		same_string(slot->offset->identity, offset->identity))
 		return;
-	store_place(slot, source, offset);
+	offset_store(reader_id(slot), offset, slot->server, 0);
 	if (strcmp(old->file, offset->position.file) != 0)
 	{
 		int count;
@@ -294,8 +271,7 @@ mysql_cdc_create_slot(PG_FUNCTION_ARGS)
 		OPTIONS = START + 4
 	};
 	Slot slot = {.name = required_text_argument(fcinfo, NAME, "name"),
-				 .server = required_text_argument(fcinfo, SERVER, "server"),
-				 .context = CurrentMemoryContext};
+				 .server = required_text_argument(fcinfo, SERVER, "server")};
 	ArrayType *tables =
 		PG_ARGISNULL(TABLES) ? NULL : PG_GETARG_ARRAYTYPE_P(TABLES);
 	Selection selection = {
@@ -318,7 +294,8 @@ mysql_cdc_create_slot(PG_FUNCTION_ARGS)
 	survey_tables(&selection, &start);
 	if (!slot.starts_initial)
 		learn_definitions(&slot, &selection, &offset->position);
-	store_place(&slot, selection.source, offset);
+	store_definitions(&slot);
+	offset_store(reader_id(&slot), offset, slot.server, 0);
 	source_disconnect(selection.source);
 	PG_RETURN_VOID();
 }

@@ -17,9 +17,8 @@ typedef struct Slot
 	bool consuming;
 
 	SourceOffset *offset;
-	List *definitions; /* the TableDefs that hold there */
-	List *learned;	   /* HistoryEntries that are not stored yet */
-	MemoryContext context;
+	List *definitions;		/* the TableDefs that hold there */
+	SchemaHistory *history; /* whose entries are stored with the offset */
 } Slot;
 
 /*

@@ -63,7 +63,7 @@ relearn(Following *following, TableName name)
 	SchemaHistory *history = following->history;
 
 	hold(following, name, NULL);
-	if (history->recorder == NULL || !history_wants(history, name))
+	if (!history->keeps_entries || !history_wants(history, name))
 		return NULL;
 	return history_lookup(history, name, following->at, NULL);
 }
@@ -84,7 +84,7 @@ completed(Following *following, const TableDef *before, const TableDef *after)
 {
 	after = table_blamed(after, following->blame);
 	if (table_has_unknown(after, UNKNOWN_TO_READ) ||
-		(before != NULL && following->history->recorder != NULL &&
+		(before != NULL && following->history->keeps_entries &&
 		 table_has_unknown(before, UNKNOWN_ANY)))
 		return learn_more(following->history, after, following->at);
 	return after;
@@ -218,7 +218,7 @@ follow_alter(Following *following, const DdlStep *step)
 					  psprintf("could not be followed: %s", failure.message));
 		return;
 	}
-	if (applied.rows_unknown == NULL && following->history->recorder != NULL &&
+	if (applied.rows_unknown == NULL && following->history->keeps_entries &&
 		drops_unknown_foreign_key(
 			&statement,
 			history_held(following->history, step->name, following->at)))

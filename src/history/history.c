@@ -47,11 +47,21 @@ history_create(Source *source, List *options, TableFilter wants, void *arg)
 }
 
 void
-history_set_recorder(SchemaHistory *history, HistoryRecorder recorder,
-					 void *arg)
+history_keep_entries(SchemaHistory *history)
 {
-	history->recorder = recorder;
-	history->recorder_arg = arg;
+	history->keeps_entries = true;
+}
+
+List *
+history_take_entries(SchemaHistory *history)
+{
+	List *entries = history->entries;
+
+	Assert(history->keeps_entries);
+	if (entries != NIL)
+		MemoryContextSetParent(history->entries_context, CurrentMemoryContext);
+	history->entries = NIL;
+	return entries;
 }
 
 uint64
@@ -115,9 +125,34 @@ replace_held(SchemaHistory *history, TableName name, const TableDef *table)
 	return held;
 }
 
+static void
+queue_entry(SchemaHistory *history, TableName name, const TableDef *table,
+			const Position *at, HistoryOrigin origin)
+{
+	HistoryEntry entry = {.identity = source_info(history->source)->identity,
+						  .origin = origin};
+	MemoryContext old;
+	Arena arena;
+
+	if (history->entries == NIL)
+		history->entries_context =
+			AllocSetContextCreate(history->context, "mysql_cdc history entries",
+								  ALLOCSET_SMALL_SIZES);
+	old = MemoryContextSwitchTo(history->entries_context);
+	arena = context_arena(history->entries_context);
+	entry.name = table_name_copy(name);
+	entry.table = table ? table_copy(arena, table) : NULL;
+	entry.position = arena_copy(arena, at, sizeof(Position));
+	if (history_place(history, at).passed)
+		entry.ddl = pstrdup(history->followed_ddl);
+	history->entries =
+		lappend(history->entries, arena_copy(arena, &entry, sizeof(entry)));
+	MemoryContextSwitchTo(old);
+}
+
 const TableDef *
 history_hold(SchemaHistory *history, TableName name, const TableDef *table,
-			 const Position *at, const char *origin)
+			 const Position *at, HistoryOrigin origin)
 {
 	HeldTable *held = find_held(history, name);
 	bool is_news = table != NULL || (held != NULL && held->table != NULL);
@@ -133,11 +168,9 @@ history_hold(SchemaHistory *history, TableName name, const TableDef *table,
 	if (table != NULL && old.assumed_until != NULL)
 		held->assumed_until = arena_copy(context_arena(held->context),
 										 old.assumed_until, sizeof(Position));
-	if (is_news && history->recorder != NULL &&
+	if (is_news && history->keeps_entries &&
 		(table == NULL || history_wants(history, name)))
-		history->recorder(
-			history->recorder_arg, name, table, at, origin,
-			history_place(history, at).passed ? history->followed_ddl : NULL);
+		queue_entry(history, name, table, at, origin);
 	return table;
 }
 
@@ -193,7 +226,7 @@ hold_finding(SchemaHistory *history, TableName name, const Finding *finding,
 	HeldTable *held = find_held(history, name);
 
 	held->keys_lost = finding->keys_lost;
-	if (strcmp(finding->origin, ORIGIN_ASSUMED) == 0)
+	if (finding->origin == ORIGIN_ASSUMED)
 	{
 		Position end = source_log_end(history->source, NULL);
 

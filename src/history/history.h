@@ -7,8 +7,9 @@
 
 #include "base/statement.h"
 #include "binlog/table_map.h"
-#include "common/options.h"
+#include "catalog/schema_history.h"
 #include "client/source.h"
+#include "common/options.h"
 #include "schema/change.h"
 
 typedef struct SchemaHistory SchemaHistory;
@@ -30,19 +31,22 @@ typedef struct StatementOutcome
 	const char *dropped_database; /* whose tables may not all be in those */
 } StatementOutcome;
 
-/* Told of each definition that the history learns; NULL if it is gone. */
-typedef void (*HistoryRecorder)(void *arg, TableName name,
-								const TableDef *table, const Position *position,
-								const char *origin, const char *ddl);
-
 /* table_definitions and assume_no_ddl. */
 extern const OptionSpec history_option_specs[];
 
 /* Lives in the current memory context; "options" is a checked list. */
 extern SchemaHistory *history_create(Source *source, List *options,
 									 TableFilter wants, void *arg);
-extern void history_set_recorder(SchemaHistory *history,
-								 HistoryRecorder recorder, void *arg);
+
+/*
+ * Makes the history queue a HistoryEntry for each definition that it learns or
+ * discards.  A reader that stores definitions also acts on keys and defaults,
+ * so from now on the history searches harder for those.
+ */
+extern void history_keep_entries(SchemaHistory *history);
+
+/* Empties that queue, oldest first, into the current memory context. */
+extern List *history_take_entries(SchemaHistory *history);
 
 /* Puts in a stored definition that holds at the reader's place. */
 extern void history_seed(SchemaHistory *history, const TableDef *table);

@@ -9,17 +9,6 @@
 #include "history/trace.h"
 #include "common/table_hash.h"
 
-/* The values of schema_history.origin. */
-#define ORIGIN_CATALOG "catalog"
-#define ORIGIN_DDL "ddl"
-#define ORIGIN_REWOUND "rewound"
-#define ORIGIN_REPLAYED "replayed"
-#define ORIGIN_STORED "stored"
-#define ORIGIN_TABLE_MAP "table map"
-#define ORIGIN_SUPPLIED "supplied"
-#define ORIGIN_ASSUMED "assumed"
-#define ORIGIN_UNLOGGED "unlogged"
-
 /* A table at the reader's place. */
 typedef struct HeldTable
 {
@@ -47,8 +36,6 @@ struct SchemaHistory
 	Source *source;
 	TableFilter wants;
 	void *wants_arg;
-	HistoryRecorder recorder;
-	void *recorder_arg;
 	bool assume_no_ddl;
 	List *supplied; /* the DdlStatements of table_definitions */
 
@@ -57,6 +44,11 @@ struct SchemaHistory
 	HTAB *tables;	 /* HeldTables */
 	HTAB *databases; /* KnownDatabases */
 	uint64 generation;
+
+	/* The queue of history_take_entries(). */
+	bool keeps_entries;
+	List *entries;
+	MemoryContext entries_context; /* valid while the queue is not empty */
 
 	/* The last statement that was followed, and the definitions it replaced. */
 	MemoryContext statement_context;
@@ -68,7 +60,7 @@ struct SchemaHistory
 typedef struct Finding
 {
 	const TableDef *table;
-	const char *origin;
+	HistoryOrigin origin;
 	Obstacle obstacle;
 	bool keys_lost;
 } Finding;
@@ -85,7 +77,7 @@ extern HeldTable *history_held(SchemaHistory *history, TableName name,
 /* Holds and records a copy, which it returns.  NULL lets the table go. */
 extern const TableDef *history_hold(SchemaHistory *history, TableName name,
 									const TableDef *table, const Position *at,
-									const char *origin);
+									HistoryOrigin origin);
 
 /* learn.c */
 extern Finding learn_definition(SchemaHistory *history, TableName name,

@@ -174,7 +174,7 @@ learn_definition(SchemaHistory *history, TableName name, const Position *at,
 	finding = finding_of_sketch(history->source, &rewound, map);
 	sketch = rewound.sketch;
 	if (is_readable(finding.table) &&
-		(history->recorder == NULL ||
+		(!history->keeps_entries ||
 		 (sketch->blame == NULL && !sketch->keys_lost)))
 		return finding;
 	if (map == NULL && sketch == NULL && rewound.obstacle.absent)

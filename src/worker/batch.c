@@ -176,6 +176,25 @@ prune_history(Sync *sync)
 }
 
 void
+batch_store_history(Worker *worker)
+{
+	Sync *sync = worker->sync;
+	ListCell *cell;
+
+	Assert(worker->in_batch);
+	foreach(cell, history_take_entries(sync->history))
+	{
+		const HistoryEntry *entry = lfirst(cell);
+		SyncTable *table = sync_find_table(sync, entry->name);
+
+		schema_history_add(sync->subscription->reader, entry);
+		if (table != NULL && entry->origin == ORIGIN_UNLOGGED)
+			sync_request_copy(sync, table,
+							  "it was altered without a trace in the log");
+	}
+}
+
+void
 batch_commit(Worker *worker)
 {
 	Sync *sync = worker->sync;
@@ -183,6 +202,7 @@ batch_commit(Worker *worker)
 	if (!worker->in_batch)
 		return;
 	writers_close(sync);
+	batch_store_history(worker);
 	sync_store_progress(sync);
 	if (has_moved(worker))
 		offset_store(sync->subscription->reader, stream_offset(sync->stream),

@@ -18,6 +18,13 @@ extern void batch_begin(Worker *worker);
 /* With the stream's offset, so only between source transactions. */
 extern void batch_commit(Worker *worker);
 
+/*
+ * Stores the definitions that the history has learned, and asks for a copy of
+ * each table that it found altered with logging off.  Call it between reading
+ * a change and applying it.
+ */
+extern void batch_store_history(Worker *worker);
+
 /* Without the offset, and without looking at anything in memory. */
 extern void batch_commit_bare(Worker *worker);
 

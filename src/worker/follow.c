@@ -93,6 +93,7 @@ apply_items(Worker *worker, bool skip)
 	while ((item = stream_next(sync->stream, 0, &change)) != STREAM_COMMIT)
 	{
 		CHECK_FOR_INTERRUPTS();
+		batch_store_history(worker);
 		if (item == STREAM_ROW)
 			worker->counters.rows[change.kind] += apply_row(sync, &change);
 		else if (skip)

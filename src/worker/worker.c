@@ -60,27 +60,6 @@ fix_settings(void)
 #endif
 }
 
-static void
-record_definition(void *arg, TableName name, const TableDef *def,
-				  const Position *position, const char *origin, const char *ddl)
-{
-	Worker *worker = arg;
-	Sync *sync = worker->sync;
-	SyncTable *table = sync_find_table(sync, name);
-	HistoryEntry entry = {.name = name,
-						  .table = def,
-						  .identity = source_info(sync->source)->identity,
-						  .position = position,
-						  .origin = origin,
-						  .ddl = ddl};
-
-	batch_begin(worker);
-	schema_history_add(sync->subscription->reader, &entry);
-	if (table != NULL && strcmp(origin, "unlogged") == 0)
-		sync_request_copy(sync, table,
-						  "it was altered without a trace in the log");
-}
-
 /* A definition that nobody keeps up to date must not be trusted later. */
 static void
 retire_unwanted_definitions(Worker *worker, List *definitions)
@@ -90,13 +69,15 @@ retire_unwanted_definitions(Worker *worker, List *definitions)
 
 	foreach(cell, definitions)
 	{
-		TableName name = ((TableDef *) lfirst(cell))->name;
+		HistoryEntry entry = {.name = ((TableDef *) lfirst(cell))->name,
+							  .identity = source_info(sync->source)->identity,
+							  .position = sync_position(sync),
+							  .origin = ORIGIN_UNFOLLOWED};
 
-		if (sync_wants(sync, name))
+		if (sync_wants(sync, entry.name))
 			continue;
-		history_forget(sync->history, name);
-		record_definition(worker, name, NULL, sync_position(sync), "unfollowed",
-						  NULL);
+		history_forget(sync->history, entry.name);
+		schema_history_add(sync->subscription->reader, &entry);
 	}
 }
 
@@ -116,7 +97,7 @@ open_stream(Worker *worker)
 
 	sync->history = history_create(sync->source, sync->subscription->options,
 								   sync_wants, sync);
-	history_set_recorder(sync->history, record_definition, worker);
+	history_keep_entries(sync->history);
 	foreach(cell, definitions)
 		history_seed(sync->history, lfirst(cell));
 	options.number_all =
