@@ -45,8 +45,9 @@ close_link(Link *link)
 
 /* Tries once, and leaves the handle open for its error message. */
 static bool
-try_login(Link *link, const SourceSettings *settings, bool use_tls)
+try_login(Link *link, Source *source, bool use_tls)
 {
+	const SourceSettings *settings = &source->settings;
 	unsigned int protocol =
 		settings->host[0] == '/' ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
 	unsigned long max_packet = MAX_PACKET_SIZE;
@@ -55,7 +56,9 @@ try_login(Link *link, const SourceSettings *settings, bool use_tls)
 	close_link(link);
 	if (!AcquireExternalFD())
 		ereport(
-			ERROR, errcode(ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
+			ERROR,
+			errsource(source,
+					  ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
 			errmsg("could not connect to server \"%s\"", settings->name),
 			errdetail("There are too many open files."),
 			errhint(
@@ -79,16 +82,17 @@ try_login(Link *link, const SourceSettings *settings, bool use_tls)
 }
 
 static bool
-log_in(Link *link, const SourceSettings *settings)
+log_in(Link *link, Source *source)
 {
+	const SourceSettings *settings = &source->settings;
 	bool use_tls =
 		settings->sslmode != SSLMODE_DISABLE && settings->host[0] != '/';
 	bool may_fall_back = use_tls && settings->sslmode == SSLMODE_PREFER;
 
-	if (!try_login(link, settings, use_tls))
+	if (!try_login(link, source, use_tls))
 		return may_fall_back && link->fault == LINK_SOUND &&
 			   mysql_errno(link->mysql) == CR_SSL_CONNECTION_ERROR &&
-			   try_login(link, settings, false);
+			   try_login(link, source, false);
 
 	if (use_tls && !may_fall_back && mysql_get_ssl_cipher(link->mysql) == NULL)
 		link->fault = LINK_NO_TLS;
@@ -158,7 +162,7 @@ connection_establish(Connection *connection)
 			? 0
 			: TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 										  settings->connect_timeout_ms);
-	if (!log_in(link, settings))
+	if (!log_in(link, connection->source))
 		raise_login_error(connection);
 	link->deadline = 0;
 	keep_alive(driver_socket(link));
@@ -216,7 +220,7 @@ kill_session(Source *source, unsigned long session)
 	link->uninterruptible = true;
 	link->deadline =
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), KILL_TIMEOUT_MS);
-	if (log_in(link, &source->settings))
+	if (log_in(link, source))
 	{
 		driver_enter(link);
 		mysql_real_query(link->mysql, sql.data, sql.len);

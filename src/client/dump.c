@@ -70,7 +70,8 @@ take_server_id(Connection *connection)
 
 	ereport(
 		ERROR,
-		errcode(ERRCODE_SQLSERVER_REJECTED_ESTABLISHMENT_OF_SQLCONNECTION),
+		errsource(connection->source,
+				  ERRCODE_SQLSERVER_REJECTED_ESTABLISHMENT_OF_SQLCONNECTION),
 		errmsg("every server id from %u to %u is in use on server \"%s\"",
 			   first, last, settings->name),
 		errhint(
@@ -154,7 +155,7 @@ raise_dump_error(Connection *connection, const Position *reached)
 	connection_hang_up(connection);
 	if (strstr(message, "same server_uuid") != NULL)
 		ereport(
-			ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+			ERROR, errsource(connection->source, ERRCODE_CONNECTION_FAILURE),
 			errmsg("another replica of server \"%s\" took our server id",
 				   source_name(source)),
 			errhint(

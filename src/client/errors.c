@@ -24,6 +24,27 @@ typedef struct Diagnosis
 	const char *hint; /* or NULL */
 } Diagnosis;
 
+int
+errsource(Source *source, int sqlstate)
+{
+	source->raised = sqlstate;
+	return errcode(sqlstate);
+}
+
+SourceError
+source_take_error(Source *source, int sqlstate)
+{
+	bool is_ours = source->raised == sqlstate;
+
+	source->raised = 0;
+	if (is_ours && sqlstate == ERRCODE_UNDEFINED_FILE)
+		return SOURCE_ERROR_PURGED;
+	if (is_ours &&
+		ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_CONNECTION_EXCEPTION)
+		return SOURCE_ERROR_CONNECTION;
+	return SOURCE_ERROR_NONE;
+}
+
 /* The libraries' own errors, after which the connection is of no use. */
 static bool
 is_client_error(unsigned int error)
@@ -144,7 +165,7 @@ raise_login_error(Connection *connection)
 
 	connection_hang_up(connection);
 	CHECK_FOR_INTERRUPTS();
-	ereport(ERROR, errcode(diagnosis.sqlstate),
+	ereport(ERROR, errsource(connection->source, diagnosis.sqlstate),
 			errmsg("could not connect to server \"%s\" at %s", settings->name,
 				   address),
 			errdetail_internal("%s", detail), errhint("%s", diagnosis.hint));
@@ -172,7 +193,7 @@ static void __attribute__((noreturn)) raise_lost(Connection *connection)
 
 	connection_hang_up(connection);
 	CHECK_FOR_INTERRUPTS();
-	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+	ereport(ERROR, errsource(connection->source, ERRCODE_CONNECTION_FAILURE),
 			errmsg("lost the connection to server \"%s\"",
 				   source_name(connection->source)),
 			errdetail_internal("%s", detail), hint ? errhint("%s", hint) : 0);

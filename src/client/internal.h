@@ -15,6 +15,7 @@ struct Source
 	MemoryContext context;
 	ServerInfo *info; /* NULL before the first connection */
 	Connection *shared;
+	int raised; /* the SQLSTATE given to errsource(), or 0 */
 
 	/* binlog_do_db and binlog_ignore_db; NULL until the log's end is read. */
 	char *logged_only;

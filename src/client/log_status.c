@@ -115,7 +115,7 @@ read_mariadb_log_end(Source *source, char **gtid_set)
 
 	/* That function cannot see past 4 GB, but such a file is about to end. */
 	if (*gtid_set == NULL)
-		ereport(ERROR, errcode(ERRCODE_CONNECTION_EXCEPTION),
+		ereport(ERROR, errsource(source, ERRCODE_CONNECTION_EXCEPTION),
 				errmsg("server \"%s\" could not tell the GTIDs at %s",
 					   source_name(source), position_label(&end)),
 				errhint("Try again."));
@@ -180,7 +180,7 @@ source_check_position(Source *source, const Position *position)
 		i++;
 	if (i == count)
 		ereport(
-			ERROR, errcode(ERRCODE_UNDEFINED_FILE),
+			ERROR, errsource(source, ERRCODE_UNDEFINED_FILE),
 			binlog_name_compare(position->file, files[0].name) < 0
 				? errmsg("binlog file \"%s\" is no longer on server \"%s\"",
 						 name, source_name(source))

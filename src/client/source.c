@@ -102,7 +102,7 @@ source_identify(Source *source, Connection *connection)
 	if (source->shared != NULL)
 		connection_hang_up(source->shared);
 	ereport(
-		ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+		ERROR, errsource(source, ERRCODE_CONNECTION_FAILURE),
 		errmsg("server \"%s\" now leads to another MySQL server",
 			   source_name(source)),
 		errdetail("It was %s, and is %s.", before, info.identity),

@@ -4,8 +4,8 @@
  *
  * Every wait here can be cancelled.  A connection closes at the latest when
  * the memory context that it was opened in is reset.  Errors of the network
- * have a SQLSTATE of class 08, which is how the worker knows to retry.  So does
- * finding that a new connection has reached another server than the last.
+ * have a SQLSTATE of class 08.  So does finding that a new connection has
+ * reached another server than the last.
  *
  * Sessions run in UTC, with autocommit, a sql_mode of ALLOW_INVALID_DATES
  * alone, statements in utf8mb4, and each result column in its own charset.
@@ -67,11 +67,29 @@ typedef struct BinlogFile
 	uint64 size;
 } BinlogFile;
 
+/* What an error says about a source. */
+typedef enum SourceError
+{
+	SOURCE_ERROR_NONE,		 /* nothing: it has another cause */
+	SOURCE_ERROR_CONNECTION, /* a new connection may succeed */
+	SOURCE_ERROR_PURGED		 /* the log no longer has what was to be read */
+} SourceError;
+
 /* Does not connect.  Keeps the strings, and lives in the current context. */
 extern Source *source_create(const SourceSettings *settings);
 
 extern const char *source_name(const Source *source);
 extern const ServerInfo *source_info(Source *source);
+
+/*
+ * A SQLSTATE does not tell where an error came from: a trigger can raise any,
+ * and can even read from a Source of its own.  So errors of class 08, and
+ * ERRCODE_UNDEFINED_FILE for a purged log, are raised with errsource() in place
+ * of errcode(), which notes them in the Source.  Whoever catches an error calls
+ * source_take_error() once, with its SQLSTATE; that clears the note.
+ */
+extern int errsource(Source *source, int sqlstate);
+extern SourceError source_take_error(Source *source, int sqlstate);
 
 /* A connection for short queries, opened on demand and again once lost. */
 extern Connection *source_connection(Source *source);

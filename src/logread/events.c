@@ -119,7 +119,7 @@ handle_end_of_file(EventReader *reader)
 	dump_close(reader->dump);
 	reader->dump = NULL;
 	if (reader->waits)
-		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+		ereport(ERROR, errsource(reader->source, ERRCODE_CONNECTION_FAILURE),
 				errmsg("server \"%s\" stopped sending its log at %s",
 					   source_name(reader->source),
 					   position_label(&reader->position)),
@@ -130,7 +130,7 @@ handle_end_of_file(EventReader *reader)
 static void __attribute__((noreturn))
 raise_log_replaced(EventReader *reader, const Position *reached)
 {
-	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+	ereport(ERROR, errsource(reader->source, ERRCODE_CONNECTION_FAILURE),
 			errmsg("the log of server \"%s\" changed while it was read",
 				   source_name(reader->source)),
 			errdetail("Reading had reached %s.", position_label(reached)),

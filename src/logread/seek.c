@@ -179,7 +179,7 @@ reject_purged_gtids(Source *source, const RetainedLog *log)
 	Boundary oldest = seek_file_start(source, log, 0);
 
 	ereport(
-		ERROR, errcode(ERRCODE_UNDEFINED_FILE),
+		ERROR, errsource(source, ERRCODE_UNDEFINED_FILE),
 		errmsg(
 			"transactions outside the GTID set are no longer on server \"%s\"",
 			source_name(source)),

@@ -91,7 +91,7 @@ static void
 reject_missing(Source *source, const RetainedLog *log, const Position *commit)
 {
 	ereport(
-		ERROR, errcode(ERRCODE_UNDEFINED_FILE),
+		ERROR, errsource(source, ERRCODE_UNDEFINED_FILE),
 		errmsg(
 			"the prepared part of the XA transaction that commits at %s is no longer on server \"%s\"",
 			position_label(commit), source_name(source)),

@@ -149,15 +149,25 @@ recovery_note_copy(Worker *worker, int64 rows_copied, bool read_is_complete)
 		clear_last_error(worker);
 }
 
-static WorkerErrorKind
-classify(int sqlstate)
+static SourceError
+take_source_error(Sync *sync, int sqlstate)
 {
+	if (sync != NULL)
+		return source_take_error(sync->source, sqlstate);
+
+	/* sync_create() may connect, and runs no code of a user's. */
+	return ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_CONNECTION_EXCEPTION
+			   ? SOURCE_ERROR_CONNECTION
+			   : SOURCE_ERROR_NONE;
+}
+
+static WorkerErrorKind
+classify(int sqlstate, SourceError from_source)
+{
+	if (from_source == SOURCE_ERROR_CONNECTION)
+		return WORKER_ERROR_TRANSIENT;
 	switch (ERRCODE_TO_CATEGORY(sqlstate))
 	{
-		case ERRCODE_CONNECTION_EXCEPTION:
-			return sqlstate == ERRCODE_PROTOCOL_VIOLATION
-					   ? WORKER_ERROR_PERMANENT
-					   : WORKER_ERROR_TRANSIENT;
 		case ERRCODE_TRANSACTION_ROLLBACK:
 		case ERRCODE_INSUFFICIENT_RESOURCES:
 		case ERRCODE_OPERATOR_INTERVENTION:
@@ -227,13 +237,13 @@ begin_remedy(Worker *worker)
 }
 
 static void
-try_remedy(Worker *worker, const ErrorData *error)
+try_remedy(Worker *worker, SourceError from_source)
 {
 	Sync *sync = worker->sync;
 	const Subscription *subscription = sync->subscription;
 
-	if (error->sqlerrcode == ERRCODE_UNDEFINED_FILE &&
-		subscription->copy_when_purged && begin_remedy(worker))
+	if (from_source == SOURCE_ERROR_PURGED && subscription->copy_when_purged &&
+		begin_remedy(worker))
 	{
 		ereport(LOG,
 				errmsg("subscription \"%s\" will copy all its tables again",
@@ -257,16 +267,16 @@ recovery_handle_error(Worker *worker)
 {
 	WorkerError *last_error = &worker->last_error;
 	Sync *sync = worker->sync;
+	SourceError from_source = take_source_error(sync, geterrcode());
 	ErrorData *error;
 	WorkerErrorKind kind;
 
 	MemoryContextSwitchTo(TopMemoryContext);
-	if (geterrcode() == ERRCODE_UNDEFINED_FILE && sync != NULL &&
-		sync->activity.table == NULL)
+	if (from_source == SOURCE_ERROR_PURGED && sync->activity.table == NULL)
 		errhint(
 			"Set the option on_purged to \"copy\" with mysql_cdc.alter_subscription(), or give up the missing changes with mysql_cdc.set_position().");
 	error = CopyErrorData();
-	kind = classify(error->sqlerrcode);
+	kind = classify(error->sqlerrcode, from_source);
 	note_place(worker);
 	ending.known = true;
 	if (kind == WORKER_ERROR_PERMANENT && sync != NULL && !sync->careful &&
@@ -293,5 +303,5 @@ recovery_handle_error(Worker *worker)
 	last_error->sqlstate = error->sqlerrcode;
 	strlcpy(last_error->text, error_text(error), ERROR_TEXT_SIZE);
 	if (kind == WORKER_ERROR_PERMANENT && sync != NULL)
-		try_remedy(worker, error);
+		try_remedy(worker, from_source);
 }

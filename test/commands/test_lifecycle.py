@@ -348,6 +348,23 @@ def test_a_purged_position(mysql, pg, t, policy):
     assert_in_sync(mysql, pg, copies=2)
 
 
+@pytest.mark.parametrize("body, sqlstate", [
+    ("RAISE undefined_file", "58P01"), ("RAISE connection_failure", "08006"),
+    ("PERFORM mysql_cdc.resolve_position('source', 'mysql-bin.000000', 4)", "58P01")])
+def test_a_trigger_cannot_pass_for_the_source(mysql, pg, t, body, sqlstate):
+    pg.subscribe(mysql, options={"on_purged": "copy"})
+    pg.execute(f"""CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql
+                       AS $$ BEGIN {body}; RETURN NEW; END $$;
+                   CREATE TRIGGER fail BEFORE UPDATE ON {t} FOR EACH ROW EXECUTE FUNCTION fail();
+                   ALTER TABLE {t} ENABLE ALWAYS TRIGGER fail""")
+    mysql.execute("UPDATE t SET v = 'changed'")
+    assert "on_purged" not in stopped_on(pg)
+    assert pg.status()["sqlstate"] == sqlstate
+    pg.execute(f"DROP TRIGGER fail ON {t}")
+    command(pg, "resume_subscription")
+    assert_in_sync(mysql, pg)
+
+
 @pytest.mark.servers("8.4")
 def test_starts_by_time(mysql, pg, t):
     since = pg.scalar("SELECT clock_timestamp()")
