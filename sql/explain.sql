@@ -17,7 +17,7 @@ EXPLAIN (COSTS OFF) SELECT * FROM log WHERE at = now();
 EXPLAIN (COSTS OFF) SELECT * FROM log WHERE at < now() AND rounded > now();
 EXPLAIN (COSTS OFF) SELECT * FROM log WHERE at > clock_timestamp() AND pos > id AND pos <> 4;
 
--- Nor does any, with present rows, a slot, a wait or supplied definitions.
+-- Nor does any, with a snapshot, a slot, a wait or supplied definitions.
 ALTER FOREIGN TABLE log OPTIONS (DROP source_offset_file, DROP source_offset_pos);
 EXPLAIN (COSTS OFF) SELECT * FROM log WHERE pos > 4;
 ALTER FOREIGN TABLE log OPTIONS (slot 's');

@@ -15,8 +15,9 @@
 #include "catalog/version.h"
 #include "common/glue.h"
 #include "feed/json_row.h"
+#include "feed/metadata.h"
 #include "feed/read_options.h"
-#include "feed/survey.h"
+#include "feed/validate.h"
 
 enum
 {
@@ -53,13 +54,7 @@ set_pointer(ResultRow *row, int column, const void *value)
 	row->nulls[column] = value == NULL;
 }
 
-static void
-set_text(ResultRow *row, int column, const char *value)
-{
-	set_pointer(row, column, value ? cstring_to_text(value) : NULL);
-}
-
-/* A binary literal may hold bytes that are not text. */
+/* A statement's binary literals may hold bytes that are not valid UTF-8. */
 static const char *
 statement_text(const StatementOutcome *statement)
 {
@@ -68,31 +63,34 @@ statement_text(const StatementOutcome *statement)
 }
 
 static void
-put_change(ReturnSetInfo *result, Feed *feed, const FeedItem *item)
+set_metadata(ResultRow *row, int column, Metadata metadata,
+			 const FeedItem *item)
+{
+	row->values[column] = metadata_value(metadata, item, &row->nulls[column]);
+}
+
+static void
+put_change(ReturnSetInfo *result, const FeedItem *item)
 {
 	const Change *change = &item->entry->change;
-	const Transaction *transaction = item->entry->transaction;
 	JsonImages images =
-		change->statement ? (JsonImages){0} : json_images(feed, change);
+		change->statement ? (JsonImages){0} : json_images(item->values, change);
 	ResultRow row = {0};
 
-	set_text(&row, RESULT_OP, operation_names[item->operation]);
-	set_text(&row, RESULT_DATABASE_NAME, from_utf8(item->name.database));
-	set_text(&row, RESULT_TABLE_NAME,
-			 item->name.table ? from_utf8(item->name.table) : NULL);
+	set_metadata(&row, RESULT_OP, METADATA_OP, item);
+	set_metadata(&row, RESULT_DATABASE_NAME, METADATA_DATABASE_NAME, item);
+	set_metadata(&row, RESULT_TABLE_NAME, METADATA_TABLE_NAME, item);
 	set_pointer(&row, RESULT_BEFORE, images.before);
 	set_pointer(&row, RESULT_AFTER, images.after);
 	set_pointer(&row, RESULT_JSON_DIFFS, images.diffs);
-	set_text(&row, RESULT_DDL,
-			 change->statement ? statement_text(change->statement) : NULL);
-	set_text(&row, RESULT_FILE, from_utf8(transaction->start.file));
-	row.values[RESULT_POS] = Int64GetDatum((int64) transaction->start.pos);
-	row.values[RESULT_SEQ] = Int64GetDatum(change->seq);
-	row.values[RESULT_NEXT_POS] = Int64GetDatum((int64) transaction->next_pos);
-	set_text(&row, RESULT_GTID, item->entry->gtid);
-	row.values[RESULT_COMMIT_TIME] =
-		TimestampTzGetDatum(transaction->commit_time);
-	row.nulls[RESULT_COMMIT_TIME] = is_present_row(item);
+	set_pointer(&row, RESULT_DDL,
+				change->statement
+					? cstring_to_text(statement_text(change->statement))
+					: NULL);
+
+	/* The remaining columns are in the order of their metadata. */
+	for (int i = 0; i <= METADATA_COMMIT_TIME - METADATA_FILE; i++)
+		set_metadata(&row, RESULT_FILE + i, METADATA_FILE + i, item);
 	tuplestore_putvalues(result->setResult, result->setDesc, row.values,
 						 row.nulls);
 }
@@ -110,7 +108,7 @@ put_changes(ReturnSetInfo *result, Feed *feed)
 	while ((item = feed_next(feed)) != NULL)
 	{
 		error_context_stack = &callback;
-		put_change(result, feed, item);
+		put_change(result, item);
 		error_context_stack = callback.previous;
 		MemoryContextReset(row_context);
 	}
@@ -147,7 +145,10 @@ read_limits(FunctionCallInfo fcinfo, int first, FeedRequest *request)
 		request->wait_ms = wait_milliseconds(PG_GETARG_INTERVAL_P(first + 1));
 }
 
-/* Deleting a call's own context frees its connections and its slot at once. */
+/*
+ * Gives the call a memory context of its own.  Deleting that closes the call's
+ * connections and releases its slot before the query goes on.
+ */
 static MemoryContext
 begin_call(FunctionCallInfo fcinfo)
 {
@@ -191,7 +192,7 @@ mysql_cdc_changes(PG_FUNCTION_ARGS)
 	read_limits(fcinfo, LIMITS, &request);
 
 	selection_prepare(selection);
-	survey_tables(selection, &request.start);
+	validate_names(selection, &request.start, NIL, NIL);
 	return_changes(fcinfo, &request);
 	return end_call(caller);
 }

@@ -14,6 +14,7 @@
 
 #include "common/glue.h"
 #include "fdw/columns.h"
+#include "fdw/table_options.h"
 
 typedef struct DataColumn
 {
@@ -27,7 +28,7 @@ typedef struct MetadataColumn
 	int index;
 	Metadata metadata;
 
-	/* Through text, for a declared type that is not the value's own. */
+	/* If another type is declared, the value is converted through text. */
 	bool is_converted;
 	FmgrInfo input;
 	Oid input_parameter;
@@ -42,13 +43,6 @@ struct Columns
 	int nmetadata;
 	MetadataColumn *metadata;
 };
-
-/* A StreamTable's plan has one of these for each DataColumn. */
-typedef struct ColumnSource
-{
-	int column;
-	Converter *converter; /* NULL if the table lacks the column */
-} ColumnSource;
 
 static void
 prepare_metadata(MetadataColumn *column, Form_pg_attribute attribute)
@@ -106,14 +100,6 @@ columns_declared_names(const Columns *columns)
 	return columns->declared_names;
 }
 
-static int
-find_visible_column(const TableDef *table, const char *name)
-{
-	int column = table_find_column(table, name);
-
-	return column >= 0 && !table->columns[column].hidden ? column : -1;
-}
-
 static bool *
 choose_columns(void *arg, const TableDef *table)
 {
@@ -146,11 +132,13 @@ columns_fill_request(Columns *columns, FeedRequest *request)
 	request->choose_arg = columns;
 }
 
-static ColumnSource *
-make_plan(const Columns *columns, Feed *feed, const StreamTable *table)
+/* Binds each DataColumn.  One that the table lacks gets no converter. */
+static BoundColumn *
+bind_columns(const Columns *columns, ConvertContext *values,
+			 const StreamTable *table)
 {
-	MemoryContext old = MemoryContextSwitchTo(table->context);
-	ColumnSource *sources = palloc0(columns->ndata * sizeof(ColumnSource));
+	BoundColumn *sources = MemoryContextAllocZero(
+		table->context, columns->ndata * sizeof(BoundColumn));
 
 	for (int i = 0; i < columns->ndata; i++)
 	{
@@ -158,23 +146,19 @@ make_plan(const Columns *columns, Feed *feed, const StreamTable *table)
 
 		if (column >= 0)
 			sources[i] =
-				(ColumnSource){column, feed_converter(feed, table, column,
-													  columns->data[i].type)};
+				bind_column(values, table, column, columns->data[i].type);
 	}
-	MemoryContextSwitchTo(old);
 	return sources;
 }
 
 /* For a cell that is absent, or holds the edits of a partial JSON update. */
 static Datum
-rebuild_value(const Change *change, const ColumnSource *source,
-			  const Cell *cell)
+rebuild_value(const Change *change, const BoundColumn *source, const Cell *cell)
 {
-	const Cell *old = change->before ? &change->before[source->column] : NULL;
 	bool is_diff = cell->state == CELL_JSON_DIFF;
-	bool isnull;
+	Datum value;
 
-	if (!is_diff || old == NULL || old->state != CELL_VALUE)
+	if (!is_diff || !apply_partial_json(source, change, &value))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("the log lacks the value of column \"%s\"",
@@ -186,18 +170,18 @@ rebuild_value(const Change *change, const ColumnSource *source,
 					  "The row was written with binlog_row_image set to MINIMAL or NOBLOB."),
 			errhint(
 				"Have every MySQL session use binlog_row_image=FULL.  To read this change, leave the column out of the query or use mysql_cdc.changes()."));
-	return convert_json_diff(source->converter, cell,
-							 convert(source->converter, old, &isnull));
+	return value;
 }
 
 static void
-store_data(const Columns *columns, Feed *feed, const Change *change,
+store_data(const Columns *columns, ConvertContext *values, const Change *change,
 		   const Cell *cells, TupleTableSlot *slot)
 {
-	const ColumnSource *sources = change->table->plan;
+	const BoundColumn *sources = change->table->plan;
 
 	if (sources == NULL)
-		sources = change->table->plan = make_plan(columns, feed, change->table);
+		sources = change->table->plan =
+			bind_columns(columns, values, change->table);
 	for (int i = 0; i < columns->ndata; i++)
 	{
 		const Cell *cell = &cells[sources[i].column];
@@ -232,44 +216,7 @@ row_kind(Operation operation, bool old_row)
 	}
 }
 
-static Datum
-metadata_value(Metadata metadata, const FeedItem *item, bool old_row,
-			   bool *isnull)
-{
-	const Transaction *transaction = item->entry->transaction;
-
-	*isnull = false;
-	switch (metadata)
-	{
-		case METADATA_OP:
-			return CStringGetTextDatum(row_kind(item->operation, old_row));
-		case METADATA_FILE:
-			return CStringGetTextDatum(from_utf8(transaction->start.file));
-		case METADATA_POS:
-			return Int64GetDatum((int64) transaction->start.pos);
-		case METADATA_SEQ:
-			return Int64GetDatum(item->entry->change.seq);
-		case METADATA_NEXT_POS:
-			return Int64GetDatum((int64) transaction->next_pos);
-		case METADATA_GTID:
-			*isnull = item->entry->gtid == NULL;
-			return *isnull ? 0 : CStringGetTextDatum(item->entry->gtid);
-		case METADATA_COMMIT_TIME:
-			*isnull = is_present_row(item);
-			return TimestampTzGetDatum(transaction->commit_time);
-		case METADATA_DATABASE_NAME:
-			return CStringGetTextDatum(from_utf8(item->name.database));
-		case METADATA_TABLE_NAME:
-			*isnull = item->name.table == NULL;
-			return *isnull ? 0
-						   : CStringGetTextDatum(from_utf8(item->name.table));
-		case METADATA_NONE:
-			break;
-	}
-	pg_unreachable();
-}
-
-/* Whatever the session's time zone and DateStyle are. */
+/* Prints a time in UTC and ISO form, whatever the session's settings are. */
 static char *
 utc_text(TimestampTz time)
 {
@@ -304,8 +251,13 @@ store_metadata(MetadataColumn *column, const FeedItem *item, bool old_row,
 			   TupleTableSlot *slot)
 {
 	bool *isnull = &slot->tts_isnull[column->index];
-	Datum value = metadata_value(column->metadata, item, old_row, isnull);
+	Datum value;
 
+	*isnull = false;
+	if (column->metadata == METADATA_OP)
+		value = CStringGetTextDatum(row_kind(item->operation, old_row));
+	else
+		value = metadata_value(column->metadata, item, isnull);
 	if (column->is_converted && !*isnull)
 		value = InputFunctionCall(&column->input,
 								  print_metadata(column->metadata, value),
@@ -314,14 +266,15 @@ store_metadata(MetadataColumn *column, const FeedItem *item, bool old_row,
 }
 
 void
-columns_store(const Columns *columns, Feed *feed, const FeedItem *item,
-			  bool old_row, TupleTableSlot *slot)
+columns_store(const Columns *columns, const FeedItem *item, bool old_row,
+			  TupleTableSlot *slot)
 {
 	const Change *change = &item->entry->change;
 
+	Assert(TTS_EMPTY(slot));
 	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts);
 	if (change->statement == NULL)
-		store_data(columns, feed, change,
+		store_data(columns, item->values, change,
 				   old_row ? change->before : change->after, slot);
 	for (int i = 0; i < columns->nmetadata; i++)
 		store_metadata(&columns->metadata[i], item, old_row, slot);

@@ -9,22 +9,20 @@
 #include "utils/relcache.h"
 
 #include "feed/feed.h"
-#include "feed/read_options.h"
 
 typedef struct Columns Columns;
 
 /* Only the columns whose numbers are in "used" are ever filled. */
 extern Columns *columns_create(Relation relation, List *used);
 
-/* The MySQL names of all that are not metadata, used or not. */
+/* The MySQL names of all data columns, whether the query uses them or not. */
 extern List *columns_declared_names(const Columns *columns);
 
 /* Tells the request what the used columns need. */
 extern void columns_fill_request(Columns *columns, FeedRequest *request);
 
-/* Stores the item's row; of an update, the old one or the new one. */
-extern void columns_store(const Columns *columns, Feed *feed,
-						  const FeedItem *item, bool old_row,
-						  TupleTableSlot *slot);
+/* Fills an empty slot with the item's old row or its new one. */
+extern void columns_store(const Columns *columns, const FeedItem *item,
+						  bool old_row, TupleTableSlot *slot);
 
 #endif

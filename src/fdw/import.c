@@ -12,7 +12,7 @@
 #include "catalog/version.h"
 #include "common/glue.h"
 #include "fdw/import.h"
-#include "feed/selection.h"
+#include "feed/metadata.h"
 #include "feed/read_options.h"
 #include "value/convert.h"
 #include "value/names.h"
@@ -33,7 +33,7 @@ typedef struct Import
 	const char *metadata_prefix;
 } Import;
 
-/* A name in which no character is special, as a table's option wants it. */
+/* Quotes a name, if need be, so that as a pattern it matches only itself. */
 static char *
 literal_pattern(const char *name)
 {
@@ -152,7 +152,7 @@ check_database(Source *source, const char *database)
 	connection_discard_rows(connection);
 }
 
-/* PostgreSQL itself would pass over such a name in silence. */
+/* Warns of a name in LIMIT TO or EXCEPT that is no table: core does not. */
 static void
 check_listed_tables(const ImportForeignSchemaStmt *statement, List *local_names)
 {
@@ -174,7 +174,9 @@ check_listed_tables(const ImportForeignSchemaStmt *statement, List *local_names)
 List *
 import_schema(ImportForeignSchemaStmt *statement, Oid server)
 {
-	List *options = import_options(statement->options, import_specs);
+	List *options =
+		CHECK_OPTIONS(statement->options, import_specs, reading_specs,
+					  start_option_specs, history_option_specs);
 	const char *prefix = option_text(options, "metadata_prefix");
 	Import import = {statement->server_name, options,
 					 option_boolean(options, "lowercase_names", false),
@@ -191,7 +193,7 @@ import_schema(ImportForeignSchemaStmt *statement, Oid server)
 	catalog_check_version();
 	selection_prepare(&selection);
 	check_database(selection.source, statement->remote_schema);
-	names = selection_present_tables(&selection);
+	names = selection_current_tables(&selection);
 	foreach(cell, names)
 	{
 		const TableName *name = lfirst(cell);

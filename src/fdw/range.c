@@ -3,10 +3,10 @@
  *		Narrowing a scan by its conditions on file, pos and commit_time.
  *
  * The executor still checks every condition on every row.  Here they are only
- * tried on made-up rows: on the name of each retained file, and, for those that
- * are monotonic in a position or a time, in a binary search for the first and
- * last value that passes.  So operators, collations, casts and nulls mean what
- * they mean in the query.
+ * evaluated on probe rows: on the name of each retained file, and, for those
+ *that are monotonic in a position or a time, in a binary search for the first
+ *and last value that passes.  So operators, collations, casts and nulls mean
+ *what they mean in the query.
  *
  * Times can run backward, so only a lower bound on the time narrows anything.
  */
@@ -26,7 +26,7 @@
 
 #include "common/glue.h"
 #include "fdw/range.h"
-#include "feed/read_options.h"
+#include "fdw/table_options.h"
 
 typedef enum BoundKind
 {
@@ -52,7 +52,10 @@ struct Range
 	Metadata *metadata; /* by column */
 };
 
-/* A rounded or converted value may compare otherwise than the log's own. */
+/*
+ * The column's metadata, if it is declared with that metadata's own type.  A
+ * rounded or converted value may not compare as the one in the log does.
+ */
 static Metadata
 plain_metadata(Oid relid, AttrNumber attnum)
 {
@@ -115,6 +118,9 @@ with_strategy(OpExpr *comparison, Oid family, int16 strategy)
 	return copy;
 }
 
+/*
+ * Adds the bounds that a comparison of pos or commit_time with a value gives.
+ */
 static void
 plan_comparison(RangePlan *plan, OpExpr *comparison)
 {
@@ -233,7 +239,7 @@ range_create(ForeignScanState *node, List *conditions, List *description)
 	return range;
 }
 
-/* Tries one kind of bound on a row with that file, and position or time. */
+/* Evaluates one kind of bound for a file, and a position or a time. */
 static bool
 passes(Range *range, BoundKind kind, const char *file, int64 number)
 {
@@ -298,6 +304,10 @@ may_match(Range *range, const BinlogFile *file)
 		   passes(range, BOUND_TO, file->name, BINLOG_FIRST_EVENT);
 }
 
+/*
+ * Finds the stretch of the log outside which no row can pass the conditions on
+ * file and pos.  Returns false if it is empty.
+ */
 static bool
 find_positions(Range *range, Source *source, Position *from, Position *until)
 {
@@ -320,7 +330,10 @@ find_positions(Range *range, Source *source, Position *from, Position *until)
 	return true;
 }
 
-/* The log's times are seconds since 1970 in 32 bits. */
+/*
+ * A start at the first time that passes.  The search covers every time that the
+ * log can hold: 32 bits of seconds since 1970.
+ */
 static Start
 earliest_time(Range *range)
 {
@@ -362,7 +375,7 @@ range_narrow(Range *range, FeedRequest *request)
 	if (!find_positions(range, source, &from, &request->until))
 		return false;
 
-	/* Such a start may leave out transactions anywhere in the log. */
+	/* A GTID set may leave out transactions anywhere, so keep that start. */
 	if (own != NULL && own->by_gtid)
 		return true;
 

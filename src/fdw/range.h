@@ -22,7 +22,7 @@ extern Range *range_create(ForeignScanState *node, List *conditions,
 						   List *description);
 
 /*
- * Moves the request's start and end inward, by the parameters' present values.
+ * Moves the request's start and end inward, by the parameters' current values.
  * False if no change can match.
  */
 extern bool range_narrow(Range *range, FeedRequest *request);

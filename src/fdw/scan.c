@@ -27,7 +27,8 @@
 #include "fdw/columns.h"
 #include "fdw/range.h"
 #include "fdw/scan.h"
-#include "feed/survey.h"
+#include "fdw/table_options.h"
+#include "feed/validate.h"
 
 typedef struct ChangeScan
 {
@@ -41,7 +42,7 @@ typedef struct ChangeScan
 	bool in_pass;
 	MemoryContext pass_context;
 	Feed *feed;				/* NULL if the pass has nothing to read */
-	const FeedItem *update; /* whose new row comes next */
+	const FeedItem *update; /* an update whose +U row is still due */
 	FeedProgress progress;	/* of the passes that have ended */
 } ChangeScan;
 
@@ -110,7 +111,7 @@ scan_begin(ForeignScanState *node, int flags)
 	MemoryContextSwitchTo(old);
 }
 
-/* Checks the table, and settles what every pass must agree on. */
+/* Validates the names, and fixes the start and end that all passes share. */
 static void
 prepare_first_pass(ChangeScan *scan)
 {
@@ -123,7 +124,7 @@ prepare_first_pass(ChangeScan *scan)
 		request->start = stored_start(start_resolve(source, &request->start));
 	if (request->slot == NULL)
 		request->until = source_log_end(source, NULL);
-	survey_columns(&request->selection, &request->start,
+	validate_names(&request->selection, &request->start,
 				   columns_declared_names(scan->columns),
 				   request->slot ? slot_past_definitions(request->slot) : NIL);
 	MemoryContextSwitchTo(old);
@@ -161,8 +162,8 @@ total_progress(const ChangeScan *scan)
 	if (scan->feed != NULL)
 	{
 		progress = feed_progress(scan->feed);
-		progress.counts.events += scan->progress.counts.events;
-		progress.counts.bytes += scan->progress.counts.bytes;
+		progress.events += scan->progress.events;
+		progress.bytes += scan->progress.bytes;
 	}
 	return progress;
 }
@@ -227,7 +228,7 @@ scan_iterate(ForeignScanState *node)
 	callback = (ErrorContextCallback){error_context_stack, feed_error_context,
 									  scan->feed};
 	error_context_stack = &callback;
-	columns_store(scan->columns, scan->feed, item, old_row, slot);
+	columns_store(scan->columns, item, old_row, slot);
 	error_context_stack = callback.previous;
 	return slot;
 }
@@ -278,7 +279,10 @@ start_text(const ForeignTableOptions *table)
 	}
 }
 
-/* Naming another node's parameter takes the nodes above, which we lack. */
+/*
+ * Makes parameters print as $n.  To print them by name, deparsing would need
+ * the plan nodes above this one, which the EXPLAIN callback is not given.
+ */
 static bool
 unlink_parameters(Node *node, void *context)
 {
@@ -320,7 +324,6 @@ scan_explain(ForeignScanState *node, ExplainState *explain)
 							psprintf("%s to %s", position_label(&progress.from),
 									 position_label(&progress.to)),
 							explain);
-	ExplainPropertyUInteger("Events Read", NULL, progress.counts.events,
-							explain);
-	ExplainPropertyUInteger("Bytes Read", NULL, progress.counts.bytes, explain);
+	ExplainPropertyUInteger("Events Read", NULL, progress.events, explain);
+	ExplainPropertyUInteger("Bytes Read", NULL, progress.bytes, explain);
 }

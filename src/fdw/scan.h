@@ -1,6 +1,6 @@
 /*
  * scan.h
- *		The executor's callbacks for a foreign table.
+ *		The callbacks that plan and run a scan of a foreign table.
  */
 #ifndef FDW_SCAN_H
 #define FDW_SCAN_H
@@ -14,6 +14,15 @@ enum
 	PLAN_RANGE		   /* from range_plan() */
 };
 
+/* plan.c */
+extern void scan_estimate_size(PlannerInfo *root, RelOptInfo *relation,
+							   Oid relid);
+extern void scan_add_paths(PlannerInfo *root, RelOptInfo *relation, Oid relid);
+extern ForeignScan *scan_make_plan(PlannerInfo *root, RelOptInfo *relation,
+								   Oid relid, ForeignPath *path, List *targets,
+								   List *restrictions, Plan *outer);
+
+/* scan.c */
 extern void scan_begin(ForeignScanState *node, int flags);
 extern TupleTableSlot *scan_iterate(ForeignScanState *node);
 extern void scan_restart(ForeignScanState *node);

@@ -2,8 +2,9 @@
  * feed.c
  *		What one scan or one call reads: its changes, from its start to its end.
  *
- * A feed has up to three parts: the present rows, the log up to its end, and,
- * if those held nothing, a wait for the next transaction that does.
+ * A feed first reads either a snapshot of its tables, or the log up to the
+ * current end.  If that gave no change and the reader asked to wait, it then
+ * follows the log until a transaction changes one of its tables.
  */
 #include "postgres.h"
 
@@ -28,11 +29,11 @@ struct Feed
 	SchemaHistory *history;
 
 	/* At most one of these is set; none at the end. */
-	InitialRead *initial;
+	SnapshotReader *snapshot;
 	LogReader *log;
 
 	bool waiting;
-	SourceOffset *end; /* for the slot, until it is moved there */
+	SourceOffset *end; /* where the slot is to move; NULL once it has */
 	FeedProgress progress;
 	bool warned_of_cascades;
 	int64 delivered;
@@ -59,7 +60,7 @@ open_log(Feed *feed, const Start *start, int wait_ms)
 	if (!feed->waiting)
 		log_reader_stop_at(feed->log, &request->until);
 	if (feed->progress.from.file[0] == '\0')
-		feed->progress.from = *log_reader_position(feed->log);
+		feed->progress.from = *stream_position(log_reader_stream(feed->log));
 }
 
 Feed *
@@ -70,16 +71,20 @@ feed_open(const FeedRequest *request)
 	MemoryContext old = MemoryContextSwitchTo(context);
 	Feed *feed = palloc0(sizeof(Feed));
 
-	/* The readers keep pointers into it. */
+	Assert(request->start.kind != START_UNSPECIFIED);
+	Assert(request->slot == NULL || request->until.file[0] == '\0');
+
+	/* Copy the request, since the readers keep pointers into it. */
 	feed->request = *request;
 	request = &feed->request;
 	feed->context = context;
+	feed->item.values = &feed->values;
 	feed->database_drop = list_make1(palloc0(sizeof(TableChange)));
 	feed->values.source = request->selection.source;
 	feed->values.invalid_is_error =
 		invalid_values_are_errors(request->selection.options);
 	if (request->start.kind == START_INITIAL)
-		feed->initial = initial_open(
+		feed->snapshot = snapshot_reader_open(
 			&request->selection,
 			request->needs_positions || request->slot || request->wait_ms > 0,
 			request->choose_columns, request->choose_arg);
@@ -95,7 +100,7 @@ feed_open(const FeedRequest *request)
 	return feed;
 }
 
-/* Ends the part that has run out, and begins the wait if one is due. */
+/* Closes the reader that has run out, and begins the wait if one is due. */
 static void
 end_part(Feed *feed)
 {
@@ -104,16 +109,16 @@ end_part(Feed *feed)
 	bool must_wait =
 		feed->delivered == 0 && request->wait_ms > 0 && !feed->waiting;
 
-	if (feed->initial != NULL)
-		feed->end = initial_close(feed->initial);
+	if (feed->snapshot != NULL)
+		feed->end = snapshot_reader_close(feed->snapshot);
 	else
 	{
 		if (must_wait || request->slot != NULL)
-			feed->end = log_reader_offset(feed->log);
+			feed->end = stream_offset(log_reader_stream(feed->log));
 		feed->progress = feed_progress(feed);
 		log_reader_close(feed->log);
 	}
-	feed->initial = NULL;
+	feed->snapshot = NULL;
 	feed->log = NULL;
 	if (must_wait)
 	{
@@ -127,10 +132,11 @@ end_part(Feed *feed)
 static const LogEntry *
 next_entry(Feed *feed)
 {
-	while (feed->log != NULL || feed->initial != NULL)
+	while (feed->log != NULL || feed->snapshot != NULL)
 	{
-		const LogEntry *entry = feed->log ? log_reader_next(feed->log)
-										  : initial_next(feed->initial);
+		const LogEntry *entry = feed->log
+									? log_reader_next(feed->log)
+									: snapshot_reader_next(feed->snapshot);
 
 		if (entry != NULL)
 			return entry;
@@ -139,7 +145,10 @@ next_entry(Feed *feed)
 	return NULL;
 }
 
-/* Whether a feed from the oldest file has anything up to the last entry. */
+/*
+ * Whether a feed from the oldest file would have returned an item by the end of
+ * the current transaction.
+ */
 static bool
 whole_log_has_item(const Feed *feed)
 {
@@ -158,8 +167,9 @@ whole_log_has_item(const Feed *feed)
 }
 
 /*
- * A script's first DROP ... IF EXISTS is logged, though it drops nothing.  It
- * is left out where the table has had no row since the oldest file.
+ * Whether the change is to be returned as a truncation.  MySQL logs a DROP
+ * TABLE IF EXISTS that drops nothing, as at the top of a script.  A drop is
+ * therefore left out if the table has had no row since the oldest file.
  */
 static bool
 empties_table(const Feed *feed, const TableChange *change)
@@ -197,8 +207,9 @@ next_emptied_table(Feed *feed)
 }
 
 /*
- * The history names only those tables of a dropped database that it has met, so
- * this stands for them all.  Its table is NULL unless just one is selected.
+ * Describes DROP DATABASE as one change for all its tables, because the schema
+ * history lists only those that it has met.  The change names a table only if
+ * the reader selects a single one.
  */
 static List *
 database_drop(Feed *feed, const char *database)
@@ -214,7 +225,7 @@ database_drop(Feed *feed, const char *database)
 	return feed->database_drop;
 }
 
-/* Makes an item of the statement, unless there is none to make. */
+/* Makes the next item from a statement.  Returns false if it gives none. */
 static bool
 take_statement(Feed *feed, const StatementOutcome *statement)
 {
@@ -244,7 +255,7 @@ take_statement(Feed *feed, const StatementOutcome *statement)
 static bool
 take_row(Feed *feed, const Change *change)
 {
-	/* The table, or the server, may have been otherwise than it is today. */
+	/* The table may have had foreign keys then that feed_open() did not see. */
 	if (change->table->plan == NULL && change->table->map != NULL &&
 		!change->cascades_logged && !feed->warned_of_cascades)
 		feed->warned_of_cascades =
@@ -276,34 +287,14 @@ feed_next(Feed *feed)
 	return &feed->item;
 }
 
-static bool
-is_in_row_key(const TableDef *table, int column)
-{
-	const KeyDef *key = table_row_key(table);
-
-	for (int i = 0; key && key->kind == KEY_PRIMARY && i < key->nparts; i++)
-		if (key->parts[i].column == column)
-			return true;
-	return false;
-}
-
-Converter *
-feed_converter(Feed *feed, const StreamTable *table, int column, PgType type)
-{
-	return converter_create(&feed->values, &table->def->columns[column],
-							table->map ? FORMAT_LOG : FORMAT_RESULT,
-							table->map ? &table->map->columns[column] : NULL,
-							type, is_in_row_key(table->def, column));
-}
-
 void
 feed_error_context(void *feed)
 {
 	const FeedItem *item = &((Feed *) feed)->item;
 
 	errcontext("%s of %s.%s at %s",
-			   is_present_row(item) ? "present row"
-									: operation_names[item->operation],
+			   is_snapshot_row(item) ? "snapshot row"
+									 : operation_names[item->operation],
 			   printable(item->name.database),
 			   item->name.table ? printable(item->name.table) : "*",
 			   position_label(&item->entry->transaction->start));
@@ -328,8 +319,14 @@ feed_progress(const Feed *feed)
 
 	if (feed->log != NULL)
 	{
-		progress.to = *log_reader_position(feed->log);
-		log_reader_count(feed->log, &progress.counts);
+		Stream *stream = log_reader_stream(feed->log);
+		uint64 events;
+		uint64 bytes;
+
+		stream_counts(stream, &events, &bytes);
+		progress.to = *stream_position(stream);
+		progress.events += events;
+		progress.bytes += bytes;
 	}
 	return progress;
 }

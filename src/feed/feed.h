@@ -5,9 +5,9 @@
 #ifndef FEED_FEED_H
 #define FEED_FEED_H
 
-#include "feed/initial.h"
+#include "feed/binding.h"
 #include "feed/slot.h"
-#include "value/convert.h"
+#include "feed/snapshot_reader.h"
 
 typedef struct Feed Feed;
 
@@ -15,19 +15,19 @@ typedef struct FeedRequest
 {
 	Selection selection;
 	Start start;
-	Slot *slot;		/* that the start is of, or NULL */
-	Position until; /* no later transaction; the file is empty for no limit */
+	Slot *slot;		/* the slot that gave the start, or NULL */
+	Position until; /* where to stop; its file is empty for no limit */
 	bool narrowed_from_earliest; /* conditions moved the start from there */
 	int64 max_changes;			 /* 0 for no limit */
 	int wait_ms;
 
 	/*
-	 * For a reader that cannot show DDL: a dropped table is an emptied one, and
-	 * rows that DDL changed without a trace get a warning.
+	 * Set by a reader that cannot return DDL.  A dropped table then comes as a
+	 * truncation, and DDL that changes rows without logging them is warned of.
 	 */
 	bool rows_only;
-	bool needs_positions;
-	bool quiet; /* an earlier feed has given the warnings */
+	bool needs_positions; /* a snapshot must know its exact position */
+	bool quiet;			  /* an earlier feed has given the warnings */
 	ColumnChooser choose_columns;
 	void *choose_arg;
 } FeedRequest;
@@ -48,28 +48,25 @@ typedef struct FeedItem
 	Operation operation;
 	TableName name; /* its table is NULL for all those of a dropped database */
 	const LogEntry *entry;
+	ConvertContext *values; /* for bind_column() */
 } FeedItem;
 
 static inline bool
-is_present_row(const FeedItem *item)
+is_snapshot_row(const FeedItem *item)
 {
 	return item->entry->change.seq == 0;
 }
 
-/* Lives in a child of the current memory context. */
+/* Opens a feed in a child of the current memory context. */
 extern Feed *feed_open(const FeedRequest *request);
 
-/* Valid until the next call; NULL at the end. */
+/* The next item, valid until the next call.  NULL at the end. */
 extern const FeedItem *feed_next(Feed *feed);
-
-/* A converter for a column of an item's table, in the current context. */
-extern Converter *feed_converter(Feed *feed, const StreamTable *table,
-								 int column, PgType type);
 
 /* An error context callback that names the feed's last item. */
 extern void feed_error_context(void *feed);
 
-/* Moves a slot that is being consumed, once, if the feed is at its end. */
+/* Moves the slot that is being consumed, if the feed was read to its end. */
 extern void feed_confirm(Feed *feed);
 
 /* The stretch of the log that was read; the files are empty if none was. */
@@ -77,12 +74,13 @@ typedef struct FeedProgress
 {
 	Position from;
 	Position to;
-	ReadCounts counts;
+	uint64 events;
+	uint64 bytes;
 } FeedProgress;
 
 extern FeedProgress feed_progress(const Feed *feed);
 
-/* Warns of the values that were replaced. */
+/* Frees the feed, and warns if it replaced invalid values. */
 extern void feed_close(Feed *feed);
 
 #endif

@@ -13,15 +13,14 @@
 typedef struct Field
 {
 	JsonbValue key;
-	int column;
-	Converter *converter;
+	BoundColumn source;
 } Field;
 
 typedef struct JsonPlan
 {
 	int nfields;
 	Field *fields;
-	JsonbPair *pairs; /* of the object in the making */
+	JsonbPair *pairs; /* scratch space for the object being built */
 } JsonPlan;
 
 static int
@@ -32,7 +31,7 @@ compare_fields(const void *a, const void *b)
 }
 
 static JsonPlan *
-make_plan(Feed *feed, const StreamTable *table)
+make_plan(ConvertContext *values, const StreamTable *table)
 {
 	MemoryContext old = MemoryContextSwitchTo(table->context);
 	const TableDef *def = table->def;
@@ -49,9 +48,8 @@ make_plan(Feed *feed, const StreamTable *table)
 		field->key.type = jbvString;
 		field->key.val.string.val = from_utf8(def->columns[i].name);
 		field->key.val.string.len = (int) strlen(field->key.val.string.val);
-		field->column = i;
-		field->converter =
-			feed_converter(feed, table, i, mapped_type(&def->columns[i]));
+		field->source =
+			bind_column(values, table, i, mapped_type(&def->columns[i]));
 		plan->nfields++;
 	}
 	qsort(plan->fields, plan->nfields, sizeof(Field), compare_fields);
@@ -59,14 +57,7 @@ make_plan(Feed *feed, const StreamTable *table)
 	return plan;
 }
 
-static bool
-has_old_value(const Change *change, const Field *field)
-{
-	return change->before != NULL &&
-		   change->before[field->column].state == CELL_VALUE;
-}
-
-/* The field's value in one of the objects; false leaves it out. */
+/* Gets the field's value for one of the objects.  False leaves the key out. */
 typedef bool (*FieldReader)(const Change *change, const Field *field,
 							JsonbValue *value);
 
@@ -74,7 +65,7 @@ static bool
 read_cell(const Field *field, const Cell *cell, JsonbValue *value)
 {
 	if (cell->state == CELL_VALUE)
-		convert_to_jsonb(field->converter, cell, value);
+		convert_to_jsonb(field->source.converter, cell, value);
 	else
 		value->type = jbvNull;
 	return cell->state == CELL_VALUE || cell->state == CELL_NULL;
@@ -83,32 +74,33 @@ read_cell(const Field *field, const Cell *cell, JsonbValue *value)
 static bool
 read_before(const Change *change, const Field *field, JsonbValue *value)
 {
-	return read_cell(field, &change->before[field->column], value);
+	return read_cell(field, &change->before[field->source.column], value);
 }
 
 static bool
 read_after(const Change *change, const Field *field, JsonbValue *value)
 {
-	const Cell *cell = &change->after[field->column];
-	bool isnull;
-	Datum old;
+	const Cell *cell = &change->after[field->source.column];
+	Datum document;
 
-	if (cell->state != CELL_JSON_DIFF || !has_old_value(change, field))
+	if (likely(cell->state != CELL_JSON_DIFF) ||
+		!apply_partial_json(&field->source, change, &document))
 		return read_cell(field, cell, value);
-	old = convert(field->converter, &change->before[field->column], &isnull);
-	jsonb_to_tree(
-		DatumGetJsonbP(convert_json_diff(field->converter, cell, old)), value);
+	jsonb_to_tree(DatumGetJsonbP(document), value);
 	return true;
 }
 
+/* The edits of a partial JSON update that read_after() could not apply. */
 static bool
 read_diff(const Change *change, const Field *field, JsonbValue *value)
 {
-	const Cell *cell = &change->after[field->column];
+	const Cell *cell = &change->after[field->source.column];
 
-	if (cell->state != CELL_JSON_DIFF || has_old_value(change, field))
+	if (cell->state != CELL_JSON_DIFF ||
+		(change->before != NULL &&
+		 change->before[field->source.column].state == CELL_VALUE))
 		return false;
-	jsonb_to_tree(describe_json_diff(field->converter, cell), value);
+	jsonb_to_tree(describe_json_diff(field->source.converter, cell), value);
 	return true;
 }
 
@@ -132,14 +124,14 @@ make_object(const JsonPlan *plan, const Change *change, FieldReader read)
 }
 
 JsonImages
-json_images(Feed *feed, const Change *change)
+json_images(ConvertContext *values, const Change *change)
 {
 	const JsonPlan *plan = change->table->plan;
 	JsonImages images = {0};
 	JsonbValue object;
 
 	if (plan == NULL)
-		plan = change->table->plan = make_plan(feed, change->table);
+		plan = change->table->plan = make_plan(values, change->table);
 	if (change->before != NULL)
 	{
 		object = make_object(plan, change, read_before);

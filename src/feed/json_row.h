@@ -5,7 +5,7 @@
 #ifndef FEED_JSON_ROW_H
 #define FEED_JSON_ROW_H
 
-#include "feed/feed.h"
+#include "feed/binding.h"
 
 /* Each is NULL if the change has none. */
 typedef struct JsonImages
@@ -15,7 +15,7 @@ typedef struct JsonImages
 	Jsonb *diffs; /* the partial JSON updates whose old value is not logged */
 } JsonImages;
 
-/* Keeps its plan in the change's table. */
-extern JsonImages json_images(Feed *feed, const Change *change);
+/* Converts a row change.  Takes over the "plan" field of its StreamTable. */
+extern JsonImages json_images(ConvertContext *values, const Change *change);
 
 #endif

@@ -57,9 +57,13 @@ log_reader_stop_at(LogReader *reader, const Position *until)
 void
 log_reader_stop_at_commit(LogReader *reader)
 {
+	Assert(reader->in_transaction);
 	reader->stop_at_commit = true;
 }
 
+/*
+ * Milliseconds that the next read may wait.  A transaction is never cut short.
+ */
 static int
 time_left(const LogReader *reader)
 {
@@ -118,27 +122,10 @@ log_reader_next(LogReader *reader)
 	return NULL;
 }
 
-SourceOffset *
-log_reader_offset(LogReader *reader)
+Stream *
+log_reader_stream(const LogReader *reader)
 {
-	return stream_offset(reader->stream);
-}
-
-const Position *
-log_reader_position(const LogReader *reader)
-{
-	return stream_position(reader->stream);
-}
-
-void
-log_reader_count(const LogReader *reader, ReadCounts *counts)
-{
-	uint64 events;
-	uint64 bytes;
-
-	stream_counts(reader->stream, &events, &bytes);
-	counts->events += events;
-	counts->bytes += bytes;
+	return reader->stream;
 }
 
 void

@@ -18,12 +18,6 @@ typedef struct LogEntry
 	const char *gtid;
 } LogEntry;
 
-typedef struct ReadCounts
-{
-	uint64 events;
-	uint64 bytes;
-} ReadCounts;
-
 static inline Start
 stored_start(const SourceOffset *offset)
 {
@@ -31,8 +25,8 @@ stored_start(const SourceOffset *offset)
 }
 
 /*
- * Reads to the present end of the log or, given a time, waits so long for
- * more.  Lives in the current memory context.
+ * Opens a reader in the current memory context.  With a wait_ms of 0 it stops
+ * at the current end of the log.  Otherwise it follows the log for that long.
  */
 extern LogReader *log_reader_open(const Selection *selection,
 								  SchemaHistory *history, const Start *start,
@@ -41,18 +35,15 @@ extern LogReader *log_reader_open(const Selection *selection,
 /* Leaves out the transactions that start at or after the position. */
 extern void log_reader_stop_at(LogReader *reader, const Position *until);
 
-/* Makes the transaction in progress the last. */
+/* Stops the reader once the transaction in progress is complete. */
 extern void log_reader_stop_at_commit(LogReader *reader);
 
 /* Valid until the next call; NULL at the end. */
 extern const LogEntry *log_reader_next(LogReader *reader);
 
-/* Where another reader would go on, once this one is at its end; palloc'd. */
-extern SourceOffset *log_reader_offset(LogReader *reader);
-extern const Position *log_reader_position(const LogReader *reader);
+/* The reader's stream, to be asked for its position and its counts. */
+extern Stream *log_reader_stream(const LogReader *reader);
 
-/* Adds what it has read so far. */
-extern void log_reader_count(const LogReader *reader, ReadCounts *counts);
 extern void log_reader_close(LogReader *reader);
 
 #endif

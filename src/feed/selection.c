@@ -27,7 +27,7 @@ selection_history(const Selection *selection)
 }
 
 List *
-selection_present_tables(const Selection *selection)
+selection_current_tables(const Selection *selection)
 {
 	Position end = source_log_end(selection->source, NULL);
 

@@ -23,10 +23,10 @@ extern bool is_selected(void *tables, TableName name);
 /* Connects, and makes the patterns match names as the server does. */
 extern void selection_prepare(const Selection *selection);
 
-/* A history of the selected tables, in the current memory context. */
+/* A schema history of the selected tables, in the current memory context. */
 extern SchemaHistory *selection_history(const Selection *selection);
 
 /* The TableNames of the selected tables that exist now. */
-extern List *selection_present_tables(const Selection *selection);
+extern List *selection_current_tables(const Selection *selection);
 
 #endif

@@ -25,7 +25,7 @@
 #include "common/glue.h"
 #include "feed/read_options.h"
 #include "feed/slot.h"
-#include "feed/survey.h"
+#include "feed/validate.h"
 #include "base/text.h"
 
 typedef struct Claim
@@ -291,7 +291,7 @@ mysql_cdc_create_slot(PG_FUNCTION_ARGS)
 	selection_prepare(&selection);
 	offset = start_resolve(selection.source, &start);
 	start = stored_start(offset);
-	survey_tables(&selection, &start);
+	validate_names(&selection, &start, NIL, NIL);
 	if (!slot.starts_initial)
 		learn_definitions(&slot, &selection, &offset->position);
 	store_definitions(&slot);

@@ -1,16 +1,17 @@
 /*
  * unlogged.c
- *		Telling a reader of changes that the log does not show.
+ *		Reporting changes whose rows are not in the log.
  *
- * A subscription mends these itself.  A scan or a call cannot, so it gets a
- * warning or an error instead of a changelog that only looks complete.
+ * A subscription repairs its tables after such a change.  A scan or a call
+ * cannot, so it gets a warning or an error instead of a changelog that only
+ * looks complete.
  */
 #include "postgres.h"
 
 #include "common/glue.h"
+#include "common/table_hash.h"
 #include "feed/read_options.h"
 #include "feed/unlogged.h"
-#include "common/table_hash.h"
 
 #define QUOTED_STATEMENT_BYTES 200
 
@@ -45,7 +46,7 @@ report_statement_write(const Selection *selection, const LogEntry *entry,
 static bool
 hides_rows(Source *source, const TableChange *change)
 {
-	/* Only MariaDB makes a table of a partition; any other starts empty. */
+	/* A new table is empty, unless MariaDB made it from a partition. */
 	if (change->kind == TABLE_CREATED && !source_info(source)->is_mariadb)
 		return false;
 	return change->rows_unknown != NULL || change->kind == TABLE_RENAMED;
@@ -154,7 +155,7 @@ warn_of_log_filters(const Selection *selection)
 
 	if (source_log_filters(selection->source) == NULL)
 		return;
-	foreach(cell, selection_present_tables(selection))
+	foreach(cell, selection_current_tables(selection))
 		if (!source_check_logged(selection->source,
 								 ((TableName *) lfirst(cell))->database,
 								 WARNING))

@@ -1,13 +1,16 @@
 /*
  * unlogged.h
- *		Telling a reader of changes that the log does not show.
+ *		Reporting changes whose rows are not in the log.
  */
 #ifndef FEED_UNLOGGED_H
 #define FEED_UNLOGGED_H
 
 #include "feed/log_reader.h"
 
-/* An error, or by the option on_statement a warning, unless "quiet". */
+/*
+ * Reports a write that was logged as a statement: as an error or a warning, by
+ * the option on_statement.  "quiet" suppresses the warning.
+ */
 extern void report_statement_write(const Selection *selection,
 								   const LogEntry *entry, bool quiet);
 

@@ -119,7 +119,7 @@ DECLARED = [
 
 
 def foreign_table(pg, mysql, columns, start, **options):
-    """With no start it gives the present rows."""
+    """With no start it gives a snapshot."""
     create_log(pg, mysql, columns, **(starting_at(start) if start else {}), **options)
 
 

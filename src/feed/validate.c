@@ -1,5 +1,5 @@
 /*
- * survey.c
+ * validate.c
  *		Checking the names of tables and columns before a row is read.
  *
  * A misspelled table would read as no rows, and a misspelled column as NULLs.
@@ -11,67 +11,65 @@
 #include "utils/memutils.h"
 
 #include "common/glue.h"
-#include "feed/survey.h"
 #include "common/table_hash.h"
+#include "feed/binding.h"
+#include "feed/validate.h"
 
-/* What has not been seen yet. */
-typedef struct Survey
+/* The names that have not been found on the source yet. */
+typedef struct Unseen
 {
 	List *tables;  /* TableNames */
 	List *columns; /* names */
 	bool saw_table;
-} Survey;
+} Unseen;
 
 static bool
-is_complete(const Survey *survey)
+is_complete(const Unseen *unseen)
 {
-	return survey->tables == NIL && survey->columns == NIL;
+	return unseen->tables == NIL && unseen->columns == NIL;
 }
 
 static void
-see_name(Survey *survey, TableName name)
+see_name(Unseen *unseen, TableName name)
 {
 	ListCell *cell;
 
-	foreach(cell, survey->tables)
+	foreach(cell, unseen->tables)
 		if (table_name_equal(*(TableName *) lfirst(cell), name))
-			survey->tables = foreach_delete_current(survey->tables, cell);
+			unseen->tables = foreach_delete_current(unseen->tables, cell);
 }
 
 static void
-see_table(Survey *survey, const TableDef *table)
+see_table(Unseen *unseen, const TableDef *table)
 {
 	ListCell *cell;
 
 	if (table == NULL)
 		return;
-	survey->saw_table = true;
-	see_name(survey, table->name);
-	foreach(cell, survey->columns)
-	{
-		int column = table_find_column(table, lfirst(cell));
-
-		if (column >= 0 && !table->columns[column].hidden)
-			survey->columns = foreach_delete_current(survey->columns, cell);
-	}
+	unseen->saw_table = true;
+	see_name(unseen, table->name);
+	foreach(cell, unseen->columns)
+		if (find_visible_column(table, lfirst(cell)) >= 0)
+			unseen->columns = foreach_delete_current(unseen->columns, cell);
 }
 
+/* Looks for the names in the tables that the source has now. */
 static void
-see_present_tables(Survey *survey, const Selection *selection)
+see_current_tables(Unseen *unseen, const Selection *selection)
 {
-	List *names = list_copy(survey->tables);
+	List *names = list_copy(unseen->tables);
 	ListCell *cell;
 
-	if (names == NIL && survey->columns != NIL)
-		names = selection_present_tables(selection);
+	if (names == NIL && unseen->columns != NIL)
+		names = selection_current_tables(selection);
 	foreach(cell, names)
-		if (!is_complete(survey))
-			see_table(survey, current_definition(selection->source,
+		if (!is_complete(unseen))
+			see_table(unseen, current_definition(selection->source,
 												 *(TableName *) lfirst(cell)));
 }
 
 static void
-see_statement(Survey *survey, const StatementOutcome *statement)
+see_statement(Unseen *unseen, const StatementOutcome *statement)
 {
 	ListCell *cell;
 
@@ -79,16 +77,17 @@ see_statement(Survey *survey, const StatementOutcome *statement)
 	{
 		const TableChange *change = lfirst(cell);
 
-		see_name(survey, change->name);
+		see_name(unseen, change->name);
 		if (change->kind == TABLE_RENAMED)
-			see_name(survey, change->new_name);
-		see_table(survey, change->before);
-		see_table(survey, change->after);
+			see_name(unseen, change->new_name);
+		see_table(unseen, change->before);
+		see_table(unseen, change->after);
 	}
 }
 
+/* Reads the log from the start until every name has been found. */
 static void
-see_log(Survey *survey, const Selection *selection, const Start *start)
+see_log(Unseen *unseen, const Selection *selection, const Start *start)
 {
 	Start quiet = *start;
 	LogReader *reader;
@@ -97,29 +96,29 @@ see_log(Survey *survey, const Selection *selection, const Start *start)
 	quiet.quiet = true;
 	reader =
 		log_reader_open(selection, selection_history(selection), &quiet, 0);
-	while (!is_complete(survey) && (entry = log_reader_next(reader)) != NULL)
+	while (!is_complete(unseen) && (entry = log_reader_next(reader)) != NULL)
 	{
 		StreamTable *table = entry->change.table;
 
 		if (entry->change.statement != NULL)
-			see_statement(survey, entry->change.statement);
+			see_statement(unseen, entry->change.statement);
 		else if (table->plan == NULL)
 		{
-			see_table(survey, table->def);
-			table->plan = survey;
+			see_table(unseen, table->def);
+			table->plan = unseen; /* any pointer marks it as seen */
 		}
 	}
 	log_reader_close(reader);
 }
 
 static void
-report_missing(const Survey *survey, const Selection *selection)
+report_missing(const Unseen *unseen, const Selection *selection)
 {
 	const char *server = source_name(selection->source);
 
-	if (survey->tables != NIL)
+	if (unseen->tables != NIL)
 	{
-		const TableName *name = linitial(survey->tables);
+		const TableName *name = linitial(unseen->tables);
 
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -128,45 +127,39 @@ report_missing(const Survey *survey, const Selection *selection)
 			errhint(
 				"Check the spelling and the letter case, and that the MySQL account has SELECT on it."));
 	}
-	if (survey->columns != NIL && !survey->saw_table)
+	if (unseen->columns != NIL && !unseen->saw_table)
 		ereport(
 			WARNING, errcode(ERRCODE_WARNING),
 			errmsg(
 				"no table on server \"%s\" matches the foreign table's database_name and table_name",
 				server),
 			errhint("They are not regular expressions: only * is a wildcard."));
-	else if (survey->columns != NIL)
+	else if (unseen->columns != NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 			errmsg("column \"%s\" does not exist in the table on server \"%s\"",
-				   printable(linitial(survey->columns)), server),
+				   printable(linitial(unseen->columns)), server),
 			errhint(
 				"Name the MySQL column with the column option \"column_name\", or use the column option \"metadata\"."));
 }
 
 void
-survey_columns(const Selection *selection, const Start *start, List *columns,
+validate_names(const Selection *selection, const Start *start, List *columns,
 			   List *known)
 {
 	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "mysql_cdc survey", ALLOCSET_DEFAULT_SIZES);
+		CurrentMemoryContext, "mysql_cdc validation", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext old = MemoryContextSwitchTo(context);
-	Survey survey = {.tables = patterns_exact_names(selection->tables),
+	Unseen unseen = {.tables = patterns_exact_names(selection->tables),
 					 .columns = list_copy(columns)};
 	ListCell *cell;
 
 	foreach(cell, known)
-		see_table(&survey, lfirst(cell));
-	see_present_tables(&survey, selection);
-	if (!is_complete(&survey) && start->kind != START_INITIAL)
-		see_log(&survey, selection, start);
-	report_missing(&survey, selection);
+		see_table(&unseen, lfirst(cell));
+	see_current_tables(&unseen, selection);
+	if (!is_complete(&unseen) && start->kind != START_INITIAL)
+		see_log(&unseen, selection, start);
+	report_missing(&unseen, selection);
 	MemoryContextSwitchTo(old);
 	MemoryContextDelete(context);
-}
-
-void
-survey_tables(const Selection *selection, const Start *start)
-{
-	survey_columns(selection, start, NIL, NIL);
 }

@@ -1,6 +1,6 @@
 /*
- * wrapper.c
- *		The foreign data wrapper's handler, and the planning of a scan.
+ * plan.c
+ *		The planner's callbacks for a foreign table.
  */
 #include "postgres.h"
 
@@ -12,28 +12,25 @@
 #include "optimizer/restrictinfo.h"
 
 #include "common/compat.h"
-#include "fdw/import.h"
 #include "fdw/range.h"
-#include "feed/read_options.h"
 #include "fdw/scan.h"
+#include "fdw/table_options.h"
 
-/* The log cannot tell its rows without being read. */
+/* Counting the rows would take a read of the log. */
 #define ASSUMED_ROWS 10000
 
-/* Two connections.  It also keeps the planner from rescanning lightly. */
+/* For two logins.  The high cost also steers the planner away from rescans. */
 #define STARTUP_COST 1000
 
-PG_FUNCTION_INFO_V1(mysql_cdc_handler);
-
-static void
-estimate_size(PlannerInfo *root, RelOptInfo *relation, Oid relid)
+void
+scan_estimate_size(PlannerInfo *root, RelOptInfo *relation, Oid relid)
 {
 	relation->tuples = ASSUMED_ROWS;
 	set_baserel_size_estimates(root, relation);
 }
 
-static void
-add_paths(PlannerInfo *root, RelOptInfo *relation, Oid relid)
+void
+scan_add_paths(PlannerInfo *root, RelOptInfo *relation, Oid relid)
 {
 	Cost per_row = 2 * cpu_tuple_cost + relation->baserestrictcost.per_tuple;
 
@@ -59,9 +56,10 @@ used_columns(RelOptInfo *relation, List *conditions)
 }
 
 /*
- * A slot must see every change that it consumes, present rows have no place in
- * the range, a wait depends on whether anything at all was found, and supplied
- * definitions hold only at the table's own start.
+ * Whether conditions may narrow the range that a scan reads.  They may not with
+ * a slot, which must see every change that it consumes; with a snapshot, which
+ * reads no range; with a wait, which depends on whether any change was found;
+ * or with supplied definitions, which hold only at the table's own start.
  */
 static bool
 may_narrow(const ForeignTableOptions *table)
@@ -71,9 +69,10 @@ may_narrow(const ForeignTableOptions *table)
 		   option_text(table->options, "table_definitions") == NULL;
 }
 
-static ForeignScan *
-make_plan(PlannerInfo *root, RelOptInfo *relation, Oid relid, ForeignPath *path,
-		  List *targets, List *restrictions, Plan *outer)
+ForeignScan *
+scan_make_plan(PlannerInfo *root, RelOptInfo *relation, Oid relid,
+			   ForeignPath *path, List *targets, List *restrictions,
+			   Plan *outer)
 {
 	List *conditions = extract_actual_clauses(restrictions, false);
 	List *bounds = NIL;
@@ -85,21 +84,4 @@ make_plan(PlannerInfo *root, RelOptInfo *relation, Oid relid, ForeignPath *path,
 		targets, conditions, relation->relid, bounds,
 		list_make2(used_columns(relation, conditions), description), NIL, NIL,
 		outer);
-}
-
-Datum
-mysql_cdc_handler(PG_FUNCTION_ARGS)
-{
-	FdwRoutine *routine = makeNode(FdwRoutine);
-
-	routine->GetForeignRelSize = estimate_size;
-	routine->GetForeignPaths = add_paths;
-	routine->GetForeignPlan = make_plan;
-	routine->BeginForeignScan = scan_begin;
-	routine->IterateForeignScan = scan_iterate;
-	routine->ReScanForeignScan = scan_restart;
-	routine->EndForeignScan = scan_end;
-	routine->ExplainForeignScan = scan_explain;
-	routine->ImportForeignSchema = import_schema;
-	PG_RETURN_POINTER(routine);
 }

@@ -1,4 +1,4 @@
-"""The present rows of a table, and the changes after them, with no gap and no repeat."""
+"""The snapshot of a table, and the changes after it, with no gap and no repeat."""
 
 import collections
 import concurrent.futures
