@@ -29,6 +29,17 @@
 		 ->checkAsUser)
 #endif
 
+/* Loops over a List of pointers, and declares the variable. */
+#if PG_VERSION_NUM < 170000
+#define foreach_ptr(type, var, lst)                                            \
+	for (type *var = NULL, *var##__outer = (type *) 1; var##__outer;           \
+		 var##__outer = NULL)                                                  \
+		for (ForEachState var##__state = {(lst), 0};                           \
+			 var##__state.i < list_length(var##__state.l) &&                   \
+			 (var = list_nth(var##__state.l, var##__state.i), true);           \
+			 var##__state.i++)
+#endif
+
 /* An unsorted path over all of a foreign table. */
 #if PG_VERSION_NUM >= 180000
 #define plain_foreign_path(root, rel, startup, total)                          \
