@@ -8,7 +8,7 @@ CREATE TABLE slots (
 	starts_initial boolean NOT NULL
 );
 COMMENT ON TABLE slots IS 'the definition of each slot; its position is in offsets';
-COMMENT ON COLUMN slots.starts_initial IS 'the next read returns the present rows of the tables';
+COMMENT ON COLUMN slots.starts_initial IS 'the next read begins with a snapshot of the tables';
 SELECT pg_catalog.pg_extension_config_dump('slots', '');
 GRANT SELECT ON slots TO mysql_cdc_reader;
 

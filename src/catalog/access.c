@@ -190,6 +190,31 @@ text_int64(const char *text)
 }
 
 char *
+jsonb_text(Jsonb *value)
+{
+	return JsonbToCString(NULL, &value->root, 0);
+}
+
+Jsonb *
+text_jsonb(const char *text)
+{
+	return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(text)));
+}
+
+char *
+array_text(ArrayType *value)
+{
+	return OidOutputFunctionCall(F_ARRAY_OUT, PointerGetDatum(value));
+}
+
+ArrayType *
+text_array(const char *text)
+{
+	return DatumGetArrayTypeP(
+		OidInputFunctionCall(F_ARRAY_IN, (char *) text, TEXTOID, -1));
+}
+
+char *
 strings_to_array_text(List *strings)
 {
 	ArrayBuildState *array =
@@ -212,10 +237,8 @@ array_text_to_strings(const char *literal)
 
 	if (literal == NULL)
 		return NIL;
-	deconstruct_array(DatumGetArrayTypeP(OidInputFunctionCall(
-						  F_ARRAY_IN, (char *) literal, TEXTOID, -1)),
-					  TEXTOID, -1, false, TYPALIGN_INT, &elements, NULL,
-					  &count);
+	deconstruct_array(text_array(literal), TEXTOID, -1, false, TYPALIGN_INT,
+					  &elements, NULL, &count);
 	for (int i = 0; i < count; i++)
 		strings = lappend(strings, TextDatumGetCString(elements[i]));
 	return strings;

@@ -6,6 +6,8 @@
 #define CATALOG_ACCESS_H
 
 #include "nodes/pg_list.h"
+#include "utils/array.h"
+#include "utils/jsonb.h"
 
 /*
  * Runs a statement as the extension's owner, with a safe search_path and a
@@ -20,9 +22,13 @@ extern char **catalog_row(const char *sql, int nargs, ...);
 
 extern Oid catalog_owner(void);
 
-/* Between the strings above and what they stand for. */
+/* Conversions to a parameter, and from a column of a result. */
 extern char *int64_text(int64 value);
 extern int64 text_int64(const char *text);
+extern char *jsonb_text(Jsonb *value);
+extern Jsonb *text_jsonb(const char *text);
+extern char *array_text(ArrayType *value); /* of a text[] */
+extern ArrayType *text_array(const char *text);
 extern char *strings_to_array_text(List *strings);
 extern List *array_text_to_strings(const char *literal);
 

@@ -2,8 +2,8 @@
  * kept_targets.c
  *		The targets that have outlived their source tables.
  *
- * When the source uses a name again, this tells a table of ours from one that
- * the user has made ready.
+ * If the source creates a table of the same name again, this list tells a
+ * target that we left behind from a table that the user has prepared.
  */
 #include "postgres.h"
 
@@ -16,7 +16,8 @@ kept_target_store(const char *subscription, const TableState *state,
 				  const TableDef *shape)
 {
 	catalog_run(
-		"INSERT INTO mysql_cdc.kept_targets VALUES ($1, $2, $3, $4) "
+		"INSERT INTO mysql_cdc.kept_targets (subscription, target_schema, target_table, shape) "
+		"VALUES ($1, $2, $3, $4) "
 		"ON CONFLICT (subscription, target_schema, target_table) DO UPDATE SET shape = $4",
 		4, subscription, state->target_schema, state->target_table,
 		definition_to_json(shape));

@@ -29,7 +29,8 @@ offset_store(ReaderId reader, const SourceOffset *offset,
 			 const char *server_name, TimestampTz as_of)
 {
 	catalog_run(
-		"INSERT INTO mysql_cdc.offsets AS o VALUES ($1, $2, $3, $4, $5, $6, $7) "
+		"INSERT INTO mysql_cdc.offsets AS o (kind, name, file, pos, gtid_set, source_offset, as_of) "
+		"VALUES ($1, $2, $3, $4, $5, $6, $7) "
 		"ON CONFLICT (kind, name) DO UPDATE "
 		"SET file = $3, pos = $4, gtid_set = $5, source_offset = $6, "
 		"as_of = coalesce($7, o.as_of)",

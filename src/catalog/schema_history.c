@@ -15,10 +15,6 @@
 #include "codec/definition.h"
 #include "common/glue.h"
 
-#define SAME_TABLE(a, b)                                                       \
-	"(" a ".kind, " a ".name, " a ".database_name, " a ".table_name) = "       \
-	"(" b ".kind, " b ".name, " b ".database_name, " b ".table_name) "
-
 static const char *const origin_names[] = {
 	[ORIGIN_CATALOG] = "catalog",	[ORIGIN_DDL] = "ddl",
 	[ORIGIN_REWOUND] = "rewound",	[ORIGIN_REPLAYED] = "replayed",
@@ -31,7 +27,8 @@ void
 schema_history_add(ReaderId reader, const HistoryEntry *entry)
 {
 	catalog_run(
-		"INSERT INTO mysql_cdc.schema_history "
+		"INSERT INTO mysql_cdc.schema_history (kind, name, database_name, table_name, "
+		"version, server_identity, file, pos, origin, ddl, definition) "
 		"SELECT $1::text, $2::text, $3::text, $4::text, "
 		"coalesce(max(version), 0) + 1, $5, $6, $7, $8, $9, $10 "
 		"FROM mysql_cdc.schema_history "
@@ -44,14 +41,10 @@ schema_history_add(ReaderId reader, const HistoryEntry *entry)
 		entry->table ? definition_to_json(entry->table) : NULL);
 }
 
-List *
-schema_history_current(ReaderId reader)
+/* Parses rows whose one column is a definition or NULL. */
+static List *
+parse_definitions(List *rows)
 {
-	List *rows = catalog_run(
-		"SELECT DISTINCT ON (database_name, table_name) definition "
-		"FROM mysql_cdc.schema_history WHERE kind = $1 AND name = $2 "
-		"ORDER BY database_name, table_name, version DESC",
-		2, reader.kind, reader.name);
 	List *tables = NIL;
 	ListCell *cell;
 
@@ -68,9 +61,27 @@ schema_history_current(ReaderId reader)
 	return tables;
 }
 
+List *
+schema_history_current(ReaderId reader)
+{
+	return parse_definitions(catalog_run(
+		"SELECT DISTINCT ON (database_name, table_name) definition "
+		"FROM mysql_cdc.schema_history WHERE kind = $1 AND name = $2 "
+		"ORDER BY database_name, table_name, version DESC",
+		2, reader.kind, reader.name));
+}
+
+List *
+schema_history_all(ReaderId reader)
+{
+	return parse_definitions(catalog_run(
+		"SELECT definition FROM mysql_cdc.schema_history WHERE kind = $1 AND name = $2",
+		2, reader.kind, reader.name));
+}
+
 TableDef *
 schema_history_find(const char *identity, TableName name, const Position *at,
-					SourceOffset **witness)
+					SourceOffset **reader_offset)
 {
 	char **row = catalog_row(
 		"SELECT h.definition, o.source_offset FROM mysql_cdc.offsets o, LATERAL ("
@@ -91,7 +102,7 @@ schema_history_find(const char *identity, TableName name, const Position *at,
 
 	if (row == NULL)
 		return NULL;
-	*witness = offset_from_json(row[1]);
+	*reader_offset = offset_from_json(row[1]);
 	return definition_from_json(row[0]);
 }
 
@@ -101,11 +112,11 @@ schema_history_prune(ReaderId reader, const char *identity,
 {
 	catalog_run(
 		"DELETE FROM mysql_cdc.schema_history h WHERE kind = $1 AND name = $2 "
-		"AND EXISTS (SELECT FROM mysql_cdc.schema_history n WHERE " SAME_TABLE(
-			"n",
-			"h") "AND (n.version > h.version OR n.version = h.version AND n.definition IS NULL) "
-				 "AND (n.server_identity <> $3 "
-				 "OR (length(n.file), n.file) < (length($4::text), $4)))",
+		"AND EXISTS (SELECT FROM mysql_cdc.schema_history n "
+		"WHERE (n.kind, n.name, n.database_name, n.table_name) = ($1, $2, h.database_name, h.table_name) "
+		"AND (n.version > h.version OR n.version = h.version AND n.definition IS NULL) "
+		"AND (n.server_identity <> $3 "
+		"OR (length(n.file), n.file) < (length($4::text), $4)))",
 		4, reader.kind, reader.name, identity, from_utf8(oldest_file));
 }
 

@@ -44,17 +44,20 @@ extern void schema_history_add(ReaderId reader, const HistoryEntry *entry);
 /* The TableDefs that hold at the reader's offset. */
 extern List *schema_history_current(ReaderId reader);
 
+/* Every TableDef that the reader has stored. */
+extern List *schema_history_all(ReaderId reader);
+
 /*
- * The definition at a position that some reader of that server has passed, or
- * NULL.  The caller must check that "witness", that reader's offset, is in the
- * log that the server has now.
+ * The definition at a position, if a subscription or slot on that server has
+ * read past it; else NULL.  The caller must check that *reader_offset, where
+ * that reader is now, is in the log that the server has today.
  *
- * A reader's owner can make it record anything, so only those count whose
- * owner could act as the current user anyway.
+ * A reader's owner can make it store any definition.  So a reader counts only
+ * if its owner could act as the current user anyway.
  */
 extern TableDef *schema_history_find(const char *identity, TableName name,
 									 const Position *at,
-									 SourceOffset **witness);
+									 SourceOffset **reader_offset);
 
 /* Removes the entries that were replaced before the oldest retained file. */
 extern void schema_history_prune(ReaderId reader, const char *identity,

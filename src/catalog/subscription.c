@@ -5,13 +5,10 @@
 #include "postgres.h"
 
 #include "catalog/pg_extension.h"
-#include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
 
 #include "catalog/access.h"
 #include "catalog/subscription.h"
@@ -22,6 +19,7 @@
 /* Sets our lock apart from PostgreSQL's own locks on extensions. */
 #define SUBSCRIPTION_LOCK_SUBID 0x6364
 
+static const char *const new_tables_words[] = {NULL, "copy", "follow"};
 static const char *const ddl_policies[] = {"follow", "keep", "stop", NULL};
 static const char *const statement_policies[] = {"copy", "stop", "warn", NULL};
 static const char *const conflict_actions[] = {"converge", "stop", NULL};
@@ -98,6 +96,35 @@ subscription_match_case(Subscription *subscription, Source *source)
 	table_options_ignore_case(subscription->table_options);
 }
 
+void
+subscription_insert(const Subscription *subscription, ArrayType *tables)
+{
+	catalog_run(
+		"INSERT INTO mysql_cdc.subscriptions (name, server, owner, tables, target_schema, options, new_tables) "
+		"VALUES ($1, $2, $3::oid, $4, $5, $6, $7)",
+		7, subscription->name, subscription->server,
+		int64_text(subscription->owner), array_text(tables),
+		subscription->target_schema,
+		jsonb_text(options_to_jsonb(subscription->options)),
+		new_tables_words[subscription->new_tables]);
+}
+
+void
+subscription_update(const Subscription *subscription, ArrayType *tables)
+{
+	catalog_run(
+		"UPDATE mysql_cdc.subscriptions SET options = $2, tables = coalesce($3, tables) WHERE name = $1",
+		3, subscription->name,
+		jsonb_text(options_to_jsonb(subscription->options)),
+		tables ? array_text(tables) : NULL);
+}
+
+void
+subscription_delete(const char *name)
+{
+	catalog_run("DELETE FROM mysql_cdc.subscriptions WHERE name = $1", 1, name);
+}
+
 Subscription *
 subscription_find(const char *name)
 {
@@ -129,12 +156,10 @@ subscription_find(const char *name)
 	subscription->reader = (ReaderId){"subscription", subscription->name};
 	subscription->server = row[SERVER];
 	subscription->owner = atooid(row[OWNER]);
-	subscription->tables = patterns_from_array(DatumGetArrayTypeP(
-		OidInputFunctionCall(F_ARRAY_IN, row[TABLES], TEXTOID, -1)));
+	subscription->tables = patterns_from_array(text_array(row[TABLES]));
 	subscription->target_schema = row[TARGET_SCHEMA];
-	subscription_set_options(
-		subscription, options_from_jsonb(DatumGetJsonbP(DirectFunctionCall1(
-						  jsonb_in, CStringGetDatum(row[OPTIONS])))));
+	subscription_set_options(subscription,
+							 options_from_jsonb(text_jsonb(row[OPTIONS])));
 	if (row[NEW_TABLES] != NULL)
 		subscription->new_tables = strcmp(row[NEW_TABLES], "copy") == 0
 									   ? NEW_TABLES_COPY
@@ -186,7 +211,8 @@ subscription_set_activation(const char *name, Activation activation)
 	catalog_run("DELETE FROM mysql_cdc.activations WHERE name = $1", 1, name);
 	if (activation != ACTIVATION_STOPPED)
 		catalog_run(
-			"INSERT INTO mysql_cdc.activations VALUES ($1, $2, $3, pg_current_xact_id())",
+			"INSERT INTO mysql_cdc.activations (name, database, paused, revision) "
+			"VALUES ($1, $2, $3, pg_current_xact_id())",
 			3, name, int64_text(MyDatabaseId),
 			activation == ACTIVATION_PAUSED ? "t" : "f");
 }
@@ -202,11 +228,10 @@ subscription_is_at_revision(const Subscription *subscription)
 void
 subscription_set_new_tables(const char *name, NewTables new_tables)
 {
-	static const char *const words[] = {NULL, "copy", "follow"};
 
 	catalog_run(
 		"UPDATE mysql_cdc.subscriptions SET new_tables = $2 WHERE name = $1", 2,
-		name, words[new_tables]);
+		name, new_tables_words[new_tables]);
 }
 
 void
@@ -216,6 +241,19 @@ subscription_set_skip(const char *name, const Position *skip)
 		"UPDATE mysql_cdc.subscriptions SET skip_file = $2, skip_pos = $3 WHERE name = $1",
 		3, name, skip ? from_utf8(skip->file) : NULL,
 		skip ? int64_text((int64) skip->pos) : NULL);
+}
+
+SourceOffset *
+subscription_synced_offset(const char *name, bool needs_every_table)
+{
+	char **row = catalog_row(
+		"SELECT source_offset FROM mysql_cdc.offsets JOIN mysql_cdc.subscriptions USING (name) "
+		"WHERE kind = 'subscription' AND name = $1 AND new_tables IS NULL AND NOT EXISTS "
+		"(SELECT FROM mysql_cdc.subscription_tables WHERE subscription = $1 "
+		"AND state <> 'streaming' AND (state <> 'error' OR $2))",
+		2, name, needs_every_table ? "t" : "f");
+
+	return row ? offset_from_json(row[0]) : NULL;
 }
 
 List *

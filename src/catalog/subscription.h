@@ -76,28 +76,45 @@ extern const OptionSpec subscription_option_specs[];
 /* Sets the fields that follow from a checked list of options. */
 extern void subscription_set_options(Subscription *subscription, List *options);
 
-/* Has its patterns ignore letter case, if the source does. */
+/* Makes the table patterns ignore letter case, if the source does. */
 extern void subscription_match_case(Subscription *subscription, Source *source);
 
-/* NULL if there is none. */
+/* "tables" is the text[] that the subscription's patterns were parsed from. */
+extern void subscription_insert(const Subscription *subscription,
+								ArrayType *tables);
+
+/* Stores the subscription's options, and "tables" unless that is NULL. */
+extern void subscription_update(const Subscription *subscription,
+								ArrayType *tables);
+extern void subscription_delete(const char *name);
+
+/* NULL if there is no subscription of that name. */
 extern Subscription *subscription_find(const char *name);
 
 /* Raises unless it exists and the current user owns it. */
 extern Subscription *subscription_get_owned(const char *name);
 
 /*
- * Until the end of the transaction.  The worker holds ShareLock while it
- * applies, so ExclusiveLock keeps it between two source transactions.
+ * Locks the subscription until the transaction ends.  The worker holds
+ * ShareLock while it applies, so ExclusiveLock stops it between two source
+ * transactions.
  */
 extern void subscription_lock(const char *name, LOCKMODE mode);
 
-/* Also gives it a new revision, on which its worker starts afresh. */
+/* Also gives the subscription a new revision, which restarts its worker. */
 extern void subscription_set_activation(const char *name,
 										Activation activation);
 extern bool subscription_is_at_revision(const Subscription *subscription);
 
 extern void subscription_set_new_tables(const char *name, NewTables new_tables);
 extern void subscription_set_skip(const char *name, const Position *skip);
+
+/*
+ * The subscription's offset, or NULL while a table has yet to be copied.  A
+ * table that is set aside counts as such only with needs_every_table.
+ */
+extern SourceOffset *subscription_synced_offset(const char *name,
+												bool needs_every_table);
 
 /* The names of this database's subscriptions that should have a worker. */
 extern List *running_subscriptions(void);

@@ -85,7 +85,9 @@ void
 table_state_store(const char *subscription, const TableState *state)
 {
 	catalog_run(
-		"INSERT INTO mysql_cdc.subscription_tables VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'copying') "
+		"INSERT INTO mysql_cdc.subscription_tables (subscription, database_name, table_name, "
+		"target_schema, target_table, target_oid, shape, column_aliases, state) "
+		"VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'copying') "
 		"ON CONFLICT (subscription, database_name, table_name) DO UPDATE "
 		"SET target_schema = $4, target_table = $5, target_oid = $6, "
 		"shape = $7, column_aliases = $8",

@@ -15,7 +15,13 @@
 
 #include "codec/definition.h"
 
-/* Each by the value of its enum, with a NULL at the end. */
+/*
+ * Raise this when a field changes its meaning, or when a library that ignored
+ * a new field would go wrong.  Version 1.0 wrote format 1 without saying so.
+ */
+#define DEFINITION_FORMAT 1
+
+/* These arrays are indexed by their enums, and end with NULL. */
 static const char *const type_names[] = {
 	"tinyint",	"smallint",	 "mediumint", "int",	 "bigint", "decimal",
 	"float",	"double",	 "bit",		  "year",	 "date",   "time",
@@ -47,7 +53,7 @@ check_memory(int status)
 				(errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory")));
 }
 
-/* Both hand the value to its parent at once, so that an error frees it. */
+/* put() and append() attach a value at once, so that an error frees it. */
 static json_t *
 put(json_t *object, const char *key, json_t *value)
 {
@@ -195,6 +201,7 @@ write_table(json_t *object, const TableDef *table)
 {
 	json_t *array;
 
+	put_number(object, "format", DEFINITION_FORMAT);
 	write_name(object, table->name);
 	put_text(object, "charset", table->charset);
 	put_text(object, "collation", table->collation);
@@ -474,6 +481,21 @@ read_table(const json_t *object, TableDef *table)
 		(int) get_number(object, "row_end_column", 0, table->ncolumns - 1);
 }
 
+static void
+check_format(const json_t *object)
+{
+	int format = (int) get_number(object, "format", 0, PG_INT32_MAX);
+
+	if (format > DEFINITION_FORMAT)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"stored table definition has format %d, which this version of mysql_cdc cannot read",
+				format),
+			errhint(
+				"Install the version of mysql_cdc that stored it, or a later one."));
+}
+
 TableDef *
 definition_from_json(const char *json)
 {
@@ -482,6 +504,7 @@ definition_from_json(const char *json)
 
 	PG_TRY();
 	{
+		check_format(root);
 		read_table(root, table);
 	}
 	PG_FINALLY();

@@ -6,11 +6,8 @@
 
 #include "commands/defrem.h"
 #include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
 
 #include "base/text.h"
-#include "catalog/access.h"
 #include "catalog/kept_targets.h"
 #include "catalog/schema_history.h"
 #include "catalog/server.h"
@@ -32,7 +29,7 @@ options_argument(FunctionCallInfo fcinfo, int number)
 								: options_from_jsonb(PG_GETARG_JSONB_P(number));
 }
 
-/* The start is used once; the rest is the subscription's to keep. */
+/* The options that say where to start are used once, and not stored. */
 static List *
 without_start(List *options)
 {
@@ -47,13 +44,8 @@ without_start(List *options)
 	return kept;
 }
 
-static char *
-options_text(List *options)
-{
-	return JsonbToCString(NULL, &options_to_jsonb(options)->root, 0);
-}
-
-static char *
+/* Also sets the subscription's patterns from the argument. */
+static ArrayType *
 tables_argument(FunctionCallInfo fcinfo, int number, Subscription *subscription)
 {
 	if (PG_ARGISNULL(number) || ARR_NDIM(PG_GETARG_ARRAYTYPE_P(number)) == 0)
@@ -61,7 +53,7 @@ tables_argument(FunctionCallInfo fcinfo, int number, Subscription *subscription)
 				errmsg("a subscription needs at least one table pattern"),
 				errhint("Write them like ARRAY['shop.orders', 'crm.*']."));
 	subscription->tables = patterns_from_array(PG_GETARG_ARRAYTYPE_P(number));
-	return OidOutputFunctionCall(F_ARRAY_OUT, PG_GETARG_DATUM(number));
+	return PG_GETARG_ARRAYTYPE_P(number);
 }
 
 static char *
@@ -76,6 +68,7 @@ name_argument(FunctionCallInfo fcinfo, int number, const char *what)
 	return name;
 }
 
+/* Locks only an unused name, so as not to hold up another role's worker. */
 static void
 claim_name(const char *name)
 {
@@ -96,7 +89,7 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 	List *options = options_check(options_argument(fcinfo, 8), groups);
 	Start start = start_from_call(fcinfo, 4, options);
 	bool copy = start.kind == START_UNSPECIFIED || start.kind == START_INITIAL;
-	char *tables = tables_argument(fcinfo, 2, subscription);
+	ArrayType *tables = tables_argument(fcinfo, 2, subscription);
 	SourceOffset *offset;
 	Sync *sync;
 
@@ -117,11 +110,8 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 	validate_source(sync->source);
 	validate_tables(sync, copy ? NULL : &offset->position, false);
 
-	catalog_run(
-		"INSERT INTO mysql_cdc.subscriptions VALUES ($1, $2, $3::oid, $4, $5, $6, $7)",
-		7, subscription->name, subscription->server,
-		int64_text(subscription->owner), tables, subscription->target_schema,
-		options_text(subscription->options), copy ? "copy" : "follow");
+	subscription->new_tables = copy ? NEW_TABLES_COPY : NEW_TABLES_FOLLOW;
+	subscription_insert(subscription, tables);
 	store_start(subscription, sync->source, offset, &start);
 	request_first_activation(subscription->name);
 	source_disconnect(sync->source);
@@ -146,15 +136,6 @@ merge_options(List *stored, List *given, const OptionSpec *const *groups)
 }
 
 static void
-store_options(Subscription *subscription, List *options)
-{
-	subscription_set_options(subscription, options);
-	catalog_run(
-		"UPDATE mysql_cdc.subscriptions SET options = $2 WHERE name = $1", 2,
-		subscription->name, options_text(options));
-}
-
-static void
 refuse_to_move_rows(const char *what)
 {
 	ereport(
@@ -163,6 +144,7 @@ refuse_to_move_rows(const char *what)
 		errhint("Take the table out of the subscription, and add it again."));
 }
 
+/* Brings a subscribed table in line with the altered patterns and options. */
 static void
 review_table(Sync *sync, const Subscription *before, SyncTable *table)
 {
@@ -207,16 +189,14 @@ mysql_cdc_alter_subscription(PG_FUNCTION_ARGS)
 	Subscription *subscription = request_begin(fcinfo);
 	Subscription before = *subscription;
 
-	store_options(
+	subscription_set_options(
 		subscription,
 		merge_options(before.options, options_argument(fcinfo, 2), groups));
+	subscription_update(
+		subscription,
+		PG_ARGISNULL(1) ? NULL : tables_argument(fcinfo, 1, subscription));
 	if (!PG_ARGISNULL(1))
-	{
-		catalog_run(
-			"UPDATE mysql_cdc.subscriptions SET tables = $2 WHERE name = $1", 2,
-			subscription->name, tables_argument(fcinfo, 1, subscription));
 		subscription_set_new_tables(subscription->name, NEW_TABLES_COPY);
-	}
 
 	/* Other options can be changed while the source is down. */
 	if (!PG_ARGISNULL(1) ||
@@ -247,7 +227,8 @@ mysql_cdc_set_position(PG_FUNCTION_ARGS)
 			errmsg("no position was given"),
 			errhint(
 				"Pass file and pos, gtid_set or since, or the option startup_mode."));
-	store_options(subscription, without_start(options));
+	subscription_set_options(subscription, without_start(options));
+	subscription_update(subscription, NULL);
 	jump_to(subscription, source, &start);
 	request_activation(subscription->name, subscription->activation);
 	source_disconnect(source);
@@ -264,7 +245,6 @@ mysql_cdc_drop_subscription(PG_FUNCTION_ARGS)
 	schema_history_delete(subscription->reader);
 	offset_delete(subscription->reader);
 	request_activation(subscription->name, ACTIVATION_STOPPED);
-	catalog_run("DELETE FROM mysql_cdc.subscriptions WHERE name = $1", 1,
-				subscription->name);
+	subscription_delete(subscription->name);
 	PG_RETURN_VOID();
 }

@@ -14,7 +14,6 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "catalog/access.h"
 #include "catalog/server.h"
 #include "logread/boundary.h"
 #include "control/request.h"
@@ -63,15 +62,10 @@ end_wait(const Wait *wait)
 }
 
 static bool
-is_over(const Wait *wait)
+has_caught_up(const Wait *wait)
 {
-	char **row = catalog_row(
-		"SELECT source_offset FROM mysql_cdc.offsets JOIN mysql_cdc.subscriptions USING (name) "
-		"WHERE kind = 'subscription' AND name = $1 AND new_tables IS NULL AND NOT EXISTS "
-		"(SELECT FROM mysql_cdc.subscription_tables WHERE subscription = $1 "
-		"AND state <> 'streaming' AND (state <> 'error' OR $2))",
-		2, wait->subscription->name, wait->needs_every_table ? "t" : "f");
-	SourceOffset *offset = row ? offset_from_json(row[0]) : NULL;
+	SourceOffset *offset = subscription_synced_offset(wait->subscription->name,
+													  wait->needs_every_table);
 
 	return offset != NULL &&
 		   position_compare(&offset->position, &wait->end) >= 0 &&
@@ -90,7 +84,22 @@ pause_wait(Wait *wait)
 	CHECK_FOR_INTERRUPTS();
 }
 
-/* Raises if it has stopped; false if it waits for a lock of ours. */
+static bool
+is_blocked_by_us(int pid)
+{
+	ArrayType *blockers = DatumGetArrayTypeP(
+		DirectFunctionCall1(pg_blocking_pids, Int32GetDatum(pid)));
+
+	for (int i = 0; i < ArrayGetNItems(ARR_NDIM(blockers), ARR_DIMS(blockers));
+		 i++)
+	{
+		if (((int32 *) ARR_DATA_PTR(blockers))[i] == MyProcPid)
+			return true;
+	}
+	return false;
+}
+
+/* Raises if the worker has stopped; false if it waits for one of our locks. */
 static bool
 worker_can_go_on(const char *name)
 {
@@ -106,9 +115,7 @@ worker_can_go_on(const char *name)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("subscription \"%s\" has stopped on an error", name),
 				errdetail_internal("%s", slot.last_error.text));
-	return catalog_row(
-			   "SELECT WHERE pg_backend_pid() = ANY (pg_blocking_pids($1))", 1,
-			   int64_text(slot.pid)) == NULL;
+	return !is_blocked_by_us(slot.pid);
 }
 
 bool
@@ -123,7 +130,8 @@ wait_until_caught_up(const Subscription *subscription, Source *source)
 			errmsg(
 				"this transaction could not see what the subscription applies"),
 			errhint("Use the isolation level READ COMMITTED."));
-	while (!(over = is_over(&wait)) && worker_can_go_on(subscription->name))
+	while (!(over = has_caught_up(&wait)) &&
+		   worker_can_go_on(subscription->name))
 		pause_wait(&wait);
 	end_wait(&wait);
 	return over;
@@ -151,7 +159,7 @@ mysql_cdc_wait_for_sync(PG_FUNCTION_ARGS)
 				"this transaction will not see what the subscription applies"),
 			errhint("Wait before it begins."));
 	wait.needs_every_table = true;
-	while (!(over = is_over(&wait)) && GetCurrentTimestamp() < deadline)
+	while (!(over = has_caught_up(&wait)) && GetCurrentTimestamp() < deadline)
 		pause_wait(&wait);
 	end_wait(&wait);
 	source_disconnect(wait.source);

@@ -8,20 +8,14 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_type.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
-#include "utils/acl.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 
-#include "catalog/access.h"
 #include "catalog/schema_history.h"
 #include "catalog/server.h"
+#include "catalog/slots.h"
 #include "catalog/version.h"
-#include "codec/definition.h"
 #include "common/glue.h"
 #include "feed/read_options.h"
 #include "feed/slot.h"
@@ -79,34 +73,14 @@ claim_slot(const char *name)
 static Slot *
 find_slot(const char *name, Oid user)
 {
-	enum
-	{
-		SERVER,
-		OWNER,
-		TABLES,
-		OPTIONS,
-		STARTS_INITIAL
-	};
-	char **row = catalog_row(
-		"SELECT server, owner::oid, tables, options, starts_initial "
-		"FROM mysql_cdc.slots WHERE name = $1",
-		1, name);
+	StoredSlot *stored = stored_slot_get_owned(name, user);
 	Slot *slot = palloc0(sizeof(Slot));
 
-	if (row == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("slot \"%s\" does not exist", name),
-				errhint("Create it with mysql_cdc.create_slot()."));
-	if (!has_privs_of_role(user, atooid(row[OWNER])))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("must be owner of slot \"%s\"", name));
-	slot->name = pstrdup(name);
-	slot->server = row[SERVER];
-	slot->tables = patterns_from_array(DatumGetArrayTypeP(
-		OidInputFunctionCall(F_ARRAY_IN, row[TABLES], TEXTOID, -1)));
-	slot->options = function_options(DatumGetJsonbP(
-		DirectFunctionCall1(jsonb_in, CStringGetDatum(row[OPTIONS]))));
-	slot->starts_initial = row[STARTS_INITIAL][0] == 't';
+	slot->name = stored->name;
+	slot->server = stored->server;
+	slot->tables = patterns_from_array(stored->tables);
+	slot->options = function_options(stored->options);
+	slot->starts_initial = stored->starts_initial;
 	return slot;
 }
 
@@ -121,8 +95,7 @@ lock_slot(const char *name, Oid user)
 			errmsg("cannot change slot \"%s\" in a read-only transaction",
 				   name),
 			errhint("mysql_cdc.peek_changes() reads it without moving it."));
-	catalog_run("SELECT FROM mysql_cdc.slots WHERE name = $1 FOR UPDATE", 1,
-				name);
+	stored_slot_lock(name);
 	return find_slot(name, user);
 }
 
@@ -206,9 +179,7 @@ slot_advance(Slot *slot, const Selection *selection, const SourceOffset *offset)
 	if (slot->starts_initial)
 	{
 		learn_definitions(slot, selection, &offset->position);
-		catalog_run(
-			"UPDATE mysql_cdc.slots SET starts_initial = false WHERE name = $1",
-			1, slot->name);
+		stored_slot_end_initial(slot->name);
 	}
 	if (!store_definitions(slot) && !slot->starts_initial &&
 		position_compare(old, &offset->position) == 0 &&
@@ -227,36 +198,7 @@ slot_advance(Slot *slot, const Selection *selection, const SourceOffset *offset)
 List *
 slot_past_definitions(const Slot *slot)
 {
-	List *rows = catalog_run(
-		"SELECT definition FROM mysql_cdc.schema_history "
-		"WHERE kind = 'slot' AND name = $1 AND definition IS NOT NULL",
-		1, slot->name);
-	List *tables = NIL;
-	ListCell *cell;
-
-	foreach(cell, rows)
-		tables =
-			lappend(tables, definition_from_json(((char **) lfirst(cell))[0]));
-	return tables;
-}
-
-static void
-insert_slot(const Slot *slot, ArrayType *tables)
-{
-	if (slot->name[0] == '\0' || strlen(slot->name) >= NAMEDATALEN)
-		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
-				errmsg("the name of a slot must have 1 to %d bytes",
-					   NAMEDATALEN - 1));
-	if (catalog_row(
-			"INSERT INTO mysql_cdc.slots VALUES ($1, $2, $3::oid, $4, $5, $6) "
-			"ON CONFLICT DO NOTHING RETURNING name",
-			6, slot->name, slot->server, int64_text(GetUserId()),
-			tables ? OidOutputFunctionCall(F_ARRAY_OUT, PointerGetDatum(tables))
-				   : "{*.*}",
-			JsonbToCString(NULL, &options_to_jsonb(slot->options)->root, 0),
-			slot->starts_initial ? "true" : "false") == NULL)
-		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-				errmsg("slot \"%s\" already exists", slot->name));
+	return schema_history_all(reader_id(slot));
 }
 
 Datum
@@ -286,7 +228,9 @@ mysql_cdc_create_slot(PG_FUNCTION_ARGS)
 	catalog_check_version();
 	slot.options = lasting_options(selection.options);
 	slot.starts_initial = start.kind == START_INITIAL;
-	insert_slot(&slot, tables);
+	stored_slot_insert(&(StoredSlot){slot.name, slot.server, GetUserId(),
+									 tables, options_to_jsonb(slot.options),
+									 slot.starts_initial});
 
 	selection_prepare(&selection);
 	offset = start_resolve(selection.source, &start);
@@ -307,8 +251,6 @@ mysql_cdc_drop_slot(PG_FUNCTION_ARGS)
 
 	catalog_check_version();
 	slot = lock_slot(required_text_argument(fcinfo, 0, "name"), GetUserId());
-	catalog_run("DELETE FROM mysql_cdc.slots WHERE name = $1", 1, slot->name);
-	offset_delete(reader_id(slot));
-	schema_history_delete(reader_id(slot));
+	stored_slot_delete(slot->name);
 	PG_RETURN_VOID();
 }

@@ -41,3 +41,11 @@ def test_damage_is_an_error(mysql, pg, slot, path, value, field):
     mysql.execute("INSERT INTO t VALUES (2, 2, 'x')")
     with pytest.raises(psycopg2.errors.DataCorrupted, match=f'invalid field "{field}"'):
         pg.query(CHANGES)
+
+
+def test_a_definition_in_a_later_format_is_refused(mysql, pg, slot):
+    assert pg.execute("""UPDATE mysql_cdc.schema_history SET definition = jsonb_set(
+        definition, '{format}', to_jsonb((definition->'format')::int + 1))
+        WHERE definition ? 'format'""") > 0
+    with pytest.raises(psycopg2.errors.FeatureNotSupported, match="definition has format"):
+        pg.query(CHANGES)
