@@ -8,7 +8,6 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include "storage/fd.h"
@@ -57,7 +56,7 @@ try_login(Link *link, Source *source, bool use_tls)
 	if (!AcquireExternalFD())
 		ereport(
 			ERROR,
-			errsource(source,
+			errsource(&source->log,
 					  ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION),
 			errmsg("could not connect to server \"%s\"", settings->name),
 			errdetail("There are too many open files."),

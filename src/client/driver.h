@@ -11,6 +11,8 @@
 #ifndef CLIENT_DRIVER_H
 #define CLIENT_DRIVER_H
 
+#include <poll.h>
+
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
@@ -29,6 +31,9 @@
 
 /* The first byte of the packets of a dump. */
 #define PACKET_EVENT 0x00
+
+/* How often a wait looks for a reason to give up. */
+#define LINK_TICK_MS 100
 
 /* Why the driver made a call fail. */
 typedef enum LinkFault
@@ -70,11 +75,15 @@ link_is_interruptible(const Link *link)
 	return INTERRUPTS_CAN_BE_PROCESSED() && !link->uninterruptible;
 }
 
-static inline bool
-cancel_is_pending(void)
-{
-	return QueryCancelPending || ProcDiePending || ClientConnectionLost;
-}
+/* Why a call should be given up now, if at all.  Safe in a signal handler. */
+extern LinkFault link_check(bool interruptible, TimestampTz deadline);
+
+/*
+ * Waits until the socket is ready for the poll() events; with "briefly", for a
+ * millisecond at most.  Returns false, with the link's fault set, if the call
+ * is to be given up.  Never raises an error.
+ */
+extern bool link_wait(Link *link, pgsocket socket, short events, bool briefly);
 
 extern void driver_enter(Link *link);
 extern void driver_leave(Link *link);

@@ -8,9 +8,6 @@
 
 #include <sys/socket.h>
 
-#include "pgstat.h"
-#include "storage/latch.h"
-
 #include "base/reader.h"
 #include "client/driver.h"
 
@@ -29,7 +26,6 @@
 /* The callback has no argument of ours, so its state is here. */
 static Link *current_link;
 static bool greeting_must_offer_tls;
-static bool latch_was_set;
 
 void
 driver_enter(Link *link)
@@ -41,55 +37,6 @@ void
 driver_leave(Link *link)
 {
 	current_link = NULL;
-
-	/* That wake-up was meant for our caller. */
-	if (latch_was_set)
-		SetLatch(MyLatch);
-	latch_was_set = false;
-}
-
-static TimestampTz
-wait_deadline(const Link *link)
-{
-	if (link->deadline != 0 || link->silence_limit_ms == 0)
-		return link->deadline;
-	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
-									   link->silence_limit_ms);
-}
-
-/* With "ready" 0 this is a short nap. */
-static bool
-wait_for_socket(Link *link, pgsocket socket, int ready)
-{
-	TimestampTz deadline = wait_deadline(link);
-
-	while (link->fault == LINK_SOUND)
-	{
-		long timeout = deadline == 0 ? PG_INT32_MAX
-									 : TimestampDifferenceMilliseconds(
-										   GetCurrentTimestamp(), deadline);
-		int events;
-
-		if (cancel_is_pending() && link_is_interruptible(link))
-			link->fault = LINK_INTERRUPTED;
-		else if (timeout == 0)
-			link->fault = LINK_TIMED_OUT;
-		else
-		{
-			events = WaitLatchOrSocket(
-				MyLatch,
-				WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH | ready, socket,
-				ready ? timeout : 1, PG_WAIT_EXTENSION);
-			if (events & WL_LATCH_SET)
-			{
-				ResetLatch(MyLatch);
-				latch_was_set = true;
-			}
-			else if (ready == 0 || (events & ready))
-				return true;
-		}
-	}
-	return false;
 }
 
 /* False also for a greeting that is cut short. */
@@ -118,7 +65,7 @@ inspect_greeting(Link *link, pgsocket socket)
 	{
 		ssize_t length;
 
-		if (!wait_for_socket(link, socket, WL_SOCKET_READABLE))
+		if (!link_wait(link, socket, POLLIN, false))
 			return false;
 		length = recv(socket, bytes, sizeof(bytes), MSG_PEEK);
 
@@ -130,7 +77,7 @@ inspect_greeting(Link *link, pgsocket socket)
 			greeting.left >=
 				Min(PACKET_HEADER_SIZE + load_le(bytes, 3), sizeof(bytes)))
 			break;
-		if (!wait_for_socket(link, socket, 0))
+		if (!link_wait(link, socket, 0, true))
 			return false;
 	}
 
@@ -163,8 +110,7 @@ io_wait(my_socket socket, my_bool is_read, int timeout)
 
 	/* TLS reads come here only if the socket does not block. */
 	if (link == NULL || !pg_set_noblock(socket) ||
-		!wait_for_socket(link, socket,
-						 is_read ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE) ||
+		!link_wait(link, socket, is_read ? POLLIN : POLLOUT, false) ||
 		(greeting_must_offer_tls && is_connected(socket) &&
 		 !inspect_greeting(link, socket)))
 	{

@@ -10,8 +10,6 @@
 
 #include <sys/socket.h>
 
-#include "pgstat.h"
-#include "storage/latch.h"
 #include "utils/timeout.h"
 
 #include "client/driver.h"
@@ -19,8 +17,6 @@
 #ifndef MARIADB_PACKAGE_VERSION_ID
 
 #include <mysql/client_plugin.h>
-
-#define TICK_MS 100
 
 static TimeoutId ticker = MAX_TIMEOUTS; /* registered on first use */
 static int open_links;
@@ -30,18 +26,6 @@ static Link *volatile current_link;
 static volatile sig_atomic_t ticks_in_call;
 static volatile sig_atomic_t call_is_interruptible;
 
-static LinkFault
-reason_to_give_up(const Link *link, int waited_ms)
-{
-	if (cancel_is_pending() && call_is_interruptible)
-		return LINK_INTERRUPTED;
-	if (link->deadline != 0
-			? GetCurrentTimestamp() >= link->deadline
-			: link->silence_limit_ms != 0 && waited_ms > link->silence_limit_ms)
-		return LINK_TIMED_OUT;
-	return LINK_SOUND;
-}
-
 static void
 tick(void)
 {
@@ -49,9 +33,10 @@ tick(void)
 
 	if (link == NULL || link->fault != LINK_SOUND)
 		return;
-	if (link->silence_limit_ms != 0)
-		ticks_in_call++;
-	link->fault = reason_to_give_up(link, ticks_in_call * TICK_MS);
+	link->fault = link_check(call_is_interruptible, link->deadline);
+	if (link->deadline == 0 && link->silence_limit_ms != 0 &&
+		++ticks_in_call * LINK_TICK_MS > link->silence_limit_ms)
+		link->fault = LINK_TIMED_OUT;
 	if (link->fault != LINK_SOUND && driver_socket(link) != PGINVALID_SOCKET)
 		shutdown(driver_socket(link), SHUT_RDWR);
 }
@@ -65,8 +50,9 @@ driver_enter(Link *link)
 	/* It runs on between calls, but recovery from any error stops it. */
 	if (!get_timeout_active(ticker))
 		enable_timeout_every(
-			ticker, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TICK_MS),
-			TICK_MS);
+			ticker,
+			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LINK_TICK_MS),
+			LINK_TICK_MS);
 	ticks_in_call = 0;
 
 	/* Asked now, since interrupts are held while the handler runs. */
@@ -125,31 +111,15 @@ static bool
 connect_in_steps(Link *link, const SourceSettings *settings)
 {
 	bool is_socket = settings->host[0] == '/';
-	bool latch_was_set = false;
 	enum net_async_status status;
 
-	call_is_interruptible = link_is_interruptible(link);
-	while ((status = mysql_real_connect_nonblocking(
-				link->mysql, is_socket ? "localhost" : settings->host,
-				settings->username, settings->password, NULL, settings->port,
-				settings->host, 0)) == NET_ASYNC_NOT_READY &&
-		   (link->fault = reason_to_give_up(link, 0)) == LINK_SOUND)
-	{
-		pgsocket socket = driver_socket(link);
-		int events = WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH |
-					 (socket == PGINVALID_SOCKET ? 0 : WL_SOCKET_READABLE);
-
-		if (WaitLatchOrSocket(MyLatch, events, socket, 1, PG_WAIT_EXTENSION) &
-			WL_LATCH_SET)
-		{
-			ResetLatch(MyLatch);
-			latch_was_set = true;
-		}
-	}
-
-	/* That wake-up was meant for our caller. */
-	if (latch_was_set)
-		SetLatch(MyLatch);
+	do
+		status = mysql_real_connect_nonblocking(
+			link->mysql, is_socket ? "localhost" : settings->host,
+			settings->username, settings->password, NULL, settings->port,
+			settings->host, 0);
+	while (status == NET_ASYNC_NOT_READY &&
+		   link_wait(link, driver_socket(link), POLLIN, true));
 	return status == NET_ASYNC_COMPLETE;
 }
 

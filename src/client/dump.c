@@ -1,6 +1,8 @@
 /*
  * dump.c
- *		The bytes of the events that a server sends to a replica.
+ *		A server as the source of a log: the events that it sends to a replica.
+ *
+ * log_source.h says what each of the methods does.
  */
 #include "postgres.h"
 
@@ -8,7 +10,6 @@
 #include "storage/latch.h"
 
 #include "binlog/event.h"
-#include "client/dump.h"
 #include "client/internal.h"
 #include "common/glue.h"
 
@@ -70,7 +71,7 @@ take_server_id(Connection *connection)
 
 	ereport(
 		ERROR,
-		errsource(connection->source,
+		errsource(&connection->source->log,
 				  ERRCODE_SQLSERVER_REJECTED_ESTABLISHMENT_OF_SQLCONNECTION),
 		errmsg("every server id from %u to %u is in use on server \"%s\"",
 			   first, last, settings->name),
@@ -106,9 +107,11 @@ announce_reader(Connection *connection)
 				 HEARTBEAT_PERIOD_MS * 1000 * 1000));
 }
 
-Dump *
-dump_open(Source *source, const Position *from, bool waits)
+/* Each dump has a connection of its own.  One that waits takes a server id. */
+static Dump *
+dump_open(LogSource *log, const Position *from, bool waits)
 {
+	Source *source = (Source *) log;
 	Dump *dump = palloc0(sizeof(Dump));
 	Connection *connection = connection_open(source);
 	DumpRequest request = {.file = from->file, .pos = (uint32) from->pos};
@@ -133,16 +136,20 @@ dump_open(Source *source, const Position *from, bool waits)
 	return dump;
 }
 
-void
+static void
 dump_close(Dump *dump)
 {
 	connection_close(dump->connection);
 	pfree(dump);
 }
 
-/* One error number stands for all that can go wrong with a dump. */
-static void __attribute__((noreturn))
-raise_dump_error(Connection *connection, const Position *reached)
+/*
+ * After a failed read, returns why the server would not send its log, or raises
+ * the error if it has another cause.  One number stands for all that can go
+ * wrong with a dump, so the text has to tell a clash of server ids.
+ */
+static char *
+dump_refusal(Connection *connection)
 {
 	Source *source = connection->source;
 	char *message;
@@ -155,22 +162,16 @@ raise_dump_error(Connection *connection, const Position *reached)
 	connection_hang_up(connection);
 	if (strstr(message, "same server_uuid") != NULL)
 		ereport(
-			ERROR, errsource(connection->source, ERRCODE_CONNECTION_FAILURE),
+			ERROR, errsource(&source->log, ERRCODE_CONNECTION_FAILURE),
 			errmsg("another replica of server \"%s\" took our server id",
 				   source_name(source)),
 			errhint(
 				"Set the server option server_id to a range that no replica uses."));
-
-	source_check_position(source, reached);
-	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("server \"%s\" could not send its log after %s",
-				   source_name(source), position_label(reached)),
-			errdetail_internal("MySQL error 1236: %s", message),
-			errhint("Check that file with mysqlbinlog, or start after it."));
+	return psprintf("MySQL error %d: %s", MYSQL_DUMP_FAILED, message);
 }
 
-const uint8 *
-dump_read(Dump *dump, const Position *reached, size_t *length)
+static const uint8 *
+dump_read(Dump *dump, size_t *length, char **refusal)
 {
 	Connection *connection = dump->connection;
 	const uint8 *packet;
@@ -178,7 +179,10 @@ dump_read(Dump *dump, const Position *reached, size_t *length)
 	CHECK_FOR_INTERRUPTS();
 	if (connection->link.mysql == NULL ||
 		!driver_read_packet(&connection->link, &packet, &dump->last_length))
-		raise_dump_error(connection, reached);
+	{
+		*refusal = dump_refusal(connection);
+		return NULL;
+	}
 	if (dump->last_length == 0)
 		return NULL;
 	if (dump->last_length <= EVENT_HEADER_SIZE || packet[0] != PACKET_EVENT)
@@ -238,7 +242,7 @@ wait_for_input(Dump *dump, int timeout_ms)
 	return false;
 }
 
-bool
+static bool
 dump_wait(Dump *dump, int timeout_ms)
 {
 	Connection *connection = dump->connection;
@@ -259,3 +263,50 @@ dump_wait(Dump *dump, int timeout_ms)
 	check_silence(dump);
 	return timeout_ms > 0 && wait_for_input(dump, timeout_ms);
 }
+
+static LogWriter
+server_writer(LogSource *log)
+{
+	const ServerInfo *info = source_info((Source *) log);
+
+	return (LogWriter){info->identity, info->is_mariadb, info->has_gtids};
+}
+
+static BinlogFile *
+server_files(LogSource *log, int *count)
+{
+	return source_binlogs((Source *) log, count);
+}
+
+static Position
+server_end(LogSource *log)
+{
+	return source_log_end((Source *) log, NULL);
+}
+
+static const char *
+server_gtids(LogSource *log, GtidState state)
+{
+	const char *variables[] = {[GTIDS_COMMITTED] = server_writer(log).is_mariadb
+													   ? "gtid_binlog_pos"
+													   : "gtid_executed",
+							   [GTIDS_COMMITTING] = "gtid_owned",
+							   [GTIDS_PURGED] = "gtid_purged",
+							   [GTIDS_PER_SERVER] = "gtid_binlog_state"};
+	char *value =
+		connection_value(source_connection((Source *) log),
+						 psprintf("SELECT @@global.%s", variables[state]));
+
+	return value ? value : "";
+}
+
+const LogSourceMethods server_log_methods = {
+	.writer = server_writer,
+	.files = server_files,
+	.end = server_end,
+	.gtids = server_gtids,
+	.open = dump_open,
+	.close = dump_close,
+	.read = dump_read,
+	.wait = dump_wait,
+};

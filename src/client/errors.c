@@ -24,19 +24,12 @@ typedef struct Diagnosis
 	const char *hint; /* or NULL */
 } Diagnosis;
 
-int
-errsource(Source *source, int sqlstate)
-{
-	source->raised = sqlstate;
-	return errcode(sqlstate);
-}
-
 SourceError
 source_take_error(Source *source, int sqlstate)
 {
-	bool is_ours = source->raised == sqlstate;
+	bool is_ours = source->log.raised == sqlstate;
 
-	source->raised = 0;
+	source->log.raised = 0;
 	if (is_ours && sqlstate == ERRCODE_UNDEFINED_FILE)
 		return SOURCE_ERROR_PURGED;
 	if (is_ours &&
@@ -165,7 +158,7 @@ raise_login_error(Connection *connection)
 
 	connection_hang_up(connection);
 	CHECK_FOR_INTERRUPTS();
-	ereport(ERROR, errsource(connection->source, diagnosis.sqlstate),
+	ereport(ERROR, errsource(&connection->source->log, diagnosis.sqlstate),
 			errmsg("could not connect to server \"%s\" at %s", settings->name,
 				   address),
 			errdetail_internal("%s", detail), errhint("%s", diagnosis.hint));
@@ -193,7 +186,8 @@ static void __attribute__((noreturn)) raise_lost(Connection *connection)
 
 	connection_hang_up(connection);
 	CHECK_FOR_INTERRUPTS();
-	ereport(ERROR, errsource(connection->source, ERRCODE_CONNECTION_FAILURE),
+	ereport(ERROR,
+			errsource(&connection->source->log, ERRCODE_CONNECTION_FAILURE),
 			errmsg("lost the connection to server \"%s\"",
 				   source_name(connection->source)),
 			errdetail_internal("%s", detail), hint ? errhint("%s", hint) : 0);

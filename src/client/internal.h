@@ -11,11 +11,11 @@
 
 struct Source
 {
+	LogSource log; /* first, so that its methods can cast it back */
 	SourceSettings settings;
 	MemoryContext context;
 	ServerInfo *info; /* NULL before the first connection */
 	Connection *shared;
-	int raised; /* the SQLSTATE given to errsource(), or 0 */
 
 	/* binlog_do_db and binlog_ignore_db; NULL until the log's end is read. */
 	char *logged_only;
@@ -43,6 +43,9 @@ extern void connection_establish(Connection *connection);
 extern void connection_hang_up(Connection *connection);
 extern void connection_abandon(Connection *connection);
 extern bool connection_has_input(const Connection *connection);
+
+/* dump.c */
+extern const LogSourceMethods server_log_methods;
 
 /* errors.c */
 extern bool connection_is_lost(const Connection *connection);

@@ -115,7 +115,7 @@ read_mariadb_log_end(Source *source, char **gtid_set)
 
 	/* That function cannot see past 4 GB, but such a file is about to end. */
 	if (*gtid_set == NULL)
-		ereport(ERROR, errsource(source, ERRCODE_CONNECTION_EXCEPTION),
+		ereport(ERROR, errsource(&source->log, ERRCODE_CONNECTION_EXCEPTION),
 				errmsg("server \"%s\" could not tell the GTIDs at %s",
 					   source_name(source), position_label(&end)),
 				errhint("Try again."));
@@ -155,50 +155,6 @@ source_binlogs(Source *source, int *count)
 	if (files == NULL)
 		raise_log_closed(source);
 	return files;
-}
-
-int
-errdetail_binlogs(const BinlogFile *files, int count)
-{
-	const BinlogFile *newest = &files[count - 1];
-
-	return errdetail("The server has %s:%d to %s:%llu.",
-					 printable(files[0].name), BINLOG_FIRST_EVENT,
-					 printable(newest->name),
-					 (unsigned long long) newest->size);
-}
-
-void
-source_check_position(Source *source, const Position *position)
-{
-	int count;
-	BinlogFile *files = source_binlogs(source, &count);
-	char *name = printable(position->file);
-	int i = 0;
-
-	while (i < count && strcmp(files[i].name, position->file) != 0)
-		i++;
-	if (i == count)
-		ereport(
-			ERROR, errsource(source, ERRCODE_UNDEFINED_FILE),
-			binlog_name_compare(position->file, files[0].name) < 0
-				? errmsg("binlog file \"%s\" is no longer on server \"%s\"",
-						 name, source_name(source))
-				: errmsg("binlog file \"%s\" is not on server \"%s\"", name,
-						 source_name(source)),
-			errdetail_binlogs(files, count),
-			errhint(
-				"Start inside that range, or leave out the position to copy the table first."));
-	if (position->pos > files[i].size)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg(
-				"position %llu is past the end of binlog file \"%s\", which has %llu bytes",
-				(unsigned long long) position->pos, name,
-				(unsigned long long) files[i].size),
-			errdetail_binlogs(files, count),
-			errhint("Start inside that range."));
-	pfree(files);
 }
 
 char *

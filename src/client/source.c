@@ -12,9 +12,17 @@ source_create(const SourceSettings *settings)
 {
 	Source *source = palloc0(sizeof(Source));
 
+	source->log.methods = &server_log_methods;
+	source->log.name = settings->name;
 	source->settings = *settings;
 	source->context = CurrentMemoryContext;
 	return source;
+}
+
+LogSource *
+source_log(Source *source)
+{
+	return &source->log;
 }
 
 const char *
@@ -102,7 +110,7 @@ source_identify(Source *source, Connection *connection)
 	if (source->shared != NULL)
 		connection_hang_up(source->shared);
 	ereport(
-		ERROR, errsource(source, ERRCODE_CONNECTION_FAILURE),
+		ERROR, errsource(&source->log, ERRCODE_CONNECTION_FAILURE),
 		errmsg("server \"%s\" now leads to another MySQL server",
 			   source_name(source)),
 		errdetail("It was %s, and is %s.", before, info.identity),

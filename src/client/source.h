@@ -16,7 +16,7 @@
 #include "lib/stringinfo.h"
 
 #include "base/cell.h"
-#include "base/position.h"
+#include "logsource/log_source.h"
 
 typedef struct Source Source;
 typedef struct Connection Connection;
@@ -61,12 +61,6 @@ typedef struct ServerInfo
 	int lower_case_table_names;
 } ServerInfo;
 
-typedef struct BinlogFile
-{
-	char name[BINLOG_NAME_SIZE];
-	uint64 size;
-} BinlogFile;
-
 /* What an error says about a source. */
 typedef enum SourceError
 {
@@ -81,14 +75,13 @@ extern Source *source_create(const SourceSettings *settings);
 extern const char *source_name(const Source *source);
 extern const ServerInfo *source_info(Source *source);
 
+/* The server's binary log, for logread/. */
+extern LogSource *source_log(Source *source);
+
 /*
- * A SQLSTATE does not tell where an error came from: a trigger can raise any,
- * and can even read from a Source of its own.  So errors of class 08, and
- * ERRCODE_UNDEFINED_FILE for a purged log, are raised with errsource() in place
- * of errcode(), which notes them in the Source.  Whoever catches an error calls
- * source_take_error() once, with its SQLSTATE; that clears the note.
+ * Whether the error being handled, which has that SQLSTATE, was raised for this
+ * very source; see errsource().  Call it once for each error that is caught.
  */
-extern int errsource(Source *source, int sqlstate);
 extern SourceError source_take_error(Source *source, int sqlstate);
 
 /* A connection for short queries, opened on demand and again once lost. */
@@ -109,15 +102,6 @@ extern Position source_log_end(Source *source, char **gtid_set);
 
 /* The retained files, oldest first. */
 extern BinlogFile *source_binlogs(Source *source, int *count);
-
-/* An errdetail() with the range that they cover. */
-extern int errdetail_binlogs(const BinlogFile *files, int count);
-
-/*
- * Raises an error that names the retained range unless the position is in it:
- * ERRCODE_UNDEFINED_FILE if its file is not there.
- */
-extern void source_check_position(Source *source, const Position *position);
 
 /* The settings that keep databases out of the log, in words; or NULL. */
 extern char *source_log_filters(Source *source);

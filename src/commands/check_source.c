@@ -157,7 +157,7 @@ check_replication_slave(Source *source)
 {
 	Position end = source_log_end(source, NULL);
 
-	binlog_file_created(source, end.file);
+	binlog_file_created(source_log(source), end.file);
 	return (Finding){true, "the log can be read", NULL};
 }
 

@@ -106,7 +106,7 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 	claim_name(subscription->name);
 
 	sync = sync_create(subscription);
-	offset = start_resolve(sync->source, &start);
+	offset = start_resolve(source_log(sync->source), &start);
 	validate_source(sync->source);
 	validate_tables(sync, copy ? NULL : &offset->position, false);
 

@@ -64,7 +64,7 @@ mysql_cdc_resolve_position(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(0) || start.kind == START_UNSPECIFIED)
 		PG_RETURN_NULL();
 	source = source_of_call(fcinfo);
-	offset = start_resolve(source, &start);
+	offset = start_resolve(source_log(source), &start);
 	source_disconnect(source);
 	return position_row(fcinfo, &offset->position, NULL);
 }
@@ -80,10 +80,10 @@ mysql_cdc_binlogs(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	for (int i = 0; i < count; i++)
 	{
-		Datum values[] = {
-			CStringGetTextDatum(from_utf8(files[i].name)),
-			Int64GetDatum((int64) files[i].size),
-			TimestampTzGetDatum(binlog_started_at(source, files[i].name))};
+		Datum values[] = {CStringGetTextDatum(from_utf8(files[i].name)),
+						  Int64GetDatum((int64) files[i].size),
+						  TimestampTzGetDatum(binlog_started_at(
+							  source_log(source), files[i].name))};
 		bool nulls[lengthof(values)] = {false};
 
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);

@@ -150,15 +150,18 @@ measure_lag(void *arg)
 	Source *source =
 		source_for_server(subscription->server, subscription->owner);
 	RetainedLog log;
+	LogMatch match;
 	int at;
 
 	source_limit_waits(source, PROBE_TIMEOUT_MS);
-	log = retained_log(source);
+	if (is_reading(subscription))
+		offset->file_created = 0;
+	log = retained_log(source_log(source));
 	at = retained_file(&log, offset->position.file);
-	if (strcmp(offset->identity, source_info(source)->identity) != 0)
+	match = log_match(source_log(source), offset);
+	if (match == LOG_OF_OTHER_SERVER)
 		lag->warning = "the offset is in the log of another server";
-	else if (at < 0 || log.files[at].size < offset->position.pos ||
-			 !(is_reading(subscription) || offset_is_in_log(source, offset)))
+	else if (match != LOG_SAME || at < 0)
 		lag->warning = "the source no longer has the offset";
 	else
 	{

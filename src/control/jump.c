@@ -36,9 +36,10 @@ store_start(const Subscription *subscription, Source *source,
 	bool at_end = start->kind == START_UNSPECIFIED ||
 				  start->kind == START_INITIAL || start->kind == START_LATEST;
 
-	offset_store(subscription->reader, offset, subscription->server,
-				 at_end ? GetCurrentTimestamp()
-						: binlog_started_at(source, offset->position.file));
+	offset_store(
+		subscription->reader, offset, subscription->server,
+		at_end ? GetCurrentTimestamp()
+			   : binlog_started_at(source_log(source), offset->position.file));
 }
 
 void
@@ -47,11 +48,11 @@ jump_to(const Subscription *subscription, Source *source, const Start *start)
 	ReaderId reader = subscription->reader;
 	bool copy = start->kind == START_INITIAL;
 	SourceOffset *old = offset_load(reader);
-	SourceOffset *offset = start_resolve(source, start);
+	SourceOffset *offset = start_resolve(source_log(source), start);
 
 	/* Ahead of us, DDL may have replaced any definition that we have. */
 	if (position_compare(&offset->position, &old->position) <= 0 &&
-		offset_is_in_log(source, old))
+		log_match(source_log(source), old) == LOG_SAME)
 		schema_history_rewind(reader, offset->identity, &offset->position);
 	else
 		schema_history_delete(reader);

@@ -69,7 +69,7 @@ has_caught_up(const Wait *wait)
 
 	return offset != NULL &&
 		   position_compare(&offset->position, &wait->end) >= 0 &&
-		   offset_is_in_log(wait->source, offset);
+		   log_match(source_log(wait->source), offset) == LOG_SAME;
 }
 
 static void

@@ -351,7 +351,7 @@ narrowest_start(Range *range, Source *source, const Position *from)
 	if (range->tests[BOUND_SINCE] != NULL)
 	{
 		Start since = earliest_time(range);
-		SourceOffset *offset = start_resolve(source, &since);
+		SourceOffset *offset = start_resolve(source_log(source), &since);
 
 		if (position_compare(&offset->position, from) > 0)
 			return stored_start(offset);
@@ -369,7 +369,7 @@ range_narrow(Range *range, FeedRequest *request)
 
 	/* A start that is wrong stays an error, whatever the conditions. */
 	if (request->start.kind != START_EARLIEST)
-		own = start_resolve(source, &request->start);
+		own = start_resolve(source_log(source), &request->start);
 	request->narrowed_from_earliest = own == NULL;
 	request->start.quiet = true;
 	if (!find_positions(range, source, &from, &request->until))

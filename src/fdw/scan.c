@@ -121,7 +121,8 @@ prepare_first_pass(ChangeScan *scan)
 
 	selection_prepare(&request->selection);
 	if (request->start.kind == START_LATEST)
-		request->start = stored_start(start_resolve(source, &request->start));
+		request->start =
+			stored_start(start_resolve(source_log(source), &request->start));
 	if (request->slot == NULL)
 		request->until = source_log_end(source, NULL);
 	validate_names(&request->selection, &request->start,

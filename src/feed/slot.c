@@ -233,7 +233,7 @@ mysql_cdc_create_slot(PG_FUNCTION_ARGS)
 									 slot.starts_initial});
 
 	selection_prepare(&selection);
-	offset = start_resolve(selection.source, &start);
+	offset = start_resolve(source_log(selection.source), &start);
 	start = stored_start(offset);
 	validate_names(&selection, &start, NIL, NIL);
 	if (!slot.starts_initial)

@@ -69,8 +69,8 @@ snapshot_reader_open(const Selection *selection, bool exact,
 	reader->choose_arg = arg;
 	reader->context = CurrentMemoryContext;
 	reader->history = selection_history(selection);
-	reader->offset =
-		start_resolve(selection->source, &(Start){.kind = START_LATEST});
+	reader->offset = start_resolve(source_log(selection->source),
+								   &(Start){.kind = START_LATEST});
 	reader->unread =
 		history_list_tables(reader->history, &reader->offset->position);
 	reader->table.context = AllocSetContextCreate(
@@ -122,7 +122,8 @@ current_offset(Source *source)
 	SourceOffset *offset;
 
 	if (server->has_gtids && !server->is_mariadb)
-		return start_resolve(source, &(Start){.kind = START_LATEST});
+		return start_resolve(source_log(source),
+							 &(Start){.kind = START_LATEST});
 	offset = palloc0(sizeof(SourceOffset));
 	offset->position = source_log_end(source, NULL);
 	return offset;

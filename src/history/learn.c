@@ -92,7 +92,7 @@ stored_definition(Source *source, TableName name, const Place *place)
 		schema_history_find(source_info(source)->identity, name, &at, &witness);
 	if (table == NULL || witness->file_created == 0)
 		return NULL;
-	return offset_is_in_log(source, witness) ? table : NULL;
+	return log_match(source_log(source), witness) == LOG_SAME ? table : NULL;
 }
 
 /* A definition from the past knows nothing of changes that were not logged. */

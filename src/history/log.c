@@ -86,16 +86,10 @@ bytes_used(const KnownDdl *known)
 static bool
 log_is_unchanged(Source *source, const KnownDdl *known)
 {
-	RetainedLog retained;
-	int file;
+	SourceOffset scanned = {.position = known->witness,
+							.file_created = known->witness_created};
 
-	if (!known->sealed)
-		return false;
-	retained = retained_log(source);
-	file = retained_file(&retained, known->witness.file);
-	return file >= 0 && retained.files[file].size >= known->witness.pos &&
-		   binlog_file_created(source, known->witness.file) ==
-			   known->witness_created;
+	return known->sealed && log_match(source_log(source), &scanned) == LOG_SAME;
 }
 
 static bool
@@ -336,7 +330,7 @@ static bool
 grow_backward(DdlLog *log)
 {
 	const Position *from = &log->known->from;
-	RetainedLog retained = retained_log(log->source);
+	RetainedLog retained = retained_log(source_log(log->source));
 	int file = retained_file(&retained, from->file);
 	Position start;
 

@@ -69,8 +69,8 @@ note_file(DdlScan *scan, const LogEvent *event)
 bool
 ddl_scan(DdlScan *scan, const Position *from, const Position *to)
 {
-	Cursor *cursor =
-		cursor_open(scan->source, &(Boundary){.position = *from}, to);
+	Cursor *cursor = cursor_open(source_log(scan->source),
+								 &(Boundary){.position = *from}, to);
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc DDL scan", ALLOCSET_DEFAULT_SIZES);
 	const CursorEvent *step;

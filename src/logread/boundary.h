@@ -5,10 +5,7 @@
 #ifndef LOGREAD_BOUNDARY_H
 #define LOGREAD_BOUNDARY_H
 
-#include "base/gtid.h"
-#include "codec/offset.h"
-#include "logread/events.h"
-#include "logread/retained.h"
+#include "logread/same_log.h"
 
 typedef struct Boundary
 {
@@ -28,15 +25,8 @@ extern Boundary boundary_copy(const Boundary *boundary);
 extern SourceOffset *boundary_to_offset(const Boundary *boundary,
 										const char *identity);
 
-extern Anchor anchor_of(const LogEvent *event);
-
-/*
- * Whether the retained file of that name is the one that the boundary was
- * found in.  The position must not be past its end.
- */
-extern bool boundary_is_on_log(Source *source, const Boundary *boundary);
-
-/* Whether the source still has the very file that a stored offset is in. */
-extern bool offset_is_in_log(Source *source, const SourceOffset *offset);
+/* The caller must have checked that the offset is of the source's log. */
+extern Boundary boundary_from_offset(LogSource *source,
+									 const SourceOffset *offset);
 
 #endif

@@ -15,7 +15,6 @@
 #include "logread/cursor.h"
 #include "logread/gtid_filter.h"
 #include "logread/landmarks.h"
-#include "logread/gtid_text.h"
 
 typedef enum CursorState
 {
@@ -29,7 +28,7 @@ struct Cursor
 {
 	MemoryContext context;
 	MemoryContext step_context;
-	Source *source;
+	LogSource *source;
 	EventReader *reader;
 	CursorState state;
 	Boundary boundary;
@@ -47,7 +46,7 @@ timestamp_from_unix(int64 microseconds)
 }
 
 Cursor *
-cursor_open(Source *source, const Boundary *from, const Position *until)
+cursor_open(LogSource *source, const Boundary *from, const Position *until)
 {
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc cursor", ALLOCSET_SMALL_SIZES);
@@ -59,7 +58,8 @@ cursor_open(Source *source, const Boundary *from, const Position *until)
 		AllocSetContextCreate(context, "mysql_cdc step", ALLOCSET_SMALL_SIZES);
 	cursor->source = source;
 	cursor->boundary = boundary_copy(from);
-	cursor->reader = events_open(source, &from->position, until);
+	cursor->reader =
+		events_open(source, &from->position, from->file_created, until);
 	MemoryContextSwitchTo(old);
 	return cursor;
 }
@@ -115,7 +115,7 @@ check_order(Cursor *cursor, bool in_order, const char *what)
 }
 
 static void
-enter_file(Cursor *cursor, const LogEvent *event)
+begin_group(Cursor *cursor, const LogEvent *event)
 {
 	Boundary *boundary = &cursor->boundary;
 
@@ -124,20 +124,7 @@ enter_file(Cursor *cursor, const LogEvent *event)
 		boundary->position = event->at;
 		boundary->anchor = (Anchor){0};
 	}
-	else if (boundary->file_created != 0 &&
-			 boundary->file_created != event->file_created)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"binlog file \"%s\" of server \"%s\" was replaced as reading began",
-				printable(event->at.file), source_name(cursor->source)));
 	boundary->file_created = event->file_created;
-}
-
-static void
-begin_group(Cursor *cursor, const LogEvent *event)
-{
-	enter_file(cursor, event);
 	cursor->group.has_gtid = false;
 	cursor->group.is_done = false;
 	cursor->group.is_xa = false;
@@ -149,22 +136,21 @@ begin_group(Cursor *cursor, const LogEvent *event)
 static void
 read_gtid_state(Cursor *cursor, const LogEvent *event)
 {
-	const ServerInfo *server = source_info(cursor->source);
+	LogWriter server = log_writer(cursor->source);
 	MemoryContext old;
 	GtidSet *logged;
 
-	if (cursor->boundary.logged != NULL || !server->has_gtids ||
-		event->format->is_mariadb != server->is_mariadb)
+	if (cursor->boundary.logged != NULL || !server.has_gtids ||
+		event->format->is_mariadb != server.is_mariadb)
 		return;
-	logged = gtid_set_read(context_arena(cursor->context), server->is_mariadb,
+	logged = gtid_set_read(context_arena(cursor->context), server.is_mariadb,
 						   event->event.body, event->event.body_length,
 						   &cursor->failure);
 	check(cursor, logged != NULL);
 
 	old = MemoryContextSwitchTo(cursor->step_context);
-	if (!server->is_mariadb)
-		gtid_set_merge(logged,
-					   gtids_of_variable(cursor->source, "gtid_purged"));
+	if (!server.is_mariadb)
+		gtid_set_merge(logged, log_gtids(cursor->source, GTIDS_PURGED));
 	MemoryContextSwitchTo(old);
 	cursor->boundary.logged = logged;
 }

@@ -57,7 +57,7 @@ typedef struct Group
 typedef struct Cursor Cursor;
 
 /* As events_open(), events_close() and events_ready(). */
-extern Cursor *cursor_open(Source *source, const Boundary *from,
+extern Cursor *cursor_open(LogSource *source, const Boundary *from,
 						   const Position *until);
 extern void cursor_close(Cursor *cursor);
 extern bool cursor_ready(Cursor *cursor, int timeout_ms);

@@ -21,9 +21,8 @@
 #include "utils/timestamp.h"
 
 #include "binlog/payload.h"
-#include "client/dump.h"
 #include "common/glue.h"
-#include "logread/events.h"
+#include "logread/same_log.h"
 
 /* Where the header has these fields. */
 #define HEADER_TYPE 4
@@ -35,9 +34,8 @@
 /* The file that the dump has just left. */
 typedef struct LeftFile
 {
-	Position end; /* no file name if there is none */
-	int64 created;
-	bool was_closed; /* its last event was a rotate or a stop */
+	SourceOffset end; /* no file name if there is none */
+	bool was_closed;  /* its last event was a rotate or a stop */
 	uint32 closed_at;
 } LeftFile;
 
@@ -45,7 +43,7 @@ struct EventReader
 {
 	MemoryContext context;
 	MemoryContextCallback on_reset;
-	Source *source;
+	LogSource *source;
 	Position position; /* the boundary after the last event */
 	Position until;	   /* no file name if there is no end */
 	uint64 stop_pos;   /* what that means within the present file */
@@ -58,6 +56,8 @@ struct EventReader
 	TimestampTz idle_since; /* of the heartbeats since the last event */
 	LogFormat format;
 	LeftFile left;
+	Failure failure;
+	bool probing; /* see events_probe() */
 
 	LogEvent current;
 	bool current_is_ahead; /* events_ready() has read it */
@@ -85,6 +85,28 @@ raise_failure_at(const Failure *failure, const Position *at)
 	raise_failure(failure);
 }
 
+/*
+ * Takes the result of a parser.  Bytes that do not parse are an error, unless
+ * the reader is probing: then they end the read.
+ */
+static inline bool
+check(EventReader *reader, bool succeeded)
+{
+	if (likely(succeeded))
+		return true;
+	if (!reader->probing)
+		raise_failure_at(&reader->failure, &reader->position);
+	reader->stop_pos = 0;
+	return false;
+}
+
+static bool
+reject(EventReader *reader, const char *problem)
+{
+	return check(reader,
+				 fail(&reader->failure, FAILURE_CORRUPT, "%s", problem));
+}
+
 /* Comparing file names is too slow to do for every event. */
 static void
 set_stop_pos(EventReader *reader)
@@ -106,7 +128,8 @@ start_dump(EventReader *reader)
 	/* The request has four bytes for the offset. */
 	if (from.pos > PG_UINT32_MAX)
 		from.pos = BINLOG_FIRST_EVENT;
-	reader->dump = dump_open(reader->source, &from, reader->waits);
+	reader->dump =
+		reader->source->methods->open(reader->source, &from, reader->waits);
 	reader->dump_pos = from.pos;
 	reader->knows_file = false;
 	reader->knows_format = false;
@@ -114,15 +137,28 @@ start_dump(EventReader *reader)
 }
 
 static void
+handle_refusal(EventReader *reader, const char *refusal)
+{
+	log_check_position(reader->source, &reader->position);
+	if (!reader->probing)
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("server \"%s\" could not send its log after %s",
+				   reader->source->name, position_label(&reader->position)),
+			errdetail_internal("%s", refusal),
+			errhint("Check that file with mysqlbinlog, or start after it."));
+	reader->stop_pos = 0;
+}
+
+static void
 handle_end_of_file(EventReader *reader)
 {
-	dump_close(reader->dump);
+	reader->source->methods->close(reader->dump);
 	reader->dump = NULL;
 	if (reader->waits)
 		ereport(ERROR, errsource(reader->source, ERRCODE_CONNECTION_FAILURE),
 				errmsg("server \"%s\" stopped sending its log at %s",
-					   source_name(reader->source),
-					   position_label(&reader->position)),
+					   reader->source->name, position_label(&reader->position)),
 				errdetail("It is shutting down, or the dump was killed."));
 	reader->waits = true;
 }
@@ -132,7 +168,7 @@ raise_log_replaced(EventReader *reader, const Position *reached)
 {
 	ereport(ERROR, errsource(reader->source, ERRCODE_CONNECTION_FAILURE),
 			errmsg("the log of server \"%s\" changed while it was read",
-				   source_name(reader->source)),
+				   reader->source->name),
 			errdetail("Reading had reached %s.", position_label(reached)),
 			errhint("Find out whether the log was reset, then try again."));
 }
@@ -148,7 +184,7 @@ handle_heartbeat(EventReader *reader)
 	if (!TimestampDifferenceExceeds(reader->idle_since, now, IDLE_CHECK_MS))
 		return;
 
-	end = source_log_end(reader->source, NULL);
+	end = log_end(reader->source);
 	if (position_compare(&end, &reader->position) < 0 ||
 		(reader->until.file[0] != '\0' &&
 		 position_compare(&end, &reader->until) < 0))
@@ -161,26 +197,20 @@ static void
 check_succession(EventReader *reader)
 {
 	const LeftFile *left = &reader->left;
-	BinlogFile *files;
-	int count;
+	LogMatch match;
 
 	/* An ordinary rotation stamps both files with one time. */
-	if (left->end.file[0] == '\0' ||
+	if (left->end.position.file[0] == '\0' ||
 		(left->was_closed && left->closed_at == reader->format.created))
 		return;
 
-	files = source_binlogs(reader->source, &count);
-	for (int i = 0; i < count; i++)
-		if (strcmp(files[i].name, left->end.file) == 0 &&
-			(files[i].size < left->end.pos ||
-			 binlog_file_created(reader->source, left->end.file) !=
-				 left->created))
-			raise_log_replaced(reader, &left->end);
+	match = log_match(reader->source, &left->end);
+	if (match == LOG_REPLACED)
+		raise_log_replaced(reader, &left->end.position);
 
-	/* Gone by now, it may have had a namesake with more in it. */
-	if (!left->was_closed)
-		source_check_position(reader->source, &left->end);
-	pfree(files);
+	/* We never saw its end, so the purged file may have held more. */
+	if (match == LOG_PURGED && !left->was_closed)
+		log_check_position(reader->source, &left->end.position);
 }
 
 static void
@@ -188,8 +218,8 @@ leave_file(EventReader *reader)
 {
 	const Event *last = &reader->current.event;
 
-	reader->left = (LeftFile){.end = reader->position,
-							  .created = reader->current.file_created,
+	reader->left = (LeftFile){.end.position = reader->position,
+							  .end.file_created = reader->current.file_created,
 							  .was_closed = last->type == EVENT_ROTATE ||
 											last->type == EVENT_STOP,
 							  .closed_at = last->timestamp};
@@ -200,14 +230,14 @@ leave_file(EventReader *reader)
 static void
 enter_file(EventReader *reader, const uint8 *data, size_t length)
 {
-	Failure failure;
 	Event event;
 	Position next;
 
-	if (!event_split(data, length, event_ends_in_checksum(data, length), &event,
-					 &failure) ||
-		!rotate_parse(&event, &next, &failure))
-		raise_failure_at(&failure, &reader->position);
+	if (!check(reader,
+			   event_split(data, length, event_ends_in_checksum(data, length),
+						   &event, &reader->failure) &&
+				   rotate_parse(&event, &next, &reader->failure)))
+		return;
 
 	if (reader->knows_file)
 	{
@@ -224,93 +254,84 @@ enter_file(EventReader *reader, const uint8 *data, size_t length)
 	reader->knows_format = false;
 }
 
-static void
+static bool
 adopt_format(EventReader *reader, const Event *event)
 {
 	int64 created = reader->current.file_created;
-	Failure failure;
 
-	if (!format_parse(event, &reader->format, &failure))
-		raise_failure_at(&failure, &reader->position);
-	if (created != 0 && created != reader->format.created)
-		raise_log_replaced(reader, &reader->position);
+	if (event->type != EVENT_FORMAT_DESCRIPTION)
+		return reject(reader,
+					  "the file does not begin with a format description");
+	if (!check(reader, format_parse(event, &reader->format, &reader->failure)))
+		return false;
 	if (created == 0)
 		check_succession(reader);
+	else if (created != reader->format.created)
+		raise_log_replaced(reader, &reader->position);
 	reader->current.file_created = reader->format.created;
 	reader->knows_format = true;
+	return true;
 }
 
-/* Where the event ends in its file. */
-static uint64
-locate_end(EventReader *reader, const Event *event)
+/* Checks the end that the event's header gives against the one we count. */
+static bool
+check_end(EventReader *reader, const Event *event, uint64 end)
 {
-	uint64 end = reader->dump_pos + event->size;
-	uint32 gap = event->end_pos - (uint32) end;
-	Failure failure;
-
 	/* MariaDB 11.4 leaves the position out inside a transaction. */
-	if (gap == 0 || (event->end_pos == 0 && reader->format.is_mariadb))
-		return end;
-	fail(&failure, FAILURE_CORRUPT,
-		 "an event of %u bytes says that it ends at position %u", event->size,
-		 event->end_pos);
-	raise_failure_at(&failure, &reader->position);
+	return check(
+		reader,
+		event->end_pos == (uint32) end ||
+			(event->end_pos == 0 && reader->format.is_mariadb) ||
+			fail(&reader->failure, FAILURE_CORRUPT,
+				 "an event of %u bytes says that it ends at position %u",
+				 event->size, event->end_pos));
 }
 
-/* False for an event that is not in the file, or lies before the start. */
+/*
+ * Makes the event current.  Returns false for one that the dump has added, or
+ * that lies before the start.
+ */
 static bool
 accept_event(EventReader *reader, const uint8 *data, size_t length)
 {
 	LogEvent *current = &reader->current;
 	Event *event = &current->event;
-	Failure failure;
 
-	if (!event_parse(data, length, reader->format.has_checksums, event,
-					 &failure))
-		raise_failure_at(&failure, &reader->position);
+	if (!check(reader, event_parse(data, length, reader->format.has_checksums,
+								   event, &reader->failure)))
+		return false;
 
-	if (!reader->knows_format)
-	{
-		if (event->type != EVENT_FORMAT_DESCRIPTION)
-		{
-			fail(&failure, FAILURE_CORRUPT,
-				 "the file does not begin with a format description");
-			raise_failure_at(&failure, &reader->position);
-		}
-		adopt_format(reader, event);
-		if (reader->dump_pos > BINLOG_FIRST_EVENT)
-			return false;
-	}
-
-	/* This follows the format description wherever the dump starts. */
+	/* A dump sends these two first, wherever in the file it starts. */
+	if (!reader->knows_format &&
+		(!adopt_format(reader, event) || reader->dump_pos > BINLOG_FIRST_EVENT))
+		return false;
 	if (event->type == EVENT_START_ENCRYPTION && event->end_pos == 0)
 		return false;
 
 	current->at.pos = reader->dump_pos;
-	current->end = reader->dump_pos = locate_end(reader, event);
-	if (current->end <= reader->position.pos)
+	current->end = reader->dump_pos += event->size;
+	if (!check_end(reader, event, current->end) ||
+		current->end <= reader->position.pos)
 		return false;
 	if (current->at.pos != reader->position.pos)
-	{
-		fail(&failure, FAILURE_CORRUPT, "no event starts at this position");
-		raise_failure_at(&failure, &reader->position);
-	}
+		return reject(reader, "no event starts at this position");
 	reader->idle_since = 0;
 	return true;
 }
 
+/* Returns false at the end of the payload. */
 static bool
 read_payload_ahead(EventReader *reader)
 {
-	Failure failure;
 	bool done = false;
 
-	if (!payload_next(reader->payload, &reader->payload_next, &done, &failure))
-	{
-		reader->position.pos = reader->current.at.pos;
-		raise_failure_at(&failure, &reader->position);
-	}
-	return !done;
+	if (payload_next(reader->payload, &reader->payload_next, &done,
+					 &reader->failure))
+		return !done;
+
+	/* Have the error name the payload's start, which we have passed. */
+	reader->position.pos = reader->current.at.pos;
+	return check(reader, false);
 }
 
 /* Makes current the event that was read ahead, in bytes of our own. */
@@ -339,14 +360,13 @@ advance_in_payload(EventReader *reader)
 static bool
 enter_payload(EventReader *reader)
 {
-	Failure failure;
-
 	if (reader->payload == NULL)
 		reader->payload = payload_reader_create();
 	if (reader->payload == NULL)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
-	if (!payload_open(reader->payload, &reader->current.event, &failure))
-		raise_failure_at(&failure, &reader->position);
+	if (!check(reader, payload_open(reader->payload, &reader->current.event,
+									&reader->failure)))
+		return false;
 	if (!read_payload_ahead(reader))
 	{
 		reader->position.pos = reader->current.end;
@@ -361,9 +381,13 @@ static bool
 read_packet(EventReader *reader)
 {
 	size_t length;
-	const uint8 *data = dump_read(reader->dump, &reader->position, &length);
+	char *refusal = NULL;
+	const uint8 *data =
+		reader->source->methods->read(reader->dump, &length, &refusal);
 
-	if (data == NULL)
+	if (refusal != NULL)
+		handle_refusal(reader, refusal);
+	else if (data == NULL)
 		handle_end_of_file(reader);
 	else if (data[HEADER_TYPE] == EVENT_HEARTBEAT ||
 			 data[HEADER_TYPE] == EVENT_HEARTBEAT_V2)
@@ -400,6 +424,19 @@ events_next(EventReader *reader)
 	return &reader->current;
 }
 
+const LogEvent *
+events_probe(EventReader *reader)
+{
+	const LogEvent *event;
+
+	Assert(reader->dump == NULL && reader->until.file[0] != '\0');
+	reader->probing = true;
+	do
+		event = events_next(reader);
+	while (event != NULL && event->payload_goes_on);
+	return reader->failure.kind == FAILURE_NONE ? event : NULL;
+}
+
 bool
 events_ready(EventReader *reader, int timeout_ms)
 {
@@ -416,7 +453,8 @@ events_ready(EventReader *reader, int timeout_ms)
 		end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout_ms);
 
 	/* What opens a file is on its way, however short the timeout. */
-	while (!reader->knows_format || dump_wait(reader->dump, timeout_ms))
+	while (!reader->knows_format ||
+		   reader->source->methods->wait(reader->dump, timeout_ms))
 	{
 		reader->current_is_ahead = read_packet(reader);
 		if (reader->current_is_ahead)
@@ -437,7 +475,8 @@ free_payload_reader(void *arg)
 }
 
 EventReader *
-events_open(Source *source, const Position *from, const Position *until)
+events_open(LogSource *source, const Position *from, int64 file_created,
+			const Position *until)
 {
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc events", ALLOCSET_DEFAULT_SIZES);
@@ -456,6 +495,7 @@ events_open(Source *source, const Position *from, const Position *until)
 	set_stop_pos(reader);
 	reader->waits = until == NULL;
 	reader->current.format = &reader->format;
+	reader->current.file_created = file_created;
 	return reader;
 }
 
@@ -466,7 +506,7 @@ events_close(EventReader *reader)
 }
 
 int64
-binlog_file_created(Source *source, const char *file)
+binlog_file_created(LogSource *source, const char *file)
 {
 	Position from = {.pos = BINLOG_FIRST_EVENT};
 	Position until;
@@ -476,7 +516,7 @@ binlog_file_created(Source *source, const char *file)
 	strlcpy(from.file, file, BINLOG_NAME_SIZE);
 	until = from;
 	until.pos++;
-	reader = events_open(source, &from, &until);
+	reader = events_open(source, &from, 0, &until);
 	events_next(reader);
 	created = reader->current.file_created;
 	events_close(reader);

@@ -11,7 +11,7 @@
 #define LOGREAD_EVENTS_H
 
 #include "binlog/event.h"
-#include "client/source.h"
+#include "logsource/log_source.h"
 
 typedef struct EventReader EventReader;
 
@@ -32,15 +32,23 @@ typedef struct LogEvent
 
 /*
  * Reads from "from", which must be the start of an event, up to the boundary
- * "until", or for ever if that is NULL.  Lives in a child of the current memory
- * context, on a connection of its own.
+ * "until", or for ever if that is NULL.  Unless "file_created" is 0, it is an
+ * error if the first file was created at another time.  Lives in a child of the
+ * current memory context.
  */
-extern EventReader *events_open(Source *source, const Position *from,
-								const Position *until);
+extern EventReader *events_open(LogSource *source, const Position *from,
+								int64 file_created, const Position *until);
 extern void events_close(EventReader *reader);
 
 /* Waits for the next event, valid until the next call; NULL at "until". */
 extern const LogEvent *events_next(EventReader *reader);
+
+/*
+ * For a new reader whose start may be inside an event: returns the event there,
+ * or the last one of the payload there, or NULL if the bytes are no event.  The
+ * reader can then only be closed.
+ */
+extern const LogEvent *events_probe(EventReader *reader);
 
 /*
  * Whether events_next() would answer without waiting for a new transaction.
@@ -51,7 +59,7 @@ extern const LogEvent *events_next(EventReader *reader);
 extern bool events_ready(EventReader *reader, int timeout_ms);
 
 /* The second in which the server created the file. */
-extern int64 binlog_file_created(Source *source, const char *file);
+extern int64 binlog_file_created(LogSource *source, const char *file);
 
 /* Raises the failure with the position as its context. */
 extern void raise_failure_at(const Failure *failure, const Position *at)

@@ -10,7 +10,6 @@
 
 #include "common/glue.h"
 #include "logread/gtid_filter.h"
-#include "logread/gtid_text.h"
 
 static const Gtid *
 last_of_domain(const GtidSet *set, uint32 domain)
@@ -35,7 +34,7 @@ stands_at(const GtidSet *set, const Gtid *gtid)
 
 /* The state lists each server's last transaction in each domain. */
 static bool
-state_has(Source *source, const char *state, const Gtid *gtid)
+state_has(LogSource *source, const char *state, const Gtid *gtid)
 {
 	char *rest = pstrdup(state);
 	char *entry;
@@ -53,21 +52,19 @@ state_has(Source *source, const char *state, const Gtid *gtid)
 }
 
 bool
-server_has_gtids(Source *source, const GtidSet *set)
+server_has_gtids(LogSource *source, const GtidSet *set)
 {
 	const Gtid *last;
-	char *state;
+	const char *state;
 	int count;
 
-	if (!source_info(source)->is_mariadb)
-		return gtid_set_is_subset(set,
-								  gtids_of_variable(source, "gtid_executed"));
+	if (!log_writer(source).is_mariadb)
+		return gtid_set_is_subset(set, log_gtids(source, GTIDS_COMMITTED));
 
-	state = connection_value(source_connection(source),
-							 "SELECT @@global.gtid_binlog_state");
+	state = source->methods->gtids(source, GTIDS_PER_SERVER);
 	last = gtid_set_domains(set, &count);
 	for (int i = 0; i < count; i++)
-		if (state == NULL || !state_has(source, state, &last[i]))
+		if (!state_has(source, state, &last[i]))
 			return false;
 	return true;
 }

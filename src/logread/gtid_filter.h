@@ -8,7 +8,7 @@
 #include "logread/boundary.h"
 
 /* Whether the server has committed, or purged, all of the set. */
-extern bool server_has_gtids(Source *source, const GtidSet *set);
+extern bool server_has_gtids(LogSource *source, const GtidSet *set);
 
 /*
  * For a boundary with a "done" set: whether the transaction that starts there

@@ -22,7 +22,6 @@
 #include "utils/memutils.h"
 
 #include "logread/landmarks.h"
-#include "logread/gtid_text.h"
 
 #define LANDMARK_FILE PG_STAT_TMP_DIR "/mysql_cdc_landmarks"
 #define SLOT_COUNT 4096
@@ -47,10 +46,10 @@ typedef struct Slot
 
 /* No foreign server can plant a landmark for another. */
 static uint64
-file_key(Source *source, const char *file)
+file_key(LogSource *source, const char *file)
 {
-	char *name = psprintf("%u/%s/%s/%s", MyDatabaseId, source_name(source),
-						  source_info(source)->identity, file);
+	char *name = psprintf("%u/%s/%s/%s", MyDatabaseId, source->name,
+						  log_writer(source).identity, file);
 	uint64 key = hash_bytes_extended((uint8 *) name, (int) strlen(name), 0);
 
 	pfree(name);
@@ -94,14 +93,14 @@ fill_gtids(Slot *slot, const GtidSet *set)
 }
 
 void
-landmark_remember(Source *source, const Boundary *boundary)
+landmark_remember(LogSource *source, const Boundary *boundary)
 {
 	uint64 stretch = boundary->position.pos / LANDMARK_SPACING;
 	Slot slot;
 	int fd;
 
 	if (stretch == 0 || boundary->anchor.pos == 0 ||
-		(boundary->logged == NULL && source_info(source)->has_gtids))
+		(boundary->logged == NULL && log_writer(source).has_gtids))
 		return;
 
 	slot.header = (SlotHeader){.key = file_key(source, boundary->position.file),
@@ -150,10 +149,10 @@ find_slot(uint64 key, uint64 pos, Slot *slot)
 }
 
 Boundary
-landmark_before(Source *source, const Position *position)
+landmark_before(LogSource *source, const Position *position)
 {
 	Boundary file_start = {.position = *position};
-	Boundary landmark = file_start;
+	SourceOffset landmark = {.position = *position};
 	Slot slot;
 
 	file_start.position.pos = BINLOG_FIRST_EVENT;
@@ -165,9 +164,8 @@ landmark_before(Source *source, const Position *position)
 	landmark.file_created = slot.header.file_created;
 	landmark.anchor =
 		(Anchor){slot.header.anchor_pos, slot.header.anchor_digest};
-	if (!boundary_is_on_log(source, &landmark))
+	landmark.gtid_set = slot.header.gtids_size > 0 ? slot.gtids : NULL;
+	if (log_match(source, &landmark) != LOG_SAME)
 		return file_start;
-	if (slot.header.gtids_size > 0)
-		landmark.logged = gtids_from_text(source, slot.gtids);
-	return landmark;
+	return boundary_from_offset(source, &landmark);
 }

@@ -10,12 +10,12 @@
 /* One landmark is kept for each stretch of so many bytes. */
 #define LANDMARK_SPACING (UINT64CONST(1) << 20)
 
-extern void landmark_remember(Source *source, const Boundary *boundary);
+extern void landmark_remember(LogSource *source, const Boundary *boundary);
 
 /*
  * The last known boundary of the file at or before the position, which must
  * not be past the file's end.  At worst that is the file's start.
  */
-extern Boundary landmark_before(Source *source, const Position *position);
+extern Boundary landmark_before(LogSource *source, const Position *position);
 
 #endif

@@ -12,7 +12,6 @@
 #include "logread/gtid_filter.h"
 #include "logread/landmarks.h"
 #include "logread/seek.h"
-#include "logread/gtid_text.h"
 
 /* So many bytes are read in about the time that avoiding it would take. */
 #define SHORT_SCAN (4 * LANDMARK_SPACING)
@@ -20,12 +19,12 @@
 /* How far the clock of a MySQL 8 server is taken ever to be set back. */
 #define CLOCK_SLACK USECS_PER_HOUR
 
-typedef bool (*FileTest)(Source *source, const RetainedLog *log, int file,
+typedef bool (*FileTest)(LogSource *source, const RetainedLog *log, int file,
 						 const void *arg);
 
 /* Of a test that holds for the oldest files; -1 if it holds for none. */
 static int
-last_file_that(FileTest test, Source *source, const RetainedLog *log,
+last_file_that(FileTest test, LogSource *source, const RetainedLog *log,
 			   const void *arg)
 {
 	int holds = -1;
@@ -44,7 +43,7 @@ last_file_that(FileTest test, Source *source, const RetainedLog *log,
 }
 
 static Cursor *
-open_file(Source *source, const RetainedLog *log, int file)
+open_file(LogSource *source, const RetainedLog *log, int file)
 {
 	Boundary start = {.position = retained_file_start(log, file)};
 
@@ -52,7 +51,7 @@ open_file(Source *source, const RetainedLog *log, int file)
 }
 
 static Boundary
-read_file_head(Source *source, const Position *start, const Position *end)
+read_file_head(LogSource *source, const Position *start, const Position *end)
 {
 	Boundary head = {.position = *start};
 	Cursor *cursor = cursor_open(source, &head, end);
@@ -68,7 +67,7 @@ read_file_head(Source *source, const Position *start, const Position *end)
 }
 
 Boundary
-seek_file_start(Source *source, const RetainedLog *log, int file)
+seek_file_start(LogSource *source, const RetainedLog *log, int file)
 {
 	Position start = retained_file_start(log, file);
 
@@ -80,32 +79,29 @@ seek_file_start(Source *source, const RetainedLog *log, int file)
  * a transaction before it moves the GTID from gtid_owned to gtid_executed.
  */
 static bool
-ask_for_end(Source *source, Boundary *end)
+ask_for_end(LogSource *source, Boundary *end)
 {
-	const ServerInfo *server = source_info(source);
-	const char *variable =
-		server->is_mariadb ? "gtid_binlog_pos" : "gtid_executed";
+	LogWriter server = log_writer(source);
 
 	*end = (Boundary){0};
-	if (server->has_gtids)
-		end->logged = gtids_of_variable(source, variable);
-	end->position = source_log_end(source, NULL);
+	if (server.has_gtids)
+		end->logged = log_gtids(source, GTIDS_COMMITTED);
+	end->position = log_end(source);
 	end->file_created = binlog_file_created(source, end->position.file);
-	if (!server->has_gtids)
+	if (!server.has_gtids)
 		return true;
 
-	if (!server->is_mariadb &&
-		connection_value(source_connection(source),
-						 "SELECT NULLIF(@@global.gtid_owned, '')") != NULL)
+	if (!server.is_mariadb &&
+		source->methods->gtids(source, GTIDS_COMMITTING)[0] != '\0')
 		return false;
-	return strcmp(gtids_to_text(gtids_of_variable(source, variable)),
+	return strcmp(gtids_to_text(log_gtids(source, GTIDS_COMMITTED)),
 				  gtids_to_text(end->logged)) == 0;
 }
 
 Boundary
-seek_end(Source *source)
+seek_end(LogSource *source)
 {
-	Position end = source_log_end(source, NULL);
+	Position end = log_end(source);
 	Boundary from = landmark_before(source, &end);
 	Boundary told;
 	Cursor *cursor;
@@ -138,7 +134,7 @@ ends_after(const LogEvent *event, const Position *byte)
 }
 
 Boundary
-seek_byte(Source *source, const Position *byte)
+seek_byte(LogSource *source, const Position *byte)
 {
 	Boundary from = landmark_before(source, byte);
 	Position end;
@@ -147,7 +143,7 @@ seek_byte(Source *source, const Position *byte)
 
 	if (from.position.pos == byte->pos && byte->pos != BINLOG_FIRST_EVENT)
 		return from;
-	end = source_log_end(source, NULL);
+	end = log_end(source);
 	if (byte->pos == BINLOG_FIRST_EVENT)
 		return read_file_head(source, byte, &end);
 
@@ -165,7 +161,7 @@ seek_byte(Source *source, const Position *byte)
 }
 
 static bool
-begins_within(Source *source, const RetainedLog *log, int file,
+begins_within(LogSource *source, const RetainedLog *log, int file,
 			  const void *done)
 {
 	Boundary start = seek_file_start(source, log, file);
@@ -174,7 +170,7 @@ begins_within(Source *source, const RetainedLog *log, int file,
 }
 
 static void
-reject_purged_gtids(Source *source, const RetainedLog *log)
+reject_purged_gtids(LogSource *source, const RetainedLog *log)
 {
 	Boundary oldest = seek_file_start(source, log, 0);
 
@@ -182,15 +178,15 @@ reject_purged_gtids(Source *source, const RetainedLog *log)
 		ERROR, errsource(source, ERRCODE_UNDEFINED_FILE),
 		errmsg(
 			"transactions outside the GTID set are no longer on server \"%s\"",
-			source_name(source)),
-		errdetail_binlogs(log->files, log->count),
+			source->name),
+		errdetail_retained(log),
 		errhint(
 			"Start from a set that includes \"%s\", or copy the tables again.",
 			oldest.logged ? gtids_to_text(oldest.logged) : ""));
 }
 
 Boundary
-seek_gtids(Source *source, const RetainedLog *log, GtidSet *done)
+seek_gtids(LogSource *source, const RetainedLog *log, GtidSet *done)
 {
 	int file = last_file_that(begins_within, source, log, done);
 	Boundary from;
@@ -211,12 +207,12 @@ seek_gtids(Source *source, const RetainedLog *log, GtidSet *done)
 
 	/* Else all that follows is left out, in wait for a GTID that has passed. */
 	if (step == NULL && cursor_boundary(cursor)->done != NULL &&
-		source_info(source)->is_mariadb)
+		log_writer(source).is_mariadb)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
 				"could not find GTID position \"%s\" in the binary log of server \"%s\"",
-				gtids_to_text(done), source_name(source)),
+				gtids_to_text(done), source->name),
 			errdetail(
 				"The sequence numbers of one of its domains are out of order."),
 			errhint("Start from a file and position."));
@@ -225,7 +221,7 @@ seek_gtids(Source *source, const RetainedLog *log, GtidSet *done)
 
 /* Only MySQL 8 and later log the commit by a clock that no session can set. */
 static bool
-begins_long_before(Source *source, const RetainedLog *log, int file,
+begins_long_before(LogSource *source, const RetainedLog *log, int file,
 				   const void *time)
 {
 	Cursor *cursor = open_file(source, log, file);
@@ -243,7 +239,7 @@ begins_long_before(Source *source, const RetainedLog *log, int file,
 }
 
 Boundary
-seek_time(Source *source, const RetainedLog *log, TimestampTz time)
+seek_time(LogSource *source, const RetainedLog *log, TimestampTz time)
 {
 	int file = last_file_that(begins_long_before, source, log, &time);
 	Cursor *cursor = open_file(source, log, Max(file, 0));

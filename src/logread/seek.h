@@ -11,22 +11,22 @@
 
 #include "logread/boundary.h"
 
-extern Boundary seek_file_start(Source *source, const RetainedLog *log,
+extern Boundary seek_file_start(LogSource *source, const RetainedLog *log,
 								int file);
-extern Boundary seek_end(Source *source);
+extern Boundary seek_end(LogSource *source);
 
 /*
  * The byte itself if it is a boundary, and else the start of the first
  * transaction with a change that ends after it.  It must be in the log.
  */
-extern Boundary seek_byte(Source *source, const Position *byte);
+extern Boundary seek_byte(LogSource *source, const Position *byte);
 
 /* Before the first transaction not in the set; an error if that is purged. */
-extern Boundary seek_gtids(Source *source, const RetainedLog *log,
+extern Boundary seek_gtids(LogSource *source, const RetainedLog *log,
 						   GtidSet *done);
 
 /* Before the first transaction that committed at or after the time. */
-extern Boundary seek_time(Source *source, const RetainedLog *log,
+extern Boundary seek_time(LogSource *source, const RetainedLog *log,
 						  TimestampTz time);
 
 #endif

@@ -14,18 +14,17 @@
 #include "logread/gtid_filter.h"
 #include "logread/seek.h"
 #include "logread/start.h"
-#include "logread/gtid_text.h"
 
 #define COPY_AGAIN_HINT                                                        \
 	"Copy the tables again, or choose a position on this log."
 
 static Boundary
-from_position(Source *source, const Start *start)
+from_position(LogSource *source, const Start *start)
 {
 	const Position *given = &start->offset.position;
 	Boundary boundary;
 
-	source_check_position(source, given);
+	log_check_position(source, given);
 	boundary = seek_byte(source, given);
 	if (!start->quiet && position_compare(&boundary.position, given) != 0)
 		ereport(NOTICE,
@@ -36,39 +35,38 @@ from_position(Source *source, const Start *start)
 }
 
 static void
-report_unknown_gtids(int level, Source *source, const char *gtid_set)
+report_unknown_gtids(int level, LogSource *source, const char *gtid_set)
 {
-	char *present;
+	char *present = gtids_to_text(log_gtids(source, GTIDS_COMMITTED));
 
-	source_log_end(source, &present);
 	ereport(
 		level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		errmsg("server \"%s\" lacks transactions of the GTID set to start from",
-			   source_name(source)),
+			   source->name),
 		errdetail("The set is \"%s\", and the server has \"%s\".", gtid_set,
-				  present ? present : ""),
+				  present),
 		errhint(
 			"If the server is a replica, let it catch up.  If they are lost, copy the tables again."));
 }
 
 /* With "must_have_all", the server has to know every transaction of the set. */
 static Boundary
-from_gtids(Source *source, const Start *start, bool must_have_all)
+from_gtids(LogSource *source, const Start *start, bool must_have_all)
 {
-	const ServerInfo *server = source_info(source);
+	LogWriter server = log_writer(source);
 	GtidSet *done;
 	RetainedLog log;
 
-	if (!server->has_gtids)
+	if (!server.has_gtids)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
 				"cannot start by GTID on server \"%s\", where gtid_mode is not ON",
-				source_name(source)),
+				source->name),
 			errhint("Start from a file and position, or from a time."));
 
 	/* MariaDB's set tells nothing unless its last transactions are found. */
-	must_have_all |= server->is_mariadb;
+	must_have_all |= server.is_mariadb;
 	done = gtids_from_text(source, start->offset.gtid_set);
 	if ((must_have_all || !start->quiet) && !server_has_gtids(source, done))
 		report_unknown_gtids(must_have_all ? ERROR : WARNING, source,
@@ -78,81 +76,71 @@ from_gtids(Source *source, const Start *start, bool must_have_all)
 }
 
 static Boundary
-from_other_server(Source *source, const Start *start)
+from_other_server(LogSource *source, const Start *start)
 {
 	const SourceOffset *offset = &start->offset;
-	const ServerInfo *server = source_info(source);
+	LogWriter server = log_writer(source);
 
 	if (offset->gtid_set == NULL || offset->gtid_set[0] == '\0' ||
-		!server->has_gtids ||
-		server->is_mariadb != (strchr(offset->gtid_set, ':') == NULL))
+		!server.has_gtids ||
+		server.is_mariadb != (strchr(offset->gtid_set, ':') == NULL))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg(
 				"server \"%s\" is not the server that position %s belongs to",
-				source_name(source), position_label(&offset->position)),
+				source->name, position_label(&offset->position)),
 			errdetail(
 				"Its identity is %s, not %s, and without GTIDs on both a position cannot be carried over.",
-				printable(server->identity), printable(offset->identity)),
+				printable(server.identity), printable(offset->identity)),
 			errhint(COPY_AGAIN_HINT));
 	return from_gtids(source, start, true);
 }
 
-static Boundary
-stored_boundary(Source *source, const SourceOffset *offset)
+static void
+reject_replaced_log(LogSource *source, const Position *position)
 {
-	const Position *position = &offset->position;
-	Boundary boundary = {.position = *position,
-						 .file_created = offset->file_created};
 	RetainedLog log = retained_log(source);
-	int file = retained_file(&log, position->file);
 
-	if (binlog_name_compare(position->file, log.files[0].name) < 0)
-		source_check_position(source, position);
-	if (offset->anchor.pos < position->pos)
-		boundary.anchor = offset->anchor;
-	if (file < 0 || position->pos > log.files[file].size ||
-		!boundary_is_on_log(source, &boundary))
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"the binary log of server \"%s\" was reset or cut short after position %s was read",
-				source_name(source), position_label(position)),
-			errdetail_binlogs(log.files, log.count), errhint(COPY_AGAIN_HINT));
-
-	if (offset->gtid_set != NULL && source_info(source)->has_gtids)
-		boundary.logged = gtids_from_text(source, offset->gtid_set);
-	return boundary;
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg(
+			"the binary log of server \"%s\" was reset or cut short after position %s was read",
+			source->name, position_label(position)),
+		errdetail_retained(&log), errhint(COPY_AGAIN_HINT));
 }
 
 static Boundary
-from_offset(Source *source, const Start *start)
+from_offset(LogSource *source, const Start *start)
 {
 	const SourceOffset *offset = &start->offset;
-	Boundary stored;
+	LogMatch match = log_match(source, offset);
 
-	if (offset->identity != NULL &&
-		strcmp(offset->identity, source_info(source)->identity) != 0)
+	if (match == LOG_OF_OTHER_SERVER)
 		return from_other_server(source, start);
+	if (match == LOG_PURGED)
+		log_check_position(source, &offset->position);
+	if (match != LOG_SAME)
+		reject_replaced_log(source, &offset->position);
 
-	stored = stored_boundary(source, offset);
 	if (offset->by_gtid && offset->gtid_set != NULL)
 		return from_gtids(source, start, false);
 
 	/* An offset that came through a user's hands may have been edited. */
-	return start->kind == START_STORED ? stored : from_position(source, start);
+	if (start->kind != START_STORED)
+		return from_position(source, start);
+	return boundary_from_offset(source, offset);
 }
 
 /* Flink's and Debezium's offsets name no server, so their GTIDs come first. */
 static Boundary
-from_given(Source *source, const Start *start)
+from_given(LogSource *source, const Start *start)
 {
 	const SourceOffset *offset = &start->offset;
 
 	if (offset->identity != NULL)
 		return from_offset(source, start);
 	if (offset->gtid_set != NULL && offset->gtid_set[0] != '\0' &&
-		source_info(source)->has_gtids)
+		log_writer(source).has_gtids)
 		return from_gtids(source, start, false);
 	return from_position(source, start);
 }
@@ -166,7 +154,7 @@ is_first_file(const char *file)
 }
 
 static Boundary
-from_time(Source *source, const Start *start)
+from_time(LogSource *source, const Start *start)
 {
 	RetainedLog log = retained_log(source);
 	const char *oldest = log.files[0].name;
@@ -179,8 +167,8 @@ from_time(Source *source, const Start *start)
 		ereport(
 			WARNING, errcode(ERRCODE_UNDEFINED_FILE),
 			errmsg("the binary log of server \"%s\" does not reach back to %s",
-				   source_name(source), timestamptz_to_str(start->time)),
-			errdetail_binlogs(log.files, log.count));
+				   source->name, timestamptz_to_str(start->time)),
+			errdetail_retained(&log));
 	else if (start->time > GetCurrentTimestamp() &&
 			 position_compare(&boundary.position, &log.end) == 0)
 		ereport(
@@ -191,7 +179,7 @@ from_time(Source *source, const Start *start)
 }
 
 static Boundary
-from_earliest(Source *source)
+from_earliest(LogSource *source)
 {
 	RetainedLog log = retained_log(source);
 
@@ -199,7 +187,7 @@ from_earliest(Source *source)
 }
 
 Boundary
-start_boundary(Source *source, const Start *start)
+start_boundary(LogSource *source, const Start *start)
 {
 	switch (start->kind)
 	{
@@ -222,15 +210,15 @@ start_boundary(Source *source, const Start *start)
 }
 
 SourceOffset *
-start_resolve(Source *source, const Start *start)
+start_resolve(LogSource *source, const Start *start)
 {
 	Boundary boundary = start_boundary(source, start);
 
-	return boundary_to_offset(&boundary, source_info(source)->identity);
+	return boundary_to_offset(&boundary, log_writer(source).identity);
 }
 
 TimestampTz
-binlog_started_at(Source *source, const char *file)
+binlog_started_at(LogSource *source, const char *file)
 {
 	return timestamp_from_unix(binlog_file_created(source, file) *
 							   USECS_PER_SEC);

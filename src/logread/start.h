@@ -9,7 +9,6 @@
 #include "fmgr.h"
 
 #include "common/options.h"
-#include "client/source.h"
 #include "logread/boundary.h"
 
 typedef enum StartKind
@@ -48,12 +47,12 @@ extern Start start_from_call(FunctionCallInfo fcinfo, int first, List *options);
  * The boundary at which reading would begin, complete enough to store.
  * START_INITIAL and START_UNSPECIFIED give the end of the log.
  */
-extern SourceOffset *start_resolve(Source *source, const Start *start);
+extern SourceOffset *start_resolve(LogSource *source, const Start *start);
 
 /* The same for a cursor. */
-extern Boundary start_boundary(Source *source, const Start *start);
+extern Boundary start_boundary(LogSource *source, const Start *start);
 
 /* When a retained file was created. */
-extern TimestampTz binlog_started_at(Source *source, const char *file);
+extern TimestampTz binlog_started_at(LogSource *source, const char *file);
 
 #endif

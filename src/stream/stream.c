@@ -65,7 +65,7 @@ stream_open(Source *source, const Start *start, const StreamOptions *options)
 		CurrentMemoryContext, "mysql_cdc stream", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext old = MemoryContextSwitchTo(context);
 	Stream *stream = palloc0(sizeof(Stream));
-	Boundary from = start_boundary(source, start);
+	Boundary from = start_boundary(source_log(source), start);
 	Position end;
 
 	stream->context = context;
@@ -75,14 +75,15 @@ stream_open(Source *source, const Start *start, const StreamOptions *options)
 	stream->options = *options;
 	stream->history_is_ahead = start->kind == START_STORED;
 	stream->tables = table_cache_create(source, &stream->options);
-	stream->prepared = prepared_create(source);
+	stream->prepared = prepared_create(source_log(source));
 	stream->records.spool = spool_create();
 	stream->playback =
 		playback_create(&stream->options, stream->tables, &stream->records);
 
 	if (!options->follow)
 		end = source_log_end(source, NULL);
-	stream->cursor = cursor_open(source, &from, options->follow ? NULL : &end);
+	stream->cursor =
+		cursor_open(source_log(source), &from, options->follow ? NULL : &end);
 	MemoryContextSwitchTo(old);
 	return stream;
 }

@@ -9,6 +9,7 @@
 #ifndef STREAM_STREAM_H
 #define STREAM_STREAM_H
 
+#include "client/source.h"
 #include "history/history.h"
 #include "logread/start.h"
 

@@ -32,13 +32,13 @@ typedef struct Prepared
 struct PreparedSet
 {
 	MemoryContext context;
-	Source *source;
+	LogSource *source;
 	HTAB *by_xa;
 	size_t kept;
 };
 
 PreparedSet *
-prepared_create(Source *source)
+prepared_create(LogSource *source)
 {
 	PreparedSet *set = palloc0(sizeof(PreparedSet));
 	HASHCTL control = {.keysize = sizeof(XaId),
@@ -88,20 +88,21 @@ prepared_add(PreparedSet *set, const XaId *xa, const Position *start,
 }
 
 static void
-reject_missing(Source *source, const RetainedLog *log, const Position *commit)
+reject_missing(LogSource *source, const RetainedLog *log,
+			   const Position *commit)
 {
 	ereport(
 		ERROR, errsource(source, ERRCODE_UNDEFINED_FILE),
 		errmsg(
 			"the prepared part of the XA transaction that commits at %s is no longer on server \"%s\"",
-			position_label(commit), source_name(source)),
-		errdetail_binlogs(log->files, log->count),
+			position_label(commit), source->name),
+		errdetail_retained(log),
 		errhint("Start after that transaction, or copy the tables again."));
 }
 
 /* How a stretch of the log last used the id; GROUP_VOID if it did not. */
 static GroupEnd
-last_use(Source *source, const XaId *xa, const Boundary *from,
+last_use(LogSource *source, const XaId *xa, const Boundary *from,
 		 const Position *until, Position *start)
 {
 	Cursor *cursor = cursor_open(source, from, until);
@@ -122,7 +123,7 @@ last_use(Source *source, const XaId *xa, const Boundary *from,
 
 /* Reads ever longer stretches, each ending where the one before began. */
 static Position
-search_backward(Source *source, const RetainedLog *log, const XaId *xa,
+search_backward(LogSource *source, const RetainedLog *log, const XaId *xa,
 				const Position *commit)
 {
 	int file = retained_file(log, commit->file);
@@ -153,7 +154,7 @@ search_backward(Source *source, const RetainedLog *log, const XaId *xa,
 }
 
 static Position
-read_again(Source *source, const Prepared *known, const XaId *xa,
+read_again(LogSource *source, const Prepared *known, const XaId *xa,
 		   const Position *commit, Records *records)
 {
 	RetainedLog log = retained_log(source);

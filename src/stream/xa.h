@@ -10,7 +10,7 @@
 typedef struct PreparedSet PreparedSet;
 
 /* Lives in the current memory context. */
-extern PreparedSet *prepared_create(Source *source);
+extern PreparedSet *prepared_create(LogSource *source);
 
 /* Takes note of a half that starts there, and whose records are complete. */
 extern void prepared_add(PreparedSet *set, const XaId *xa,

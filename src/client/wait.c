@@ -1,0 +1,53 @@
+/*
+ * wait.c
+ *		Waiting for a socket while a call of the client library is under way.
+ *
+ * Connector/C calls us from the middle of its own work, so nothing here may
+ * raise an error.  That rules out WaitLatchOrSocket(), which allocates memory
+ * and a file descriptor.  A signal ends poll() just as it would set the latch;
+ * one that comes just before poll() is seen after LINK_TICK_MS.
+ */
+#include "postgres.h"
+
+#include "pgstat.h"
+#include "storage/ipc.h"
+#include "storage/pmsignal.h"
+
+#include "client/driver.h"
+
+bool
+link_wait(Link *link, pgsocket socket, short events, bool briefly)
+{
+	struct pollfd request = {.fd = socket, .events = events};
+	TimestampTz deadline = link->deadline;
+	int ready;
+
+	if (deadline == 0 && link->silence_limit_ms != 0)
+		deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+											   link->silence_limit_ms);
+	do
+	{
+		if (!PostmasterIsAlive())
+			proc_exit(1);
+		if (link->fault == LINK_SOUND)
+			link->fault = link_check(link_is_interruptible(link), deadline);
+		if (link->fault != LINK_SOUND)
+			return false;
+
+		pgstat_report_wait_start(PG_WAIT_EXTENSION);
+		ready = poll(&request, 1, briefly ? 1 : LINK_TICK_MS);
+		pgstat_report_wait_end();
+	} while (ready <= 0 && !briefly);
+	return true;
+}
+
+LinkFault
+link_check(bool interruptible, TimestampTz deadline)
+{
+	if (interruptible &&
+		(QueryCancelPending || ProcDiePending || ClientConnectionLost))
+		return LINK_INTERRUPTED;
+	if (deadline != 0 && GetCurrentTimestamp() >= deadline)
+		return LINK_TIMED_OUT;
+	return LINK_SOUND;
+}
