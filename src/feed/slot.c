@@ -9,18 +9,12 @@
 
 #include "access/xact.h"
 #include "lib/ilist.h"
-#include "miscadmin.h"
-#include "tcop/utility.h"
 
+#include "base/text.h"
 #include "catalog/schema_history.h"
-#include "catalog/server.h"
 #include "catalog/slots.h"
-#include "catalog/version.h"
-#include "common/glue.h"
 #include "feed/read_options.h"
 #include "feed/slot.h"
-#include "feed/validate.h"
-#include "base/text.h"
 
 typedef struct Claim
 {
@@ -31,9 +25,6 @@ typedef struct Claim
 
 /* The slots that this backend is consuming. */
 static dlist_head claims = DLIST_STATIC_INIT(claims);
-
-PG_FUNCTION_INFO_V1(mysql_cdc_create_slot);
-PG_FUNCTION_INFO_V1(mysql_cdc_drop_slot);
 
 static ReaderId
 reader_id(const Slot *slot)
@@ -47,6 +38,10 @@ release_claim(void *claim)
 	dlist_delete(&((Claim *) claim)->node);
 }
 
+/*
+ * Keeps this backend from consuming the slot twice at once, which the row lock
+ * does not.  The claim lasts as long as the current memory context.
+ */
 static void
 claim_slot(const char *name)
 {
@@ -84,10 +79,10 @@ find_slot(const char *name, Oid user)
 	return slot;
 }
 
-static Slot *
-lock_slot(const char *name, Oid user)
+Slot *
+slot_lock(const char *name, Oid user)
 {
-	/* Only its owner may make others wait for it. */
+	/* Check ownership first, so that only the owner can block its consumers. */
 	claim_slot(find_slot(name, user)->name);
 	if (XactReadOnly)
 		ereport(
@@ -102,7 +97,7 @@ lock_slot(const char *name, Oid user)
 Slot *
 slot_open(const char *name, Oid user, bool consume)
 {
-	Slot *slot = consume ? lock_slot(name, user) : find_slot(name, user);
+	Slot *slot = consume ? slot_lock(name, user) : find_slot(name, user);
 
 	slot->consuming = consume;
 
@@ -127,7 +122,7 @@ slot_start(const Slot *slot)
 List *
 slot_options(const Slot *slot, List *own)
 {
-	/* Of two with one name, the first is read. */
+	/* Where two options have the same name, the first counts. */
 	return list_concat_copy(own, slot->options);
 }
 
@@ -144,7 +139,10 @@ slot_history(Slot *slot, const Selection *selection)
 	return slot->history = history;
 }
 
-/* While that is easy: later DDL may hide what the tables were like. */
+/*
+ * Learns the definitions of all selected tables at the position.  This is done
+ * at once, since later DDL or a purge could make them impossible to recover.
+ */
 static void
 learn_definitions(Slot *slot, const Selection *selection, const Position *at)
 {
@@ -176,6 +174,7 @@ slot_advance(Slot *slot, const Selection *selection, const SourceOffset *offset)
 	Source *source = selection->source;
 	const Position *old = &slot->offset->position;
 
+	Assert(slot->consuming);
 	if (slot->starts_initial)
 	{
 		learn_definitions(slot, selection, &offset->position);
@@ -201,56 +200,11 @@ slot_past_definitions(const Slot *slot)
 	return schema_history_all(reader_id(slot));
 }
 
-Datum
-mysql_cdc_create_slot(PG_FUNCTION_ARGS)
+void
+slot_place(Slot *slot, const Selection *selection, const SourceOffset *offset)
 {
-	enum
-	{
-		NAME,
-		SERVER,
-		TABLES,
-		START,
-		OPTIONS = START + 4
-	};
-	Slot slot = {.name = required_text_argument(fcinfo, NAME, "name"),
-				 .server = required_text_argument(fcinfo, SERVER, "server")};
-	ArrayType *tables =
-		PG_ARGISNULL(TABLES) ? NULL : PG_GETARG_ARRAYTYPE_P(TABLES);
-	Selection selection = {
-		.source = source_for_server(slot.server, GetUserId()),
-		.tables = patterns_from_array(tables),
-		.options = function_options(
-			PG_ARGISNULL(OPTIONS) ? NULL : PG_GETARG_JSONB_P(OPTIONS))};
-	Start start = start_from_call(fcinfo, START, selection.options);
-	SourceOffset *offset;
-
-	PreventCommandIfReadOnly("create_slot()");
-	catalog_check_version();
-	slot.options = lasting_options(selection.options);
-	slot.starts_initial = start.kind == START_INITIAL;
-	stored_slot_insert(&(StoredSlot){slot.name, slot.server, GetUserId(),
-									 tables, options_to_jsonb(slot.options),
-									 slot.starts_initial});
-
-	selection_prepare(&selection);
-	offset = start_resolve(source_log(selection.source), &start);
-	start = stored_start(offset);
-	validate_names(&selection, &start, NIL, NIL);
-	if (!slot.starts_initial)
-		learn_definitions(&slot, &selection, &offset->position);
-	store_definitions(&slot);
-	offset_store(reader_id(&slot), offset, slot.server, 0);
-	source_disconnect(selection.source);
-	PG_RETURN_VOID();
-}
-
-Datum
-mysql_cdc_drop_slot(PG_FUNCTION_ARGS)
-{
-	Slot *slot;
-
-	catalog_check_version();
-	slot = lock_slot(required_text_argument(fcinfo, 0, "name"), GetUserId());
-	stored_slot_delete(slot->name);
-	PG_RETURN_VOID();
+	if (!slot->starts_initial)
+		learn_definitions(slot, selection, &offset->position);
+	store_definitions(slot);
+	offset_store(reader_id(slot), offset, slot->server, 0);
 }

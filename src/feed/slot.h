@@ -13,7 +13,7 @@ typedef struct Slot
 	const char *server;
 	Patterns *tables;
 	List *options;		 /* checked */
-	bool starts_initial; /* the present rows are still to be read */
+	bool starts_initial; /* the snapshot is still to be read */
 	bool consuming;
 
 	SourceOffset *offset;
@@ -28,12 +28,19 @@ typedef struct Slot
  */
 extern Slot *slot_open(const char *name, Oid user, bool consume);
 
+/* Locks the slot as a consumer does, without loading its position. */
+extern Slot *slot_lock(const char *name, Oid user);
+
+/* Gives a new slot its position, and the table definitions there. */
+extern void slot_place(Slot *slot, const Selection *selection,
+					   const SourceOffset *offset);
+
 extern Start slot_start(const Slot *slot);
 
 /* The reader's own options, and the slot's where it gives none. */
 extern List *slot_options(const Slot *slot, List *own);
 
-/* A history that starts at the slot, and whose findings the slot keeps. */
+/* The schema history at the slot.  The slot stores what it goes on to learn. */
 extern SchemaHistory *slot_history(Slot *slot, const Selection *selection);
 
 /* Moves the slot, in the current transaction. */
