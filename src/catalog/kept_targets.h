@@ -7,11 +7,11 @@
 
 #include "catalog/table_state.h"
 
-/* Notes the name of the state's target, and what it is shaped for. */
+/* Remembers the table's target, and the source definition that it matches. */
 extern void kept_target_store(const char *subscription, const TableState *state,
 							  const TableDef *shape);
 
-/* Forgets the one of that target's name.  Returns its shape, or NULL. */
+/* Forgets a kept target of that name, and returns its definition, or NULL. */
 extern TableDef *kept_target_take(const char *subscription,
 								  const TableState *state);
 

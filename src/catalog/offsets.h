@@ -9,7 +9,7 @@
 
 #include "codec/offset.h"
 
-/* Whose offset or schema history it is. */
+/* Names the subscription or slot that an offset or schema history is of. */
 typedef struct ReaderId
 {
 	const char *kind; /* "subscription" or "slot" */

@@ -51,7 +51,7 @@ static const OptionSpec user_mapping_option_specs[] = {
 	{.name = "password", .type = OPTION_TEXT},
 	{0}};
 
-/* NULL also for an empty one. */
+/* NULL if the option is missing or empty. */
 static const char *
 trimmed_option(List *options, const char *name)
 {
@@ -253,7 +253,7 @@ check_server_usable(const ForeignServer *server, Oid user)
 		aclcheck_error(access, OBJECT_FOREIGN_SERVER, server->servername);
 }
 
-/* Neither may be left out, or the libraries would look in the environment. */
+/* Always sets both, or the client library would take the environment's. */
 static void
 read_credentials(const ForeignServer *server, Oid user,
 				 SourceSettings *settings)

@@ -2,8 +2,8 @@
  * version.c
  *		Whether the library and the extension's SQL objects belong together.
  *
- * They part in two ways: a new library is loaded before ALTER EXTENSION UPDATE
- * has run, or that has run while the old library is still preloaded.
+ * Their versions differ when a new library is loaded before ALTER EXTENSION
+ * UPDATE has run, or when that has run while the old library is preloaded.
  */
 #include "postgres.h"
 

@@ -245,7 +245,7 @@ make_finding(void *arg)
 	return true;
 }
 
-/* An error on the way is the finding; its hint is the fix. */
+/* If a check raises an error, that is its finding, and the hint its fix. */
 static Finding
 run_check(const SourceCheck *check, Source *source)
 {

@@ -1,6 +1,6 @@
 /*
  * control.c
- *		The SQL functions that steer a subscription as it is.
+ *		The SQL functions that pause, resume, skip and resync.
  */
 #include "postgres.h"
 
@@ -60,7 +60,7 @@ mysql_cdc_skip_transaction(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* So that an ALTER that was kept out of the log is noticed too. */
+/* Has the definition fetched again, in case an ALTER was not logged. */
 static void
 forget_definition(const Subscription *subscription, TableName name)
 {

@@ -26,7 +26,7 @@
 PG_FUNCTION_INFO_V1(mysql_cdc_worker_status);
 PG_FUNCTION_INFO_V1(mysql_cdc_source_lag);
 
-/* NULL if it is gone, or none of the caller's business. */
+/* NULL if the subscription is gone, or the caller may not see it. */
 static Subscription *
 visible_subscription(FunctionCallInfo fcinfo)
 {
@@ -63,7 +63,7 @@ why_not_launched(const WorkerSlot *slot)
 			.text =
 				"mysql_cdc was not loaded when PostgreSQL started\n"
 				"HINT: Add it to shared_preload_libraries, and restart PostgreSQL."};
-	if (!shared->scouted || shared->launcher == NULL)
+	if (shared->launcher == NULL || !(slot->wanted || shared->out_of_slots))
 		return (WorkerError){
 			.kind = WORKER_ERROR_TRANSIENT,
 			.sqlstate = ERRCODE_CANNOT_CONNECT_NOW,
@@ -80,7 +80,7 @@ why_not_launched(const WorkerSlot *slot)
 			"HINT: Use mysql_cdc.resume_subscription(), or raise mysql_cdc.max_subscriptions."};
 }
 
-/* NULL if all is well, and the tables tell the state. */
+/* NULL if the subscription is running well: its tables decide the state. */
 static const char *
 unusual_state(const Subscription *subscription, const WorkerError *last_error)
 {
@@ -99,7 +99,7 @@ mysql_cdc_worker_status(PG_FUNCTION_ARGS)
 	Subscription *subscription = visible_subscription(fcinfo);
 	WorkerSlot slot = {0};
 	const char *state;
-	bool calm;
+	bool no_error;
 
 	if (subscription == NULL)
 		PG_RETURN_NULL();
@@ -108,7 +108,7 @@ mysql_cdc_worker_status(PG_FUNCTION_ARGS)
 		!RecoveryInProgress() && !request_is_pending(subscription->name))
 		slot.last_error = why_not_launched(&slot);
 	state = unusual_state(subscription, &slot.last_error);
-	calm = slot.last_error.kind == WORKER_ERROR_NONE;
+	no_error = slot.last_error.kind == WORKER_ERROR_NONE;
 	return make_record(
 		fcinfo,
 		(Datum[]){
@@ -121,7 +121,8 @@ mysql_cdc_worker_status(PG_FUNCTION_ARGS)
 			Int64GetDatum(slot.counters.rows[CHANGE_UPDATE]),
 			Int64GetDatum(slot.counters.rows[CHANGE_DELETE]),
 			Int64GetDatum(slot.counters.statements)},
-		(bool[10]){state == NULL, slot.pid == 0, calm, calm, slot.as_of == 0});
+		(bool[10]){state == NULL, slot.pid == 0, no_error, no_error,
+				   slot.as_of == 0});
 }
 
 typedef struct Lag
@@ -131,7 +132,7 @@ typedef struct Lag
 	const char *warning;
 } Lag;
 
-/* A worker that is reading would have noticed a reset, so spare the source. */
+/* Whether a worker is reading the log, and so would have noticed a reset. */
 static bool
 is_reading(const Subscription *subscription)
 {
@@ -187,7 +188,7 @@ mysql_cdc_source_lag(PG_FUNCTION_ARGS)
 	if (lag.subscription == NULL)
 		PG_RETURN_NULL();
 
-	/* The view must answer most of all when the source does not. */
+	/* The status matters most when the source is down, so do not fail then. */
 	if ((error = attempt_work(measure_lag, &lag)) != NULL)
 		lag.warning = error->message;
 	return make_record(

@@ -3,7 +3,7 @@
  *		Checking a subscription's definition before a worker meets it.
  *
  * A name that matches nothing is most likely mistyped, and would otherwise
- * leave a table out, or let an excluded column in, without a word.
+ * leave a table out, or let an excluded column in, silently.
  */
 #include "postgres.h"
 
@@ -49,7 +49,8 @@ has_name(Sync *sync, List *names, TableName wanted)
 }
 
 static void
-validate_names(Sync *sync, List *present, const Position *start, bool exists)
+validate_names(Sync *sync, List *current_tables, const Position *start,
+			   bool exists)
 {
 	const Subscription *subscription = sync->subscription;
 	ListCell *cell;
@@ -60,7 +61,7 @@ validate_names(Sync *sync, List *present, const Position *start, bool exists)
 	{
 		TableName name = *(TableName *) lfirst(cell);
 
-		if (has_name(sync, present, name) ||
+		if (has_name(sync, current_tables, name) ||
 			sync_find_table(sync, name) != NULL ||
 			(start != NULL &&
 			 has_name(sync,
@@ -85,7 +86,7 @@ validate_names(Sync *sync, List *present, const Position *start, bool exists)
 				errhint(
 					"Check its letter case, and that the MySQL account has SELECT on it."));
 	}
-	if (present == NIL)
+	if (current_tables == NIL)
 		ereport(WARNING,
 				errmsg("no table on server \"%s\" matches the subscription yet",
 					   subscription->server));
@@ -117,7 +118,7 @@ void
 validate_tables(Sync *sync, const Position *start, bool exists)
 {
 	Position end = source_log_end(sync->source, NULL);
-	List *present = history_list_tables(
+	List *current_tables = history_list_tables(
 		history_create(sync->source, NIL, sync_wants, sync), &end);
 	int settings = NewGUCNestLevel();
 	List *named = NIL;
@@ -125,8 +126,8 @@ validate_tables(Sync *sync, const Position *start, bool exists)
 	ListCell *cell;
 
 	use_worker_settings(GUC_ACTION_SAVE);
-	validate_names(sync, present, start, exists);
-	foreach(cell, present)
+	validate_names(sync, current_tables, start, exists);
+	foreach(cell, current_tables)
 	{
 		TableName name = *(TableName *) lfirst(cell);
 		SyncTable *table = sync_make_table(sync, name);

@@ -11,9 +11,11 @@
 extern void validate_source(Source *source);
 
 /*
- * Checks the patterns and table options against the source's tables, now and
- * at "start" unless that is NULL, and the targets of those to be copied.  What
- * was acceptable before, for a subscription that exists, is only warned of.
+ * Checks the patterns and table options against the tables that the source has
+ * now, or had at "start" unless that is NULL.  Also checks that each table to
+ * be copied has a vacant target.  If the subscription "exists" already, options
+ * that name a missing column or table only draw a warning, since they may have
+ * been right when they were set.
  */
 extern void validate_tables(Sync *sync, const Position *start, bool exists);
 

@@ -7,7 +7,7 @@
 
 /*
  * Runs "work" in a subtransaction, which is kept if it returns true.  Returns
- * its error, or NULL.  A cancel is raised all the same.
+ * its error, or NULL.  A query cancel is not caught.
  */
 extern ErrorData *attempt_work(bool (*work)(void *arg), void *arg);
 

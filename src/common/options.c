@@ -51,11 +51,11 @@ fold(const char *word)
 	return folded;
 }
 
-/* Offers "match" as what the word means, if it is near to "spelling". */
+/* Makes "match" the suggestion, if "candidate" is the nearest word so far. */
 static void
-consider(Closest *closest, const char *spelling, const char *match)
+consider(Closest *closest, const char *candidate, const char *match)
 {
-	char *folded = fold(spelling);
+	char *folded = fold(candidate);
 	int length = (int) strlen(closest->word);
 	int distance = MAX_HINTED_LENGTH;
 

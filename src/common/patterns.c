@@ -206,7 +206,7 @@ effective_name(const Patterns *patterns, const Pattern *pattern)
 	return patterns->ignore_case ? pattern->lower_case : pattern->name;
 }
 
-/* Only the last wildcard ever needs to take more, so this is not recursive. */
+/* On a mismatch only the latest wildcard needs to grow, so no recursion. */
 static bool
 name_matches(const char *pattern, const char *name, bool ignore_case)
 {

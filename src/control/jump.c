@@ -11,7 +11,7 @@
 #include "logread/boundary.h"
 #include "control/jump.h"
 
-/* A copy under way has counted on seeing every change since it began. */
+/* A copy under way relies on seeing every change, so a jump restarts it. */
 static void
 request_copies(const Subscription *subscription, bool of_all)
 {
@@ -50,7 +50,7 @@ jump_to(const Subscription *subscription, Source *source, const Start *start)
 	SourceOffset *old = offset_load(reader);
 	SourceOffset *offset = start_resolve(source_log(source), start);
 
-	/* Ahead of us, DDL may have replaced any definition that we have. */
+	/* A jump forward may skip DDL, so no stored definition can be trusted. */
 	if (position_compare(&offset->position, &old->position) <= 0 &&
 		log_match(source_log(source), old) == LOG_SAME)
 		schema_history_rewind(reader, offset->identity, &offset->position);

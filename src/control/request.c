@@ -113,7 +113,7 @@ required_text(FunctionCallInfo fcinfo, int number, const char *name)
 	return text_to_cstring(PG_GETARG_TEXT_PP(number));
 }
 
-/* An idle worker keeps this time only in its slot, which a request clears. */
+/* Saves an idle worker's as_of, which a request would clear from its slot. */
 static void
 store_as_of(const Subscription *subscription)
 {
@@ -130,7 +130,7 @@ request_begin(FunctionCallInfo fcinfo)
 	char *name = required_text(fcinfo, 0, "name");
 	Subscription *subscription;
 
-	/* First, so that a stranger cannot hold up the worker. */
+	/* Check before locking, so that only an owner can hold up the worker. */
 	subscription_get_owned(name);
 	PreventCommandIfReadOnly("a change to a subscription");
 	subscription_lock(name, ExclusiveLock);

@@ -14,12 +14,13 @@
  */
 extern Subscription *request_begin(FunctionCallInfo fcinfo);
 
-/* Stores the activation; at commit the worker starts afresh, or ends. */
+/* Stores the activation; at commit the worker restarts or stops. */
 extern void request_activation(const char *name, Activation activation);
 
 /* The same for a subscription that has just been created. */
 extern void request_first_activation(const char *name);
 
+/* Whether the current transaction has changed that subscription. */
 extern bool request_is_pending(const char *name);
 
 /* An argument that must not be NULL. */

@@ -67,6 +67,7 @@ shared_install(void)
 static WorkerSlot *
 find_slot(const char *name)
 {
+	Assert(LWLockHeldByMe(shared->lock));
 	for (int i = 0; i < max_subscriptions; i++)
 	{
 		WorkerSlot *slot = &shared->slots[i];
@@ -77,7 +78,7 @@ find_slot(const char *name)
 	return NULL;
 }
 
-/* A free one, or else that of a subscription that is not running. */
+/* A free slot, or else the slot of a subscription that is not running. */
 static WorkerSlot *
 spare_slot(void)
 {
@@ -131,6 +132,7 @@ shared_read_slot(const char *name, WorkerSlot *copy)
 	return slot != NULL;
 }
 
+/* Ends the slot's worker, and lets the next one start at once. */
 static void
 interrupt_slot(WorkerSlot *slot)
 {
@@ -158,6 +160,7 @@ shared_request(const char *name, bool run, bool forget)
 		strlcpy(slot->name, name, NAMEDATALEN);
 		forget = true;
 	}
+	shared->out_of_slots |= run && slot == NULL;
 	if (slot != NULL)
 	{
 		if (forget)
@@ -187,7 +190,6 @@ shared_ask_flush(const char *name)
 	LWLockRelease(shared->lock);
 }
 
-/* If the database stays after all, its workers come back. */
 void
 shared_stop_database(Oid database)
 {

@@ -16,12 +16,11 @@
 typedef enum WorkerErrorKind
 {
 	WORKER_ERROR_NONE,
-	WORKER_ERROR_TRANSIENT, /* of the network or the machine: state "retrying"
-							 */
+	WORKER_ERROR_TRANSIENT, /* may pass by itself: state "retrying" */
 	WORKER_ERROR_PERMANENT	/* someone has to act: state "error" */
 } WorkerErrorKind;
 
-/* How the last worker ended, until another has got further. */
+/* The error that ended a worker.  It is kept until a later one gets past it. */
 typedef struct WorkerError
 {
 	WorkerErrorKind kind;
@@ -46,7 +45,7 @@ typedef struct WorkerSlot
 {
 	Oid database; /* InvalidOid if it is free */
 	char name[NAMEDATALEN];
-	bool wanted;	 /* else it only keeps the counters */
+	bool wanted;	 /* should have a worker; else it only keeps the counters */
 	uint64 requests; /* counts the commits that changed the subscription */
 	TimestampTz start_after;
 
@@ -60,9 +59,13 @@ typedef struct WorkerSlot
 
 typedef struct Shared
 {
-	LWLock *lock; /* for all of it */
-	Latch *launcher;
-	bool scouted; /* every database has been searched for subscriptions */
+	LWLock *lock;	   /* protects the fields and the slots */
+	Latch *launcher;   /* NULL until it has tried every database once */
+	bool out_of_slots; /* some subscription has been refused a slot */
+
+	/* Set by a discovery process that succeeds; needs no lock. */
+	Oid last_discovered;
+
 	WorkerSlot slots[FLEXIBLE_ARRAY_MEMBER];
 } Shared;
 
@@ -79,14 +82,15 @@ extern void shared_check_room(const char *name);
 extern bool shared_read_slot(const char *name, WorkerSlot *copy);
 
 /*
- * Has the worker of that name start afresh, or end; "forget" also zeroes its
- * counters.  Says whether there was a slot for it.  Never raises.
+ * Restarts the worker of that name if "run", and else stops it.  "forget" also
+ * zeroes its counters.  Returns false if it has no slot.  Never raises.
  */
 extern bool shared_request(const char *name, bool run, bool forget);
 
 /* Asks the worker to store its offset now. */
 extern void shared_ask_flush(const char *name);
 
+/* Ends a database's workers.  The launcher restarts them if it still exists. */
 extern void shared_stop_database(Oid database);
 
 #endif

@@ -9,8 +9,8 @@
 #include "client/source.h"
 
 /*
- * Until all that the source has committed by now is applied, apart from tables
- * that are set aside.  Raises if the worker is not going to get there.  False
+ * Waits until all that the source has committed by now is applied, apart from
+ * tables that are set aside.  Raises if the worker has stopped.  Returns false
  * as soon as the worker waits for a lock that we hold.
  */
 extern bool wait_until_caught_up(const Subscription *subscription,

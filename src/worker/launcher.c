@@ -3,8 +3,12 @@
  *		The process that starts a worker for each subscription.
  *
  * Subscriptions are in the catalogs of their own databases, which the launcher
- * cannot read.  So when it starts it sends a scout into each database in turn,
- * to fill the slots.  From then on the SQL functions keep them up to date.
+ * cannot read.  So at start-up it runs a short-lived discovery process in each
+ * database in turn, which gives that database's running subscriptions their
+ * slots.  From then on the SQL functions keep the slots up to date.
+ *
+ * Discovery fails in a database whose catalog is locked, or whose extension has
+ * not been updated yet.  The launcher moves on, and tries there again later.
  */
 #include "postgres.h"
 
@@ -25,10 +29,13 @@
 #include "utils/timestamp.h"
 
 #include "catalog/subscription.h"
-#include "worker/launcher.h"
+#include "catalog/version.h"
 #include "control/shared.h"
+#include "worker/launcher.h"
 
 #define NAP_MS 1000
+#define DISCOVERY_LOCK_TIMEOUT "100ms"
+#define LONGEST_DISCOVERY_DELAY_MS 5000
 
 static object_access_hook_type next_access_hook = NULL;
 
@@ -87,6 +94,7 @@ launcher_install(void)
 	object_access_hook = stop_workers_of_dropped_database;
 }
 
+/* Returns the OIDs, in the current memory context. */
 static List *
 list_databases(bool only_connectable)
 {
@@ -105,7 +113,9 @@ list_databases(bool only_connectable)
 	{
 		Form_pg_database form = (Form_pg_database) GETSTRUCT(tuple);
 
-		if (form->datallowconn || !only_connectable)
+		/* An interrupted DROP DATABASE leaves a connection limit of -2. */
+		if (!only_connectable ||
+			(form->datallowconn && form->datconnlimit >= -1))
 			databases = lappend_oid(databases, form->oid);
 	}
 	table_endscan(scan);
@@ -129,23 +139,42 @@ nap(long milliseconds)
 	}
 }
 
-void
-mysql_cdc_scout_main(Datum database)
+static void
+discovery_error_context(void *database)
 {
+	errcontext(
+		"looking for mysql_cdc subscriptions in the database with OID %u",
+		*(Oid *) database);
+}
+
+void
+mysql_cdc_discovery_main(Datum arg)
+{
+	Oid database = DatumGetObjectId(arg);
+	ErrorContextCallback context = {NULL, discovery_error_context, &database};
 	List *names = NIL;
 	ListCell *cell;
 
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database),
-											  InvalidOid, 0);
+	error_context_stack = &context;
+
+	/* The launcher waits for us, and even connecting takes locks. */
+	SetConfigOption("lock_timeout", DISCOVERY_LOCK_TIMEOUT, PGC_USERSET,
+					PGC_S_OVERRIDE);
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
+	catalog_check_version();
 	if (OidIsValid(get_extension_oid("mysql_cdc", true)))
 		names = running_subscriptions();
 	foreach(cell, names)
 	{
-		if (!shared_request(lfirst(cell), true, false))
+		WorkerSlot slot;
+
+		/* A session may have started the subscription since an earlier try. */
+		if (!shared_read_slot(lfirst(cell), &slot) &&
+			!shared_request(lfirst(cell), true, false))
 			ereport(
 				WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("subscription \"%s\" cannot run", (char *) lfirst(cell)),
@@ -154,27 +183,53 @@ mysql_cdc_scout_main(Datum database)
 	}
 	PopActiveSnapshot();
 	CommitTransactionCommand();
+	shared->last_discovered = database;
+	error_context_stack = NULL;
 }
 
-static void
-scout_databases(void)
+/* Runs a discovery process in the database, and says whether it succeeded. */
+static bool
+discover_in(Oid database, bool wait_for_room)
 {
+	BackgroundWorkerHandle *handle;
+
+	shared->last_discovered = InvalidOid;
+	while ((handle = start_process("discovery", "mysql_cdc_discovery_main",
+								   ObjectIdGetDatum(database))) == NULL)
+	{
+		if (!wait_for_room)
+			return false;
+		nap(NAP_MS);
+	}
+	WaitForBackgroundWorkerShutdown(handle);
+	pfree(handle);
+	return shared->last_discovered == database;
+}
+
+/*
+ * Tries each of the pending databases, and returns those that are left.  One
+ * that allows no connections stays pending, as it may allow them later.
+ */
+static List *
+discover_subscriptions(List *pending, bool wait_for_room)
+{
+	List *existing = list_databases(false);
+	List *connectable = list_databases(true);
 	ListCell *cell;
 
-	foreach(cell, list_databases(true))
+	foreach(cell, pending)
 	{
-		BackgroundWorkerHandle *scout;
+		Oid database = lfirst_oid(cell);
 
-		while ((scout = start_process("scout", "mysql_cdc_scout_main",
-									  ObjectIdGetDatum(lfirst_oid(cell)))) ==
-			   NULL)
-			nap(NAP_MS);
-		WaitForBackgroundWorkerShutdown(scout);
-		pfree(scout);
+		if (!list_member_oid(existing, database) ||
+			(list_member_oid(connectable, database) &&
+			 discover_in(database, wait_for_room)))
+			pending = foreach_delete_current(pending, cell);
 	}
-	shared->scouted = true;
+	return pending;
 }
 
+/* Starts the slot's worker, or notes in the slot why that is not possible. */
 static void
 launch(int index, BackgroundWorkerHandle **handle)
 {
@@ -208,9 +263,9 @@ launch(int index, BackgroundWorkerHandle **handle)
 	LWLockRelease(shared->lock);
 }
 
-/* Returns the milliseconds after which the slot needs another look. */
+/* Starts a worker if one is due; returns the milliseconds to the next check. */
 static long
-tend_slot(int index, BackgroundWorkerHandle **handle)
+check_slot(int index, BackgroundWorkerHandle **handle)
 {
 	WorkerSlot *slot = &shared->slots[index];
 	long wait = -1;
@@ -248,24 +303,34 @@ mysql_cdc_launcher_main(Datum arg)
 		TopMemoryContext, max_subscriptions * sizeof(BackgroundWorkerHandle *));
 	MemoryContext round = AllocSetContextCreate(
 		TopMemoryContext, "mysql_cdc launcher", ALLOCSET_DEFAULT_SIZES);
+	List *pending;
+	int delay_ms = 100;
+	TimestampTz last_try = GetCurrentTimestamp();
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	MemoryContextSwitchTo(TopMemoryContext);
+	pending = list_databases(false);
+	MemoryContextSwitchTo(round);
+	pending = discover_subscriptions(pending, true);
 	set_launcher_latch(0, PointerGetDatum(MyLatch));
 	on_shmem_exit(set_launcher_latch, PointerGetDatum(NULL));
-
-	MemoryContextSwitchTo(round);
-	if (!shared->scouted)
-		scout_databases();
 	for (;;)
 	{
 		long wait = NAP_MS;
 
+		if (TimestampDifferenceExceeds(last_try, GetCurrentTimestamp(),
+									   delay_ms))
+		{
+			pending = discover_subscriptions(pending, false);
+			last_try = GetCurrentTimestamp();
+			delay_ms = Min(2 * delay_ms, LONGEST_DISCOVERY_DELAY_MS);
+		}
 		for (int i = 0; i < max_subscriptions; i++)
 		{
-			long needed = tend_slot(i, &handles[i]);
+			long needed = check_slot(i, &handles[i]);
 
 			wait = Min(wait, needed);
 		}

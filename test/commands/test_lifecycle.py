@@ -6,7 +6,6 @@ import pytest
 
 from harness import oracle, wait_until
 from harness.log import insert
-from harness.process import run, scratch_folder
 from harness.proxy import Proxy
 from harness.syncing import assert_in_sync, command, fill, stays_behind, stopped_on, writing
 
@@ -214,12 +213,7 @@ def test_a_subscription_is_handed_to_another_owner(mysql, pg, t):
 
 
 def restore(pg, name):
-    server = pg.server
-    address = ["-h", server.host, "-p", str(server.port), "-U", "postgres"]
-    dump = scratch_folder("dump") / "dump"
-    run([server.program("pg_dump"), *address, "-Fc", "-f", dump, pg.name])
-    pg.execute(f"CREATE DATABASE {name} TEMPLATE template0")
-    run([server.program("pg_restore"), *address, "--exit-on-error", "-d", name, dump])
+    pg.server.restore(pg.server.dump(pg.name), name).close()
 
 
 def clone(pg, name):
@@ -281,6 +275,36 @@ def test_a_promoted_standby_goes_on(mysql, new_postgres, t):
         primary.server.kill()
         standby.server.promote()
     assert_in_sync(mysql, standby)
+
+
+def test_a_locked_database_delays_no_other_and_is_tried_again(mysql, new_postgres, t):
+    server = new_postgres(max_prepared_transactions=1)
+    locked, free = server.create_database(mysql.server), server.create_database(mysql.server)
+    locked.subscribe(mysql)
+    free.subscribe(mysql)
+    locked.execute("BEGIN; LOCK mysql_cdc.activations; PREPARE TRANSACTION 'lock'")
+    server.restart()
+    insert(mysql, 2)
+    free.reconnect()
+    assert_in_sync(mysql, free)
+
+    locked.reconnect()
+    locked.execute("ROLLBACK PREPARED 'lock'")
+    assert locked.status()["state"] != "error"
+    assert_in_sync(mysql, locked)
+
+
+def test_a_database_that_refused_connections_at_start_up_is_tried_again(mysql, new_postgres, t):
+    pg = new_postgres().create_database(mysql.server)
+    pg.subscribe(mysql)
+    pg.server.connect().execute(f"ALTER DATABASE {pg.name} ALLOW_CONNECTIONS false")
+    pg.server.restart()
+    insert(mysql, 2)
+    with pg.server.create_database(mysql.server) as other:
+        other.subscribe(mysql)
+        other.execute(f"ALTER DATABASE {pg.name} ALLOW_CONNECTIONS true")
+    pg.reconnect()
+    assert_in_sync(mysql, pg)
 
 
 def test_without_preloading(mysql, new_postgres, t):

@@ -45,19 +45,25 @@ def _link_missing(source: Path, target: Path) -> None:
 class Installation:
     """A private copy of a PostgreSQL installation, with the extension built and installed."""
 
-    def __init__(self, pg_config: str | Path, sources: Path = REPOSITORY) -> None:
+    def __init__(self, pg_config: str | Path, sources: Path = REPOSITORY,
+                 *make_arguments: str) -> None:
         self.pg_config = pg_config
         self.root = scratch_folder("install")
         self.version = run([pg_config, "--version"]).split()[1]
         self.major = int(re.split(r"\D", self.version)[0])
-        with locked(sources / "build/make.lock"):
-            run(["make", "-s", "-j2", "install", f"PG_CONFIG={pg_config}", f"DESTDIR={self.root}"],
-                cwd=sources)
+        self.install_extension(sources, *make_arguments)
         self.bindir = self._mirror("--bindir", copied=("postgres", "initdb", "pg_ctl"))
         self.sharedir = self._mirror("--sharedir")
         self.pkglibdir = self._mirror("--pkglibdir")
         self._mirror("--libdir")
         self._repoint(self.bindir / "postgres")
+        run(["chmod", "-R", "a+rX", self.root])
+
+    def install_extension(self, sources: Path = REPOSITORY, *make_arguments: str) -> None:
+        """Builds the extension in that folder, and installs it over what is there."""
+        with locked(sources / "build/make.lock"):
+            run(["make", "-s", "-j2", "install", f"PG_CONFIG={self.pg_config}",
+                 f"DESTDIR={self.root}", *make_arguments], cwd=sources)
         run(["chmod", "-R", "a+rX", self.root])
 
     def _mirror(self, option: str, copied: tuple[str, ...] = ()) -> Path:
@@ -319,6 +325,22 @@ class PostgresServer(ServerProcess):
         if source:
             database.add_server(source)
         return database
+
+    def dump(self, database: str, *options: str) -> Path:
+        """Returns the file that pg_dump has written."""
+        file = scratch_folder("dump") / "dump"
+        run([self.program("pg_dump"), *self._address(), "-Fc", "-f", file, *options, database])
+        return file
+
+    def restore(self, dump: Path, name: str) -> PostgresDatabase:
+        """A new database with the contents of a dump."""
+        with self.connect() as session:
+            session.execute(f"CREATE DATABASE {quote(name)} TEMPLATE template0")
+        run([self.program("pg_restore"), *self._address(), "--exit-on-error", "-d", name, dump])
+        return self.connect(name)
+
+    def _address(self) -> list[str]:
+        return ["-h", self.host, "-p", str(self.port), "-U", "postgres"]
 
     def drop_database(self, name: str) -> None:
         with self.connect() as session:
