@@ -2,6 +2,8 @@
 
 import hashlib
 
+import psycopg2
+
 from harness import REPOSITORY
 
 RELEASED_SCRIPTS = {"mysql_cdc--1.0.sql": "d6b4a2ff3b4da76b39e0696c18c16039a54fb58c"}
@@ -75,15 +77,42 @@ def facts(pg):
     return {(described, name): value for described, name, value in pg.query(FACTS)}
 
 
+def install_1_0(pg):
+    pg.execute("DROP EXTENSION mysql_cdc; DROP SCHEMA mysql_cdc")
+    pg.execute("CREATE EXTENSION mysql_cdc VERSION '1.0'")
+
+
 def test_an_updated_database_has_the_objects_of_a_fresh_one(bare_pg):
     fresh = facts(bare_pg)
     assert fresh["table mysql_cdc.offsets", "dumped rows"] == ""
     assert "mysql_cdc_reader=X" in fresh["function mysql_cdc.drop_slot(text)", "privileges"]
 
-    bare_pg.execute("DROP EXTENSION mysql_cdc; DROP SCHEMA mysql_cdc")
-    bare_pg.execute("CREATE EXTENSION mysql_cdc VERSION '1.0'")
+    install_1_0(bare_pg)
     bare_pg.execute("ALTER EXTENSION mysql_cdc UPDATE")
     assert facts(bare_pg) == fresh
+
+
+def test_a_users_view_is_kept_or_stops_the_update(bare_pg):
+    """Where it stops the update, the changelog must name the object that the view reads."""
+    install_1_0(bare_pg)
+    sources = bare_pg.query("""
+        SELECT proname, format('%s(%s)', oid::regproc, (
+            SELECT string_agg('NULL::' || type::regtype, ', ') FROM unnest(proargtypes) type))
+        FROM pg_proc WHERE pronamespace = 'mysql_cdc'::regnamespace AND proargnames[1] <> 'change'
+        UNION ALL
+        SELECT relname, oid::regclass::text
+        FROM pg_class WHERE relnamespace = 'mysql_cdc'::regnamespace AND relkind IN ('r', 'v')""")
+    assert {"changes", "table_status"} < dict(sources).keys()
+    upgrade_steps = (REPOSITORY / "CHANGELOG.md").read_text().split("### ")[1]
+
+    for name, source in sources:
+        bare_pg.execute(f"BEGIN; CREATE VIEW mine AS SELECT 1 FROM {source}")
+        try:
+            bare_pg.execute("ALTER EXTENSION mysql_cdc UPDATE")
+            assert bare_pg.scalar("SELECT to_regclass('mine')"), f"a view on {name} was dropped"
+        except psycopg2.errors.DependentObjectsStillExist:
+            assert f"`{name}" in upgrade_steps
+        bare_pg.execute("ROLLBACK")
 
 
 def test_released_scripts_are_unchanged():

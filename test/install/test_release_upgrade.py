@@ -1,0 +1,139 @@
+"""What release 1.0 has left in a database goes on under the working tree."""
+
+import subprocess
+
+import pytest
+
+from harness import REPOSITORY, Installation, oracle, wait_until
+from harness.process import cached_folder, run
+from harness.syncing import fill, table_options
+
+pytestmark = pytest.mark.servers("any")
+
+RELEASE = "22dcfa4"
+COPIED_SLOWLY = {"first_copy": "big1", "second_copy": "big2"}
+
+
+@pytest.fixture
+def release():
+    """A PostgreSQL with release 1.0, whose sources and objects are kept in the cache."""
+    if subprocess.run(["git", "cat-file", "-e", RELEASE], cwd=REPOSITORY,
+                      capture_output=True).returncode != 0:
+        pytest.skip(f"needs a git clone that has commit {RELEASE}, release 1.0")
+
+    def unpack(folder):
+        folder.mkdir()
+        run(["git", "archive", "-o", folder.with_suffix(".tar"), RELEASE], cwd=REPOSITORY)
+        run(["tar", "-xf", folder.with_suffix(".tar")], cwd=folder)
+
+    return Installation(Installation.default().pg_config,
+                        cached_folder(f"sources-{RELEASE}", unpack), "COPT=-O0")
+
+
+def leave_every_kind_of_state(mysql, pg):
+    mysql.run("CREATE TABLE mirror (id INT UNSIGNED PRIMARY KEY, v ENUM('a', 'b', 'c'))",
+              *(f"CREATE TABLE {table} LIKE mirror"
+                for table in ("soft", "history", "shard1", "shard2")),
+              "CREATE TABLE keyless (n INT)", "CREATE TABLE big1 (id INT PRIMARY KEY)",
+              "CREATE TABLE big2 LIKE big1")
+    for table in ("mirror", "soft", "history", "shard1", "shard2"):
+        fill(mysql, table, 3, "n, 'a'")
+    fill(mysql, "big1", 1000, "n")
+    fill(mysql, "big2", 1000, "n")
+    mysql.purge()
+    pg.subscribe([f"{mysql.name}.*", f"!{mysql.name}.big*"], options=table_options(
+        mysql, soft={"mode": "soft_delete"}, history={"mode": "history"},
+        **{"shard*": {"target": "shards", "origin_column": "origin"}}))
+    pg.subscribe([f"{mysql.name}.mirror"], "paused", target_schema="paused")
+    pg.execute("SELECT mysql_cdc.pause_subscription('paused')")
+    pg.execute("SELECT mysql_cdc.create_slot('slot', 'source', %s)", ([f"{mysql.name}.mirror"],))
+    pg.execute(f"""
+        CREATE FOREIGN TABLE log (op text OPTIONS (metadata 'op'), id bigint) SERVER source
+            OPTIONS (database_name '{mysql.name}', table_name 'mirror');
+        CREATE VIEW health AS
+            SELECT s.*, t.table_name, t.copies, t.conflicts
+            FROM mysql_cdc.subscription_status s JOIN mysql_cdc.table_status t
+                ON subscription = name""")
+    mysql.run("DELETE FROM soft WHERE id = 1", "UPDATE history SET v = 'b' WHERE id = 1",
+              "INSERT INTO keyless VALUES (1)", "INSERT INTO mirror VALUES (4000000000, 'b')")
+    pg.wait_for_sync()
+
+    slowly = '{"copy_rate_limit": 20}'
+    pg.subscribe([f"{mysql.name}.big1"], "first_copy", wait=False, options=slowly)
+    pg.subscribe([f"{mysql.name}.big2"], "second_copy")
+    pg.execute("SELECT mysql_cdc.alter_subscription('second_copy', options => %s),"
+               " mysql_cdc.resync_table('second_copy', '*.*')", (slowly,))
+    for name, table in COPIED_SLOWLY.items():
+        wait_until(lambda: 0 < pg.table_status(name).get(table, {}).get("rows_copied", 0) < 1000)
+
+
+def change_every_table(mysql):
+    # The CREATE TABLE is purged, so only its stored definition explains the row before the ALTER.
+    mysql.run("INSERT INTO mirror VALUES (4000000001, 'c')",
+              "ALTER TABLE mirror DROP v, ADD w INT DEFAULT 7",
+              "DELETE FROM soft WHERE id = 2", "DELETE FROM history WHERE id = 2",
+              "UPDATE shard2 SET v = 'c'", "INSERT INTO keyless VALUES (1)",
+              "DELETE FROM big1 WHERE id IN (2, 999)", "DELETE FROM big2 WHERE id IN (2, 999)")
+
+
+def assert_all_goes_on(mysql, pg):
+    for name in COPIED_SLOWLY:
+        pg.execute("SELECT mysql_cdc.alter_subscription(%s, options => %s)",
+                   (name, '{"copy_rate_limit": null}'))
+    pg.execute("SELECT mysql_cdc.resume_subscription('paused')")
+    for name in ("sub", "paused", *COPIED_SLOWLY):
+        pg.wait_for_sync(name)
+
+    for table in ("mirror", "keyless", "big1", "big2"):
+        oracle.assert_table_copied(mysql, pg, table, f"{mysql.name}.{table}")
+    oracle.assert_table_copied(mysql, pg, "mirror", "paused.mirror")
+    pg.execute(f"SET search_path = {mysql.name}, public")
+    assert pg.query("SELECT id, _deleted_at IS NOT NULL FROM soft ORDER BY id") == [
+        (1, True), (2, True), (3, False)]
+    assert pg.query("SELECT _op, id, v FROM history ORDER BY _file, _pos, _seq, id") == [
+        ("copy", 1, "a"), ("copy", 2, "a"), ("copy", 3, "a"), ("update", 1, "b"),
+        ("delete", 2, "a")]
+    assert pg.query("SELECT right(origin, 6), v, count(*) FROM shards"
+                    " GROUP BY 1, 2 ORDER BY 1") == [("shard1", "a", 3), ("shard2", "c", 3)]
+    assert pg.query("SELECT op, after FROM mysql_cdc.get_changes('slot')") == [
+        ("insert", {"id": 4000000000, "v": "b"}), ("insert", {"id": 4000000001, "v": "c"}),
+        ("ddl", None)]
+    assert pg.query("SELECT op, id FROM log ORDER BY id") == [
+        ("+I", key) for (key,) in mysql.query("SELECT id FROM mirror ORDER BY id")]
+    assert set(pg.query("SELECT table_name = 'big2', state, copies, conflicts FROM health")) == {
+        (False, "streaming", 1, 0), (True, "streaming", 2, 0)}
+    assert pg.query("SELECT FROM pg_class WHERE relname LIKE 'staging%'") == []
+
+
+def test_an_update_in_place(mysql, new_postgres, release):
+    pg = new_postgres(installation=release).create_database(mysql.server)
+    leave_every_kind_of_state(mysql, pg)
+    first_rows = " UNION ALL ".join(f"SELECT xmin::text FROM {mysql.name}.{table} WHERE id = 1"
+                                    for table in ("mirror", "big1"))
+    written_by = pg.query(first_rows)
+    pg.server.stop()
+    change_every_table(mysql)
+
+    release.install_extension(REPOSITORY)
+    log_start = pg.server.log_size()
+    pg.server.start()
+    wait_until(lambda: "has the extension at version 1.0" in pg.server.log(log_start))
+    pg.reconnect()
+    pg.execute("ALTER EXTENSION mysql_cdc UPDATE")
+    pg.wait_for_sync()
+    assert pg.status("paused")["state"] == "paused"
+    assert_all_goes_on(mysql, pg)
+    assert pg.query(first_rows) == written_by
+
+
+def test_a_dump_of_the_release_restores_and_resumes(mysql, new_postgres, release):
+    old = new_postgres(installation=release).create_database(mysql.server)
+    leave_every_kind_of_state(mysql, old)
+    dump = old.server.dump(old.name)
+    old.server.stop()
+    change_every_table(mysql)
+
+    pg = new_postgres().restore(dump, "restored")
+    assert set(pg.query("SELECT state FROM health")) == {("stopped",)}
+    pg.execute("SELECT mysql_cdc.resume_subscription(name) FROM mysql_cdc.subscriptions")
+    assert_all_goes_on(mysql, pg)
