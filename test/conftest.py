@@ -18,6 +18,7 @@ import pytest
 
 from harness import FLAVORS, MySQLServer, PostgresServer, scripts
 from harness.mysql import is_installed, quote
+from harness.seeds import SEED
 
 SYSTEM_DATABASES = {"mysql", "sys", "information_schema", "performance_schema"}
 
@@ -43,6 +44,7 @@ def pytest_configure(config):
 
 
 def pytest_terminal_summary(terminalreporter, config):
+    terminalreporter.line(f"random tests play SEED={SEED}")
     if missing := missing_flavors(config):
         terminalreporter.line(f"left out, since they are not installed: {', '.join(missing)}")
 

@@ -3,9 +3,11 @@
 import os
 import signal
 
+import psycopg2
 import pytest
 
-from harness import oracle, wait_until
+from harness import REPOSITORY, Installation, oracle, wait_until
+from harness.process import run, scratch_folder
 
 
 @pytest.mark.parametrize("damage", [
@@ -46,5 +48,31 @@ def test_a_crashed_backend_is_noticed(new_postgres):
     with server.connect() as session:
         os.kill(session.scalar("SELECT pg_backend_pid()"), signal.SIGABRT)
         wait_until(server.crashes)
+    server.kill()
+    server.log_path.write_text("")
+
+
+@pytest.mark.skipif("USE_ASSERT_CHECKING" not in os.environ.get("COPT", ""),
+                    reason="needs COPT=-DUSE_ASSERT_CHECKING")
+def test_a_failed_assertion_is_noticed(new_postgres):
+    """Also on a PostgreSQL that was built without assertions."""
+    installation = Installation.default()
+    library = installation.pkglibdir / "mysql_cdc.so"
+    assert "ExceptionalCondition" in run(["nm", "--dynamic", "--undefined-only", library])
+
+    folder = scratch_folder("assertion")
+    (folder / "fails.c").write_text("""
+        #include "postgres.h"
+        #include "fmgr.h"
+        PG_MODULE_MAGIC;
+        extern PGDLLEXPORT void _PG_init(void);
+        void _PG_init(void) { Assert(1 > 2); }""")
+    run(["make", "-s", f"PG_CONFIG={installation.pg_config}", "--eval",
+         f"fails: ; $(CC) $(CFLAGS) $(CPPFLAGS) -shared -o {folder}/fails.so {folder}/fails.c",
+         "fails"], cwd=REPOSITORY)
+    server = new_postgres()
+    with server.connect() as session, pytest.raises(psycopg2.OperationalError):
+        session.execute(f"LOAD '{folder}/fails.so'")
+    assert "1 > 2" in wait_until(server.crashes)[0]
     server.kill()
     server.log_path.write_text("")

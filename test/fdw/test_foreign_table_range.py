@@ -5,6 +5,7 @@ import random
 import pytest
 
 from harness.reading import COMMIT_TIME, PLACE, create_log, starting_at
+from harness.seeds import SEED
 
 COLUMNS = f"id int, {PLACE}, {COMMIT_TIME}"
 FIRST_TIME = 1_700_000_000
@@ -46,7 +47,7 @@ def random_condition(dice, places):
 
 @pytest.mark.servers("8.4", "mariadb")
 def test_results_do_not_change(mysql, pg, places):
-    dice = random.Random(1)
+    dice = random.Random(SEED)
     file, pos, _ = places[5]
     create_log(pg, mysql, COLUMNS, name="later", source_offset_file=file, source_offset_pos=pos)
     for _ in range(40):

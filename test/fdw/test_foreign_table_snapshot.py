@@ -12,6 +12,7 @@ import pytest
 
 from harness import Position
 from harness.reading import OP, PLACE, create_log, global_settings, starting_at
+from harness.seeds import SEED
 
 TABLES = ("t_1", "t_2", "t_3")
 COLUMNS = f"{OP}, origin text OPTIONS (metadata 'table_name'), id int, n int, {PLACE}"
@@ -23,7 +24,7 @@ def repeating(mysql, jobs):
     stop = threading.Event()
 
     def repeat(seed, job):
-        dice = random.Random(seed)
+        dice = random.Random(f"{SEED} {seed}")
         with mysql.connect() as session:
             while not stop.wait(0.001):
                 job(session, dice)

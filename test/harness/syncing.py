@@ -13,6 +13,7 @@ from . import oracle
 from .mysql import MySQLDatabase, MySQLSession
 from .postgres import PostgresDatabase
 from .process import wait_until
+from .seeds import SEED
 
 # Duplicate keys, deadlocks and foreign keys refuse some random writes.
 REFUSED_WRITES = {1062, 1205, 1213, 1451, 1452, 1761, 1762}
@@ -37,7 +38,7 @@ def writing(mysql: MySQLDatabase, write: Callable[[MySQLSession, random.Random],
     written = [0] * writers
 
     def work(seed: int) -> None:
-        chance = random.Random(seed)
+        chance = random.Random(f"{SEED} {seed}")
         with mysql.connect() as session:
             while not stop.wait(pause):
                 try:

@@ -2,12 +2,11 @@
 Random DDL and writes, read back from random positions.
 
 Around each write MySQL itself is asked for the table's columns and rows, so what the write did is
-known without the log. HISTORY_RUNS sets the number of runs of each test.
+known without the log. RUNS sets the number of runs of each test.
 """
 
 import collections
 import json
-import os
 import random
 import re
 from decimal import Decimal
@@ -22,8 +21,8 @@ from harness.postgres import quote
 from harness.process import wait_until
 from harness.random_ddl import FAMILIES, RandomDDL, names_in_the_log
 from harness.reading import PLACE, create_log, starting_at
+from harness.seeds import SEEDS
 
-SEEDS = range(int(os.environ.get("HISTORY_RUNS", "1")))
 REFUSED = "55000"
 
 # Columns that a table map can hardly tell apart, and statements that hide where they stood.

@@ -1,12 +1,11 @@
 """
 The parser's model equals information_schema after every statement, and what it says of defaults
-and of the rows after an ALTER is what the server did. DDL_SEEDS=1-50 plays more than the one run.
+and of the rows after an ALTER is what the server did. RUNS=50 plays more seeds.
 """
 
 import collections
 import contextlib
 import decimal
-import os
 import re
 import struct
 
@@ -17,13 +16,11 @@ from harness import scripts
 from harness.ddl_model import DEFAULTS, TYPES, Model, modelled, reported
 from harness.mysql import quote
 from harness.random_ddl import RandomDDL
+from harness.seeds import SEEDS
 
 DEFAULT_IS_AN_EXPRESSION = 3773
 MODES = ["", "STRICT_TRANS_TABLES", "STRICT_TRANS_TABLES",
          "REAL_AS_FLOAT,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES"]
-
-FIRST_SEED, _, LAST_SEED = os.environ.get("DDL_SEEDS", "1").partition("-")
-SEEDS = range(int(FIRST_SEED), int(LAST_SEED or FIRST_SEED) + 1)
 
 
 def literal_expression(column, value):

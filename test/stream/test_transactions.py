@@ -11,6 +11,7 @@ import pytest
 from harness import Position, oracle
 from harness.log import changes, insert, inserted, logged_events
 from harness.reading import warnings
+from harness.seeds import SEED
 
 
 @pytest.fixture
@@ -146,7 +147,7 @@ def play_savepoints(mysql, generator, numbers):
 def test_savepoints_and_rollbacks(mysql, pg, start):
     mysql.execute("CREATE TABLE m (id INT PRIMARY KEY) ENGINE = MyISAM")
     start = mysql.position()
-    generator, numbers = random.Random(1), iter(range(10**6))
+    generator, numbers = random.Random(SEED), iter(range(10**6))
     for _ in range(150):
         play_savepoints(mysql, generator, numbers)
 

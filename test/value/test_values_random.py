@@ -18,8 +18,8 @@ import test_cases
 from harness import oracle
 from harness.reading import starting_at
 from harness.scripts import Case
+from harness.seeds import SEED
 
-SEED = int(os.environ.get("SEED", "1"))
 ROWS = int(os.environ.get("ROWS", "30"))
 
 CODE_POINTS = [(0, 0x7F), (0x20, 0x7E), (0x80, 0x24F), (0x370, 0x6FF), (0xE01, 0xE5B),

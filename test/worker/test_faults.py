@@ -1,7 +1,7 @@
 """
 Money transfers and a keyless ledger, synced through random faults.
 
-FAULTS=200 makes a longer run, on every server; FAULT_SEED chooses other faults.
+FAULTS=200 makes a longer run, on every server; SEED chooses other faults.
 """
 
 import collections
@@ -19,10 +19,10 @@ import pytest
 from harness import FLAVORS, REPOSITORY, Position, wait_until
 from harness.process import run, scratch_folder
 from harness.proxy import Proxy
+from harness.seeds import SEED
 from harness.syncing import assert_in_sync, fill, writing
 
 FAULTS = int(os.environ.get("FAULTS", 50))
-SEED = int(os.environ.get("FAULT_SEED", 1))
 
 ACCOUNTS = 200
 OPENING_BALANCE = 1000

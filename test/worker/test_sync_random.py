@@ -1,11 +1,10 @@
 """
 A running subscription under random DDL, writes, restarts and new copies ends equal to MySQL.
 
-SYNC_RUNS=50 plays more seeds.
+RUNS=50 plays more seeds.
 """
 
 import contextlib
-import os
 import random
 
 import psycopg2
@@ -13,9 +12,9 @@ import pytest
 
 from harness import oracle
 from harness.random_ddl import FAMILIES, RandomDDL
+from harness.seeds import SEEDS
 from harness.syncing import command, table_options
 
-SEEDS = range(int(os.environ.get("SYNC_RUNS", "1")))
 
 # The oracle does not know that a zero date in a unique key becomes -infinity.
 WITHOUT_DATES = [family for family in FAMILIES if not family.startswith("date")]
