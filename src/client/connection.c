@@ -18,7 +18,7 @@
 /* No server sends a larger event or row. */
 #define MAX_PACKET_SIZE 0x7fffffffUL
 
-/* All the time that ending an abandoned query may add to a cancel. */
+/* The most that killing an abandoned query may add to a cancel. */
 #define KILL_TIMEOUT_MS 500
 
 /*
@@ -62,7 +62,7 @@ try_login(Link *link, Source *source, bool use_tls)
 			errdetail("There are too many open files."),
 			errhint(
 				"Raise max_files_per_process and the limit of \"ulimit -n\"."));
-	link->fault = LINK_SOUND;
+	link->fault = LINK_OK;
 	link->mysql = mysql_init(NULL);
 	if (link->mysql == NULL)
 	{
@@ -80,6 +80,7 @@ try_login(Link *link, Source *source, bool use_tls)
 	return driver_connect(link, settings, use_tls);
 }
 
+/* Logs in.  With sslmode "prefer", tries again without TLS if that fails. */
 static bool
 log_in(Link *link, Source *source)
 {
@@ -89,16 +90,16 @@ log_in(Link *link, Source *source)
 	bool may_fall_back = use_tls && settings->sslmode == SSLMODE_PREFER;
 
 	if (!try_login(link, source, use_tls))
-		return may_fall_back && link->fault == LINK_SOUND &&
+		return may_fall_back && link->fault == LINK_OK &&
 			   mysql_errno(link->mysql) == CR_SSL_CONNECTION_ERROR &&
 			   try_login(link, source, false);
 
 	if (use_tls && !may_fall_back && mysql_get_ssl_cipher(link->mysql) == NULL)
 		link->fault = LINK_NO_TLS;
-	return link->fault == LINK_SOUND;
+	return link->fault == LINK_OK;
 }
 
-/* Finds a vanished peer also while a query may rightly stay silent. */
+/* TCP keepalives find a vanished peer even when read_timeout is lifted. */
 static void
 keep_alive(pgsocket socket)
 {
@@ -148,6 +149,7 @@ set_up_session(Connection *connection)
 									   : "SET max_execution_time = 0");
 }
 
+/* Connects, or reconnects, and sets up the session. */
 void
 connection_establish(Connection *connection)
 {
@@ -169,12 +171,13 @@ connection_establish(Connection *connection)
 	connection->usable = true;
 }
 
+/* Closes the socket.  The Connection stays, and can be established again. */
 void
 connection_hang_up(Connection *connection)
 {
 	Link *link = &connection->link;
 
-	/* A reset, which the server meets at its next write. */
+	/* Send a TCP reset, which stops the server at its next write. */
 	if (connection->busy && driver_socket(link) != PGINVALID_SOCKET)
 	{
 		struct linger at_once = {.l_onoff = 1, .l_linger = 0};
@@ -185,7 +188,7 @@ connection_hang_up(Connection *connection)
 	}
 	close_link(link);
 
-	/* With its handle, a result would first read all its remaining rows. */
+	/* Detach the result, or freeing it would read all its remaining rows. */
 	if (connection->result != NULL)
 	{
 		connection->result->handle = NULL;
@@ -198,8 +201,10 @@ connection_hang_up(Connection *connection)
 }
 
 /*
- * Ends a session from another connection, if that is quick.  The same number
- * is somebody else's on another server, or after a restart.
+ * Kills a session from another connection, if that is quick.  On another
+ * server, or after a restart, the same id is somebody else's.  So the statement
+ * checks the server's identity, and that ids have only grown; otherwise it
+ * kills itself.
  */
 static void
 kill_session(Source *source, unsigned long session)
@@ -229,8 +234,9 @@ kill_session(Source *source, unsigned long session)
 }
 
 /*
- * Hangs up on a call that we gave up on.  A query that waits for a lock, or
- * finds no rows, writes nothing, and would run on long after we had gone.
+ * Closes a connection whose call we gave up on, and kills its query.  A query
+ * that waits for a lock or finds no rows sends nothing, so it would not notice
+ * that we had gone.
  */
 void
 connection_abandon(Connection *connection)
@@ -259,6 +265,7 @@ connection_create(Source *source)
 
 	connection->source = source;
 	connection->context = context;
+	connection->cells = MemoryContextAlloc(context, sizeof(Cell));
 	connection->on_reset.func = hang_up_on_reset;
 	connection->on_reset.arg = connection;
 	MemoryContextRegisterResetCallback(context, &connection->on_reset);

@@ -38,7 +38,7 @@
 /* Why the driver made a call fail. */
 typedef enum LinkFault
 {
-	LINK_SOUND,
+	LINK_OK,
 	LINK_INTERRUPTED,
 	LINK_TIMED_OUT,
 	LINK_NO_TLS /* it is required, and the server does not offer it */

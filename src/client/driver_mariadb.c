@@ -19,7 +19,7 @@
 #define PACKET_ERROR 0xff
 #define PACKET_END 0xfe
 
-/* Those that prove the password, and use no other credentials of this host. */
+/* Login plugins that use the password, and no credentials of this host. */
 #define PASSWORD_PLUGINS                                                       \
 	"mysql_native_password,caching_sha2_password,sha256_password,client_ed25519,parsec"
 
@@ -39,7 +39,7 @@ driver_leave(Link *link)
 	current_link = NULL;
 }
 
-/* False also for a greeting that is cut short. */
+/* A greeting that is cut short counts as not offering TLS. */
 static bool
 greeting_offers_tls(Reader *greeting)
 {
@@ -102,7 +102,7 @@ is_connected(pgsocket socket)
 	return getpeername(socket, (struct sockaddr *) &peer, &size) == 0;
 }
 
-/* The library's timeout is ignored in favour of the link's. */
+/* The library's callback.  It ignores that timeout in favour of the link's. */
 static int
 io_wait(my_socket socket, my_bool is_read, int timeout)
 {
@@ -176,7 +176,7 @@ driver_connect(Link *link, const SourceSettings *settings, bool use_tls)
 	bool needs_tls = use_tls && settings->sslmode != SSLMODE_PREFER;
 	bool connected;
 
-	/* Without one, the library would not call back while it connects. */
+	/* Without a timeout, the library would not call back while it connects. */
 	unsigned int any_timeout = 1;
 
 	mysql_optionsv(mysql, MYSQL_OPT_CONNECT_TIMEOUT, &any_timeout);

@@ -26,18 +26,19 @@ static Link *volatile current_link;
 static volatile sig_atomic_t ticks_in_call;
 static volatile sig_atomic_t call_is_interruptible;
 
+/* The timer's handler: ends the current call if it is to be given up. */
 static void
 tick(void)
 {
 	Link *link = current_link;
 
-	if (link == NULL || link->fault != LINK_SOUND)
+	if (link == NULL || link->fault != LINK_OK)
 		return;
 	link->fault = link_check(call_is_interruptible, link->deadline);
 	if (link->deadline == 0 && link->silence_limit_ms != 0 &&
 		++ticks_in_call * LINK_TICK_MS > link->silence_limit_ms)
 		link->fault = LINK_TIMED_OUT;
-	if (link->fault != LINK_SOUND && driver_socket(link) != PGINVALID_SOCKET)
+	if (link->fault != LINK_OK && driver_socket(link) != PGINVALID_SOCKET)
 		shutdown(driver_socket(link), SHUT_RDWR);
 }
 
@@ -47,7 +48,7 @@ driver_enter(Link *link)
 	if (ticker == MAX_TIMEOUTS)
 		ticker = RegisterTimeout(USER_TIMEOUT, tick);
 
-	/* It runs on between calls, but recovery from any error stops it. */
+	/* The timer runs on between calls, but recovery from any error stops it. */
 	if (!get_timeout_active(ticker))
 		enable_timeout_every(
 			ticker,
@@ -106,7 +107,10 @@ restrict_plugins(MYSQL *mysql)
 	mysql_options(mysql, MYSQL_PLUGIN_DIR, "/dev/null");
 }
 
-/* The library does not say what it waits for, so this looks again soon. */
+/*
+ * Connects without blocking.  The library does not say whether it waits to read
+ * or to write, so each wait is brief.
+ */
 static bool
 connect_in_steps(Link *link, const SourceSettings *settings)
 {
@@ -187,7 +191,7 @@ driver_read_packet(Link *link, const uint8 **data, size_t *length)
 	driver_leave(link);
 	*data = dump.buffer;
 	*length = dump.size;
-	return status == 0 && link->fault == LINK_SOUND;
+	return status == 0 && link->fault == LINK_OK;
 }
 
 Backlog

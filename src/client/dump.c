@@ -52,8 +52,9 @@ lock_server_id(Connection *connection, uint32 id, int seconds)
 }
 
 /*
- * A server drops the older of two readers with the same id.  A named lock there
- * keeps an id for as long as its dump, whichever cluster the reader is in.
+ * Takes a free id from the configured range.  A server drops the older of two
+ * replicas with the same id, so each id is reserved by a named lock on the
+ * server.  That works across PostgreSQL clusters, and ends with the dump.
  */
 static uint32
 take_server_id(Connection *connection)
@@ -124,7 +125,7 @@ dump_open(LogSource *log, const Position *from, bool waits)
 	else
 		request.flags |= DUMP_ENDS_WITH_LOG;
 
-	/* Left out, they would be holes between the positions of events. */
+	/* We do not use these events, but count positions by every event's size. */
 	if (source->info->is_mariadb)
 		request.flags |= DUMP_MARIADB_ANNOTATIONS;
 
@@ -197,7 +198,7 @@ dump_read(Dump *dump, size_t *length, char **refusal)
 	return packet + 1;
 }
 
-/* Without even heartbeats, the connection is stalled or half open. */
+/* Raises an error if not even a heartbeat has come within read_timeout. */
 static void
 check_silence(Dump *dump)
 {
@@ -255,8 +256,9 @@ dump_wait(Dump *dump, int timeout_ms)
 		return true;
 
 	/*
-	 * Nothing is sent together with a heartbeat.  If events came so soon after
-	 * it that one read took both, the next heartbeat shows them.
+	 * If the library may hold more bytes, let the caller block in a read.
+	 * After a heartbeat it holds none, unless events came so soon that one read
+	 * took both; the next heartbeat then wakes us for them.
 	 */
 	if (timeout_ms > 0 && backlog == BACKLOG_UNKNOWN && !dump->after_heartbeat)
 		return true;

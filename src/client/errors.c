@@ -38,14 +38,7 @@ source_take_error(Source *source, int sqlstate)
 	return SOURCE_ERROR_NONE;
 }
 
-/* The libraries' own errors, after which the connection is of no use. */
-static bool
-is_client_error(unsigned int error)
-{
-	return (error >= CR_MIN_ERROR && error <= CR_MAX_ERROR) ||
-		   (error >= 5000 && error < 6000);
-}
-
+/* Whether the connection is of no use after this error. */
 static bool
 is_network_error(unsigned int error)
 {
@@ -66,7 +59,9 @@ is_network_error(unsigned int error)
 		case MYSQL_IDLE_TIMEOUT:
 			return true;
 		default:
-			return is_client_error(error);
+			/* The libraries' own errors. */
+			return (error >= CR_MIN_ERROR && error <= CR_MAX_ERROR) ||
+				   (error >= 5000 && error < 6000);
 	}
 }
 
@@ -75,7 +70,7 @@ connection_is_lost(const Connection *connection)
 {
 	const Link *link = &connection->link;
 
-	return link->mysql == NULL || link->fault != LINK_SOUND ||
+	return link->mysql == NULL || link->fault != LINK_OK ||
 		   is_network_error(mysql_errno(link->mysql));
 }
 
@@ -98,7 +93,7 @@ diagnose_login(const Link *link)
 			unreachable,
 			"Set up TLS on the MySQL server, or set the server option sslmode to \"prefer\"."};
 
-	switch (link->fault == LINK_SOUND ? mysql_errno(link->mysql) : 0)
+	switch (link->fault == LINK_OK ? mysql_errno(link->mysql) : 0)
 	{
 		case ER_ACCESS_DENIED_ERROR:
 		case ER_ACCESS_DENIED_NO_PASSWORD_ERROR:
@@ -180,7 +175,7 @@ static void __attribute__((noreturn)) raise_lost(Connection *connection)
 			hint =
 				"Check the network, or raise the server option read_timeout.";
 		}
-		if (link->fault != LINK_SOUND)
+		if (link->fault != LINK_OK)
 			connection_abandon(connection);
 	}
 

@@ -7,7 +7,7 @@
 #include "client/internal.h"
 #include "common/glue.h"
 
-/* Tries to catch MariaDB between two commits, before asking it to scan. */
+/* How often to try for a moment without commits; see below. */
 #define QUIET_ATTEMPTS 3
 
 void
@@ -33,7 +33,7 @@ copy_file_name(char name[BINLOG_NAME_SIZE], const Cell *cell)
 	name[cell->length] = '\0';
 }
 
-/* MySQL breaks the line after each comma. */
+/* Removes the line breaks that MySQL puts after each comma. */
 static char *
 cell_to_gtid_set(const Cell *cell)
 {
@@ -65,7 +65,7 @@ note_filter(Source *source, char **filter, const Cell *cell)
 	pfree(list);
 }
 
-/* Only MySQL can be asked for the GTID set. */
+/* Reads the log's end and filters.  Only MySQL has the GTID set there too. */
 static Position
 read_log_status(Source *source, char **gtid_set)
 {
@@ -90,6 +90,11 @@ read_log_status(Source *source, char **gtid_set)
 	return end;
 }
 
+/*
+ * MariaDB gives the end and the GTIDs in separate queries, which agree only if
+ * nothing committed in between.  Failing that, BINLOG_GTID_POS() finds the
+ * GTIDs by scanning the file, which is slow.
+ */
 static Position
 read_mariadb_log_end(Source *source, char **gtid_set)
 {

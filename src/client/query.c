@@ -87,16 +87,6 @@ connection_discard_rows(Connection *connection)
 		;
 }
 
-static void
-size_cells(Connection *connection, unsigned int count)
-{
-	if (connection->cells != NULL)
-		pfree(connection->cells);
-	connection->cells = NULL;
-	connection->cells =
-		MemoryContextAlloc(connection->context, count * sizeof(Cell));
-}
-
 int
 connection_try_query(Connection *connection, const char *sql)
 {
@@ -117,7 +107,9 @@ connection_try_query(Connection *connection, const char *sql)
 		connection->busy = false;
 	else
 	{
-		size_cells(connection, mysql_num_fields(connection->result));
+		connection->cells =
+			repalloc(connection->cells,
+					 mysql_num_fields(connection->result) * sizeof(Cell));
 		connection->row_is_ahead = read_row(connection);
 	}
 	return (int) mysql_errno(link->mysql);

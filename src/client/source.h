@@ -90,13 +90,13 @@ extern Connection *source_connection(Source *source);
 /* Caps the time that connecting, and each wait for an answer, may take. */
 extern void source_limit_waits(Source *source, int timeout_ms);
 
-/* Closes that connection now. */
+/* Closes the connection for short queries now. */
 extern void source_disconnect(Source *source);
 
 /*
- * The end of the log, always a transaction boundary.  gtid_set may be NULL, and
- * is set to NULL without GTIDs.  On MySQL the set may lack transactions before
- * the position that are still committing.
+ * The end of the log, which is always a transaction boundary.  Unless gtid_set
+ * is NULL, it is set to the GTIDs there, or to NULL on a server without them.
+ * On MySQL the set may lack transactions that are logged but still committing.
  */
 extern Position source_log_end(Source *source, char **gtid_set);
 
@@ -106,7 +106,7 @@ extern BinlogFile *source_binlogs(Source *source, int *count);
 /* The settings that keep databases out of the log, in words; or NULL. */
 extern char *source_log_filters(Source *source);
 
-/* False, after a report at that level, if they keep this one out. */
+/* Whether the database is logged.  If not, reports that at the given level. */
 extern bool source_check_logged(Source *source, const char *database,
 								int level);
 
@@ -149,10 +149,10 @@ extern uint64 cell_to_uint64(const Cell *cell);
 extern int connection_try_query(Connection *connection, const char *sql);
 extern void connection_raise(Connection *connection) __attribute__((noreturn));
 
-/* `name`, from UTF-8. */
+/* Appends a UTF-8 name in backquotes. */
 extern void append_mysql_identifier(StringInfo sql, const char *name);
 
-/* _charset X'..', which no sql_mode can read as anything but text. */
+/* Appends _charset X'..', which is a string under every sql_mode. */
 extern void append_mysql_string(StringInfo sql, const char *charset,
 								const void *data, size_t length);
 

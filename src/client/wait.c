@@ -29,9 +29,9 @@ link_wait(Link *link, pgsocket socket, short events, bool briefly)
 	{
 		if (!PostmasterIsAlive())
 			proc_exit(1);
-		if (link->fault == LINK_SOUND)
+		if (link->fault == LINK_OK)
 			link->fault = link_check(link_is_interruptible(link), deadline);
-		if (link->fault != LINK_SOUND)
+		if (link->fault != LINK_OK)
 			return false;
 
 		pgstat_report_wait_start(PG_WAIT_EXTENSION);
@@ -49,5 +49,5 @@ link_check(bool interruptible, TimestampTz deadline)
 		return LINK_INTERRUPTED;
 	if (deadline != 0 && GetCurrentTimestamp() >= deadline)
 		return LINK_TIMED_OUT;
-	return LINK_SOUND;
+	return LINK_OK;
 }

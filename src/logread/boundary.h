@@ -11,12 +11,12 @@ typedef struct Boundary
 {
 	Position position;
 	int64 file_created; /* 0 until the file has been opened */
-	Anchor anchor;		/* the end of the file's last transaction before it */
-	GtidSet *logged;	/* all that lies before it; NULL if not known */
+	Anchor anchor;		/* the last event of the transaction before it */
+	GtidSet *logged;	/* the GTIDs before it; NULL if not known */
 
 	/*
-	 * What a start by GTID leaves out, with all that was read since.  NULL once
-	 * the log has nothing more to leave out.
+	 * After a start by GTID: the transactions to leave out, plus those read
+	 * since.  NULL once the rest of the log has none to leave out.
 	 */
 	GtidSet *done;
 } Boundary;

@@ -21,19 +21,19 @@ typedef enum CursorState
 	BETWEEN_GROUPS,
 	BEFORE_STATEMENT, /* after a GTID event, with no BEGIN so far */
 	IN_TRANSACTION,
-	GROUP_ENDED /* and not passed yet */
+	GROUP_ENDED /* but the boundary is still before it */
 } CursorState;
 
 struct Cursor
 {
 	MemoryContext context;
-	MemoryContext step_context;
+	MemoryContext event_context;
 	LogSource *source;
 	EventReader *reader;
 	CursorState state;
 	Boundary boundary;
 	Group group;
-	CursorEvent step;
+	CursorEvent current;
 	AlterPhase alter_phase; /* from MariaDB's GTID event */
 	Failure failure;
 };
@@ -54,8 +54,8 @@ cursor_open(LogSource *source, const Boundary *from, const Position *until)
 	Cursor *cursor = palloc0(sizeof(Cursor));
 
 	cursor->context = context;
-	cursor->step_context =
-		AllocSetContextCreate(context, "mysql_cdc step", ALLOCSET_SMALL_SIZES);
+	cursor->event_context =
+		AllocSetContextCreate(context, "mysql_cdc event", ALLOCSET_SMALL_SIZES);
 	cursor->source = source;
 	cursor->boundary = boundary_copy(from);
 	cursor->reader =
@@ -104,7 +104,7 @@ static inline void
 check(Cursor *cursor, bool succeeded)
 {
 	if (unlikely(!succeeded))
-		raise_failure_at(&cursor->failure, &cursor->step.event->at);
+		raise_failure_at(&cursor->failure, &cursor->current.event->at);
 }
 
 static void
@@ -114,6 +114,7 @@ check_order(Cursor *cursor, bool in_order, const char *what)
 								   "the log has %s", what));
 }
 
+/* Starts a group, and moves the boundary along if this is a new file. */
 static void
 begin_group(Cursor *cursor, const LogEvent *event)
 {
@@ -132,12 +133,14 @@ begin_group(Cursor *cursor, const LogEvent *event)
 	cursor->alter_phase = ALTER_WHOLE;
 }
 
-/* From the first events of a file; MySQL's lack what a restore has set. */
+/*
+ * Learns the GTIDs before the file from the event at its head.  On MySQL that
+ * event lacks what a restore has put into gtid_purged, so that is added.
+ */
 static void
 read_gtid_state(Cursor *cursor, const LogEvent *event)
 {
 	LogWriter server = log_writer(cursor->source);
-	MemoryContext old;
 	GtidSet *logged;
 
 	if (cursor->boundary.logged != NULL || !server.has_gtids ||
@@ -148,10 +151,8 @@ read_gtid_state(Cursor *cursor, const LogEvent *event)
 						   &cursor->failure);
 	check(cursor, logged != NULL);
 
-	old = MemoryContextSwitchTo(cursor->step_context);
 	if (!server.is_mariadb)
 		gtid_set_merge(logged, log_gtids(cursor->source, GTIDS_PURGED));
-	MemoryContextSwitchTo(old);
 	cursor->boundary.logged = logged;
 }
 
@@ -179,15 +180,16 @@ read_gtid(Cursor *cursor, const LogEvent *event)
 						: BEFORE_STATEMENT;
 }
 
-/* Outside BEGIN and COMMIT, an event that holds a change is all its group. */
+/* Sets the event's role.  Outside BEGIN and COMMIT it also ends its group. */
 static void
 take_change(Cursor *cursor, EventRole kind)
 {
-	cursor->step.kind = kind;
+	cursor->current.kind = kind;
 	if (cursor->state != IN_TRANSACTION)
-		cursor->step.end = GROUP_COMMIT;
+		cursor->current.end = GROUP_COMMIT;
 }
 
+/* MariaDB can log an ALTER twice: when it starts, and when it ends. */
 static bool
 takes_effect(AlterPhase phase)
 {
@@ -197,13 +199,13 @@ takes_effect(AlterPhase phase)
 static void
 read_query(Cursor *cursor, const LogEvent *event)
 {
-	CursorEvent *step = &cursor->step;
-	QueryEvent *query = &step->query;
+	CursorEvent *current = &cursor->current;
+	QueryEvent *query = &current->query;
 
-	MemoryContextReset(cursor->step_context);
+	MemoryContextReset(cursor->event_context);
 	check(cursor,
-		  query_parse(&event->event, context_arena(cursor->step_context), query,
-					  &cursor->failure));
+		  query_parse(&event->event, context_arena(cursor->event_context),
+					  query, &cursor->failure));
 	switch (query->kind)
 	{
 		case QUERY_XA_START:
@@ -214,10 +216,10 @@ read_query(Cursor *cursor, const LogEvent *event)
 			cursor->state = IN_TRANSACTION;
 			break;
 		case QUERY_COMMIT:
-			step->end = GROUP_COMMIT;
+			current->end = GROUP_COMMIT;
 			break;
 		case QUERY_ROLLBACK:
-			step->end = GROUP_ROLLBACK;
+			current->end = GROUP_ROLLBACK;
 			break;
 		case QUERY_SAVEPOINT:
 			take_change(cursor, ROLE_SAVEPOINT);
@@ -232,13 +234,17 @@ read_query(Cursor *cursor, const LogEvent *event)
 			check(cursor, xa_id_parse(query->argument, query->argument_length,
 									  &cursor->group.xa, &cursor->failure));
 
-			/* After its own rows, it ends a transaction that had one phase. */
+			/*
+			 * In the same group as its rows, it ends a one-phase XA
+			 * transaction.
+			 */
 			if (cursor->state == IN_TRANSACTION)
-				step->end = query->kind == QUERY_XA_COMMIT ? GROUP_COMMIT
-														   : GROUP_ROLLBACK;
+				current->end = query->kind == QUERY_XA_COMMIT ? GROUP_COMMIT
+															  : GROUP_ROLLBACK;
 			else
-				step->end = query->kind == QUERY_XA_COMMIT ? GROUP_XA_COMMIT
-														   : GROUP_XA_ROLLBACK;
+				current->end = query->kind == QUERY_XA_COMMIT
+								   ? GROUP_XA_COMMIT
+								   : GROUP_XA_ROLLBACK;
 			break;
 		case QUERY_OTHER:
 			take_change(cursor, takes_effect(cursor->alter_phase) &&
@@ -256,13 +262,14 @@ read_xa_prepare(Cursor *cursor, const LogEvent *event)
 
 	check(cursor, xa_prepare_parse(&event->event, &cursor->group.xa, &one_phase,
 								   &cursor->failure));
-	cursor->step.end = one_phase ? GROUP_COMMIT : GROUP_XA_PREPARE;
+	cursor->current.end = one_phase ? GROUP_COMMIT : GROUP_XA_PREPARE;
 }
 
+/* Works out the event's role, and whether it ends its group. */
 static void
 read_event(Cursor *cursor, const LogEvent *event)
 {
-	CursorEvent *step = &cursor->step;
+	CursorEvent *current = &cursor->current;
 	EventClass class = event_class(&event->event);
 
 	switch (class)
@@ -271,7 +278,7 @@ read_event(Cursor *cursor, const LogEvent *event)
 		case CLASS_ROWS:
 			check_order(cursor, cursor->state == IN_TRANSACTION,
 						"rows outside a transaction");
-			step->kind = class == CLASS_ROWS ? ROLE_ROWS : ROLE_TABLE_MAP;
+			current->kind = class == CLASS_ROWS ? ROLE_ROWS : ROLE_TABLE_MAP;
 			break;
 		case CLASS_GTID:
 			read_gtid(cursor, event);
@@ -280,14 +287,14 @@ read_event(Cursor *cursor, const LogEvent *event)
 			read_query(cursor, event);
 			break;
 		case CLASS_XID:
-			step->end = GROUP_COMMIT;
+			current->end = GROUP_COMMIT;
 			break;
 		case CLASS_XA_PREPARE:
 			read_xa_prepare(cursor, event);
 			break;
 		case CLASS_FORMAT:
 			begin_group(cursor, event);
-			step->end = GROUP_VOID;
+			current->end = GROUP_VOID;
 			break;
 		case CLASS_GTID_STATE:
 			read_gtid_state(cursor, event);
@@ -318,31 +325,32 @@ end_group(Cursor *cursor, const LogEvent *event)
 const CursorEvent *
 cursor_next(Cursor *cursor)
 {
-	CursorEvent *step = &cursor->step;
+	CursorEvent *current = &cursor->current;
 
 	CHECK_FOR_INTERRUPTS();
 	cursor_pass(cursor);
-	step->event = events_next(cursor->reader);
-	if (step->event == NULL)
+	current->event = events_next(cursor->reader);
+	if (current->event == NULL)
 		return NULL;
 
-	step->kind = ROLE_FRAME;
-	step->end = GROUP_GOES_ON;
+	current->kind = ROLE_FRAME;
+	current->end = GROUP_GOES_ON;
 	if (cursor->state == BETWEEN_GROUPS)
-		begin_group(cursor, step->event);
-	read_event(cursor, step->event);
+		begin_group(cursor, current->event);
+	read_event(cursor, current->event);
 
-	if (cursor->state == BETWEEN_GROUPS && step->end == GROUP_GOES_ON)
-		step->end = GROUP_VOID;
-	if (step->end != GROUP_GOES_ON)
-		end_group(cursor, step->event);
-	return step;
+	if (cursor->state == BETWEEN_GROUPS && current->end == GROUP_GOES_ON)
+		current->end = GROUP_VOID;
+	if (current->end != GROUP_GOES_ON)
+		end_group(cursor, current->event);
+	return current;
 }
 
+/* Adds a group that has been read to the boundary's GTID sets. */
 static void
 pass_gtid(Boundary *boundary, const Group *group)
 {
-	/* No set can tell whether a reader has seen an anonymous transaction. */
+	/* After an anonymous transaction, no GTID set describes the boundary. */
 	if (!group->has_gtid)
 		boundary->logged = NULL;
 	else if (boundary->logged != NULL)
@@ -360,22 +368,22 @@ void
 cursor_pass(Cursor *cursor)
 {
 	Boundary *boundary = &cursor->boundary;
-	const CursorEvent *step = &cursor->step;
-	uint64 stretch;
+	const CursorEvent *current = &cursor->current;
+	uint64 segment;
 
 	if (cursor->state != GROUP_ENDED)
 		return;
 	cursor->state = BETWEEN_GROUPS;
-	stretch = boundary->position.pos / LANDMARK_SPACING;
-	boundary->position.pos = step->event->end;
-	if (step->end == GROUP_VOID)
+	segment = boundary->position.pos / LANDMARK_SPACING;
+	boundary->position.pos = current->event->end;
+	if (current->end == GROUP_VOID)
 		return;
 
-	boundary->anchor = anchor_of(step->event);
+	boundary->anchor = anchor_of(current->event);
 
 	/* MariaDB's incidents have no GTID. */
-	if (cursor->group.has_gtid || step->kind != ROLE_OBSTACLE)
+	if (cursor->group.has_gtid || current->kind != ROLE_OBSTACLE)
 		pass_gtid(boundary, &cursor->group);
-	if (boundary->position.pos / LANDMARK_SPACING != stretch)
+	if (boundary->position.pos / LANDMARK_SPACING != segment)
 		landmark_remember(cursor->source, boundary);
 }

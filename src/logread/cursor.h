@@ -27,7 +27,7 @@ typedef enum EventRole
 typedef enum GroupEnd
 {
 	GROUP_GOES_ON,
-	GROUP_VOID, /* a lone frame, or the new file after a group cut by a crash */
+	GROUP_VOID, /* it held no change, or a crash cut it short */
 	GROUP_COMMIT,
 	GROUP_ROLLBACK,
 	GROUP_XA_PREPARE,
@@ -50,7 +50,7 @@ typedef struct Group
 	Gtid gtid;
 	bool is_done; /* a start by GTID leaves it out */
 	bool is_xa;
-	XaId xa;				 /* known at its end */
+	XaId xa;				 /* known at the group's end */
 	TimestampTz commit_time; /* likewise */
 } Group;
 
@@ -68,7 +68,10 @@ extern const CursorEvent *cursor_next(Cursor *cursor);
 /* Moves the boundary past the group that has ended, if it is not there yet. */
 extern void cursor_pass(Cursor *cursor);
 
-/* The group of the last step, and until cursor_pass() the place before it. */
+/*
+ * The group of the last event.  The boundary is the one before that group,
+ * until cursor_pass() moves it.
+ */
 extern const Group *cursor_group(const Cursor *cursor);
 extern const Boundary *cursor_boundary(const Cursor *cursor);
 

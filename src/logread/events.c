@@ -2,12 +2,12 @@
  * events.c
  *		The log as a sequence of events, each with its place.
  *
- * A dump opens each file with a made-up rotate event that names it, and then
- * the file's format description, wherever in the file it starts.  Positions
+ * A dump opens each file with an artificial rotate event that names it, and
+ *then the file's format description, wherever in the file it starts.  Positions
  * are counted here, since those in the events' headers wrap at 4 GB; the two
  * must agree.
  *
- * A read with an end first uses a dump that does not wait, which needs no
+ * A read that has an end first uses a dump that does not wait, which needs no
  * server id.  End-of-file proves nothing: it also comes when the dump is
  * killed, and before transactions that the server has yet to sync.  So if it
  * comes early, a waiting dump takes over where the first one ended.
@@ -28,7 +28,7 @@
 #define HEADER_TYPE 4
 #define HEADER_FLAGS 17
 
-/* After so long with only heartbeats, we ask where the log ends. */
+/* After this long with only heartbeats, check that the log was not reset. */
 #define IDLE_CHECK_MS 5000
 
 /* The file that the dump has just left. */
@@ -46,14 +46,14 @@ struct EventReader
 	LogSource *source;
 	Position position; /* the boundary after the last event */
 	Position until;	   /* no file name if there is no end */
-	uint64 stop_pos;   /* what that means within the present file */
+	uint64 stop_pos;   /* the same, as an offset in the current file */
 
 	Dump *dump; /* NULL until it is needed */
 	bool waits;
 	bool knows_file;		/* the dump has named its file */
-	bool knows_format;		/* and described it */
+	bool knows_format;		/* and sent its format description */
 	uint64 dump_pos;		/* behind "position" while it catches up */
-	TimestampTz idle_since; /* of the heartbeats since the last event */
+	TimestampTz idle_since; /* the first heartbeat since the last event */
 	LogFormat format;
 	LeftFile left;
 	Failure failure;
@@ -107,7 +107,7 @@ reject(EventReader *reader, const char *problem)
 				 fail(&reader->failure, FAILURE_CORRUPT, "%s", problem));
 }
 
-/* Comparing file names is too slow to do for every event. */
+/* Works out stop_pos.  Comparing file names for each event would be slow. */
 static void
 set_stop_pos(EventReader *reader)
 {
@@ -125,7 +125,10 @@ start_dump(EventReader *reader)
 	MemoryContext caller = MemoryContextSwitchTo(reader->context);
 	Position from = reader->position;
 
-	/* The request has four bytes for the offset. */
+	/*
+	 * A dump request has four bytes for the offset.  To go past 4 GB, start at
+	 * the head of the file; accept_event() drops what comes too early.
+	 */
 	if (from.pos > PG_UINT32_MAX)
 		from.pos = BINLOG_FIRST_EVENT;
 	reader->dump =
@@ -136,6 +139,7 @@ start_dump(EventReader *reader)
 	MemoryContextSwitchTo(caller);
 }
 
+/* The source would not send its log: the file is gone, or is damaged there. */
 static void
 handle_refusal(EventReader *reader, const char *refusal)
 {
@@ -150,6 +154,7 @@ handle_refusal(EventReader *reader, const char *refusal)
 	reader->stop_pos = 0;
 }
 
+/* Has a waiting dump take over; see the file's header. */
 static void
 handle_end_of_file(EventReader *reader)
 {
@@ -173,6 +178,7 @@ raise_log_replaced(EventReader *reader, const Position *reached)
 			errhint("Find out whether the log was reset, then try again."));
 }
 
+/* An idle dump may be waiting in a file that a reset has deleted. */
 static void
 handle_heartbeat(EventReader *reader)
 {
@@ -226,7 +232,10 @@ leave_file(EventReader *reader)
 	reader->current.file_created = 0;
 }
 
-/* Whether it has a checksum depends on the file before. */
+/*
+ * Handles the artificial rotate event that opens a file.  Whether that event
+ * has a checksum depends on the file before, so its bytes have to tell.
+ */
 static void
 enter_file(EventReader *reader, const uint8 *data, size_t length)
 {
@@ -254,6 +263,7 @@ enter_file(EventReader *reader, const uint8 *data, size_t length)
 	reader->knows_format = false;
 }
 
+/* Takes the event that must open a file, and checks which file that is. */
 static bool
 adopt_format(EventReader *reader, const Event *event)
 {
@@ -334,7 +344,10 @@ read_payload_ahead(EventReader *reader)
 	return check(reader, false);
 }
 
-/* Makes current the event that was read ahead, in bytes of our own. */
+/*
+ * Makes the event that was read ahead current.  It is copied, because reading
+ * the next one may overwrite it.
+ */
 static void
 advance_in_payload(EventReader *reader)
 {
@@ -343,12 +356,8 @@ advance_in_payload(EventReader *reader)
 
 	if (size > reader->payload_copy_size)
 	{
-		uint8 *smaller = reader->payload_copy;
-
-		reader->payload_copy = MemoryContextAllocHuge(reader->context, size);
+		reader->payload_copy = repalloc_huge(reader->payload_copy, size);
 		reader->payload_copy_size = size;
-		if (smaller != NULL)
-			pfree(smaller);
 	}
 	*event = reader->payload_next;
 	memcpy(reader->payload_copy, event->body - EVENT_HEADER_SIZE, size);
@@ -356,7 +365,7 @@ advance_in_payload(EventReader *reader)
 	reader->current.payload_goes_on = read_payload_ahead(reader);
 }
 
-/* False if it is empty. */
+/* Makes a payload's first event current.  Returns false if it has none. */
 static bool
 enter_payload(EventReader *reader)
 {
@@ -442,7 +451,7 @@ events_ready(EventReader *reader, int timeout_ms)
 {
 	TimestampTz end = 0;
 
-	/* All before the end is in the log already. */
+	/* A read that has an end never waits for a new transaction. */
 	if (reader->current_is_ahead || reader->current.payload_goes_on ||
 		reader->until.file[0] != '\0')
 		return true;
@@ -452,7 +461,7 @@ events_ready(EventReader *reader, int timeout_ms)
 	if (timeout_ms > 0)
 		end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout_ms);
 
-	/* What opens a file is on its way, however short the timeout. */
+	/* The events that open a file come at once, so wait for them regardless. */
 	while (!reader->knows_format ||
 		   reader->source->methods->wait(reader->dump, timeout_ms))
 	{
@@ -488,6 +497,7 @@ events_open(LogSource *source, const Position *from, int64 file_created,
 	MemoryContextRegisterResetCallback(context, &reader->on_reset);
 
 	reader->source = source;
+	reader->payload_copy = MemoryContextAlloc(context, 0);
 	reader->position = *from;
 	reader->position.pos = Max(from->pos, BINLOG_FIRST_EVENT);
 	if (until != NULL)

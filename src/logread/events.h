@@ -3,9 +3,9 @@
  *		The log as a sequence of events, each with its place.
  *
  * Checksums are verified, rotations followed, and MySQL's compressed
- * payloads opened.  What the server makes up for the reader, such as
- * heartbeats, never shows.  Every event of the files does, format descriptions
- * and rotations too, apart from a payload, whose events stand in for it.
+ * payloads opened.  Every event of the files is returned, format descriptions
+ * and rotations included; a payload is replaced by the events in it.  Events
+ * that are in no file, such as heartbeats, are not returned.
  */
 #ifndef LOGREAD_EVENTS_H
 #define LOGREAD_EVENTS_H
@@ -26,7 +26,7 @@ typedef struct LogEvent
 	bool in_payload;
 	bool payload_goes_on; /* more events of this payload follow */
 
-	/* With the name, this tells the file from its namesake after a reset. */
+	/* Tells this file from one of the same name after a reset of the log. */
 	int64 file_created;
 } LogEvent;
 

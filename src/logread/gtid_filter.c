@@ -24,7 +24,7 @@ last_of_domain(const GtidSet *set, uint32 domain)
 }
 
 static bool
-stands_at(const GtidSet *set, const Gtid *gtid)
+is_last_of_domain(const GtidSet *set, const Gtid *gtid)
 {
 	const Gtid *last = last_of_domain(set, gtid->domain);
 
@@ -32,7 +32,7 @@ stands_at(const GtidSet *set, const Gtid *gtid)
 		   last->number == gtid->number;
 }
 
-/* The state lists each server's last transaction in each domain. */
+/* Whether MariaDB's state, the last GTID of each server, includes this one. */
 static bool
 state_has(LogSource *source, const char *state, const Gtid *gtid)
 {
@@ -69,13 +69,14 @@ server_has_gtids(LogSource *source, const GtidSet *set)
 	return true;
 }
 
+/* On MariaDB: whether the set's GTID for this domain is still to come. */
 static bool
 domain_excludes(const Boundary *boundary, const Gtid *gtid)
 {
 	const Gtid *awaited = last_of_domain(boundary->done, gtid->domain);
 	char text[GTID_TEXT_SIZE];
 
-	if (awaited == NULL || stands_at(boundary->logged, awaited))
+	if (awaited == NULL || is_last_of_domain(boundary->logged, awaited))
 		return false;
 	if (gtid->server_id != awaited->server_id ||
 		gtid->number <= awaited->number)
@@ -93,6 +94,7 @@ domain_excludes(const Boundary *boundary, const Gtid *gtid)
 bool
 gtid_filter_excludes(const Boundary *boundary, const Gtid *gtid)
 {
+	Assert(boundary->done != NULL);
 	if (gtid == NULL || boundary->logged == NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -113,7 +115,7 @@ gtid_filter_settle(Boundary *boundary)
 	if (!gtid_set_is_subset(boundary->done, boundary->logged))
 		return;
 	for (int i = 0; i < count; i++)
-		if (!stands_at(boundary->logged, &last[i]))
+		if (!is_last_of_domain(boundary->logged, &last[i]))
 			return;
 	boundary->done = NULL;
 }
@@ -130,7 +132,7 @@ gtid_filter_covers(const GtidSet *done, const GtidSet *logged)
 	/* Two servers may have given the same number to different transactions. */
 	for (int i = 0; i < count; i++)
 		if (last_of_domain(done, last[i].domain)->number == last[i].number &&
-			!stands_at(done, &last[i]))
+			!is_last_of_domain(done, &last[i]))
 			return false;
 	return true;
 }

@@ -19,7 +19,7 @@ extern bool gtid_filter_excludes(const Boundary *boundary, const Gtid *gtid);
 /* Drops the "done" set if all of it lies before the boundary. */
 extern void gtid_filter_settle(Boundary *boundary);
 
-/* Whether all that lies before a boundary, "logged", is in "done". */
+/* Whether every transaction of "logged" is one that "done" leaves out. */
 extern bool gtid_filter_covers(const GtidSet *done, const GtidSet *logged);
 
 #endif

@@ -19,7 +19,6 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/fd.h"
-#include "utils/memutils.h"
 
 #include "logread/landmarks.h"
 
@@ -44,7 +43,10 @@ typedef struct Slot
 	char gtids[SLOT_SIZE - sizeof(SlotHeader)];
 } Slot;
 
-/* No foreign server can plant a landmark for another. */
+/*
+ * The key includes the database and the foreign server, so that a hostile MySQL
+ * server cannot plant a landmark that another's readers would use.
+ */
 static uint64
 file_key(LogSource *source, const char *file)
 {
@@ -57,9 +59,9 @@ file_key(LogSource *source, const char *file)
 }
 
 static off_t
-slot_offset(uint64 key, uint64 stretch)
+slot_offset(uint64 key, uint64 segment)
 {
-	return (off_t) ((key + stretch) % SLOT_COUNT) * SLOT_SIZE;
+	return (off_t) ((key + segment) % SLOT_COUNT) * SLOT_SIZE;
 }
 
 static size_t
@@ -77,17 +79,14 @@ slot_checksum(const Slot *slot)
 							   (int) (slot_length(slot) - skipped), 0);
 }
 
+/* Returns false if the set is too long for a slot. */
 static bool
 fill_gtids(Slot *slot, const GtidSet *set)
 {
-	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "mysql_cdc landmark", ALLOCSET_SMALL_SIZES);
-	MemoryContext old = MemoryContextSwitchTo(context);
-	size_t size =
-		strlcpy(slot->gtids, gtids_to_text(set), sizeof(slot->gtids)) + 1;
+	char *text = gtids_to_text(set);
+	size_t size = strlcpy(slot->gtids, text, sizeof(slot->gtids)) + 1;
 
-	MemoryContextSwitchTo(old);
-	MemoryContextDelete(context);
+	pfree(text);
 	slot->header.gtids_size = (int32) size;
 	return size <= sizeof(slot->gtids);
 }
@@ -95,11 +94,11 @@ fill_gtids(Slot *slot, const GtidSet *set)
 void
 landmark_remember(LogSource *source, const Boundary *boundary)
 {
-	uint64 stretch = boundary->position.pos / LANDMARK_SPACING;
+	uint64 segment = boundary->position.pos / LANDMARK_SPACING;
 	Slot slot;
 	int fd;
 
-	if (stretch == 0 || boundary->anchor.pos == 0 ||
+	if (segment == 0 || boundary->anchor.pos == 0 ||
 		(boundary->logged == NULL && log_writer(source).has_gtids))
 		return;
 
@@ -116,23 +115,24 @@ landmark_remember(LogSource *source, const Boundary *boundary)
 	if (fd < 0)
 		return;
 	if (pwrite(fd, &slot, slot_length(&slot),
-			   slot_offset(slot.header.key, stretch)) < 0)
+			   slot_offset(slot.header.key, segment)) < 0)
 		elog(DEBUG1, "could not write to file \"%s\": %m", LANDMARK_FILE);
 	close(fd);
 }
 
 static bool
-read_slot(int fd, uint64 key, uint64 stretch, Slot *slot)
+read_slot(int fd, uint64 key, uint64 segment, Slot *slot)
 {
-	ssize_t length = pread(fd, slot, sizeof(Slot), slot_offset(key, stretch));
+	ssize_t length = pread(fd, slot, sizeof(Slot), slot_offset(key, segment));
 
 	return length >= (ssize_t) sizeof(SlotHeader) && slot->header.key == key &&
-		   slot->header.pos / LANDMARK_SPACING == stretch &&
+		   slot->header.pos / LANDMARK_SPACING == segment &&
 		   slot->header.gtids_size >= 0 &&
 		   slot_length(slot) <= (size_t) length &&
 		   slot->header.checksum == slot_checksum(slot);
 }
 
+/* Finds the last landmark at or before "pos". */
 static bool
 find_slot(uint64 key, uint64 pos, Slot *slot)
 {
@@ -141,9 +141,9 @@ find_slot(uint64 key, uint64 pos, Slot *slot)
 
 	if (fd < 0)
 		return false;
-	for (uint64 stretch = pos / LANDMARK_SPACING; stretch > 0 && !found;
-		 stretch--)
-		found = read_slot(fd, key, stretch, slot) && slot->header.pos <= pos;
+	for (uint64 segment = pos / LANDMARK_SPACING; segment > 0 && !found;
+		 segment--)
+		found = read_slot(fd, key, segment, slot) && slot->header.pos <= pos;
 	close(fd);
 	return found;
 }

@@ -7,7 +7,7 @@
 
 #include "logread/boundary.h"
 
-/* One landmark is kept for each stretch of so many bytes. */
+/* One landmark is kept for each segment of this many bytes. */
 #define LANDMARK_SPACING (UINT64CONST(1) << 20)
 
 extern void landmark_remember(LogSource *source, const Boundary *boundary);

@@ -13,16 +13,19 @@
 #include "logread/landmarks.h"
 #include "logread/seek.h"
 
-/* So many bytes are read in about the time that avoiding it would take. */
+/* Reading this much takes about as long as ask_for_end(). */
 #define SHORT_SCAN (4 * LANDMARK_SPACING)
 
-/* How far the clock of a MySQL 8 server is taken ever to be set back. */
+/* We assume that a server's clock is never set back by more than this. */
 #define CLOCK_SLACK USECS_PER_HOUR
 
 typedef bool (*FileTest)(LogSource *source, const RetainedLog *log, int file,
 						 const void *arg);
 
-/* Of a test that holds for the oldest files; -1 if it holds for none. */
+/*
+ * Binary search for the last file that passes a test, which must hold for the
+ * older files only.  Returns -1 if no file passes.
+ */
 static int
 last_file_that(FileTest test, LogSource *source, const RetainedLog *log,
 			   const void *arg)
@@ -50,18 +53,19 @@ open_file(LogSource *source, const RetainedLog *log, int file)
 	return cursor_open(source, &start, &log->end);
 }
 
+/* The boundary at the start of a file, with the GTIDs before it. */
 static Boundary
 read_file_head(LogSource *source, const Position *start, const Position *end)
 {
 	Boundary head = {.position = *start};
 	Cursor *cursor = cursor_open(source, &head, end);
-	const CursorEvent *step = cursor_next(cursor);
+	const CursorEvent *current = cursor_next(cursor);
 
-	if (step != NULL)
-		head.file_created = step->event->file_created;
-	while (step != NULL && step->end == GROUP_VOID &&
-		   event_class(&step->event->event) != CLASS_GTID_STATE)
-		step = cursor_next(cursor);
+	if (current != NULL)
+		head.file_created = current->event->file_created;
+	while (current != NULL && current->end == GROUP_VOID &&
+		   event_class(&current->event->event) != CLASS_GTID_STATE)
+		current = cursor_next(cursor);
 	head.logged = cursor_finish(cursor).logged;
 	return head;
 }
@@ -75,8 +79,9 @@ seek_file_start(LogSource *source, const RetainedLog *log, int file)
 }
 
 /*
- * The end of the log with its GTIDs, unless a commit is under way: MySQL logs
- * a transaction before it moves the GTID from gtid_owned to gtid_executed.
+ * Gets the end of the log and its GTIDs without reading the log.  Returns false
+ * if a commit was under way, since the two may then disagree: MySQL logs a
+ * transaction before it counts its GTID as committed.
  */
 static bool
 ask_for_end(LogSource *source, Boundary *end)
@@ -117,14 +122,14 @@ seek_end(LogSource *source)
 	return cursor_finish(cursor);
 }
 
-/* An XA transaction's changes stand at its commit. */
+/* Whether the event is a change.  An XA COMMIT counts as its rows. */
 static bool
-holds_change(const CursorEvent *step, const Group *group)
+holds_change(const CursorEvent *current, const Group *group)
 {
-	return step->kind == ROLE_ROWS || step->kind == ROLE_STATEMENT ||
-		   step->kind == ROLE_OBSTACLE || step->event->in_payload ||
-		   step->end == GROUP_XA_COMMIT ||
-		   (step->end == GROUP_COMMIT && group->is_xa);
+	return current->kind == ROLE_ROWS || current->kind == ROLE_STATEMENT ||
+		   current->kind == ROLE_OBSTACLE || current->event->in_payload ||
+		   current->end == GROUP_XA_COMMIT ||
+		   (current->end == GROUP_COMMIT && group->is_xa);
 }
 
 static bool
@@ -139,7 +144,7 @@ seek_byte(LogSource *source, const Position *byte)
 	Boundary from = landmark_before(source, byte);
 	Position end;
 	Cursor *cursor;
-	const CursorEvent *step;
+	const CursorEvent *current;
 
 	if (from.position.pos == byte->pos && byte->pos != BINLOG_FIRST_EVENT)
 		return from;
@@ -148,10 +153,10 @@ seek_byte(LogSource *source, const Position *byte)
 		return read_file_head(source, byte, &end);
 
 	cursor = cursor_open(source, &from, &end);
-	while ((step = cursor_next(cursor)) != NULL)
+	while ((current = cursor_next(cursor)) != NULL)
 	{
-		if (holds_change(step, cursor_group(cursor)) &&
-			ends_after(step->event, byte))
+		if (holds_change(current, cursor_group(cursor)) &&
+			ends_after(current->event, byte))
 			break;
 		cursor_pass(cursor);
 		if (position_compare(&cursor_boundary(cursor)->position, byte) == 0)
@@ -160,6 +165,7 @@ seek_byte(LogSource *source, const Position *byte)
 	return cursor_finish(cursor);
 }
 
+/* Whether everything before the file is in the set "done". */
 static bool
 begins_within(LogSource *source, const RetainedLog *log, int file,
 			  const void *done)
@@ -191,7 +197,7 @@ seek_gtids(LogSource *source, const RetainedLog *log, GtidSet *done)
 	int file = last_file_that(begins_within, source, log, done);
 	Boundary from;
 	Cursor *cursor;
-	const CursorEvent *step;
+	const CursorEvent *current;
 
 	if (file < 0)
 		reject_purged_gtids(source, log);
@@ -201,12 +207,15 @@ seek_gtids(LogSource *source, const RetainedLog *log, GtidSet *done)
 
 	cursor = cursor_open(source, &from, &log->end);
 	do
-		step = cursor_next(cursor);
-	while (step != NULL &&
-		   (step->end == GROUP_VOID || cursor_group(cursor)->is_done));
+		current = cursor_next(cursor);
+	while (current != NULL &&
+		   (current->end == GROUP_VOID || cursor_group(cursor)->is_done));
 
-	/* Else all that follows is left out, in wait for a GTID that has passed. */
-	if (step == NULL && cursor_boundary(cursor)->done != NULL &&
+	/*
+	 * A GTID that is still awaited at the end of the log has passed unnoticed.
+	 * Every later transaction of its domain would be left out.
+	 */
+	if (current == NULL && cursor_boundary(cursor)->done != NULL &&
 		log_writer(source).is_mariadb)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -219,19 +228,23 @@ seek_gtids(LogSource *source, const RetainedLog *log, GtidSet *done)
 	return cursor_finish(cursor);
 }
 
-/* Only MySQL 8 and later log the commit by a clock that no session can set. */
+/*
+ * Whether the file's first commit is well before the time.  Only MySQL 8 and
+ * later log commits by a clock that no session can set, so for other servers
+ * the answer is always no.
+ */
 static bool
 begins_long_before(LogSource *source, const RetainedLog *log, int file,
 				   const void *time)
 {
 	Cursor *cursor = open_file(source, log, file);
-	const CursorEvent *step;
+	const CursorEvent *current;
 	TimestampTz committed = 0;
 
 	do
-		step = cursor_next(cursor);
-	while (step != NULL && step->end == GROUP_VOID);
-	if (step != NULL && step->end == GROUP_GOES_ON)
+		current = cursor_next(cursor);
+	while (current != NULL && current->end == GROUP_VOID);
+	if (current != NULL && current->end == GROUP_GOES_ON)
 		committed = cursor_group(cursor)->commit_time;
 	cursor_close(cursor);
 	return committed != 0 &&
@@ -243,11 +256,11 @@ seek_time(LogSource *source, const RetainedLog *log, TimestampTz time)
 {
 	int file = last_file_that(begins_long_before, source, log, &time);
 	Cursor *cursor = open_file(source, log, Max(file, 0));
-	const CursorEvent *step;
+	const CursorEvent *current;
 
-	while ((step = cursor_next(cursor)) != NULL)
-		if ((step->end == GROUP_COMMIT || step->end == GROUP_XA_COMMIT ||
-			 step->end == GROUP_ROLLBACK) &&
+	while ((current = cursor_next(cursor)) != NULL)
+		if ((current->end == GROUP_COMMIT || current->end == GROUP_XA_COMMIT ||
+			 current->end == GROUP_ROLLBACK) &&
 			cursor_group(cursor)->commit_time >= time)
 			break;
 	return cursor_finish(cursor);

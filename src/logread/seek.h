@@ -16,8 +16,8 @@ extern Boundary seek_file_start(LogSource *source, const RetainedLog *log,
 extern Boundary seek_end(LogSource *source);
 
 /*
- * The byte itself if it is a boundary, and else the start of the first
- * transaction with a change that ends after it.  It must be in the log.
+ * The byte itself if it is a boundary.  Otherwise, the start of the first
+ * transaction with a change that ends after it.  The byte must be in the log.
  */
 extern Boundary seek_byte(LogSource *source, const Position *byte);
 

@@ -2,8 +2,9 @@
  * start.c
  *		Checking a start against the server, and finding its boundary.
  *
- * A position means something only on the log that it came from.  An offset of
- * ours names that log, and on any other it is resumed by GTID or refused.
+ * A position means something only in the log that it came from.  Our own
+ * offsets identify that log.  On another server they are resumed by GTID if
+ * that is possible, and refused otherwise.
  */
 #include "postgres.h"
 
@@ -65,7 +66,9 @@ from_gtids(LogSource *source, const Start *start, bool must_have_all)
 				source->name),
 			errhint("Start from a file and position, or from a time."));
 
-	/* MariaDB's set tells nothing unless its last transactions are found. */
+	/*
+	 * A MariaDB set names only the last transactions, so those must be found.
+	 */
 	must_have_all |= server.is_mariadb;
 	done = gtids_from_text(source, start->offset.gtid_set);
 	if ((must_have_all || !start->quiet) && !server_has_gtids(source, done))
@@ -75,6 +78,7 @@ from_gtids(LogSource *source, const Start *start, bool must_have_all)
 	return seek_gtids(source, &log, done);
 }
 
+/* Carries an offset over a failover, by its GTIDs. */
 static Boundary
 from_other_server(LogSource *source, const Start *start)
 {
@@ -109,6 +113,7 @@ reject_replaced_log(LogSource *source, const Position *position)
 		errdetail_retained(&log), errhint(COPY_AGAIN_HINT));
 }
 
+/* Starts from an offset that identifies its log. */
 static Boundary
 from_offset(LogSource *source, const Start *start)
 {
@@ -145,6 +150,7 @@ from_given(LogSource *source, const Start *start)
 	return from_position(source, start);
 }
 
+/* Whether no file can have come before this one, going by its number. */
 static bool
 is_first_file(const char *file)
 {
@@ -178,21 +184,16 @@ from_time(LogSource *source, const Start *start)
 	return boundary;
 }
 
-static Boundary
-from_earliest(LogSource *source)
-{
-	RetainedLog log = retained_log(source);
-
-	return seek_file_start(source, &log, 0);
-}
-
 Boundary
 start_boundary(LogSource *source, const Start *start)
 {
+	RetainedLog log;
+
 	switch (start->kind)
 	{
 		case START_EARLIEST:
-			return from_earliest(source);
+			log = retained_log(source);
+			return seek_file_start(source, &log, 0);
 		case START_POSITION:
 			return from_given(source, start);
 		case START_GTID_SET:

@@ -20,7 +20,7 @@ typedef enum StartKind
 	START_POSITION,
 	START_GTID_SET,
 	START_TIME,
-	START_STORED /* an offset of ours: trusted, on the log that it names */
+	START_STORED /* our own offset, known to be a boundary */
 } StartKind;
 
 typedef struct Start
@@ -34,12 +34,15 @@ typedef struct Start
 /* source_offset, startup_mode and their like, for functions and tables. */
 extern const OptionSpec start_option_specs[];
 
-/* From checked options alone.  Two starts are an error.  Does not connect. */
+/*
+ * The start that validated options give.  It is an error if they give two.
+ * Does not connect.
+ */
 extern Start start_from_options(List *options);
 
 /*
- * From a function's file, pos, gtid_set and since, which begin at argument
- * "first", and its checked options.
+ * The same from a function's validated options, and its arguments file, pos,
+ * gtid_set and since, which begin at number "first".
  */
 extern Start start_from_call(FunctionCallInfo fcinfo, int first, List *options);
 
@@ -49,7 +52,7 @@ extern Start start_from_call(FunctionCallInfo fcinfo, int first, List *options);
  */
 extern SourceOffset *start_resolve(LogSource *source, const Start *start);
 
-/* The same for a cursor. */
+/* The same boundary, in the form that cursor_open() takes. */
 extern Boundary start_boundary(LogSource *source, const Start *start);
 
 /* When a retained file was created. */

@@ -14,29 +14,11 @@
 /* The end of the year 9999. */
 #define MAX_MILLIS INT64CONST(253402300799999)
 
-typedef enum StartupMode
-{
-	MODE_INITIAL,
-	MODE_EARLIEST,
-	MODE_LATEST,
-	MODE_SCHEMA_ONLY,
-	MODE_EARLIEST_OFFSET,
-	MODE_LATEST_OFFSET,
-	MODE_SPECIFIC_OFFSET,
-	MODE_TIMESTAMP
-} StartupMode;
-
+/* Ours, then Debezium's "schema_only", then Flink's. */
 static const char *const startup_modes[] = {
-	[MODE_INITIAL] = "initial",
-	[MODE_EARLIEST] = "earliest",
-	[MODE_LATEST] = "latest",
-	[MODE_SCHEMA_ONLY] = "schema_only",
-	[MODE_EARLIEST_OFFSET] = "earliest-offset",
-	[MODE_LATEST_OFFSET] = "latest-offset",
-	[MODE_SPECIFIC_OFFSET] = "specific-offset",
-	[MODE_TIMESTAMP] = "timestamp",
-	NULL,
-};
+	"initial",		   "earliest",		  "latest",
+	"schema_only",	   "earliest-offset", "latest-offset",
+	"specific-offset", "timestamp",		  NULL};
 
 #define ALIAS(name) .aliases = ((const char *const[]){name, NULL})
 
@@ -62,6 +44,7 @@ typedef struct GivenStart
 	const char *by;
 } GivenStart;
 
+/* Notes the start that an option or argument gives.  A second is an error. */
 static Start *
 give(GivenStart *given, const char *by, StartKind kind)
 {
@@ -126,43 +109,33 @@ read_json_option(GivenStart *given, const char *json)
 }
 
 static void
-require_start(bool is_given, List *options, const char *needed)
+require_start(bool is_given, const char *mode, const char *needed)
 {
 	if (!is_given)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("startup_mode \"%s\" needs %s",
-					   option_text(options, "startup_mode"), needed));
+				errmsg("startup_mode \"%s\" needs %s", mode, needed));
 }
 
+/* Two of Flink's modes only say that another option gives the start. */
 static void
-read_mode(GivenStart *given, List *options)
+read_mode(GivenStart *given, const char *mode)
 {
 	StartKind kind = given->start.kind;
 
-	switch ((StartupMode) option_choice(options, "startup_mode", startup_modes))
-	{
-		case MODE_INITIAL:
-			give(given, "startup_mode", START_INITIAL);
-			break;
-		case MODE_EARLIEST:
-		case MODE_EARLIEST_OFFSET:
-			give(given, "startup_mode", START_EARLIEST);
-			break;
-		case MODE_LATEST:
-		case MODE_LATEST_OFFSET:
-		case MODE_SCHEMA_ONLY:
-			give(given, "startup_mode", START_LATEST);
-			break;
-		case MODE_SPECIFIC_OFFSET:
-			require_start(
-				kind == START_POSITION || kind == START_GTID_SET, options,
-				"source_offset_file, source_offset_gtid_set or source_offset");
-			break;
-		case MODE_TIMESTAMP:
-			require_start(kind == START_TIME, options,
-						  "source_offset_time or source_offset_millis");
-			break;
-	}
+	if (strcmp(mode, "specific-offset") == 0)
+		require_start(
+			kind == START_POSITION || kind == START_GTID_SET, mode,
+			"source_offset_file, source_offset_gtid_set or source_offset");
+	else if (strcmp(mode, "timestamp") == 0)
+		require_start(kind == START_TIME, mode,
+					  "source_offset_time or source_offset_millis");
+	else if (strcmp(mode, "initial") == 0)
+		give(given, "startup_mode", START_INITIAL);
+	else if (strcmp(mode, "earliest") == 0 ||
+			 strcmp(mode, "earliest-offset") == 0)
+		give(given, "startup_mode", START_EARLIEST);
+	else
+		give(given, "startup_mode", START_LATEST);
 }
 
 static Start
@@ -171,6 +144,7 @@ read_options(GivenStart *given, List *options)
 	const char *json = option_text(options, "source_offset");
 	const char *gtid_set = option_text(options, "source_offset_gtid_set");
 	const char *time = option_text(options, "source_offset_time");
+	const char *mode = option_text(options, "startup_mode");
 	int64 millis = option_integer(options, "source_offset_millis", -1);
 
 	read_position_options(given, options);
@@ -186,8 +160,8 @@ read_options(GivenStart *given, List *options)
 	if (millis >= 0)
 		give(given, "source_offset_millis", START_TIME)->time =
 			timestamp_from_unix(millis * 1000);
-	if (option_text(options, "startup_mode") != NULL)
-		read_mode(given, options);
+	if (mode != NULL)
+		read_mode(given, mode);
 	return given->start;
 }
 

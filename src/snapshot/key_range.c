@@ -34,7 +34,11 @@ key_range_possible(const TableDef *table)
 	{
 		const TableColumn *column = &table->columns[key->parts[i].column];
 
-		/* Each range would sort the table, or compare a SET's top bit wrong. */
+		/*
+		 * No index gives the order of a prefix key, so each chunk would sort
+		 * the table.  A SET is compared as a double, which is exact only to 52
+		 * bits.
+		 */
 		if (key->parts[i].prefix != 0 || column->type == COLUMN_TEXT ||
 			column->type == COLUMN_GEOMETRY ||
 			(column->type == COLUMN_SET && column->nlabels > 52))
@@ -43,12 +47,16 @@ key_range_possible(const TableDef *table)
 	return true;
 }
 
-/* "a > 1 OR a = 1 AND b > 2": unlike a row comparison, it uses the index. */
+/*
+ * Appends a bound in the form "a > 1 OR a = 1 AND b > 2".  MySQL would not use
+ * the index for the row comparison "(a, b) > (1, 2)".
+ */
 static void
 append_bound(StringInfo sql, const TableDef *table, List *literals, bool lower)
 {
 	const KeyDef *key = table_row_key(table);
 
+	Assert(list_length(literals) == key->nparts);
 	appendStringInfoString(sql, " AND (");
 	for (int last = 0; last < key->nparts; last++)
 	{
@@ -70,13 +78,14 @@ append_bound(StringInfo sql, const TableDef *table, List *literals, bool lower)
 	}
 }
 
-void
-append_range_source(StringInfo sql, const TableDef *table,
-					const KeyRange *range)
+char *
+range_select(const TableDef *table, const char *select_list,
+			 const KeyRange *range)
 {
 	const KeyDef *key = table_row_key(table);
+	StringInfo sql = makeStringInfo();
 
-	appendStringInfoString(sql, " FROM ");
+	appendStringInfo(sql, "SELECT %s FROM ", select_list);
 	append_mysql_identifier(sql, table->name.database);
 	appendStringInfoChar(sql, '.');
 	append_mysql_identifier(sql, table->name.table);
@@ -87,39 +96,41 @@ append_range_source(StringInfo sql, const TableDef *table,
 		append_bound(sql, table, range->after, true);
 	if (range->upto != NIL)
 		append_bound(sql, table, range->upto, false);
+	return sql->data;
 }
 
 char *
 range_bound_query(const TableDef *table, const KeyRange *range, int64 rows)
 {
 	const KeyDef *key = table_row_key(table);
-	StringInfoData sql;
+	StringInfo columns = makeStringInfo();
+	StringInfo order = makeStringInfo();
 
-	initStringInfo(&sql);
+	Assert(key_range_possible(table) && rows > 0);
 	for (int i = 0; i < key->nparts; i++)
 	{
 		const TableColumn *column = &table->columns[key->parts[i].column];
 
-		appendStringInfoString(&sql, i ? ", " : "SELECT ");
-		append_mysql_identifier(&sql, column->name);
+		appendStringInfoString(columns, i ? ", " : "");
+		append_mysql_identifier(columns, column->name);
+
+		/* "+ 0" gives a label's number, and "* 1e0" all of a float's digits. */
 		if (sorts_as_number(column))
-			appendStringInfoString(&sql, " + 0");
+			appendStringInfoString(columns, " + 0");
 		else if (is_float(column))
-			appendStringInfoString(&sql, " * 1e0");
-	}
-	append_range_source(&sql, table, range);
-	for (int i = 0; i < key->nparts; i++)
-	{
-		appendStringInfoString(&sql, i ? ", " : " ORDER BY ");
-		append_mysql_identifier(&sql,
-								table->columns[key->parts[i].column].name);
+			appendStringInfoString(columns, " * 1e0");
+
+		appendStringInfoString(order, i ? ", " : "");
+		append_mysql_identifier(order, column->name);
 		if (key->parts[i].descending)
-			appendStringInfoString(&sql, " DESC");
+			appendStringInfoString(order, " DESC");
 	}
-	appendStringInfo(&sql, " LIMIT " INT64_FORMAT ", 1", rows - 1);
-	return sql.data;
+	return psprintf("%s ORDER BY %s LIMIT " INT64_FORMAT ", 1",
+					range_select(table, columns->data, range), order->data,
+					rows - 1);
 }
 
+/* A key value from a result as an SQL literal that compares equal to it. */
 static char *
 key_literal(const TableColumn *column, const Cell *cell)
 {
@@ -135,7 +146,10 @@ key_literal(const TableColumn *column, const Cell *cell)
 		return literal.data;
 	}
 
-	/* A number, a time, a UUID or an address: none can close a quote. */
+	/*
+	 * The rest are numbers, times, UUIDs and addresses.  Check their
+	 * characters, since they go into a query as they are.
+	 */
 	if (cell->length == 0 ||
 		strspn(text, is_number ? "0123456789+-.e" : "0123456789abcdef-:. ") !=
 			cell->length)

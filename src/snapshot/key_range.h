@@ -19,9 +19,9 @@ typedef struct KeyRange
 /* Whether ranges of the table's key can be read by index. */
 extern bool key_range_possible(const TableDef *table);
 
-/* " FROM table WHERE condition", to which more can be joined with AND. */
-extern void append_range_source(StringInfo sql, const TableDef *table,
-								const KeyRange *range);
+/* A query on the range.  It ends in a WHERE clause, to which AND can add. */
+extern char *range_select(const TableDef *table, const char *select_list,
+						  const KeyRange *range);
 
 /* A query for the key of the range's nth row, and its result as literals. */
 extern char *range_bound_query(const TableDef *table, const KeyRange *range,

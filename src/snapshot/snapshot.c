@@ -1,16 +1,15 @@
 /*
  * snapshot.c
- *		Reading a table's rows, and knowing where in the log they stand.
+ *		Reading a chunk of a table between a low and a high watermark.
  *
- * MySQL writes a transaction to the log before it makes it visible.  So the
- * end of the log after a read began is a sound high mark, but the end of the
- * log before it is no low mark until we have seen that all before it is
- * visible.  Three proofs of that are tried, the cheapest first:
+ * MySQL writes a transaction to the log before it makes it visible.  So the end
+ * of the log after a read began is a valid high watermark.  The end of the log
+ * before the read is a valid low watermark only once we know that everything
+ * before it is visible.  Three proofs of that are tried, the cheapest first:
  *
- * - gtid_executed, which grows only after a commit, holds the mark's GTIDs.
- * - Every session has been seen between two statements since the mark.
- * - A locking read has passed over the range.  It waits for each writer of
- *   the range, and under READ COMMITTED keeps no lock on rows that it rejects.
+ * - gtid_executed, which grows only after a commit, has the watermark's GTIDs.
+ * - Every session has been seen idle since the watermark was taken.
+ * - A locking read has passed over the chunk, and so waited for its writers.
  *
  * MariaDB reports the position of a consistent snapshot, and needs no proof.
  */
@@ -18,6 +17,7 @@
 
 #include "miscadmin.h"
 
+#include "base/text.h"
 #include "catalog/access.h"
 #include "snapshot/key_range.h"
 #include "snapshot/snapshot.h"
@@ -26,12 +26,25 @@
 #define GTID_WAIT_ATTEMPTS 2000
 #define SESSION_WAIT_ATTEMPTS 20
 
-/* It sends nothing until it has passed over the whole range. */
+/* A locking read sends nothing until it has passed over the whole chunk. */
 #define LOCKING_READ_TIMEOUT_MS (3600 * 1000)
 
-/* Errors that mean "not now", by MySQL's numbers. */
+/* The arguments of snapshot_begin(). */
+typedef struct ChunkRead
+{
+	Source *source;
+	Connection *reader;
+	const TableDef *table;
+	const KeyRange *range;
+	const SourceOffset *since;
+} ChunkRead;
+
+/*
+ * Whether a MySQL error may be gone on a later try.  The caller's definition of
+ * the table can be behind the server's, so unknown names count too.
+ */
 static bool
-is_passing_error(int error)
+is_transient_error(int error)
 {
 	switch (error)
 	{
@@ -48,12 +61,13 @@ is_passing_error(int error)
 	}
 }
 
+/* Starts a query.  Returns false on a transient error, and raises others. */
 static bool
 try_query(Connection *connection, const char *sql)
 {
 	int error = connection_try_query(connection, sql);
 
-	if (error != 0 && !is_passing_error(error))
+	if (error != 0 && !is_transient_error(error))
 		connection_raise(connection);
 	return error == 0;
 }
@@ -74,8 +88,9 @@ nap(void)
 	pg_usleep(1000);
 }
 
+/* Returns false if the GTIDs are not committed within about two seconds. */
 static bool
-gtids_are_visible(Connection *connection, const char *gtid_set)
+wait_for_gtids(Connection *connection, const char *gtid_set)
 {
 	StringInfoData sql;
 
@@ -109,8 +124,12 @@ sessions_are_listed(Connection *connection)
 	return complete;
 }
 
+/*
+ * Waits briefly until each session has been idle once, so that any commit that
+ * was under way has ended.  Returns false if that cannot be shown.
+ */
 static bool
-sessions_have_rested(Connection *connection)
+wait_for_running_statements(Connection *connection)
 {
 	char *among = "TRUE";
 
@@ -120,7 +139,10 @@ sessions_have_rested(Connection *connection)
 		const Cell *row;
 		int count = 0;
 
-		/* Our own session is always busy, which shows that the table works. */
+		/*
+		 * Ask again only about those that were busy.  Our own session always
+		 * is, so an empty answer means that the table is not filled.
+		 */
 		if (connection_try_query(
 				connection,
 				psprintf(
@@ -143,13 +165,13 @@ sessions_have_rested(Connection *connection)
 	return false;
 }
 
+/* A select list with an entry for each column; NULL for those not wanted. */
 static char *
-range_query(const TableDef *table, const bool *wanted, const KeyRange *range)
+column_list(const TableDef *table, const bool *wanted)
 {
 	StringInfoData sql;
 
 	initStringInfo(&sql);
-	appendStringInfoString(&sql, "SELECT ");
 	for (int i = 0; i < table->ncolumns; i++)
 	{
 		if (i > 0)
@@ -159,14 +181,17 @@ range_query(const TableDef *table, const bool *wanted, const KeyRange *range)
 		else
 			append_column_expression(&sql, &table->columns[i]);
 	}
-	append_range_source(&sql, table, range);
 	return sql.data;
 }
 
 /*
- * Begins a transaction that has waited for every writer of the range.  Under
- * REPEATABLE READ it keeps them out until it ends.  Naming every column makes
- * it lock the rows themselves, not just an index.
+ * Begins a transaction, and waits in it for every writer of the range.  Under
+ * REPEATABLE READ it keeps writers out until it ends.  Under READ COMMITTED it
+ * keeps no lock on a row that the WHERE clause rejects.
+ *
+ * RAND() < 0 rejects every row, so that none is sent.  A constant FALSE would
+ * not do: the optimizer would skip the scan, and with it the locks.  Selecting
+ * every column makes InnoDB lock the rows, not just an index that covers them.
  */
 static bool
 lock_range(Connection *connection, const TableDef *table, const KeyRange *range,
@@ -177,29 +202,35 @@ lock_range(Connection *connection, const TableDef *table, const KeyRange *range,
 	connection_execute(
 		connection, psprintf("SET TRANSACTION ISOLATION LEVEL %s", isolation));
 	connection_execute(connection, "BEGIN");
-	return try_execute(connection,
-					   psprintf("%s AND RAND() < 0 LOCK IN SHARE MODE",
-								range_query(table, NULL, range)));
+	return try_execute(
+		connection,
+		psprintf("%s AND RAND() < 0 LOCK IN SHARE MODE",
+				 range_select(table, column_list(table, NULL), range)));
 }
 
+/*
+ * Waits until the chunk shows every transaction before "since".  Returns false
+ * on a transient error.
+ */
 static bool
-make_visible(Source *source, Connection *reader, const TableDef *table,
-			 const KeyRange *range, const SourceOffset *since)
+wait_until_visible(const ChunkRead *read)
 {
-	Connection *sweeper;
-	bool swept;
+	const SourceOffset *since = read->since;
+	Connection *locker;
+	bool visible;
 
-	if (source_info(source)->has_gtids && since->gtid_set != NULL &&
-		!since->by_gtid && gtids_are_visible(reader, since->gtid_set))
+	if (source_info(read->source)->has_gtids && since->gtid_set != NULL &&
+		!since->by_gtid && wait_for_gtids(read->reader, since->gtid_set))
 		return true;
-	if (sessions_have_rested(reader))
+	if (wait_for_running_statements(read->reader))
 		return true;
-	sweeper = connection_open(source);
-	swept = lock_range(sweeper, table, range, "READ COMMITTED");
-	connection_close(sweeper);
-	return swept;
+	locker = connection_open(read->source);
+	visible = lock_range(locker, read->table, read->range, "READ COMMITTED");
+	connection_close(locker);
+	return visible;
 }
 
+/* Begins a consistent snapshot at or after "since"; returns its position. */
 static Position
 begin_mariadb_snapshot(Connection *reader, const Position *since)
 {
@@ -229,61 +260,70 @@ begin_mariadb_snapshot(Connection *reader, const Position *since)
 
 /* Keeps DDL away from the table until the transaction ends. */
 static bool
-lock_definition(Connection *guard, const TableDef *table)
+lock_definition(Connection *locker, const TableDef *table)
 {
-	KeyRange all = {0};
-
-	connection_execute(guard, "BEGIN");
-	return try_execute(guard,
-					   psprintf("%s LIMIT 0", range_query(table, NULL, &all)));
+	connection_execute(locker, "BEGIN");
+	return try_execute(
+		locker,
+		psprintf("%s LIMIT 0", range_select(table, column_list(table, NULL),
+											&(KeyRange){0})));
 }
 
+/*
+ * Starts the query at one exact position.  Meanwhile a second connection keeps
+ * out whatever could commit between taking the position and the query's start:
+ * the chunk's writers on MySQL, and only DDL on MariaDB.
+ */
 static bool
-begin_exact(Source *source, Connection *reader, const TableDef *table,
-			const char *query, const KeyRange *range, const SourceOffset *since,
-			Watermarks *marks)
+begin_exact(const ChunkRead *read, const char *query, Watermarks *watermarks)
 {
-	Connection *guard = connection_open(source);
-	bool mariadb = source_info(source)->is_mariadb;
-	bool begun = mariadb ? lock_definition(guard, table)
-						 : lock_range(guard, table, range, "REPEATABLE READ");
+	Connection *locker = connection_open(read->source);
+	bool mariadb = source_info(read->source)->is_mariadb;
+	bool begun = mariadb ? lock_definition(locker, read->table)
+						 : lock_range(locker, read->table, read->range,
+									  "REPEATABLE READ");
 
 	if (begun)
 	{
-		marks->low = mariadb ? begin_mariadb_snapshot(reader, &since->position)
-							 : source_log_end(source, NULL);
-		marks->high = marks->low;
-		begun = try_query(reader, query);
+		watermarks->low =
+			mariadb
+				? begin_mariadb_snapshot(read->reader, &read->since->position)
+				: source_log_end(read->source, NULL);
+		watermarks->high = watermarks->low;
+		begun = try_query(read->reader, query);
 	}
-	connection_close(guard);
+	connection_close(locker);
 	return begun;
 }
 
+/* Starts the query without keeping writers out. */
 static bool
-begin_loose(Source *source, Connection *reader, const TableDef *table,
-			const char *query, const KeyRange *range, const SourceOffset *since,
-			Watermarks *marks)
+begin_between(const ChunkRead *read, const char *query, Watermarks *watermarks)
 {
-	if (since == NULL)
-		marks->low = (Position){0};
-	else if (source_info(source)->is_mariadb)
-		marks->low = begin_mariadb_snapshot(reader, &since->position);
-	else if (make_visible(source, reader, table, range, since))
-		marks->low = since->position;
+	if (read->since == NULL)
+		watermarks->low = (Position){0};
+	else if (source_info(read->source)->is_mariadb)
+		watermarks->low =
+			begin_mariadb_snapshot(read->reader, &read->since->position);
+	else if (wait_until_visible(read))
+		watermarks->low = read->since->position;
 	else
 		return false;
 
-	/* With the first row the read is fixed, whatever the engine. */
-	if (!try_query(reader, query))
+	/* Once the first row is here, no later change can show, in any engine. */
+	if (!try_query(read->reader, query))
 		return false;
-	marks->high = source_log_end(source, NULL);
+	watermarks->high = source_log_end(read->source, NULL);
 	return true;
 }
 
 static void
 prepare_reader(Connection *reader)
 {
-	/* A short wait, since an ALTER can queue behind our own guard. */
+	/*
+	 * An ALTER can queue behind our locking connection, and the reader behind
+	 * that ALTER.  MySQL cannot see this deadlock, so end it by a timeout.
+	 */
 	connection_execute(reader, "SET SESSION lock_wait_timeout = 2");
 	connection_execute(
 		reader, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
@@ -294,29 +334,29 @@ snapshot_begin_query(Source *source, Connection *reader, const TableDef *table,
 					 const char *select_list, const KeyRange *range,
 					 const SourceOffset *since)
 {
-	StringInfoData sql;
-	Watermarks marks;
+	ChunkRead read = {source, reader, table, range, since};
+	Watermarks watermarks;
 
-	initStringInfo(&sql);
-	appendStringInfo(&sql, "SELECT %s", select_list);
-	append_range_source(&sql, table, range);
 	prepare_reader(reader);
-	return begin_loose(source, reader, table, sql.data, range, since, &marks);
+	return begin_between(&read, range_select(table, select_list, range),
+						 &watermarks);
 }
 
 bool
 snapshot_begin(Source *source, Connection *reader, const TableDef *table,
 			   const bool *wanted, const KeyRange *range,
-			   const SourceOffset *since, bool exact, Watermarks *marks)
+			   const SourceOffset *since, bool exact, Watermarks *watermarks)
 {
-	char *query = range_query(table, wanted, range);
+	ChunkRead read = {source, reader, table, range, since};
+	char *query = range_select(table, column_list(table, wanted), range);
 	bool begun;
 
+	Assert(since != NULL || !exact);
 	prepare_reader(reader);
-	if (exact && table->engine != NULL && strcmp(table->engine, "innodb") == 0)
-		begun = begin_exact(source, reader, table, query, range, since, marks);
+	if (exact && same_string(table->engine, "innodb"))
+		begun = begin_exact(&read, query, watermarks);
 	else
-		begun = begin_loose(source, reader, table, query, range, since, marks);
+		begun = begin_between(&read, query, watermarks);
 	if (!begun)
 		snapshot_end(reader);
 	return begun;

@@ -1,6 +1,6 @@
 /*
  * snapshot.h
- *		Reading a table's rows, and knowing where in the log they stand.
+ *		Reading a chunk of a table between a low and a high watermark.
  */
 #ifndef SNAPSHOT_SNAPSHOT_H
 #define SNAPSHOT_SNAPSHOT_H
@@ -9,8 +9,8 @@
 #include "snapshot/key_range.h"
 
 /*
- * The rows hold every change to them before "low" and none after "high".
- * Changes in between, DDL too, may or may not show.
+ * A chunk reflects every change before "low" and none after "high".  Changes in
+ * between, DDL included, may or may not show.
  */
 typedef struct Watermarks
 {
@@ -19,36 +19,41 @@ typedef struct Watermarks
 } Watermarks;
 
 /*
- * Ends the range after about so many rows, or leaves it open if the table has
- * no more.  False if the table is no longer as defined.
+ * Sets the range's upper bound so that it holds about that many rows, or leaves
+ * it open if the table has no more.  Returns false on a transient error, as
+ * snapshot_begin() does.
  */
 extern bool snapshot_bound_range(Source *source, const TableDef *table,
 								 KeyRange *range, int64 rows);
 
 /*
- * Starts the read on "reader", whose rows then come from connection_fetch() in
- * FORMAT_RESULT, a cell for each column; those not "wanted" are NULL.  The low
- * mark is at or after "since", whose GTID set must be exact or NULL; without
- * "since" there is no low mark.  With "exact" the marks are equal if the engine
- * allows, at the price of a moment's share lock on the range.  False if the
- * table is no longer as defined or a lock timed out: read on in the log, and
- * try again.
+ * Starts to read a chunk on "reader".  Its rows then come from
+ * connection_fetch() in FORMAT_RESULT, with a cell for each column; those not
+ * "wanted" are NULL.
+ *
+ * The low watermark is at or after "since", whose GTID set must be exact or
+ * NULL.  Without "since" there is no low watermark.  With "exact", which needs
+ * "since", the two watermarks are equal for an InnoDB table.  That costs a
+ * moment's share lock on the chunk.
+ *
+ * Returns false on a transient error: a lock timed out, or the table no longer
+ * has this definition.  The caller should read on in the log and try again.
  */
 extern bool snapshot_begin(Source *source, Connection *reader,
 						   const TableDef *table, const bool *wanted,
 						   const KeyRange *range, const SourceOffset *since,
-						   bool exact, Watermarks *marks);
+						   bool exact, Watermarks *watermarks);
 
 /*
- * Starts a read of other expressions, whose rows hold every change before
- * "since".  False as above.
+ * Like snapshot_begin(), for any select list.  The rows reflect every change
+ * before "since".
  */
 extern bool snapshot_begin_query(Source *source, Connection *reader,
 								 const TableDef *table, const char *select_list,
 								 const KeyRange *range,
 								 const SourceOffset *since);
 
-/* After the last row. */
+/* Ends the read's transaction.  Call it after the last row. */
 extern void snapshot_end(Connection *reader);
 
 #endif

@@ -13,7 +13,7 @@ read_column(Source *source, const char *column, TableName name)
 	const ServerInfo *server = source_info(source);
 	StringInfoData sql;
 
-	/* Else they may be a day old. */
+	/* MySQL 8 would otherwise answer from a cache that can be a day old. */
 	if (!server->is_mariadb && server->version >= 80003)
 		connection_execute(connection,
 						   "SET SESSION information_schema_stats_expiry = 0");

@@ -43,9 +43,8 @@ struct Playback
 	/* The rows event being read, if "table" is set. */
 	StreamTable *table;
 	RowsEvent rows;
-	Cell *before;
-	Cell *after;
-	int cells_capacity;
+	Cell before[TABLE_MAP_MAX_COLUMNS];
+	Cell after[TABLE_MAP_MAX_COLUMNS];
 };
 
 Playback *
@@ -62,7 +61,6 @@ playback_create(const StreamOptions *options, TableCache *tables,
 		CurrentMemoryContext, "mysql_cdc record", ALLOCSET_DEFAULT_SIZES);
 	playback->ids_capacity = 8;
 	playback->ids = palloc(playback->ids_capacity * sizeof(TableId));
-	playback->before = palloc(0);
 	return playback;
 }
 
@@ -131,16 +129,7 @@ play_table_map(Playback *playback)
 	*(slot ? slot : &playback->ids[playback->nids++]) = entry;
 }
 
-static void
-reserve_cells(Playback *playback, int ncolumns)
-{
-	if (ncolumns <= playback->cells_capacity)
-		return;
-	playback->before = repalloc(playback->before, 2 * sizeof(Cell) * ncolumns);
-	playback->after = playback->before + ncolumns;
-	playback->cells_capacity = ncolumns;
-}
-
+/* Whether the table's engine has no transactions. */
 static bool
 survives_rollback(const TableDef *table)
 {
@@ -153,6 +142,10 @@ survives_rollback(const TableDef *table)
 	return false;
 }
 
+/*
+ * Prepares to hand out the rows of the current event.  Rows that are not needed
+ * are only counted, if the options ask for that, or else left undecoded.
+ */
 static void
 open_rows(Playback *playback, MappedTable *mapped)
 {
@@ -177,10 +170,7 @@ open_rows(Playback *playback, MappedTable *mapped)
 		  rows_open(&playback->rows, mapped->map,
 					context_arena(playback->record_context), failure));
 	if (needed)
-	{
-		reserve_cells(playback, mapped->map->ncolumns);
 		playback->table = &mapped->table;
-	}
 	else
 	{
 		check(playback, rows_count(&playback->rows, &count, failure));
@@ -212,7 +202,10 @@ play_rows(Playback *playback)
 		playback->nids = 0;
 }
 
-/* Even one that was rolled back: it is logged because some effect stayed. */
+/*
+ * Has the history follow a statement.  That goes for one that was rolled back
+ * too: the server logged it because some of its effect stayed.
+ */
 static void
 play_statement(Playback *playback)
 {
@@ -269,7 +262,7 @@ play_record(Playback *playback)
 
 /* Plays records until one has something to hand out. */
 static bool
-play_on(Playback *playback)
+play_until_output(Playback *playback)
 {
 	MemoryContext old = MemoryContextSwitchTo(playback->record_context);
 	bool found = false;
@@ -299,7 +292,8 @@ is_current(const Cell *row_end)
 
 /*
  * A system-versioned table logs a delete as an update of the row's end, and
- * its old versions as rows.  False if no current row is touched.
+ * logs its old versions as rows.  Removes the images of old versions from the
+ * change, and returns false if none is left.
  */
 static bool
 hide_old_versions(Change *change, int row_end)
@@ -349,7 +343,10 @@ next_row(Playback *playback, Change *change)
 	return false;
 }
 
-/* Only now, when the reader has acted on the statement. */
+/*
+ * Drops what a statement may have outdated.  This waits for the reader's next
+ * call, since acting on the statement can change which tables it wants.
+ */
 static void
 forget_after_statement(Playback *playback)
 {
@@ -366,7 +363,7 @@ next_item(Playback *playback, Change *change)
 {
 	while (playback->table == NULL || !next_row(playback, change))
 	{
-		if (!play_on(playback))
+		if (!play_until_output(playback))
 			return STREAM_COMMIT;
 		if (playback->outcome != NULL)
 		{

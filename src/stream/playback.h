@@ -15,8 +15,9 @@ extern Playback *playback_create(const StreamOptions *options,
 								 TableCache *tables, Records *records);
 
 /*
- * Begins with the first record, to stop at the spool's offset "end".  They
- * stand at "start", and come from "file", which differs only for XA.
+ * Begins with the first record, and will stop at offset "end" of the spool.
+ * "start" is the transaction's position.  "file" is where the records were
+ * read, which differs from that only for XA.
  */
 extern void playback_begin(Playback *playback, const Position *start,
 						   const char *file, uint64 end);

@@ -17,15 +17,7 @@
 /* 64 characters of three bytes, and a NUL. */
 #define SAVEPOINT_NAME_SIZE 193
 
-/* Followed by the event's body, or a Savepoint. */
-typedef struct RecordHeader
-{
-	uint64 pos;
-	Event event;
-	EventRole kind;
-	LogFormat format;
-} RecordHeader;
-
+/* In the spool, each Record is followed by its event's body, or by this. */
 typedef struct Savepoint
 {
 	uint64 previous;
@@ -41,22 +33,20 @@ records_clear(Records *records)
 }
 
 static void
-append(Records *records, const CursorEvent *step, const void *body,
+append(Records *records, const CursorEvent *current, const void *body,
 	   size_t length)
 {
-	RecordHeader header;
+	Record record = {.kind = current->kind,
+					 .format = *current->event->format,
+					 .pos = current->event->at.pos,
+					 .event = current->event->event};
 
-	memset(&header, 0, sizeof(header));
-	header.pos = step->event->at.pos;
-	header.event = step->event->event;
-	header.event.body_length = length;
-	header.kind = step->kind;
-	header.format = *step->event->format;
-	spool_append(records->spool, &header, sizeof(header));
+	record.event.body_length = length;
+	spool_append(records->spool, &record, sizeof(record));
 	spool_append(records->spool, body, length);
 }
 
-/* The quotes depend on the sql_mode of the moment. */
+/* Gets a savepoint's name.  How the log quotes it depends on the sql_mode. */
 static void
 unquote_name(const QueryEvent *query, char name[SAVEPOINT_NAME_SIZE])
 {
@@ -79,25 +69,24 @@ unquote_name(const QueryEvent *query, char name[SAVEPOINT_NAME_SIZE])
 }
 
 static void
-add_savepoint(Records *records, const CursorEvent *step)
+add_savepoint(Records *records, const CursorEvent *current)
 {
-	Savepoint savepoint;
+	Savepoint savepoint = {.previous = records->last_savepoint};
 
-	memset(&savepoint, 0, sizeof(savepoint));
-	savepoint.previous = records->last_savepoint;
-	unquote_name(&step->query, savepoint.name);
-	append(records, step, &savepoint, sizeof(savepoint));
+	unquote_name(&current->query, savepoint.name);
+	append(records, current, &savepoint, sizeof(savepoint));
 	records->last_savepoint = spool_size(records->spool);
 }
 
+/* Marks the records since the named savepoint as undone. */
 static void
-roll_back_to(Records *records, const CursorEvent *step)
+roll_back_to(Records *records, const CursorEvent *current)
 {
 	char name[SAVEPOINT_NAME_SIZE];
 	Savepoint savepoint;
 	Failure failure;
 
-	unquote_name(&step->query, name);
+	unquote_name(&current->query, name);
 	while (records->last_savepoint != 0)
 	{
 		uint64 offset = records->last_savepoint - sizeof(savepoint);
@@ -115,20 +104,20 @@ roll_back_to(Records *records, const CursorEvent *step)
 	fail(&failure, FAILURE_CORRUPT,
 		 "the log rolls back to savepoint \"%s\", which it does not have",
 		 name);
-	raise_failure_at(&failure, &step->event->at);
+	raise_failure_at(&failure, &current->event->at);
 }
 
 void
-records_add(Records *records, const CursorEvent *step)
+records_add(Records *records, const CursorEvent *current)
 {
-	const Event *event = &step->event->event;
+	const Event *event = &current->event->event;
 
-	if (step->kind == ROLE_SAVEPOINT)
-		add_savepoint(records, step);
-	else if (step->kind == ROLE_ROLLBACK_TO)
-		roll_back_to(records, step);
+	if (current->kind == ROLE_SAVEPOINT)
+		add_savepoint(records, current);
+	else if (current->kind == ROLE_ROLLBACK_TO)
+		roll_back_to(records, current);
 	else
-		append(records, step, event->body, event->body_length);
+		append(records, current, event->body, event->body_length);
 }
 
 void
@@ -149,19 +138,14 @@ records_next(Records *records, uint64 end, Record *record)
 {
 	while (records->next < end)
 	{
-		RecordHeader header;
 		Savepoint savepoint;
 
-		memcpy(&header, read_next(records, sizeof(header)), sizeof(header));
-		header.event.body = read_next(records, header.event.body_length);
-		if (header.kind != ROLE_SAVEPOINT)
-		{
-			*record = (Record){header.kind, header.format,
-							   records->next <= records->undone_until,
-							   header.pos, header.event};
+		memcpy(record, read_next(records, sizeof(Record)), sizeof(Record));
+		record->event.body = read_next(records, record->event.body_length);
+		record->undone = records->next <= records->undone_until;
+		if (record->kind != ROLE_SAVEPOINT)
 			return true;
-		}
-		memcpy(&savepoint, header.event.body, sizeof(savepoint));
+		memcpy(&savepoint, record->event.body, sizeof(savepoint));
 		records->undone_until =
 			Max(records->undone_until, savepoint.undone_until);
 	}

@@ -30,8 +30,8 @@ typedef struct Records
 
 extern void records_clear(Records *records);
 
-/* Adds the step, or rolls back to its savepoint. */
-extern void records_add(Records *records, const CursorEvent *step);
+/* Adds the event, or rolls back to its savepoint. */
+extern void records_add(Records *records, const CursorEvent *current);
 
 /* Marks all of them undone. */
 extern void records_roll_back(Records *records);

@@ -160,6 +160,7 @@ drop_window(Spool *spool)
 void
 spool_truncate(Spool *spool, uint64 size)
 {
+	Assert(size <= spool_size(spool));
 	spool->file_size = Min(spool->file_size, size);
 	spool->tail_size = size - spool->file_size;
 	if (size == 0 && spool->file != 0)
@@ -189,6 +190,7 @@ move_window(Spool *spool, uint64 offset, size_t length)
 const uint8 *
 spool_read(Spool *spool, uint64 offset, size_t length)
 {
+	Assert(offset + length <= spool_size(spool));
 	if (offset >= spool->file_size)
 		return spool->tail + (offset - spool->file_size);
 	if (offset < spool->window_offset ||

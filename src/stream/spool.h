@@ -18,10 +18,10 @@ extern void spool_overwrite(Spool *spool, uint64 offset, const void *data,
 /* A size of 0 also gives back the file and any outsize memory. */
 extern void spool_truncate(Spool *spool, uint64 size);
 
-/* These are valid until the next call on the spool, and not aligned. */
+/* The bytes are valid until the next call on the spool, and not aligned. */
 extern const uint8 *spool_read(Spool *spool, uint64 offset, size_t length);
 
-/* For a few bytes out of order: reads no more than those. */
+/* Copies bytes out without reading ahead, for access out of order. */
 extern void spool_peek(Spool *spool, uint64 offset, void *data, size_t length);
 
 #endif

@@ -25,24 +25,25 @@ typedef enum StreamState
 } StreamState;
 
 /* What the group being received holds so far. */
-typedef struct Receipt
+typedef struct Received
 {
-	uint64 wanted_end; /* of the last record that needs playing; 0 if none */
-	bool keeps_all;	   /* the filter is not to be trusted with its rows */
+	uint64 wanted_end; /* where the last wanted record ends; 0 if none */
+	bool keeps_all;	   /* the filter's answers may change before playback */
 
 	/* The current statement, once it has a table map. */
 	bool in_statement;
 	bool statement_wanted;
 	uint64 statement_start;
-} Receipt;
+} Received;
 
 struct Stream
 {
 	MemoryContext context;
 	MemoryContext scratch;
-	const char *identity; /* the source may come to lead to another server */
+	const char *identity; /* the server's, when the stream was opened */
 	StreamOptions options;
-	bool history_is_ahead; /* it has followed the DDL that GTIDs leave out */
+	bool history_is_ahead; /* the history already has the DDL that GTIDs exclude
+							*/
 	StreamState state;
 
 	Cursor *cursor;
@@ -96,104 +97,109 @@ stream_close(Stream *stream)
 }
 
 static void
-receive_table_map(Stream *stream, Receipt *receipt, const CursorEvent *step)
+receive_table_map(Stream *stream, Received *received,
+				  const CursorEvent *current)
 {
 	Failure failure;
 	uint64 id;
 	MappedTable *table =
-		table_cache_find(stream->tables, &step->event->event, &id, &failure);
+		table_cache_find(stream->tables, &current->event->event, &id, &failure);
 
 	if (table == NULL)
-		raise_failure_at(&failure, &step->event->at);
-	if (!receipt->in_statement)
+		raise_failure_at(&failure, &current->event->at);
+	if (!received->in_statement)
 	{
-		receipt->in_statement = true;
-		receipt->statement_wanted = receipt->keeps_all;
-		receipt->statement_start = spool_size(stream->records.spool);
+		received->in_statement = true;
+		received->statement_wanted = received->keeps_all;
+		received->statement_start = spool_size(stream->records.spool);
 	}
-	receipt->statement_wanted |= table->wanted;
-	records_add(&stream->records, step);
+	received->statement_wanted |= table->wanted;
+	records_add(&stream->records, current);
 }
 
+/* Keeps a rows event, or drops its statement if no table of it is wanted. */
 static void
-receive_rows(Stream *stream, Receipt *receipt, const CursorEvent *step)
+receive_rows(Stream *stream, Received *received, const CursorEvent *current)
 {
 	/* Playback reports rows that have no table map. */
-	bool wanted = !receipt->in_statement || receipt->statement_wanted;
+	bool wanted = !received->in_statement || received->statement_wanted;
 	bool kept = wanted || stream->options.number_all;
 	Failure failure;
 	RowsEvent rows;
 
-	if (!rows_parse(&step->event->event, &rows, &failure))
-		raise_failure_at(&failure, &step->event->at);
+	if (!rows_parse(&current->event->event, &rows, &failure))
+		raise_failure_at(&failure, &current->event->at);
 	if (kept)
-		records_add(&stream->records, step);
+		records_add(&stream->records, current);
 	if (wanted)
-		receipt->wanted_end = spool_size(stream->records.spool);
+		received->wanted_end = spool_size(stream->records.spool);
 	if (rows.ends_statement && !kept)
-		spool_truncate(stream->records.spool, receipt->statement_start);
+		spool_truncate(stream->records.spool, received->statement_start);
 	if (rows.ends_statement)
-		receipt->in_statement = false;
+		received->in_statement = false;
 }
 
 static void
-receive_step(Stream *stream, Receipt *receipt, const CursorEvent *step)
+receive_event(Stream *stream, Received *received, const CursorEvent *current)
 {
-	if (step->kind == ROLE_TABLE_MAP)
-		receive_table_map(stream, receipt, step);
-	else if (step->kind == ROLE_ROWS)
-		receive_rows(stream, receipt, step);
+	if (current->kind == ROLE_TABLE_MAP)
+		receive_table_map(stream, received, current);
+	else if (current->kind == ROLE_ROWS)
+		receive_rows(stream, received, current);
 	else
 	{
-		records_add(&stream->records, step);
-		receipt->in_statement = false;
-		if (step->kind == ROLE_STATEMENT || step->kind == ROLE_OBSTACLE)
-			receipt->wanted_end = spool_size(stream->records.spool);
+		records_add(&stream->records, current);
+		received->in_statement = false;
+		if (current->kind == ROLE_STATEMENT || current->kind == ROLE_OBSTACLE)
+			received->wanted_end = spool_size(stream->records.spool);
 
 		/* CREATE TABLE ... SELECT may make its own table wanted. */
-		receipt->keeps_all |= step->kind == ROLE_STATEMENT;
+		received->keeps_all |= current->kind == ROLE_STATEMENT;
 	}
 }
 
 /* DDL that a GTID set leaves out has still changed the tables. */
 static void
-pass_done_step(Stream *stream, const CursorEvent *step)
+follow_excluded_ddl(Stream *stream, const CursorEvent *current)
 {
-	if (step->kind != ROLE_STATEMENT || stream->history_is_ahead)
+	if (current->kind != ROLE_STATEMENT || stream->history_is_ahead)
 		return;
-	history_follow(stream->options.history, &step->query.statement,
+	history_follow(stream->options.history, &current->query.statement,
 				   stream_position(stream));
 	table_cache_clear(stream->tables);
 }
 
-/* Returns its last step, or NULL at the end of the log. */
+/* Receives a group.  Returns its last event, or NULL at the end of the log. */
 static const CursorEvent *
-receive_group(Stream *stream, Receipt *receipt)
+receive_group(Stream *stream, Received *received)
 {
 	const Group *group = cursor_group(stream->cursor);
-	const CursorEvent *step;
+	const CursorEvent *current;
 
-	while ((step = cursor_next(stream->cursor)) != NULL)
+	while ((current = cursor_next(stream->cursor)) != NULL)
 	{
 		stream->events_read++;
-		if (!step->event->payload_goes_on)
-			stream->bytes_read += step->event->end - step->event->at.pos;
+		if (!current->event->payload_goes_on)
+			stream->bytes_read += current->event->end - current->event->at.pos;
 
-		/* An XA transaction may commit under another filter, or GTID. */
-		receipt->keeps_all |= group->is_xa;
+		/*
+		 * Keep all of an XA transaction: by the time that it commits the filter
+		 * may have changed, and its commit has a GTID of its own.
+		 */
+		received->keeps_all |= group->is_xa;
 		if (group->is_done && !group->is_xa)
-			pass_done_step(stream, step);
-		else if (step->kind != ROLE_FRAME)
-			receive_step(stream, receipt, step);
-		if (step->end != GROUP_GOES_ON)
+			follow_excluded_ddl(stream, current);
+		else if (current->kind != ROLE_FRAME)
+			receive_event(stream, received, current);
+		if (current->end != GROUP_GOES_ON)
 			break;
 	}
-	return step;
+	return current;
 }
 
-/* The state that a complete group leads to. */
+/* Decides what to do with a complete group; returns the stream's next state. */
 static StreamState
-conclude_group(Stream *stream, const Receipt *receipt, GroupEnd end)
+conclude_group(Stream *stream, const Received *received, GroupEnd end)
 {
 	const Group *group = cursor_group(stream->cursor);
 
@@ -204,13 +210,13 @@ conclude_group(Stream *stream, const Receipt *receipt, GroupEnd end)
 		return AT_XA_COMMIT;
 	else if (end == GROUP_XA_COMMIT || end == GROUP_XA_ROLLBACK)
 		prepared_drop(stream->prepared, &group->xa);
-	else if (end != GROUP_VOID && !group->is_done && receipt->wanted_end > 0)
+	else if (end != GROUP_VOID && !group->is_done && received->wanted_end > 0)
 		return PLAYING;
 	return RECEIVING;
 }
 
 static void
-begin_transaction(Stream *stream, const Receipt *receipt,
+begin_transaction(Stream *stream, const Received *received,
 				  const CursorEvent *last)
 {
 	Transaction *transaction = &stream->transaction;
@@ -222,7 +228,7 @@ begin_transaction(Stream *stream, const Receipt *receipt,
 	if (last->end == GROUP_ROLLBACK)
 		records_roll_back(&stream->records);
 	playback_begin(stream->playback, &transaction->start,
-				   transaction->start.file, receipt->wanted_end);
+				   transaction->start.file, received->wanted_end);
 }
 
 static void
@@ -233,10 +239,11 @@ pass_group(Stream *stream)
 	stream->state = RECEIVING;
 }
 
+/* Receives the next group, and either begins its playback or passes over it. */
 static StreamItem
 receive(Stream *stream, int timeout_ms)
 {
-	Receipt receipt = {0};
+	Received received = {0};
 	const CursorEvent *last;
 
 	if (stream->options.follow && !cursor_ready(stream->cursor, timeout_ms))
@@ -244,19 +251,19 @@ receive(Stream *stream, int timeout_ms)
 	if (table_cache_is_full(stream->tables))
 		table_cache_clear(stream->tables);
 
-	last = receive_group(stream, &receipt);
+	last = receive_group(stream, &received);
 	if (last == NULL)
 	{
 		stream->state = ENDED;
 		return STREAM_END;
 	}
-	stream->state = conclude_group(stream, &receipt, last->end);
+	stream->state = conclude_group(stream, &received, last->end);
 	if (stream->state == RECEIVING)
 	{
 		pass_group(stream);
 		return STREAM_PASSED;
 	}
-	begin_transaction(stream, &receipt, last);
+	begin_transaction(stream, &received, last);
 	return STREAM_BEGIN;
 }
 
@@ -310,6 +317,7 @@ stream_next(Stream *stream, int timeout_ms, Change *change)
 void
 stream_skip_transaction(Stream *stream)
 {
+	Assert(stream->state == AT_XA_COMMIT || stream->state == PLAYING);
 	if (stream->state == AT_XA_COMMIT)
 		finish_xa_commit(stream);
 	playback_skip(stream->playback);
@@ -356,5 +364,6 @@ stream_counts(const Stream *stream, uint64 *events, uint64 *bytes)
 void
 stream_forget_tables(Stream *stream)
 {
+	Assert(stream->state != PLAYING);
 	table_cache_clear(stream->tables);
 }

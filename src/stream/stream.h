@@ -67,7 +67,7 @@ typedef struct Change
 
 typedef enum StreamItem
 {
-	STREAM_BEGIN, /* the history has not been asked yet; nothing need follow */
+	STREAM_BEGIN, /* there may turn out to be no change */
 	STREAM_ROW,
 	STREAM_STATEMENT,
 	STREAM_COMMIT,
@@ -80,9 +80,8 @@ typedef enum StreamItem
 
 /*
  * Lives in a child of the current memory context, and may outlive local
- * transactions.  A stored offset whose log is gone raises
- * ERRCODE_UNDEFINED_FILE if it was purged.  One of another server is resumed by
- * GTID, or is an error.
+ * transactions.  A stored offset whose file is gone raises SOURCE_ERROR_PURGED.
+ * An offset from another server is resumed by GTID, or is an error.
  */
 extern Stream *stream_open(Source *source, const Start *start,
 						   const StreamOptions *options);
@@ -91,7 +90,7 @@ extern void stream_close(Stream *stream);
 /* With a timeout of 0, STREAM_IDLE means that nothing more has arrived. */
 extern StreamItem stream_next(Stream *stream, int timeout_ms, Change *change);
 
-/* From STREAM_BEGIN to STREAM_COMMIT.  The GTID is NULL if it has none. */
+/* Valid from STREAM_BEGIN to STREAM_COMMIT.  The GTID may be NULL. */
 extern const Transaction *stream_transaction(const Stream *stream);
 extern const char *stream_gtid(Stream *stream);
 

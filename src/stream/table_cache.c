@@ -171,6 +171,7 @@ table_cache_needs_rows(TableCache *cache, MappedTable *mapped,
 {
 	const StreamOptions *options = cache->options;
 
+	Assert(mapped->map != NULL);
 	if (mapped->wanted && mapped->table.def == NULL &&
 		map_is_of_sequence(cache->source, options->history, mapped->map, at))
 	{
@@ -189,6 +190,7 @@ table_cache_define(TableCache *cache, MappedTable *mapped, const Position *at)
 	StreamTable *table = &mapped->table;
 	const TableDef *def;
 
+	Assert(mapped->map != NULL);
 	if (table->def != NULL && mapped->generation == history_generation(history))
 		return;
 	if (table->context != NULL)
@@ -201,7 +203,7 @@ table_cache_define(TableCache *cache, MappedTable *mapped, const Position *at)
 		for (int i = 0; i < def->ncolumns; i++)
 			table_map_set_fraction(mapped->map, i, def->columns[i].scale);
 
-	/* A copy, since a reader's own lookups may end the history's. */
+	/* Copy the definition: the reader's next lookup may free the history's. */
 	table->context = AllocSetContextCreate(cache->context, "mysql_cdc table",
 										   ALLOCSET_SMALL_SIZES);
 	table->map = mapped->map;

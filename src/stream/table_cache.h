@@ -28,7 +28,7 @@ typedef struct MappedTable
 extern TableCache *table_cache_create(Source *source,
 									  const StreamOptions *options);
 
-/* Ends every MappedTable. */
+/* Frees every MappedTable. */
 extern void table_cache_clear(TableCache *cache);
 
 /* Whether it has outgrown its bound, and should be cleared. */
@@ -44,11 +44,17 @@ extern MappedTable *table_cache_find(TableCache *cache, const Event *event,
 extern bool table_cache_parse(TableCache *cache, MappedTable *table,
 							  const LogFormat *format, Failure *failure);
 
-/* For a parsed map.  One of a MariaDB sequence ceases to be wanted. */
+/*
+ * Whether the reader needs the rows of a table, whose map must be parsed.  A
+ * MariaDB sequence is recognized here, and is no longer wanted.
+ */
 extern bool table_cache_needs_rows(TableCache *cache, MappedTable *mapped,
 								   const Position *at);
 
-/* Makes the parsed entry's StreamTable hold for the transaction at "at". */
+/*
+ * Fills in the StreamTable with the definition that holds at "at".  The map
+ * must be parsed.
+ */
 extern void table_cache_define(TableCache *cache, MappedTable *mapped,
 							   const Position *at);
 

@@ -17,7 +17,10 @@
 #include "logread/landmarks.h"
 #include "stream/xa.h"
 
-/* Both are below the size at which a spool takes to its file. */
+/*
+ * Limits for one half, and for all, in memory.  The first is below the size at
+ * which a spool starts to use its file.
+ */
 #define KEPT_SIZE (1024 * 1024)
 #define KEPT_TOTAL (16 * KEPT_SIZE)
 
@@ -100,28 +103,35 @@ reject_missing(LogSource *source, const RetainedLog *log,
 		errhint("Start after that transaction, or copy the tables again."));
 }
 
-/* How a stretch of the log last used the id; GROUP_VOID if it did not. */
+/*
+ * Finds the last PREPARE, COMMIT or ROLLBACK of the XA id in a part of the log,
+ * and sets *start to its position.  Returns GROUP_VOID if there is none.
+ */
 static GroupEnd
 last_use(LogSource *source, const XaId *xa, const Boundary *from,
 		 const Position *until, Position *start)
 {
 	Cursor *cursor = cursor_open(source, from, until);
 	GroupEnd use = GROUP_VOID;
-	const CursorEvent *step;
+	const CursorEvent *current;
 
-	while ((step = cursor_next(cursor)) != NULL)
-		if ((step->end == GROUP_XA_PREPARE || step->end == GROUP_XA_COMMIT ||
-			 step->end == GROUP_XA_ROLLBACK) &&
+	while ((current = cursor_next(cursor)) != NULL)
+		if ((current->end == GROUP_XA_PREPARE ||
+			 current->end == GROUP_XA_COMMIT ||
+			 current->end == GROUP_XA_ROLLBACK) &&
 			memcmp(&cursor_group(cursor)->xa, xa, sizeof(XaId)) == 0)
 		{
-			use = step->end;
+			use = current->end;
 			*start = cursor_boundary(cursor)->position;
 		}
 	cursor_close(cursor);
 	return use;
 }
 
-/* Reads ever longer stretches, each ending where the one before began. */
+/*
+ * Finds where the prepared half starts.  A log can only be read forward, so
+ * this reads ever longer parts, each ending where the one before began.
+ */
 static Position
 search_backward(LogSource *source, const RetainedLog *log, const XaId *xa,
 				const Position *commit)
@@ -153,6 +163,7 @@ search_backward(LogSource *source, const RetainedLog *log, const XaId *xa,
 	return start;
 }
 
+/* Reads the prepared half from the log into the records. */
 static Position
 read_again(LogSource *source, const Prepared *known, const XaId *xa,
 		   const Position *commit, Records *records)
@@ -162,15 +173,16 @@ read_again(LogSource *source, const Prepared *known, const XaId *xa,
 						 known ? known->start
 							   : search_backward(source, &log, xa, commit)};
 	Cursor *cursor;
-	const CursorEvent *step;
+	const CursorEvent *current;
 
 	if (retained_file(&log, from.position.file) < 0)
 		reject_missing(source, &log, commit);
 	cursor = cursor_open(source, &from, commit);
-	while ((step = cursor_next(cursor)) != NULL && step->end == GROUP_GOES_ON)
-		if (step->kind != ROLE_FRAME)
-			records_add(records, step);
-	if (step == NULL || step->end != GROUP_XA_PREPARE)
+	while ((current = cursor_next(cursor)) != NULL &&
+		   current->end == GROUP_GOES_ON)
+		if (current->kind != ROLE_FRAME)
+			records_add(records, current);
+	if (current == NULL || current->end != GROUP_XA_PREPARE)
 		reject_missing(source, &log, commit);
 	cursor_close(cursor);
 	return from.position;
@@ -182,6 +194,7 @@ prepared_load(PreparedSet *set, const XaId *xa, const Position *commit,
 {
 	Prepared *known = hash_search(set->by_xa, xa, HASH_FIND, NULL);
 
+	Assert(spool_size(records->spool) == 0);
 	if (known == NULL || known->spooled == NULL)
 		return read_again(set->source, known, xa, commit, records);
 	spool_append(records->spool, known->spooled, known->size);
