@@ -1,175 +1,180 @@
 /*
  * follow.c
- *		Applies a statement that the reader passes to the definitions it holds.
+ *		Applies a statement that the reader passes to the tracked definitions,
+ *		and reports what it did to each table.
  *
- * No statement stops the reader.  One that is not understood, or that cannot
- * have run on the definition held, costs only that definition: it is learned
- * again as it is after the statement, and the table's rows count as unknown.
+ * No statement stops the reader.  If one is not understood, or cannot have run
+ * on the tracked definition, that definition is learned again as it is after
+ * the statement, and the table's rows are reported as unknown.
  */
 #include "postgres.h"
 
 #include "utils/memutils.h"
 
-#include "common/glue.h"
 #include "history/internal.h"
 
-/* A write is only ever shown in a message, and may be a gigabyte long. */
+/* A write's text is only shown in messages, and may be a gigabyte long. */
 #define WRITE_TEXT_LIMIT 1000
 
-typedef struct Following
+typedef struct FollowState
 {
 	SchemaHistory *history;
 	const Position *at;
-	const char *blame;
+	DdlStatement statement;
+	const char *label; /* the statement and its position, for messages */
 	StatementOutcome *outcome;
-	List *renames; /* TableChanges, net of one another, not yet reported */
-} Following;
+	List *renames; /* TableChanges that are not reported yet */
+} FollowState;
 
+/* Adds a change to the outcome, if the reader wants the table. */
 static TableChange *
-report(Following *following, TableChangeKind kind, TableName name,
-	   const TableDef *before, const TableDef *after)
+report(FollowState *state, TableChange change)
 {
-	TableChange *change = palloc(sizeof(TableChange));
+	TableChange *copy = arena_copy(current_arena(), &change, sizeof(change));
 
-	*change = (TableChange){.kind = kind,
-							.name = table_name_copy(name),
-							.before = before,
-							.after = after};
-	if (history_wants(following->history, name))
-		following->outcome->changes =
-			lappend(following->outcome->changes, change);
-	return change;
+	copy->name = table_name_copy(change.name);
+	if (history_wants(state->history, change.name))
+		state->outcome->changes = lappend(state->outcome->changes, copy);
+	return copy;
 }
 
 static const TableDef *
-held_table(Following *following, TableName name)
+tracked_table(FollowState *state, TableName name)
 {
-	HeldTable *held = history_held(following->history, name, following->at);
+	TrackedTable *tracked = history_tracked(state->history, name, state->at);
 
-	return held ? held->table : NULL;
+	return tracked ? tracked->table : NULL;
+}
+
+/* A list of all tracked TableDefs, which outlives their replacement. */
+static List *
+tracked_tables(FollowState *state)
+{
+	HASH_SEQ_STATUS status;
+	TrackedTable *tracked;
+	List *tables = NIL;
+
+	hash_seq_init(&status, state->history->tables);
+	while ((tracked = hash_seq_search(&status)) != NULL)
+		if (tracked->table != NULL)
+			tables = lappend(tables, unconstify(TableDef *, tracked->table));
+	return tables;
 }
 
 static const TableDef *
-hold(Following *following, TableName name, const TableDef *table)
+track(FollowState *state, TableName name, const TableDef *table)
 {
-	return history_hold(following->history, name, table, following->at,
-						ORIGIN_DDL);
+	return history_track(state->history, name, table, state->at, ORIGIN_DDL);
 }
 
-/* A scan can wait with this until the table's next row. */
+/*
+ * Discards a definition and learns the new one.  A reader that stores none can
+ * put that off until the table's next row.
+ */
 static const TableDef *
-relearn(Following *following, TableName name)
+relearn(FollowState *state, TableName name)
 {
-	SchemaHistory *history = following->history;
-
-	hold(following, name, NULL);
-	if (!history->keeps_entries || !history_wants(history, name))
+	track(state, name, NULL);
+	if (!state->history->keeps_entries || !history_wants(state->history, name))
 		return NULL;
-	return history_lookup(history, name, following->at, NULL);
+	return history_lookup(state->history, name, state->at, NULL);
+}
+
+static const TableDef *
+find_model(void *arg, const DdlStep *step)
+{
+	FollowState *state = arg;
+	bool was_tracked = tracked_table(state, step->other) != NULL;
+	const TableDef *model =
+		history_lookup(state->history, step->other, state->at, NULL);
+
+	if (!was_tracked && !history_wants(state->history, step->other))
+		history_forget(state->history, step->other);
+	return model;
 }
 
 static CharsetSpec
-database_charset(Following *following, const DdlStep *step,
-				 const DdlStatement *statement)
+find_database_charset(void *arg, const DdlStep *step)
 {
-	if (!inherits_charset(statement))
-		return (CharsetSpec){NULL, NULL};
-	return learn_database_charset(following->history, step->name.database,
-								  following->at);
+	FollowState *state = arg;
+
+	return learn_database_charset(state->history, step->name.database,
+								  state->at);
 }
 
-/* What a rewind lost before this statement, it may know after it. */
-static const TableDef *
-completed(Following *following, const TableDef *before, const TableDef *after)
+/* Applies a step, and tracks the result under its new name. */
+static bool
+apply(FollowState *state, const DdlStep *step, const TableDef *before,
+	  TableChange *change, Failure *failure)
 {
-	after = table_blamed(after, following->blame);
-	if (table_has_unknown(after, UNKNOWN_TO_READ) ||
-		(before != NULL && following->history->keeps_entries &&
-		 table_has_unknown(before, UNKNOWN_ANY)))
-		return learn_more(following->history, after, following->at);
-	return after;
+	SchemaHistory *history = state->history;
+	StepContext context = {history->source, find_model, find_database_charset,
+						   state};
+
+	if (!step_apply(&context, step, before, change, failure))
+		return false;
+
+	/* Facts that could not be rewound past this statement are known after it.
+	 */
+	if ((step->kind == DDL_STEP_CREATE || step->kind == DDL_STEP_ALTER) &&
+		(!table_is_readable(change->after) ||
+		 (before != NULL && history->keeps_entries &&
+		  table_has_unknown(before, UNKNOWN_ANY))))
+		change->after = learn_more(history, change->after, state->at);
+	change->after = track(state, change->after->name, change->after);
+	return true;
 }
 
-static const TableDef *
-created_table(Following *following, const DdlStep *step)
+static void
+follow_create(FollowState *state, const DdlStep *step)
 {
-	const TableDef *table = NULL;
-	DdlStatement statement;
+	DdlKind kind = state->statement.kind;
+	TableChange change;
 	Failure failure;
 
-	if (step->kind == DDL_STEP_CREATE_LIKE)
-	{
-		SchemaHistory *history = following->history;
-		bool was_held = held_table(following, step->other) != NULL;
-
-		table = history_lookup(history, step->other, following->at, NULL);
-		if (!was_held && !history_wants(history, step->other))
-			history_forget(history, step->other);
-		return table ? table_create_like(context_arena(CurrentMemoryContext),
-										 step->name, table)
-					 : NULL;
-	}
-	if (step->kind == DDL_STEP_CREATE &&
-		step_parse(following->history->source, step, &statement, &failure))
-		table = table_create(&statement,
-							 database_charset(following, step, &statement),
-							 &failure);
-	return table ? completed(following, NULL, table) : NULL;
-}
-
-static void
-follow_create(Following *following, const DdlStep *step,
-			  const DdlStatement *statement)
-{
-	const TableDef *table = NULL;
-	TableChange *change;
-
-	if (step->conditional && held_table(following, step->name) != NULL)
+	if (step->conditional && tracked_table(state, step->name) != NULL)
 		return;
-	if (!history_wants(following->history, step->name) ||
-		statement->kind == DDL_CREATE_SEQUENCE)
+	if (!history_wants(state->history, step->name) ||
+		kind == DDL_CREATE_SEQUENCE)
 	{
-		hold(following, step->name, NULL);
+		track(state, step->name, NULL);
 		return;
 	}
 
-	if (!step->conditional)
-		table = created_table(following, step);
-	table = table ? hold(following, step->name, table)
-				  : relearn(following, step->name);
-	change = report(following, TABLE_CREATED, step->name, NULL, table);
-	if (statement->kind == DDL_CREATE_SELECT)
-		change->rows_unknown = "its rows were logged as a statement";
-	else if (statement->kind == DDL_ALTER_TABLE)
-		change->rows_unknown = "it was made of a partition";
+	if (step->conditional || !apply(state, step, NULL, &change, &failure))
+		change = (TableChange){.kind = TABLE_CREATED,
+							   .name = step->name,
+							   .after = relearn(state, step->name)};
+	if (kind == DDL_CREATE_SELECT)
+		change.rows_unknown = "its rows were logged as a statement";
+	else if (kind == DDL_ALTER_TABLE)
+		change.rows_unknown = "it was made of a partition";
 	else if (step->conditional)
-		change->rows_unknown = "the log does not say whether it was new";
+		change.rows_unknown = "the log does not say whether it was new";
+	report(state, change);
 }
 
+/* Reports that the statement changed the table in an unknown way. */
 static void
-follow_opaque(Following *following, TableName name, const char *why)
+follow_unknown_change(FollowState *state, TableName name, const char *why)
 {
-	const TableDef *before = held_table(following, name);
+	TableChange change = {.kind = TABLE_ALTERED,
+						  .name = name,
+						  .before = tracked_table(state, name)};
 
-	report(following, TABLE_ALTERED, name, before, relearn(following, name))
-		->rows_unknown = psprintf("%s %s", following->blame, why);
+	change.after = relearn(state, name);
+	change.rows_unknown = psprintf("%s %s", state->label, why);
+	report(state, change);
 }
 
-static const char *
-rows_replaced(const DdlStatement *statement)
-{
-	for (int i = 0; i < statement->nclauses; i++)
-		if (statement->clauses[i].kind == CLAUSE_REPLACE_ROWS)
-			return statement->clauses[i].name;
-	return NULL;
-}
-
-/* Then its cascades, which most servers do not log, were not applied. */
+/*
+ * Whether the statement may drop a foreign key that the definition lacks.  Most
+ * servers do not log cascades, so that key's were never applied.
+ */
 static bool
-drops_unknown_foreign_key(const DdlStatement *statement, const HeldTable *held)
+drops_unknown_foreign_key(const DdlStatement *statement, const TableDef *table,
+						  bool keys_lost)
 {
-	const TableDef *table = held->table;
-
 	for (int i = 0; i < statement->nclauses; i++)
 	{
 		const AlterClause *clause = &statement->clauses[i];
@@ -177,150 +182,108 @@ drops_unknown_foreign_key(const DdlStatement *statement, const HeldTable *held)
 			clause->kind == CLAUSE_DROP_FOREIGN_KEY && !clause->conditional;
 		bool may_drop = clause->kind == CLAUSE_DROP_FOREIGN_KEY ||
 						clause->kind == CLAUSE_DROP_CONSTRAINT;
-		int k = 0;
 
-		if (!surely_drops && !(may_drop && held->keys_lost))
-			continue;
-		while (k < table->nforeign_keys &&
-			   !name_equal(table->foreign_keys[k].name, clause->name))
-			k++;
-		if (k == table->nforeign_keys)
+		if ((surely_drops || (may_drop && keys_lost)) &&
+			!table_has_foreign_key(table, clause->name))
 			return true;
 	}
 	return false;
 }
 
 static void
-follow_alter(Following *following, const DdlStep *step)
+follow_alter(FollowState *state, const DdlStep *step)
 {
-	const TableDef *before = held_table(following, step->name);
-	TableChange applied = {0};
-	TableChange *change;
-	DdlStatement statement;
+	TrackedTable *tracked =
+		history_tracked(state->history, step->name, state->at);
+	bool keys_lost = tracked != NULL && tracked->keys_lost;
+	TableChange change = {.kind = TABLE_ALTERED, .name = step->name};
 	Failure failure;
 
-	if (before == NULL && !history_wants(following->history, step->name))
-		return;
-	if (!step_parse(following->history->source, step, &statement, &failure))
-		raise_failure(&failure);
-	if (before == NULL)
+	if (tracked == NULL)
 	{
-		report(following, TABLE_ALTERED, step->name, NULL, NULL)->rows_unknown =
-			rows_replaced(&statement);
-		return;
-	}
+		const AlterClause *replace =
+			find_clause(&state->statement, CLAUSE_REPLACE_ROWS);
 
-	if (!table_alter(&statement, before,
-					 database_charset(following, step, &statement), &applied,
-					 &failure))
+		change.rows_unknown = replace ? replace->name : NULL;
+	}
+	else if (!apply(state, step, tracked->table, &change, &failure))
 	{
-		follow_opaque(following, step->name,
-					  psprintf("could not be followed: %s", failure.message));
+		follow_unknown_change(
+			state, step->name,
+			psprintf("could not be followed: %s", failure.message));
 		return;
 	}
-	if (applied.rows_unknown == NULL && following->history->keeps_entries &&
-		drops_unknown_foreign_key(
-			&statement,
-			history_held(following->history, step->name, following->at)))
-		applied.rows_unknown =
+	else if (change.rows_unknown == NULL && state->history->keeps_entries &&
+			 drops_unknown_foreign_key(&state->statement, change.before,
+									   keys_lost))
+		change.rows_unknown =
 			"it had a foreign key that the log no longer shows";
-	change = report(following, TABLE_ALTERED, step->name, before,
-					hold(following, step->name,
-						 completed(following, before, applied.after)));
-	change->origins = applied.origins;
-	change->rows_unknown = applied.rows_unknown;
-}
-
-/* The names of the held tables; with a database, only of those in it. */
-static List *
-held_names(SchemaHistory *history, const char *database)
-{
-	HASH_SEQ_STATUS status;
-	List *names = NIL;
-	HeldTable *held;
-
-	hash_seq_init(&status, history->tables);
-	while ((held = hash_seq_search(&status)) != NULL)
-	{
-		TableName *name;
-
-		if (held->table == NULL ||
-			(database != NULL && strcmp(held->name.database, database) != 0))
-			continue;
-		name = palloc(sizeof(TableName));
-		*name = table_name_copy(held->name);
-		names = lappend(names, name);
-	}
-	return names;
+	report(state, change);
 }
 
 static void
-follow_drop(Following *following, TableName name)
+follow_drop(FollowState *state, TableName name)
 {
-	const TableDef *before = held_table(following, name);
-
-	hold(following, name, NULL);
-	report(following, TABLE_DROPPED, name, before, NULL);
+	report(state, (TableChange){.kind = TABLE_DROPPED,
+								.name = name,
+								.before = tracked_table(state, name)});
+	track(state, name, NULL);
 }
 
-/* A statement that failed on some of its tables may have removed this one. */
+/* Whether a statement that failed part-way got as far as dropping the table. */
 static bool
-is_gone(Following *following, const DdlStep *step)
+was_dropped(FollowState *state, const DdlStep *step)
 {
-	SchemaHistory *history = following->history;
-	Finding finding;
+	LearnedTable learned;
 
 	if (step->ddl->statement.error_code == 0 ||
-		!history_wants(history, step->name))
+		!history_wants(state->history, step->name))
 		return false;
-	finding = learn_definition(history, step->name, following->at, NULL);
-	return finding.table == NULL && finding.obstacle.absent;
+	learned = learn_definition(state->history, step->name, state->at, NULL);
+	return learned.table == NULL && learned.obstacle.absent;
 }
 
 static void
-follow_opaque_step(Following *following, const DdlStep *step, const char *why)
+follow_opaque(FollowState *state, const DdlStep *step, const char *why)
 {
-	ListCell *cell;
-
 	if (step->name.table == NULL)
-		foreach(cell, held_names(following->history, NULL))
-			follow_opaque(following, *(TableName *) lfirst(cell), why);
-	else if (is_gone(following, step))
-		follow_drop(following, step->name);
+		foreach_ptr(TableDef, table, tracked_tables(state))
+			follow_unknown_change(state, table->name, why);
+	else if (was_dropped(state, step))
+		follow_drop(state, step->name);
 	else
-		follow_opaque(following, step->name, why);
+		follow_unknown_change(state, step->name, why);
 }
 
+/* A chain of renames, as in a swap through a spare name, makes one change. */
 static void
-follow_rename(Following *following, const DdlStep *step)
+follow_rename(FollowState *state, const DdlStep *step)
 {
-	const TableDef *table = held_table(following, step->name);
+	const TableDef *table = tracked_table(state, step->name);
 	TableChange *change = NULL;
-	ListCell *cell;
+	TableChange applied;
+	Failure failure;
 
-	/* It would have failed if there had been a table to rename. */
+	/* The new name is taken, so RENAME IF EXISTS found nothing to rename. */
 	if (step->conditional && table == NULL &&
-		held_table(following, step->other) != NULL)
+		tracked_table(state, step->other) != NULL)
 		return;
 
-	foreach(cell, following->renames)
-		if (table_name_equal(((TableChange *) lfirst(cell))->new_name,
-							 step->name))
-			change = lfirst(cell);
+	foreach_ptr(TableChange, earlier, state->renames)
+		if (table_name_equal(earlier->new_name, step->name))
+			change = earlier;
 	if (change == NULL)
 	{
 		change = palloc(sizeof(TableChange));
 		*change = (TableChange){
 			.kind = TABLE_RENAMED, .name = step->name, .before = table};
-		following->renames = lappend(following->renames, change);
+		state->renames = lappend(state->renames, change);
 	}
 	change->new_name = step->other;
 
-	hold(following, step->name, NULL);
-	hold(following, step->other,
-		 table ? table_rename(context_arena(CurrentMemoryContext), table,
-							  step->other)
-			   : NULL);
+	track(state, step->name, NULL);
+	if (table == NULL || !apply(state, step, table, &applied, &failure))
+		track(state, step->other, NULL);
 }
 
 static const ColumnOrigin *
@@ -334,151 +297,138 @@ unchanged_origins(const TableDef *table)
 }
 
 static void
-report_renames(Following *following)
+report_renames(FollowState *state)
 {
-	SchemaHistory *history = following->history;
-	ListCell *cell;
+	SchemaHistory *history = state->history;
 
-	foreach(cell, following->renames)
+	foreach_ptr(TableChange, change, state->renames)
 	{
-		TableChange *change = lfirst(cell);
-
 		if (table_name_equal(change->name, change->new_name) ||
 			(!history_wants(history, change->name) &&
 			 !history_wants(history, change->new_name)))
 			continue;
-		change->after = held_table(following, change->new_name);
+		change->after = tracked_table(state, change->new_name);
 		if (change->before != NULL && change->after != NULL)
 			change->origins = unchanged_origins(change->after);
-		following->outcome->changes =
-			lappend(following->outcome->changes, change);
+		state->outcome->changes = lappend(state->outcome->changes, change);
 
-		/* With nothing stored, the next reader would take the supplied one. */
-		if (change->after == NULL && supplied_covers(history, change->new_name))
-			relearn(following, change->new_name);
+		/*
+		 * Store a definition for the new name.  Else the next worker would use
+		 * the supplied one, which is of the table that had the name before.
+		 */
+		if (change->after == NULL &&
+			supplied_statement(history, change->new_name) != NULL)
+			relearn(state, change->new_name);
 	}
-	following->renames = NIL;
+	state->renames = NIL;
 }
 
-/* The server keeps foreign keys pointing at a parent that is renamed. */
+/* Updates the foreign keys that refer to the step's table. */
 static void
-follow_parent(Following *following, const DdlStep *step)
+follow_in_children(FollowState *state, const DdlStep *step)
 {
-	SchemaHistory *history = following->history;
-	HASH_SEQ_STATUS status;
-	List *children = NIL;
-	HeldTable *held;
-	ListCell *cell;
-
-	hash_seq_init(&status, history->tables);
-	while ((held = hash_seq_search(&status)) != NULL)
-		if (held->table != NULL && held->table->nforeign_keys > 0)
-			children = lappend(children, unconstify(TableDef *, held->table));
-
-	foreach(cell, children)
+	foreach_ptr(TableDef, table, tracked_tables(state))
 	{
-		TableDef child = *(TableDef *) lfirst(cell);
+		TableDef child = *table;
 
 		child.foreign_keys =
-			foreign_keys_after(history->source, &child, step, false);
+			step_apply_to_child(state->history->source, step, table, false);
 		if (child.foreign_keys != NULL)
-			hold(following, child.name, &child);
+			track(state, child.name, &child);
 	}
 }
 
 static void
-follow_database(Following *following, const DdlStep *step)
+follow_database(FollowState *state, const DdlStep *step)
 {
-	SchemaHistory *history = following->history;
-	const char *database = step->name.database;
-	ListCell *cell;
-
 	if (step->kind == DDL_STEP_CREATE_DATABASE && step->conditional)
 		return;
-	note_database_charset(history, database,
-						  charset_set_by(history->source, step));
-	if (step->kind == DDL_STEP_DROP_DATABASE)
-		foreach(cell, held_names(history, database))
-			follow_drop(following, *(TableName *) lfirst(cell));
+	track_database_charset(state->history, step->name.database,
+						   step_database_charset(state->history->source, step));
+	if (step->kind != DDL_STEP_DROP_DATABASE)
+		return;
+	state->outcome->dropped_database = step->name.database;
+	foreach_ptr(TableDef, table, tracked_tables(state))
+		if (step_touches(step, table->name))
+			follow_drop(state, table->name);
 }
 
 static void
-follow_step(Following *following, const DdlStep *step,
-			const DdlStatement *statement, const char *why_opaque)
+follow_step(FollowState *state, const DdlStep *step, const char *why_opaque)
 {
 	const TableDef *table;
 
 	if (step->kind != DDL_STEP_RENAME)
-		report_renames(following);
+		report_renames(state);
 	switch (step->kind)
 	{
 		case DDL_STEP_CREATE:
 		case DDL_STEP_CREATE_LIKE:
 		case DDL_STEP_CREATE_UNSEEN:
-			follow_create(following, step, statement);
+			follow_create(state, step);
 			break;
 		case DDL_STEP_CREATE_TEMPORARY:
 			break;
 		case DDL_STEP_ALTER:
-			follow_alter(following, step);
-			follow_parent(following, step);
+			follow_alter(state, step);
+			follow_in_children(state, step);
 			break;
 		case DDL_STEP_RENAME:
-			follow_rename(following, step);
-			follow_parent(following, step);
+			follow_rename(state, step);
+			follow_in_children(state, step);
 			break;
 		case DDL_STEP_TRUNCATE:
-			table = held_table(following, step->name);
-			report(following, TABLE_TRUNCATED, step->name, table, table)
+			table = tracked_table(state, step->name);
+			report(state, (TableChange){.kind = TABLE_TRUNCATED,
+										.name = step->name,
+										.before = table,
+										.after = table})
 				->origins = table ? unchanged_origins(table) : NULL;
 			break;
 		case DDL_STEP_DROP:
-			follow_drop(following, step->name);
+			follow_drop(state, step->name);
 			break;
 		case DDL_STEP_OPAQUE:
-			follow_opaque_step(following, step, why_opaque);
+			follow_opaque(state, step, why_opaque);
 			break;
 		case DDL_STEP_CREATE_DATABASE:
 		case DDL_STEP_ALTER_DATABASE:
-			follow_database(following, step);
-			break;
 		case DDL_STEP_DROP_DATABASE:
-			follow_database(following, step);
-			following->outcome->dropped_database = step->name.database;
+			follow_database(state, step);
 			break;
 	}
 }
 
+/* Raises an error if the step disproves the option assume_no_ddl. */
 static void
-check_assumption(Following *following, const DdlStep *step)
+check_assumption(FollowState *state, const DdlStep *step)
 {
-	ListCell *cell;
-
-	foreach(cell, held_names(following->history, NULL))
+	foreach_ptr(TableDef, table, tracked_tables(state))
 	{
-		TableName name = *(TableName *) lfirst(cell);
-		HeldTable *held = history_held(following->history, name, following->at);
+		const Position *until =
+			history_tracked(state->history, table->name, state->at)
+				->assumed_until;
 
-		if (held->assumed_until != NULL && step_touches(step, name) &&
-			position_compare(following->at, held->assumed_until) < 0)
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("option \"assume_no_ddl\" is set, but the log has "
-					   "DDL on table %s",
-					   table_name_label(name)),
-				errdetail("The statement is %s.", printable(following->blame)),
-				errhint("Leave the option out."));
+		if (until != NULL && step_touches(step, table->name) &&
+			position_compare(state->at, until) < 0)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("option \"assume_no_ddl\" is set, but the log has "
+						   "DDL on table %s",
+						   table_name_label(table->name)),
+					errdetail("The statement is %s.", printable(state->label)),
+					errhint("Leave the option out."));
 	}
 }
 
 /*
- * Prepares for a step while the reader is still before its statement, which is
- * where supplied definitions hold.  False if the step is to be ignored.
+ * Returns false for a step on a temporary table.  This runs for all steps
+ * before any is applied, since it also takes up supplied definitions, and those
+ * describe tables as they were before the statement.
  */
 static bool
-prepare_step(Following *following, const DdlStep *step)
+prepare_step(FollowState *state, const DdlStep *step)
 {
-	SchemaHistory *history = following->history;
+	SchemaHistory *history = state->history;
 	bool matters =
 		step->name.table == NULL || history_wants(history, step->name) ||
 		(step->kind == DDL_STEP_RENAME && history_wants(history, step->other));
@@ -486,47 +436,47 @@ prepare_step(Following *following, const DdlStep *step)
 	if (step->kind == DDL_STEP_CREATE_TEMPORARY)
 		return false;
 	if (step->name.table != NULL && !step_creates_table(step))
-		matters |= held_table(following, step->name) != NULL;
+		matters |= tracked_table(state, step->name) != NULL;
 	if (matters && step->ddl->statement.thread_specific &&
 		step->kind != DDL_STEP_DROP)
 	{
-		ddl_log_visit(&history->log, following->at);
+		ddl_log_visit(&history->log, state->at);
 		if (ddl_log_is_temporary(&history->log, step))
 			return false;
 	}
 	if (history->assume_no_ddl)
-		check_assumption(following, step);
+		check_assumption(state, step);
 	return true;
 }
 
+/* "failure" is NULL if the statement was parsed whole. */
 static void
-follow_ddl(Following *following, const LoggedDdl *ddl,
-		   const DdlStatement *statement, const Failure *failure)
+follow_ddl(FollowState *state, const LoggedDdl *ddl, const Failure *failure)
 {
-	SchemaHistory *history = following->history;
-	List *steps =
-		logged_ddl_steps(history->source, ddl, statement, failure == NULL);
+	SchemaHistory *history = state->history;
 	const char *why_opaque =
 		failure ? psprintf("is not understood: %s", failure->message)
 				: "failed part-way";
-	ListCell *cell;
+	List *steps = NIL;
 
-	following->blame = logged_ddl_blame(history->source, ddl);
-	foreach(cell, steps)
-		if (!prepare_step(following, lfirst(cell)))
-			steps = foreach_delete_current(steps, cell);
+	state->label = logged_ddl_label(history->source, ddl);
+	foreach_ptr(DdlStep, step,
+				logged_ddl_steps(history->source, ddl, &state->statement,
+								 failure == NULL))
+		if (prepare_step(state, step))
+			steps = lappend(steps, step);
 	if (steps == NIL)
 		return;
 
-	following->outcome->effect =
-		statement->kind == DDL_CREATE_SELECT ? EFFECT_WRITE : EFFECT_DDL;
-	following->outcome->text =
+	state->outcome->effect =
+		state->statement.kind == DDL_CREATE_SELECT ? EFFECT_WRITE : EFFECT_DDL;
+	state->outcome->text =
 		logged_ddl_text(history->source, &ddl->statement, SIZE_MAX);
-	history->followed = *following->at;
-	history->followed_ddl = following->outcome->text;
-	foreach(cell, steps)
-		follow_step(following, lfirst(cell), statement, why_opaque);
-	report_renames(following);
+	history->followed = *state->at;
+	history->followed_ddl = state->outcome->text;
+	foreach_ptr(DdlStep, step, steps)
+		follow_step(state, step, why_opaque);
+	report_renames(state);
 }
 
 const StatementOutcome *
@@ -534,28 +484,28 @@ history_follow(SchemaHistory *history, const LoggedStatement *logged,
 			   const Position *at)
 {
 	LoggedDdl ddl = {*logged, at->file, at->pos};
-	Following following = {.history = history, .at = at};
-	bool same_transaction = history_place(history, at).passed;
-	DdlStatement statement;
+	FollowState state = {.history = history, .at = at};
 	Failure failure;
 	MemoryContext old;
 	bool parsed;
 
-	history->followed_ddl = same_transaction ? "" : NULL;
+	/* The previous statement's text is about to be freed. */
+	history->followed_ddl = history_is_after_ddl(history, at) ? "" : NULL;
 	MemoryContextReset(history->statement_context);
 	old = MemoryContextSwitchTo(history->statement_context);
-	following.outcome = palloc0(sizeof(StatementOutcome));
-	following.outcome->text = "";
+	state.outcome = palloc0(sizeof(StatementOutcome));
+	state.outcome->text = "";
 
-	parsed = logged_ddl_parse(history->source, logged, &statement, &failure);
-	if (statement.kind == DDL_WRITE)
+	parsed =
+		logged_ddl_parse(history->source, logged, &state.statement, &failure);
+	if (state.statement.kind == DDL_WRITE)
 	{
-		following.outcome->effect = EFFECT_WRITE;
-		following.outcome->text =
+		state.outcome->effect = EFFECT_WRITE;
+		state.outcome->text =
 			logged_ddl_text(history->source, logged, WRITE_TEXT_LIMIT);
 	}
-	else if (statement.kind != DDL_NONE)
-		follow_ddl(&following, &ddl, &statement, parsed ? NULL : &failure);
+	else if (state.statement.kind != DDL_NONE)
+		follow_ddl(&state, &ddl, parsed ? NULL : &failure);
 	MemoryContextSwitchTo(old);
-	return following.outcome;
+	return state.outcome;
 }

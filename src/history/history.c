@@ -1,24 +1,22 @@
 /*
  * history.c
- *		The definitions of tables at a reader's place in the log.
+ *		The schema history: table definitions at a reader's position in the log.
  *
- * A definition is learned when a reader first asks for it (learn.c).
- * From then on it is held here, and each statement that the reader passes is
- * applied to it (follow.c).  Every table map is held against it.
+ * A definition is learned when a reader first asks for it (learn.c).  From then
+ * on it is tracked here: each statement that the reader passes is applied to it
+ * (follow.c), and each table map is validated against it.
  *
- * Learning rests on the DDL in the log: scan.c finds it, step.c
- * splits it by name, and log.c remembers it.  The files behind
- * trace.h then work from it, backward from what present.c reads
- * in the server's catalog, or forward from a CREATE TABLE.
+ * Learning relies on the DDL in the log, which ddl_log.c scans and caches as
+ * steps (step.c).  The functions of trace.h work from those steps, either
+ * backward from the server's catalog (current.c, rewind.c) or forward from a
+ * CREATE TABLE (replay.c).  Following and replaying both go through apply.c.
  */
 #include "postgres.h"
 
 #include "utils/memutils.h"
 
 #include "codec/definition.h"
-#include "common/glue.h"
 #include "history/internal.h"
-#include "history/present.h"
 
 const OptionSpec history_option_specs[] = {
 	{.name = "table_definitions", .type = OPTION_TEXT},
@@ -38,9 +36,9 @@ history_create(Source *source, List *options, TableFilter wants, void *arg)
 	history->assume_no_ddl = option_boolean(options, "assume_no_ddl", false);
 	history->supplied = supplied ? supplied_parse(source, supplied) : NIL;
 	history->tables =
-		table_hash_create("mysql_cdc definitions", sizeof(HeldTable));
+		table_hash_create("mysql_cdc definitions", sizeof(TrackedTable));
 	history->databases =
-		table_hash_create("mysql_cdc databases", sizeof(KnownDatabase));
+		table_hash_create("mysql_cdc databases", sizeof(TrackedDatabase));
 	history->statement_context = AllocSetContextCreate(
 		history->context, "mysql_cdc statement", ALLOCSET_DEFAULT_SIZES);
 	return history;
@@ -70,41 +68,41 @@ history_generation(const SchemaHistory *history)
 	return history->generation;
 }
 
-bool
-history_wants(const SchemaHistory *history, TableName name)
+/* Scans the DDL from the reader's position on, and returns its point there. */
+LogPoint
+history_visit(SchemaHistory *history, const Position *at)
 {
-	return history->wants(history->wants_arg, name);
+	LogPoint point = {.at = *at};
+
+	ddl_log_visit(&history->log, at);
+	point.at.pos += history_is_after_ddl(history, at);
+	return point;
 }
 
-Place
-history_place(const SchemaHistory *history, const Position *at)
-{
-	return (Place){.at = *at,
-				   .passed = history->followed_ddl != NULL &&
-							 position_compare(at, &history->followed) == 0};
-}
-
-static HeldTable *
-find_held(SchemaHistory *history, TableName name)
+static TrackedTable *
+find_tracked(SchemaHistory *history, TableName name)
 {
 	return hash_search(history->tables, &name, HASH_FIND, NULL);
 }
 
-/* The old definition lasts until the next statement. */
-static HeldTable *
-replace_held(SchemaHistory *history, TableName name, const TableDef *table)
+/*
+ * Tracks a copy of "table" under the name, with all flags clear.  The old
+ * definition stays valid until the next statement.
+ */
+static TrackedTable *
+replace_tracked(SchemaHistory *history, TableName name, const TableDef *table)
 {
-	HeldTable *held = find_held(history, name);
-	HeldTable fresh = {0};
+	TrackedTable *tracked = find_tracked(history, name);
+	TrackedTable fresh = {0};
 	MemoryContext old;
 
-	if (held != NULL)
+	if (tracked != NULL)
 	{
-		MemoryContextSetParent(held->context, history->statement_context);
-		history->generation += held->table != NULL;
+		MemoryContextSetParent(tracked->context, history->statement_context);
+		history->generation += tracked->table != NULL;
 		hash_search(history->tables, &name, HASH_REMOVE, NULL);
 	}
-	if (table == NULL && !supplied_covers(history, name))
+	if (table == NULL && supplied_statement(history, name) == NULL)
 		return NULL;
 
 	fresh.context = AllocSetContextCreate(
@@ -113,63 +111,65 @@ replace_held(SchemaHistory *history, TableName name, const TableDef *table)
 	fresh.name = table_name_copy(name);
 	if (table != NULL)
 	{
-		TableDef *copy = table_copy(context_arena(fresh.context), table);
+		TableDef *copy = table_copy(current_arena(), table);
 
 		copy->name = fresh.name;
 		fresh.table = copy;
 	}
 	MemoryContextSwitchTo(old);
 
-	held = hash_search(history->tables, &fresh.name, HASH_ENTER, NULL);
-	*held = fresh;
-	return held;
+	tracked = hash_search(history->tables, &fresh.name, HASH_ENTER, NULL);
+	*tracked = fresh;
+	return tracked;
 }
 
 static void
 queue_entry(SchemaHistory *history, TableName name, const TableDef *table,
 			const Position *at, HistoryOrigin origin)
 {
-	HistoryEntry entry = {.identity = source_info(history->source)->identity,
-						  .origin = origin};
+	HistoryEntry *entry;
 	MemoryContext old;
-	Arena arena;
 
 	if (history->entries == NIL)
-		history->entries_context =
-			AllocSetContextCreate(history->context, "mysql_cdc history entries",
-								  ALLOCSET_SMALL_SIZES);
+		history->entries_context = AllocSetContextCreate(
+			history->context, "mysql_cdc entries", ALLOCSET_SMALL_SIZES);
 	old = MemoryContextSwitchTo(history->entries_context);
-	arena = context_arena(history->entries_context);
-	entry.name = table_name_copy(name);
-	entry.table = table ? table_copy(arena, table) : NULL;
-	entry.position = arena_copy(arena, at, sizeof(Position));
-	if (history_place(history, at).passed)
-		entry.ddl = pstrdup(history->followed_ddl);
-	history->entries =
-		lappend(history->entries, arena_copy(arena, &entry, sizeof(entry)));
+	entry = palloc0(sizeof(HistoryEntry));
+	entry->name = table_name_copy(name);
+	entry->table = table ? table_copy(current_arena(), table) : NULL;
+	entry->identity = source_info(history->source)->identity;
+	entry->position = arena_copy(current_arena(), at, sizeof(Position));
+	entry->origin = origin;
+	if (history_is_after_ddl(history, at))
+		entry->ddl = pstrdup(history->followed_ddl);
+	history->entries = lappend(history->entries, entry);
 	MemoryContextSwitchTo(old);
 }
 
+/*
+ * Makes a copy of "table" the definition of that name, queues an entry for it
+ * and returns the copy.  A NULL table ends the tracking.
+ */
 const TableDef *
-history_hold(SchemaHistory *history, TableName name, const TableDef *table,
-			 const Position *at, HistoryOrigin origin)
+history_track(SchemaHistory *history, TableName name, const TableDef *table,
+			  const Position *at, HistoryOrigin origin)
 {
-	HeldTable *held = find_held(history, name);
-	bool is_news = table != NULL || (held != NULL && held->table != NULL);
-	HeldTable old = held ? *held : (HeldTable){0};
+	TrackedTable *tracked = find_tracked(history, name);
+	TrackedTable old = tracked ? *tracked : (TrackedTable){0};
 
-	held = replace_held(history, name, table);
-	table = held ? held->table : NULL;
+	tracked = replace_tracked(history, name, table);
 	if (table != NULL)
 	{
-		held->supplied = old.supplied;
-		held->keys_lost = old.keys_lost;
+		table = tracked->table;
+		tracked->supplied = old.supplied;
+		tracked->keys_lost = old.keys_lost;
+		if (old.assumed_until != NULL)
+			tracked->assumed_until =
+				arena_copy(context_arena(tracked->context), old.assumed_until,
+						   sizeof(Position));
 	}
-	if (table != NULL && old.assumed_until != NULL)
-		held->assumed_until = arena_copy(context_arena(held->context),
-										 old.assumed_until, sizeof(Position));
-	if (is_news && history->keeps_entries &&
-		(table == NULL || history_wants(history, name)))
+	if (history->keeps_entries &&
+		(table ? history_wants(history, name) : old.table != NULL))
 		queue_entry(history, name, table, at, origin);
 	return table;
 }
@@ -177,13 +177,13 @@ history_hold(SchemaHistory *history, TableName name, const TableDef *table,
 void
 history_seed(SchemaHistory *history, const TableDef *table)
 {
-	replace_held(history, table->name, table)->seeded = true;
+	replace_tracked(history, table->name, table)->seeded = true;
 }
 
 void
 history_forget(SchemaHistory *history, TableName name)
 {
-	replace_held(history, name, NULL);
+	replace_tracked(history, name, NULL);
 }
 
 static bool
@@ -196,47 +196,32 @@ has_same_names(const TableDef *table, const TableDef *other)
 	return true;
 }
 
-HeldTable *
-history_held(SchemaHistory *history, TableName name, const Position *at)
+/*
+ * Returns the tracked table of that name, or NULL.  A definition from the
+ * option table_definitions is taken up here, on first use.  It also replaces a
+ * stored one that has unknown facts, which is how a user gets past a refusal.
+ */
+TrackedTable *
+history_tracked(SchemaHistory *history, TableName name, const Position *at)
 {
-	HeldTable *held = find_held(history, name);
+	TrackedTable *tracked = find_tracked(history, name);
 
-	/* The option is also the way out for a stored definition with gaps. */
-	if (supplied_covers(history, name) &&
-		(held == NULL ||
-		 (held->seeded && table_has_unknown(held->table, UNKNOWN_TO_READ))))
+	if (supplied_statement(history, name) != NULL &&
+		(tracked == NULL ||
+		 (tracked->seeded && !table_is_readable(tracked->table))))
 	{
 		TableDef *table = supplied_definition(history, name, at);
 
-		if (held != NULL && !has_same_names(held->table, table))
-			return held;
-		history_hold(history, name, table, at, ORIGIN_SUPPLIED);
-		held = find_held(history, name);
-		held->supplied = true;
+		if (tracked != NULL && !has_same_names(tracked->table, table))
+			return tracked;
+		history_track(history, name, table, at, ORIGIN_SUPPLIED);
+		tracked = find_tracked(history, name);
+		tracked->supplied = true;
 	}
-	return held != NULL && held->table != NULL ? held : NULL;
+	return tracked != NULL && tracked->table != NULL ? tracked : NULL;
 }
 
-static const TableDef *
-hold_finding(SchemaHistory *history, TableName name, const Finding *finding,
-			 const Position *at)
-{
-	const TableDef *table =
-		history_hold(history, name, finding->table, at, finding->origin);
-	HeldTable *held = find_held(history, name);
-
-	held->keys_lost = finding->keys_lost;
-	if (finding->origin == ORIGIN_ASSUMED)
-	{
-		Position end = source_log_end(history->source, NULL);
-
-		held->assumed_until =
-			arena_copy(context_arena(held->context), &end, sizeof(end));
-	}
-	return table;
-}
-
-/* Whether two definitions differ in no more than the columns of indexes. */
+/* Whether two definitions differ only in the hidden columns of indexes. */
 static bool
 differ_in_hidden(const MapReader *reader, const TableDef *old,
 				 const TableDef *table)
@@ -255,85 +240,98 @@ differ_in_hidden(const MapReader *reader, const TableDef *old,
 	return true;
 }
 
+/*
+ * Learns a definition and tracks it.  "disproved" is the one that was tracked
+ * until the table map failed to fit it, or NULL.
+ */
 static const TableDef *
-fit_held(SchemaHistory *history, HeldTable *held, const Position *at,
-		 const TableMap *map)
+learn_and_track(SchemaHistory *history, TableName name, const Position *at,
+				const TableMap *map, const TableDef *disproved)
+{
+	LearnedTable learned = learn_definition(history, name, at, map);
+	MapReader reader = map_reader(history->source, map);
+	TrackedTable *tracked;
+
+	if (learned.table == NULL)
+		return NULL;
+	if (disproved && !differ_in_hidden(&reader, disproved, learned.table))
+		learned.origin = ORIGIN_UNLOGGED;
+	history_track(history, name, learned.table, at, learned.origin);
+	tracked = find_tracked(history, name);
+	tracked->keys_lost = learned.keys_lost;
+	if (learned.origin == ORIGIN_ASSUMED)
+	{
+		Position end = source_log_end(history->source, NULL);
+
+		tracked->assumed_until =
+			arena_copy(context_arena(tracked->context), &end, sizeof(end));
+	}
+	return tracked->table;
+}
+
+/* Validates a tracked definition against a table map. */
+static const TableDef *
+fit_tracked(SchemaHistory *history, TrackedTable *tracked, const Position *at,
+			const TableMap *map)
 {
 	MapReader reader = map_reader(history->source, map);
-	TableName name = held->name;
 	Failure failure;
-	const TableDef *table = table_fit(&reader, held->table, &failure);
-	Finding finding;
+	const TableDef *table = table_fit(&reader, tracked->table, &failure);
 
-	held->supplied &= table == NULL;
-	if (table == held->table)
+	tracked->supplied &= table == NULL;
+	if (table == tracked->table)
 		return table;
 	if (table != NULL)
-		return history_hold(history, name, table, at, ORIGIN_TABLE_MAP);
-	if (held->supplied)
+		return history_track(history, tracked->name, table, at,
+							 ORIGIN_TABLE_MAP);
+	if (tracked->supplied)
 		ereport(
 			ERROR, errcode(ERRCODE_FDW_INCONSISTENT_DESCRIPTOR_INFORMATION),
 			errmsg(
 				"the definition of table %s in option "
 				"\"table_definitions\" does not fit its rows at " POSITION_FORMAT,
-				table_name_label(name), POSITION_ARGS(at)),
+				table_name_label(tracked->name), POSITION_ARGS(at)),
 			errdetail("The difference: %s.", printable(failure.message)),
 			errhint("Give the CREATE TABLE that held where reading starts."));
-
-	finding = learn_definition(history, name, at, map);
-	if (finding.table == NULL)
-		refuse_table(history, name, at, &finding.obstacle);
-	if (!differ_in_hidden(&reader, held->table, finding.table))
-		finding.origin = ORIGIN_UNLOGGED;
-	return hold_finding(history, name, &finding, at);
-}
-
-/* The server may know more by now, such as a label from a new row. */
-static HeldTable *
-review_seed(SchemaHistory *history, HeldTable *held, const Position *at)
-{
-	TableName name = held->name;
-	const TableDef *table = learn_more(history, held->table, at);
-
-	held->seeded = false;
-	if (strcmp(definition_to_json(table), definition_to_json(held->table)) != 0)
-		history_hold(history, name, table, at, ORIGIN_REWOUND);
-	return find_held(history, name);
+	return learn_and_track(history, tracked->name, at, map, tracked->table);
 }
 
 static const TableDef *
 look_up(SchemaHistory *history, TableName name, const Position *at,
 		const TableMap *map)
 {
-	HeldTable *held = history_held(history, name, at);
-	Finding finding;
+	TrackedTable *tracked = history_tracked(history, name, at);
 
-	if (held != NULL && held->seeded && map != NULL &&
-		table_has_unknown(held->table, UNKNOWN_TO_READ))
-		held = review_seed(history, held, at);
-	if (held != NULL)
-		return map ? fit_held(history, held, at, map) : held->table;
+	if (tracked == NULL)
+		return learn_and_track(history, name, at, map, NULL);
+	if (map == NULL)
+		return tracked->table;
 
-	finding = learn_definition(history, name, at, map);
-	if (finding.table != NULL)
-		return hold_finding(history, name, &finding, at);
-	if (map != NULL)
-		refuse_table(history, name, at, &finding.obstacle);
-	return NULL;
+	/* The server may know more by now, such as a label from a new row. */
+	if (tracked->seeded && !table_is_readable(tracked->table))
+	{
+		const TableDef *table = learn_more(history, tracked->table, at);
+
+		tracked->seeded = false;
+		if (strcmp(definition_to_json(table),
+				   definition_to_json(tracked->table)) != 0)
+			history_track(history, name, table, at, ORIGIN_REWOUND);
+	}
+	return fit_tracked(history, find_tracked(history, name), at, map);
 }
 
 const TableDef *
 history_lookup(SchemaHistory *history, TableName name, const Position *at,
 			   const TableMap *map)
 {
-	HeldTable *held = find_held(history, name);
+	TrackedTable *tracked = find_tracked(history, name);
 	const TableDef *table;
 	MemoryContext scratch;
 	MemoryContext old;
 
-	if (held != NULL && held->table != NULL && map == NULL &&
+	if (tracked != NULL && tracked->table != NULL && map == NULL &&
 		history->supplied == NIL)
-		return held->table;
+		return tracked->table;
 
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "mysql_cdc lookup",
 									ALLOCSET_DEFAULT_SIZES);
@@ -341,30 +339,30 @@ history_lookup(SchemaHistory *history, TableName name, const Position *at,
 	table = look_up(history, name, at, map);
 	MemoryContextSwitchTo(old);
 	MemoryContextDelete(scratch);
+	Assert(map == NULL || table->ncolumns == map->ncolumns);
 	return table;
 }
 
 /* The TableNames of the wanted tables that the server has now. */
 List *
-history_present_tables(SchemaHistory *history)
+history_current_tables(SchemaHistory *history)
 {
-	List *names = present_tables(history->source);
-	ListCell *cell;
+	List *names = NIL;
 
-	foreach(cell, names)
-		if (!history_wants(history, *(TableName *) lfirst(cell)))
-			names = foreach_delete_current(names, cell);
+	foreach_ptr(TableName, name, current_tables(history->source))
+		if (history_wants(history, *name))
+			names = lappend(names, name);
 	return names;
 }
 
 List *
 history_list_tables(SchemaHistory *history, const Position *at)
 {
-	Place place = history_place(history, at);
+	LogPoint point;
 
 	if (history->assume_no_ddl)
-		return history_present_tables(history);
-	ddl_log_visit(&history->log, at);
-	return trace_tables(&history->log, &place, history->wants,
+		return history_current_tables(history);
+	point = history_visit(history, at);
+	return trace_tables(&history->log, &point, history->wants,
 						history->wants_arg);
 }

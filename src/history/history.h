@@ -1,6 +1,9 @@
 /*
  * history.h
- *		The definitions of tables at a reader's place in the log.
+ *		The schema history: table definitions at a reader's position in the log.
+ *
+ * A lookup may query the source and scan its log.  It writes nothing and starts
+ * no transaction: what it learns is queued for history_take_entries().
  */
 #ifndef HISTORY_HISTORY_H
 #define HISTORY_HISTORY_H
@@ -28,13 +31,15 @@ typedef struct StatementOutcome
 	StatementEffect effect;
 	const char *text; /* UTF-8 */
 	List *changes;	  /* TableChanges of the tables that the filter wants */
-	const char *dropped_database; /* whose tables may not all be in those */
+
+	/* Of DROP DATABASE.  "changes" has only the tables that were tracked. */
+	const char *dropped_database;
 } StatementOutcome;
 
 /* table_definitions and assume_no_ddl. */
 extern const OptionSpec history_option_specs[];
 
-/* Lives in the current memory context; "options" is a checked list. */
+/* The history lives in the current memory context.  "options" are validated. */
 extern SchemaHistory *history_create(Source *source, List *options,
 									 TableFilter wants, void *arg);
 
@@ -48,28 +53,28 @@ extern void history_keep_entries(SchemaHistory *history);
 /* Empties that queue, oldest first, into the current memory context. */
 extern List *history_take_entries(SchemaHistory *history);
 
-/* Puts in a stored definition that holds at the reader's place. */
+/* Adds a stored definition that is valid at the reader's position. */
 extern void history_seed(SchemaHistory *history, const TableDef *table);
 
 /*
- * The table's definition at the reader's place "at".  With a table map it is
- * one that fits the map, or an error.  Without one it is NULL if the table did
- * not exist, or if only a map could tell.  It stays valid until the statement
- * after the one that replaces it, or until a later lookup refines it.
+ * Returns the table's definition at "at", the reader's position.  Given a table
+ * map, it returns one that fits the map or raises an error.  Without a map, it
+ * returns NULL if the table did not exist or cannot be worked out.  Once the
+ * result is replaced, it stays valid until the next history_follow().
  */
 extern const TableDef *history_lookup(SchemaHistory *history, TableName name,
 									  const Position *at, const TableMap *map);
 
-/* Changes whenever a definition that was handed out is replaced. */
+/* A counter that changes whenever a definition is replaced. */
 extern uint64 history_generation(const SchemaHistory *history);
 
 /* The TableNames of the wanted base tables that existed at "at". */
 extern List *history_list_tables(SchemaHistory *history, const Position *at);
 
-/* Drops a definition, so that the next lookup learns it anew. */
+/* Discards a definition, so that the next lookup learns it again. */
 extern void history_forget(SchemaHistory *history, TableName name);
 
-/* Follows the statement at "at".  The outcome lasts until the next one. */
+/* Applies the statement at "at".  The outcome is valid until the next call. */
 extern const StatementOutcome *history_follow(SchemaHistory *history,
 											  const LoggedStatement *logged,
 											  const Position *at);

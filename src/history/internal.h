@@ -1,34 +1,34 @@
 /*
  * internal.h
- *		What the files that implement history.h share.
+ *		Declarations shared by the files that implement history.h.
  */
 #ifndef HISTORY_INTERNAL_H
 #define HISTORY_INTERNAL_H
 
-#include "history/history.h"
 #include "history/trace.h"
-#include "common/table_hash.h"
 
-/* A table at the reader's place. */
-typedef struct HeldTable
+/* A table whose definition the history keeps up to date. */
+typedef struct TrackedTable
 {
 	TableName name;
 	MemoryContext context; /* of the name and the definition */
-	const TableDef *table; /* NULL only keeps a supplied one from applying */
-	bool supplied;		   /* and not yet borne out by a map */
-	bool keys_lost;		   /* it may have keys that the definition lacks */
-	bool seeded;		   /* and not yet looked at again */
+
+	/* NULL marks a table whose supplied definition no longer applies. */
+	const TableDef *table;
+	bool supplied;	/* by the user, and no table map has matched it yet */
+	bool keys_lost; /* the table may have keys that the definition lacks */
+	bool seeded;	/* by history_seed(), and not completed since */
 
 	/* With assume_no_ddl, where the log ended when the catalog was read. */
 	const Position *assumed_until;
-} HeldTable;
+} TrackedTable;
 
-typedef struct KnownDatabase
+typedef struct TrackedDatabase
 {
 	TableName name; /* with "" for the table */
 	char charset[NAMEDATALEN];
 	char collation[NAMEDATALEN]; /* or empty */
-} KnownDatabase;
+} TrackedDatabase;
 
 struct SchemaHistory
 {
@@ -40,9 +40,9 @@ struct SchemaHistory
 	List *supplied; /* the DdlStatements of table_definitions */
 
 	DdlLog log;
-	int scans_for_bulk;
-	HTAB *tables;	 /* HeldTables */
-	HTAB *databases; /* KnownDatabases */
+	int scans_for_bulk; /* see consider_bulk_read() */
+	HTAB *tables;		/* TrackedTables */
+	HTAB *databases;	/* TrackedDatabases */
 	uint64 generation;
 
 	/* The queue of history_take_entries(). */
@@ -56,50 +56,53 @@ struct SchemaHistory
 	const char *followed_ddl;
 };
 
-/* A definition that was worked out, or why there is none. */
-typedef struct Finding
+/* A definition that was worked out, or the reason why none was. */
+typedef struct LearnedTable
 {
 	const TableDef *table;
 	HistoryOrigin origin;
 	Obstacle obstacle;
 	bool keys_lost;
-} Finding;
+} LearnedTable;
+
+static inline bool
+history_wants(const SchemaHistory *history, TableName name)
+{
+	return history->wants(history->wants_arg, name);
+}
+
+/* Whether the reader has passed DDL in the transaction that starts at "at". */
+static inline bool
+history_is_after_ddl(const SchemaHistory *history, const Position *at)
+{
+	return history->followed_ddl != NULL &&
+		   position_compare(at, &history->followed) == 0;
+}
 
 /* history.c */
-extern bool history_wants(const SchemaHistory *history, TableName name);
-extern List *history_present_tables(SchemaHistory *history);
-extern Place history_place(const SchemaHistory *history, const Position *at);
-
-/* NULL if the definition is not held.  Takes a supplied one if it applies. */
-extern HeldTable *history_held(SchemaHistory *history, TableName name,
-							   const Position *at);
-
-/* Holds and records a copy, which it returns.  NULL lets the table go. */
-extern const TableDef *history_hold(SchemaHistory *history, TableName name,
-									const TableDef *table, const Position *at,
-									HistoryOrigin origin);
+extern LogPoint history_visit(SchemaHistory *history, const Position *at);
+extern List *history_current_tables(SchemaHistory *history);
+extern TrackedTable *history_tracked(SchemaHistory *history, TableName name,
+									 const Position *at);
+extern const TableDef *history_track(SchemaHistory *history, TableName name,
+									 const TableDef *table, const Position *at,
+									 HistoryOrigin origin);
 
 /* learn.c */
-extern Finding learn_definition(SchemaHistory *history, TableName name,
-								const Position *at, const TableMap *map);
-
-/* The table, with what the present definition can add to it. */
+extern LearnedTable learn_definition(SchemaHistory *history, TableName name,
+									 const Position *at, const TableMap *map);
 extern const TableDef *learn_more(SchemaHistory *history, const TableDef *table,
 								  const Position *at);
 extern CharsetSpec learn_database_charset(SchemaHistory *history,
 										  const char *database,
 										  const Position *at);
-
-/* Notes a database's new default; two NULLs forget it. */
-extern void note_database_charset(SchemaHistory *history, const char *database,
-								  CharsetSpec charset);
-extern void refuse_table(SchemaHistory *history, TableName name,
-						 const Position *at, const Obstacle *obstacle)
-	__attribute__((noreturn));
+extern void track_database_charset(SchemaHistory *history, const char *database,
+								   CharsetSpec charset);
 
 /* supplied.c */
 extern List *supplied_parse(Source *source, const char *option);
-extern bool supplied_covers(const SchemaHistory *history, TableName name);
+extern const DdlStatement *supplied_statement(const SchemaHistory *history,
+											  TableName name);
 extern TableDef *supplied_definition(SchemaHistory *history, TableName name,
 									 const Position *at);
 

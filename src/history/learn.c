@@ -2,152 +2,119 @@
  * learn.c
  *		Learns the definition of a table that a reader meets for the first time.
  *
- * The sources are tried from the cheapest on, until one leaves no doubt:
+ * These sources are tried, cheapest first, until one gives a complete answer:
  *
- * 1. the present definition, with the DDL since then undone;
- * 2. what a subscription or a slot stored when it passed the place;
- * 3. the table's CREATE TABLE in an older part of the log, played forward;
- * 4. the names in the table map.
+ * 1. the server's current definition, with the later DDL undone;
+ * 2. what a subscription or a slot stored when it passed the position;
+ * 3. the table's CREATE TABLE in an older part of the log, replayed;
+ * 4. the column names in the table map.
  *
- * A scan needs no more than to read values.  A reader that records definitions
- * also acts on keys and defaults, so it searches on for those.
+ * A scan only needs enough to read values.  A reader that stores definitions
+ * also acts on keys and defaults, so for it the search goes on until those are
+ * known too.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 
-#include "catalog/schema_history.h"
-#include "common/glue.h"
-#include "logread/boundary.h"
 #include "history/internal.h"
-#include "history/present.h"
+#include "logread/boundary.h"
 
-/* A scan, with its connection, costs as much as reading so many tables. */
+/* One scan of the log costs about as much as this many SHOW CREATE TABLEs. */
 #define TABLES_PER_SCAN 50
 #define SCANS_BEFORE_BULK 8
 
-static const TableDef *
-fitted(Source *source, const TableDef *table, const TableMap *map,
-	   Failure *failure)
+static LearnedTable
+assume_current(SchemaHistory *history, TableName name, const MapReader *reader)
 {
-	MapReader reader = map_reader(source, map);
-
-	return table && map ? table_fit(&reader, table, failure) : table;
-}
-
-static Finding
-assume_present(SchemaHistory *history, TableName name, const TableMap *map)
-{
-	TableDef *present = current_definition(history->source, name);
+	LearnedTable learned = {.table = current_definition(history->source, name),
+							.origin = ORIGIN_ASSUMED};
 	Failure failure = {.message = "the server has no such table now"};
-	Finding finding = {.table = fitted(history->source, present, map, &failure),
-					   .origin = ORIGIN_ASSUMED};
 
-	finding.obstacle.reason =
-		psprintf("option \"assume_no_ddl\" is set, but the present definition "
-				 "does not hold: %s",
+	if (learned.table != NULL && reader->map != NULL)
+		learned.table = table_fit(reader, learned.table, &failure);
+	learned.obstacle.reason =
+		psprintf("option \"assume_no_ddl\" is set, but the current definition "
+				 "does not fit: %s",
 				 failure.message);
-	return finding;
+	return learned;
 }
 
-static Finding
-finding_of_sketch(Source *source, const Rewound *rewound, const TableMap *map)
+/* Makes a definition of a rewound table, with the table map if there is one. */
+static LearnedTable
+resolve_rewound(const Rewound *rewound, const MapReader *reader)
 {
-	Finding finding = {.origin =
-						   rewound->unchanged ? ORIGIN_CATALOG : ORIGIN_REWOUND,
-					   .obstacle = rewound->obstacle};
-	MapReader reader = map_reader(source, map);
+	const PartialTable *partial = rewound->partial;
+	LearnedTable learned = {.origin = rewound->unchanged ? ORIGIN_CATALOG
+														 : ORIGIN_REWOUND,
+							.obstacle = rewound->obstacle};
 	Failure failure;
 
-	if (rewound->sketch == NULL)
-		return finding;
-	finding.keys_lost = rewound->sketch->keys_lost;
-	finding.table = map ? sketch_align(rewound->sketch, &reader, &failure)
-						: sketch_table(rewound->sketch);
-	if (finding.table != NULL || map == NULL)
-		return finding;
+	if (partial == NULL)
+		return learned;
+	learned.keys_lost = partial->keys_lost;
+	learned.table = reader->map ? partial_align(partial, reader, &failure)
+								: partial_to_table(partial);
+	if (learned.table != NULL || reader->map == NULL)
+		return learned;
 
 	if (failure.kind == FAILURE_MISMATCH)
-		finding.obstacle = (Obstacle){
-			.reason = "the rows fit neither the present definition nor what "
+		learned.obstacle = (Obstacle){
+			.reason = "the rows fit neither the current definition nor what "
 					  "the logged DDL leads back to, so the table was also "
 					  "changed with logging off"};
 	else
-		finding.obstacle = (Obstacle){.blame = rewound->sketch->blame,
-									  .reason = pstrdup(failure.message)};
-	return finding;
+		learned.obstacle =
+			(Obstacle){partial->blame, pstrdup(failure.message), false};
+	return learned;
 }
 
+/* What another reader of this very log stored for the position, or NULL. */
 static TableDef *
-stored_definition(Source *source, TableName name, const Place *place)
+stored_definition(Source *source, TableName name, const Position *at)
 {
-	Position at = place->at;
-	SourceOffset *witness;
+	SourceOffset *offset;
 	TableDef *table;
 
 	if (!IsTransactionState() || IsInParallelMode())
 		return NULL;
-	at.pos += place->passed;
 	table =
-		schema_history_find(source_info(source)->identity, name, &at, &witness);
-	if (table == NULL || witness->file_created == 0)
+		schema_history_find(source_info(source)->identity, name, at, &offset);
+	if (table == NULL || offset->file_created == 0)
 		return NULL;
-	return log_match(source_log(source), witness) == LOG_SAME ? table : NULL;
-}
-
-/* A definition from the past knows nothing of changes that were not logged. */
-static const TableDef *
-cross_checked(Source *source, const TableDef *table, const Sketch *sketch,
-			  const TableMap *map)
-{
-	Failure failure;
-
-	if (table == NULL || (sketch != NULL && !sketch_allows(sketch, table)))
-		return NULL;
-	if (sketch != NULL && table_has_unknown(table, UNKNOWN_ANY))
-		table = sketch_complete(sketch, table);
-	return fitted(source, table, map, &failure);
-}
-
-static bool
-is_readable(const TableDef *table)
-{
-	return table != NULL && !table_has_unknown(table, UNKNOWN_TO_READ);
-}
-
-static bool
-search_past(SchemaHistory *history, TableName name, const Place *place,
-			const Sketch *sketch, const TableMap *map, Finding *finding)
-{
-	Source *source = history->source;
-	const TableDef *stored = cross_checked(
-		source, stored_definition(source, name, place), sketch, map);
-	const TableDef *replayed = NULL;
-
-	if (!is_readable(stored))
-		replayed = cross_checked(
-			source, trace_replay(&history->log, name, place), sketch, map);
-
-	if (is_readable(stored))
-		*finding = (Finding){.table = stored, .origin = ORIGIN_STORED};
-	else if (is_readable(replayed) ||
-			 (replayed != NULL && !is_readable(finding->table)))
-		*finding = (Finding){.table = replayed, .origin = ORIGIN_REPLAYED};
-	return finding->table != NULL;
+	return log_match(source_log(source), offset) == LOG_SAME ? table : NULL;
 }
 
 /*
- * On a busy server each reading of the catalog takes a scan to prove it.  Once
- * those have cost as much as reading all tables at once, do that.
+ * A stored or replayed definition misses any change that was not logged.  So
+ * validate it against the rewound table and the table map, where we have them.
+ * Returns it completed from both, or NULL.
+ */
+static const TableDef *
+validate_older(const TableDef *table, const PartialTable *partial,
+			   const MapReader *reader)
+{
+	Failure failure;
+
+	if (table == NULL || (partial != NULL && !partial_allows(partial, table)))
+		return NULL;
+	if (partial != NULL && table_has_unknown(table, UNKNOWN_ANY))
+		table = partial_complete(partial, table);
+	return reader->map ? table_fit(reader, table, &failure) : table;
+}
+
+/*
+ * On a busy server, each read of the catalog needs a scan of the log to verify
+ * it.  Once those scans have cost as much as reading all tables, do that.
  */
 static void
-consider_bulk(SchemaHistory *history)
+consider_bulk_read(SchemaHistory *history)
 {
 	List *names;
 
 	if (history->log.scans < Max(history->scans_for_bulk, SCANS_BEFORE_BULK))
 		return;
-	names = history_present_tables(history);
+	names = history_current_tables(history);
 	history->scans_for_bulk = list_length(names) / TABLES_PER_SCAN;
 	if (history->log.scans < history->scans_for_bulk)
 		return;
@@ -155,109 +122,67 @@ consider_bulk(SchemaHistory *history)
 	history->scans_for_bulk = PG_INT32_MAX;
 }
 
-Finding
+static LearnedTable
+search_sources(SchemaHistory *history, TableName name, const Position *at,
+			   const MapReader *reader)
+{
+	LogPoint point = history_visit(history, at);
+	const PartialTable *partial;
+	const TableDef *older;
+	LearnedTable learned;
+	Rewound rewound;
+
+	consider_bulk_read(history);
+	rewound = trace_rewind(&history->log, name, &point);
+	learned = resolve_rewound(&rewound, reader);
+	partial = rewound.partial;
+	if (table_is_readable(learned.table) &&
+		(!history->keeps_entries ||
+		 (partial->blame == NULL && !partial->keys_lost)))
+		return learned;
+	if (reader->map == NULL && partial == NULL && rewound.obstacle.absent)
+		return learned;
+
+	/*
+	 * If the rewound table does not match the table map, do not use it to
+	 * validate the other sources.
+	 */
+	if (reader->map != NULL && learned.table == NULL)
+		partial = NULL;
+	older = validate_older(stored_definition(history->source, name, &point.at),
+						   partial, reader);
+	if (table_is_readable(older))
+		return (LearnedTable){.table = older, .origin = ORIGIN_STORED};
+	older = validate_older(trace_replay(&history->log, name, &point), partial,
+						   reader);
+	if (table_is_readable(older) ||
+		(older != NULL && !table_is_readable(learned.table)))
+		return (LearnedTable){.table = older, .origin = ORIGIN_REPLAYED};
+	if (learned.table != NULL || reader->map == NULL)
+		return learned;
+
+	learned.origin = ORIGIN_TABLE_MAP;
+	learned.keys_lost = true;
+	learned.table = table_from_map(
+		reader, learned.obstacle.blame ? learned.obstacle.blame
+									   : "a change that was not logged");
+	return learned;
+}
+
+/* Given a table map, it is an error if no definition fits. */
+LearnedTable
 learn_definition(SchemaHistory *history, TableName name, const Position *at,
 				 const TableMap *map)
 {
-	Place place = history_place(history, at);
 	MapReader reader = map_reader(history->source, map);
-	const Sketch *sketch;
-	Rewound rewound;
-	Finding finding;
+	LearnedTable learned = history->assume_no_ddl
+							   ? assume_current(history, name, &reader)
+							   : search_sources(history, name, at, &reader);
+	const Obstacle *obstacle = &learned.obstacle;
 
-	if (history->assume_no_ddl)
-		return assume_present(history, name, map);
-
-	ddl_log_visit(&history->log, at);
-	consider_bulk(history);
-	rewound = trace_rewind(&history->log, name, &place);
-	finding = finding_of_sketch(history->source, &rewound, map);
-	sketch = rewound.sketch;
-	if (is_readable(finding.table) &&
-		(!history->keeps_entries ||
-		 (sketch->blame == NULL && !sketch->keys_lost)))
-		return finding;
-	if (map == NULL && sketch == NULL && rewound.obstacle.absent)
-		return finding;
-
-	/* A sketch that the map disproves is no witness against the others. */
-	if (map != NULL && finding.table == NULL)
-		sketch = NULL;
-	if (search_past(history, name, &place, sketch, map, &finding) ||
-		map == NULL)
-		return finding;
-
-	finding.origin = ORIGIN_TABLE_MAP;
-	finding.keys_lost = true;
-	finding.table = table_from_map(
-		&reader, finding.obstacle.blame ? finding.obstacle.blame
-										: "a change that was not logged");
-	return finding;
-}
-
-const TableDef *
-learn_more(SchemaHistory *history, const TableDef *table, const Position *at)
-{
-	Place place = history_place(history, at);
-	Sketch *sketch;
-
-	if (history->assume_no_ddl)
-		return table;
-	ddl_log_visit(&history->log, at);
-	sketch = trace_rewind(&history->log, table->name, &place).sketch;
-	return sketch != NULL && sketch_allows(sketch, table)
-			   ? sketch_complete(sketch, table)
-			   : table;
-}
-
-void
-note_database_charset(SchemaHistory *history, const char *database,
-					  CharsetSpec charset)
-{
-	TableName name = {database, ""};
-	KnownDatabase *known =
-		hash_search(history->databases, &name, HASH_REMOVE, NULL);
-
-	if (known != NULL)
-		pfree(unconstify(char *, known->name.database));
-	if (charset.charset == NULL)
-		return;
-	name.database = MemoryContextStrdup(history->context, database);
-	known = hash_search(history->databases, &name, HASH_ENTER, NULL);
-	strlcpy(known->charset, charset.charset, NAMEDATALEN);
-	strlcpy(known->collation, charset.collation ? charset.collation : "",
-			NAMEDATALEN);
-}
-
-CharsetSpec
-learn_database_charset(SchemaHistory *history, const char *database,
-					   const Position *at)
-{
-	Place place = history_place(history, at);
-	TableName name = {database, ""};
-	KnownDatabase *known =
-		hash_search(history->databases, &name, HASH_FIND, NULL);
-	CharsetSpec charset;
-
-	if (known != NULL)
-		return (CharsetSpec){known->charset,
-							 known->collation[0] ? known->collation : NULL};
-	if (history->assume_no_ddl)
-		charset = present_database_charset(history->source, database);
-	else
-	{
-		ddl_log_visit(&history->log, at);
-		charset = trace_database_charset(&history->log, database, &place);
-	}
-	note_database_charset(history, database, charset);
-	return charset;
-}
-
-void
-refuse_table(SchemaHistory *history, TableName name, const Position *at,
-			 const Obstacle *obstacle)
-{
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+	if (learned.table == NULL && map != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("cannot tell which columns table %s had at " POSITION_FORMAT,
 				   table_name_label(name), POSITION_ARGS(at)),
 			obstacle->blame
@@ -268,4 +193,64 @@ refuse_table(SchemaHistory *history, TableName name, const Position *at,
 				: errdetail("The cause: %s.", printable(obstacle->reason)),
 			errhint("Give the CREATE TABLE of that time in option "
 					"\"table_definitions\", or start after the change."));
+	return learned;
+}
+
+/* Fills the gaps in a definition from the server's current one, rewound. */
+const TableDef *
+learn_more(SchemaHistory *history, const TableDef *table, const Position *at)
+{
+	PartialTable *partial;
+	LogPoint point;
+
+	if (history->assume_no_ddl)
+		return table;
+	point = history_visit(history, at);
+	partial = trace_rewind(&history->log, table->name, &point).partial;
+	return partial != NULL && partial_allows(partial, table)
+			   ? partial_complete(partial, table)
+			   : table;
+}
+
+/* Records a database's default character set.  An empty spec forgets it. */
+void
+track_database_charset(SchemaHistory *history, const char *database,
+					   CharsetSpec charset)
+{
+	TableName name = {database, ""};
+	TrackedDatabase *tracked =
+		hash_search(history->databases, &name, HASH_REMOVE, NULL);
+
+	if (tracked != NULL)
+		pfree(unconstify(char *, tracked->name.database));
+	if (charset.charset == NULL)
+		return;
+	name.database = MemoryContextStrdup(history->context, database);
+	tracked = hash_search(history->databases, &name, HASH_ENTER, NULL);
+	strlcpy(tracked->charset, charset.charset, NAMEDATALEN);
+	strlcpy(tracked->collation, charset.collation ? charset.collation : "",
+			NAMEDATALEN);
+}
+
+CharsetSpec
+learn_database_charset(SchemaHistory *history, const char *database,
+					   const Position *at)
+{
+	TrackedDatabase *tracked = hash_search(
+		history->databases, &(TableName){database, ""}, HASH_FIND, NULL);
+	CharsetSpec charset;
+
+	if (tracked != NULL)
+		return (CharsetSpec){tracked->charset,
+							 tracked->collation[0] ? tracked->collation : NULL};
+	if (history->assume_no_ddl)
+		charset = current_database_charset(history->source, database);
+	else
+	{
+		LogPoint point = history_visit(history, at);
+
+		charset = trace_database_charset(&history->log, database, &point);
+	}
+	track_database_charset(history, database, charset);
+	return charset;
 }

@@ -1,54 +1,56 @@
 /*
  * names.c
- *		Which names stood for a table at a place, and what came of it.
+ *		Follows tables through their renames, and tells which existed at a
+ *		point.
  *
- * This goes by the kinds and names of steps alone, and parses no statement.
+ * This uses only the kinds and names of steps, and parses no statement.
  */
 #include "postgres.h"
 
-#include "history/present.h"
 #include "history/trace.h"
-#include "common/table_hash.h"
 
-Fate
-trace_fate(DdlLog *log, TableName name, DdlStep *place)
+/* Collects the DDL on a table from the step "first" on. */
+LaterDdl
+trace_later_ddl(DdlLog *log, TableName name, const DdlStep *first)
 {
-	Fate fate = {.name = name};
-	bool first = true;
+	LaterDdl later = {.name = name};
+	bool touched = false;
 
-	for (DdlStep *step = place; step != NULL; step = ddl_log_next(log, step))
+	for (DdlStep *step = unconstify(DdlStep *, first); step != NULL;
+		 step = ddl_log_next(log, step))
 	{
 		bool makes;
 
 		if (step->kind == DDL_STEP_CREATE_LIKE && !step->conditional &&
-			table_name_equal(step->other, fate.name))
-			fate.copies = lappend(fate.copies, step);
-		if (!step_touches(step, fate.name) || ddl_log_is_temporary(log, step))
+			table_name_equal(step->other, later.name))
+			later.copies = lappend(later.copies, step);
+		if (!step_touches(step, later.name) || ddl_log_is_temporary(log, step))
 			continue;
 
-		makes = step_makes_name(step, fate.name);
-		if (first && !step->conditional)
-			fate.existence = makes ? DID_NOT_EXIST : EXISTED;
-		first = false;
+		makes = step_makes_name(step, later.name);
+		if (!touched && !step->conditional)
+			later.existence = makes ? DID_NOT_EXIST : EXISTED;
+		touched = true;
 		if (makes && step->conditional)
 			continue;
 		if (makes ||
 			(step->kind != DDL_STEP_ALTER && step->kind != DDL_STEP_RENAME))
 		{
-			fate.end = step;
+			later.end = step;
 			break;
 		}
-		fate.steps = lappend(fate.steps, step);
+		later.steps = lappend(later.steps, step);
 		if (step->kind == DDL_STEP_RENAME)
-			fate.name = step->other;
+			later.name = step->other;
 	}
-	return fate;
+	return later;
 }
 
+/* The last step before "next" that touches the name, or NULL. */
 DdlStep *
-trace_previous_step(DdlLog *log, TableName name, const DdlStep *place)
+trace_previous_step(DdlLog *log, TableName name, const DdlStep *next)
 {
-	DdlStep *step = ddl_log_search_previous(log, place);
+	DdlStep *step = ddl_log_search_previous(log, next);
 
 	while (step != NULL &&
 		   (!step_touches(step, name) || ddl_log_is_temporary(log, step)))
@@ -56,10 +58,11 @@ trace_previous_step(DdlLog *log, TableName name, const DdlStep *place)
 	return step;
 }
 
+/* Whether the table existed before "next", judging by earlier DDL alone. */
 Existence
-trace_existence(DdlLog *log, TableName name, const DdlStep *place)
+trace_existence(DdlLog *log, TableName name, const DdlStep *next)
 {
-	const DdlStep *step = trace_previous_step(log, name, place);
+	const DdlStep *step = trace_previous_step(log, name, next);
 
 	while (step != NULL && step->kind == DDL_STEP_ALTER && step->conditional)
 		step = trace_previous_step(log, name, step);
@@ -83,67 +86,51 @@ trace_existence(DdlLog *log, TableName name, const DdlStep *place)
 	}
 }
 
-typedef struct Candidate
-{
-	TableName name;
-	bool is_present;
-} Candidate;
-
-static Candidate *
-add_candidate(HTAB *hash, List **candidates, TableName name)
-{
-	bool found;
-	Candidate *candidate = hash_search(hash, &name, HASH_ENTER, &found);
-
-	if (!found)
-	{
-		*candidate = (Candidate){.name = table_name_copy(name)};
-		*candidates = lappend(*candidates, candidate);
-	}
-	return candidate;
-}
-
+/* "exists_now" says whether the server's catalog has the name. */
 static bool
-candidate_existed(DdlLog *log, const Candidate *candidate, DdlStep *place)
+table_existed(DdlLog *log, TableName name, const DdlStep *next, bool exists_now)
 {
-	Fate fate = trace_fate(log, candidate->name, place);
+	LaterDdl later = trace_later_ddl(log, name, next);
 
-	if (fate.existence == EXISTENCE_UNKNOWN &&
-		ddl_log_touches(log, place, candidate->name))
-		fate.existence = trace_existence(log, candidate->name, place);
-	if (fate.existence != EXISTENCE_UNKNOWN)
-		return fate.existence == EXISTED;
-	return fate.steps != NIL || (fate.end == NULL && candidate->is_present);
+	if (later.existence == EXISTENCE_UNKNOWN &&
+		ddl_log_touches(log, next, name))
+		later.existence = trace_existence(log, name, next);
+	if (later.existence != EXISTENCE_UNKNOWN)
+		return later.existence == EXISTED;
+	return later.steps != NIL || (later.end == NULL && exists_now);
 }
 
+/* The TableNames of the wanted base tables that existed at the point. */
 List *
-trace_tables(DdlLog *log, const Place *place,
-			 bool (*wants)(void *arg, TableName name), void *arg)
+trace_tables(DdlLog *log, const LogPoint *point, TableFilter wants, void *arg)
 {
-	HTAB *hash = table_hash_create("mysql_cdc candidates", sizeof(Candidate));
-	List *candidates = NIL;
+	HTAB *seen = table_hash_create("mysql_cdc names", sizeof(TableName));
+	List *candidates = current_tables(log->source);
+	int ncurrent = list_length(candidates);
 	List *names = NIL;
-	DdlStep *start;
+	const DdlStep *next;
 	ListCell *cell;
 
-	/* Whatever changes meanwhile has a step, which then decides. */
-	foreach(cell, present_tables(log->source))
-		add_candidate(hash, &candidates, *(TableName *) lfirst(cell))
-			->is_present = true;
+	/* Scan after listing, so that any concurrent change has its step. */
 	ddl_log_extend(log);
-
-	start = place_step(log, place);
-	for (DdlStep *step = start; step != NULL; step = ddl_log_next(log, step))
+	next = step_after(log, point);
+	for (const DdlStep *step = next; step; step = ddl_log_next(log, step))
 		if (step->name.table != NULL && step->kind != DDL_STEP_CREATE_TEMPORARY)
-			add_candidate(hash, &candidates, step->name);
+			candidates =
+				lappend(candidates, arena_copy(current_arena(), &step->name,
+											   sizeof(TableName)));
 
 	foreach(cell, candidates)
 	{
-		Candidate *candidate = lfirst(cell);
+		TableName *name = lfirst(cell);
+		bool found;
 
-		if (wants(arg, candidate->name) &&
-			candidate_existed(log, candidate, start))
-			names = lappend(names, &candidate->name);
+		*name = table_name_copy(*name);
+		hash_search(seen, name, HASH_ENTER, &found);
+		if (!found && wants(arg, *name) &&
+			table_existed(log, *name, next,
+						  foreach_current_index(cell) < ncurrent))
+			names = lappend(names, name);
 	}
 	return names;
 }

@@ -1,21 +1,23 @@
 /*
  * parse.c
- *		Runs the plain C of schema/ for one server.
+ *		Connects the plain C of schema/ to one server.
  *
- * The parser and the fitting of table maps know nothing of connections.  Here
- * they get their context, and callbacks for what only the server can tell: its
- * collations, character sets and time zones.
+ * The DDL parser and the validation of table maps know nothing of connections.
+ * Here they get callbacks for what only the server can tell: its collations,
+ * character sets and time zones.
  */
 #include "postgres.h"
 
-#include "common/glue.h"
 #include "history/parse.h"
 #include "value/charset.h"
 
-#define BLAME_TEXT_LIMIT 200
+#define LABEL_TEXT_LIMIT 200
 #define DATETIME_LENGTH 19
 
-/* A connection of its own, since the shared one may be in mid-result. */
+/*
+ * Runs a query for one value.  It opens a connection of its own, since the
+ * shared one may be in the middle of a result.
+ */
 static bool
 ask_server(Source *source, const char *query, Bytes *result)
 {
@@ -27,9 +29,9 @@ ask_server(Source *source, const char *query, Bytes *result)
 		row = connection_fetch(connection, 1);
 	answered = row != NULL && row[0].state == CELL_VALUE;
 	if (answered)
-		*result = (Bytes){arena_copy(context_arena(CurrentMemoryContext),
-									 row[0].data, row[0].length),
-						  row[0].length};
+		*result =
+			(Bytes){arena_copy(current_arena(), row[0].data, row[0].length),
+					row[0].length};
 	connection_close(connection);
 	return answered;
 }
@@ -97,7 +99,7 @@ catalog_ddl_context(Source *source, const char *database)
 {
 	const ServerInfo *info = source_info(source);
 
-	return (DdlContext){.arena = context_arena(CurrentMemoryContext),
+	return (DdlContext){.arena = current_arena(),
 						.mariadb = info->is_mariadb,
 						.version = info->version,
 						.lowercase_names = info->lower_case_table_names != 0,
@@ -167,27 +169,18 @@ logged_ddl_text(Source *source, const LoggedStatement *logged, size_t limit)
 	return text.data;
 }
 
-Position
-logged_ddl_position(const LoggedDdl *ddl)
-{
-	Position position = {.pos = ddl->pos};
-
-	strlcpy(position.file, ddl->file, sizeof(position.file));
-	return position;
-}
-
 char *
-logged_ddl_blame(Source *source, const LoggedDdl *ddl)
+logged_ddl_label(Source *source, const LoggedDdl *ddl)
 {
 	return psprintf("\"%s\" at " POSITION_FORMAT,
-					logged_ddl_text(source, &ddl->statement, BLAME_TEXT_LIMIT),
+					logged_ddl_text(source, &ddl->statement, LABEL_TEXT_LIMIT),
 					POSITION_ARGS(ddl));
 }
 
 TableDef *
-table_blamed(const TableDef *table, const char *blame)
+table_blame_unknown(const TableDef *table, const char *blame)
 {
-	Arena arena = context_arena(CurrentMemoryContext);
+	Arena arena = current_arena();
 	TableDef *result = arena_copy(arena, table, sizeof(TableDef));
 	TableColumn *columns = arena_copy(arena, table->columns,
 									  table->ncolumns * sizeof(TableColumn));
@@ -227,7 +220,7 @@ map_reader(Source *source, const TableMap *map)
 					   .has_index_columns =
 						   info->is_mariadb ||
 						   (info->version >= 80013 && info->version < 80033),
-					   .arena = context_arena(CurrentMemoryContext),
+					   .arena = current_arena(),
 					   .collation = collation_spec,
 					   .character_bytes = character_bytes,
 					   .to_utf8 = label_to_utf8,

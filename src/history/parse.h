@@ -1,6 +1,6 @@
 /*
  * parse.h
- *		Runs the plain C of schema/ for one server.
+ *		Connects the plain C of schema/ to one server.
  *
  * Results are in the current memory context.
  */
@@ -9,8 +9,13 @@
 
 #include "base/statement.h"
 #include "client/source.h"
+#include "common/compat.h"
+#include "common/glue.h"
+#include "common/table_hash.h"
 #include "schema/alter.h"
 #include "schema/fit.h"
+
+#define current_arena() context_arena(CurrentMemoryContext)
 
 typedef struct LoggedDdl
 {
@@ -21,10 +26,10 @@ typedef struct LoggedDdl
 	uint64 pos;
 } LoggedDdl;
 
-/* For text from the server's catalog, or from a user. */
+/* The context in which to parse SHOW CREATE TABLE, or DDL from a user. */
 extern DdlContext catalog_ddl_context(Source *source, const char *database);
 
-/* On failure the statement has what ddl_parse() leaves in it. */
+/* Calls ddl_parse() with the settings of the session that ran the statement. */
 extern bool logged_ddl_parse(Source *source, const LoggedStatement *logged,
 							 DdlStatement *statement, Failure *failure);
 
@@ -33,14 +38,15 @@ extern char *logged_ddl_text(Source *source, const LoggedStatement *logged,
 							 size_t limit);
 
 /* The statement and its position, for a message. */
-extern char *logged_ddl_blame(Source *source, const LoggedDdl *ddl);
+extern char *logged_ddl_label(Source *source, const LoggedDdl *ddl);
 
-extern Position logged_ddl_position(const LoggedDdl *ddl);
+/*
+ * A copy of the table in which unknown facts that have no cause yet have this
+ * one.
+ */
+extern TableDef *table_blame_unknown(const TableDef *table, const char *blame);
 
-/* The table, with "blame" for each unknown fact that had nobody to blame. */
-extern TableDef *table_blamed(const TableDef *table, const char *blame);
-
-/* Two NULLs if the Source has no collation of that id. */
+/* An empty spec if the Source has no collation with that id. */
 extern CharsetSpec collation_spec(void *source, uint32_t id);
 
 extern MapReader map_reader(Source *source, const TableMap *map);

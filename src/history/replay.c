@@ -1,26 +1,25 @@
 /*
  * replay.c
- *		From a table's CREATE TABLE in an older part of the log up to a place.
+ *		Works out a definition from a CREATE TABLE in an older part of the log.
  *
  * The table is first traced back through its renames to its creation.  Then the
- * steps of that lineage are applied in order, as a reader would have.
+ * steps of that lineage are applied in order.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
-#include "common/glue.h"
 #include "history/trace.h"
-#include "common/table_hash.h"
 
 /*
- * The steps that made the table what it is at the place, the latest first and
- * its creation last.  NIL if the trail breaks off.
+ * Returns the steps that made the table what it is before the step "next",
+ * latest first, down to its creation.  NIL if the log does not go back that
+ * far.
  */
 static List *
-find_lineage(DdlLog *log, TableName name, const DdlStep *place)
+find_lineage(DdlLog *log, TableName name, const DdlStep *next)
 {
-	DdlStep *step = trace_previous_step(log, name, place);
+	DdlStep *step = trace_previous_step(log, name, next);
 	List *lineage = NIL;
 
 	for (; step != NULL; step = trace_previous_step(log, name, step))
@@ -48,85 +47,54 @@ find_lineage(DdlLog *log, TableName name, const DdlStep *place)
 	return NIL;
 }
 
-static TableDef *
-find_model(DdlLog *log, DdlStep *step)
+static const TableDef *
+find_model(void *log, const DdlStep *step)
 {
-	Place place = {.step = step};
-	TableDef *model = trace_replay(log, step->other, &place);
-	Sketch *sketch;
+	LogPoint point = {.step = step};
+	const TableDef *model = trace_replay(log, step->other, &point);
+	PartialTable *partial;
 
 	if (model != NULL)
 		return model;
-	sketch = trace_rewind(log, step->other, &place).sketch;
-	return sketch ? sketch_table(sketch) : NULL;
+	partial = trace_rewind(log, step->other, &point).partial;
+	return partial ? partial_to_table(partial) : NULL;
 }
 
-/* "table" is NULL for the step that creates it. */
-static TableDef *
-replay_step(DdlLog *log, DdlStep *step, const TableDef *table)
+static CharsetSpec
+find_database_charset(void *log, const DdlStep *step)
 {
-	Arena arena = context_arena(CurrentMemoryContext);
-	CharsetSpec database = {NULL, NULL};
-	TableChange change = {0};
-	DdlStatement statement;
-	Failure failure;
-
-	if (step->kind == DDL_STEP_RENAME)
-		return table_rename(arena, table, table_name_copy(step->other));
-	if (step->kind == DDL_STEP_CREATE_LIKE)
-	{
-		table = find_model(log, step);
-		return table ? table_create_like(arena, table_name_copy(step->name),
-										 table)
-					 : NULL;
-	}
-	if (step->kind == DDL_STEP_CREATE_UNSEEN ||
-		!step_parse(log->source, step, &statement, &failure))
-		return NULL;
-
-	if (inherits_charset(&statement))
-		database = trace_database_charset(log, step->name.database,
-										  &(Place){.step = step});
-	if (step->kind == DDL_STEP_CREATE)
-		change.after = table_create(&statement, database, &failure);
-	else if (!table_alter(&statement, table, database, &change, &failure))
-		return NULL;
-	return change.after ? table_blamed(change.after,
-									   logged_ddl_blame(log->source, step->ddl))
-						: NULL;
+	return trace_database_charset(log, step->name.database,
+								  &(LogPoint){.step = step});
 }
 
-static bool
-is_before(const DdlStep *step, const Place *place)
+const TableDef *
+trace_replay(DdlLog *log, TableName name, const LogPoint *point)
 {
-	Position at;
-
-	if (step == NULL || place->step != NULL)
-		return step != NULL && step != place->step;
-	at = logged_ddl_position(step->ddl);
-	return position_compare(&at, &place->at) < (place->passed ? 1 : 0);
-}
-
-TableDef *
-trace_replay(DdlLog *log, TableName name, const Place *place)
-{
-	List *lineage = find_lineage(log, name, place_step(log, place));
+	StepContext context = {log->source, find_model, find_database_charset, log};
+	List *lineage = find_lineage(log, name, step_after(log, point));
 	TableDef *table = NULL;
 
 	check_stack_depth();
-	for (DdlStep *step = lineage ? llast(lineage) : NULL;
-		 is_before(step, place); step = ddl_log_next(log, step))
+
+	/* The lookups may add steps at the end, so compare with the point itself.
+	 */
+	for (const DdlStep *step = lineage ? llast(lineage) : NULL;
+		 step != NULL &&
+		 (point->step ? step != point->step : step_precedes(step, &point->at));
+		 step = ddl_log_next(log, step))
 	{
 		ForeignKeyDef *keys;
+		TableChange change;
+		Failure failure;
 
 		if (lineage != NIL && step == llast(lineage))
 		{
 			lineage = list_delete_last(lineage);
-			if ((table = replay_step(log, step, table)) == NULL)
+			if (!step_apply(&context, step, table, &change, &failure))
 				return NULL;
+			table = unconstify(TableDef *, change.after);
 		}
-		keys =
-			table ? foreign_keys_after(log->source, table, step, false) : NULL;
+		keys = step_apply_to_child(log->source, step, table, false);
 		if (keys != NULL && !ddl_log_is_temporary(log, step))
 			table->foreign_keys = keys;
 	}

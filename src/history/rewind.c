@@ -1,46 +1,22 @@
 /*
  * rewind.c
- *		From the server's present state back to a place in the log.
+ *		Works out a definition from the server's current one, by undoing DDL.
  *
- * The catalog is read between two readings of the log's end.  If the DDL
- * between those concerns what was read, it is read again; else it holds at the
- * end of the scanned stretch, and the steps back from there can be undone.
+ * The catalog is read between two scans to the end of the log.  If the second
+ * scan finds DDL on the table, the catalog is read again.  Otherwise the
+ * definition is valid at the end of the scanned range, and the steps from there
+ * back can be undone.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
-#include "common/glue.h"
-#include "history/history.h"
-#include "history/present.h"
 #include "history/trace.h"
-#include "common/table_hash.h"
 
 #define MAX_CATALOG_READS 100
 
-static void
-check_attempt(DdlLog *log, int attempt)
-{
-	if (attempt == MAX_CATALOG_READS)
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("DDL on server \"%s\" overtook each of %d readings of "
-					   "its catalog",
-					   source_name(log->source), MAX_CATALOG_READS),
-				errhint("Try again when the tables have stopped changing."));
-}
-
-/* Scans to the end of the log, and returns the first step that this added. */
-static DdlStep *
-catch_up(DdlLog *log)
-{
-	Position end = ddl_log_end(log);
-
-	ddl_log_extend(log);
-	return ddl_log_place(log, &end, false);
-}
-
 static bool
-undo_step(Source *source, Sketch *sketch, const DdlStep *step,
+undo_step(Source *source, PartialTable *partial, const DdlStep *step,
 		  Obstacle *obstacle)
 {
 	DdlStatement statement;
@@ -49,55 +25,56 @@ undo_step(Source *source, Sketch *sketch, const DdlStep *step,
 
 	if (step->kind == DDL_STEP_RENAME)
 	{
-		sketch->table.name = table_name_copy(step->name);
+		partial->table.name = table_name_copy(step->name);
 		return true;
 	}
-	blame = logged_ddl_blame(source, step->ddl);
+	blame = logged_ddl_label(source, step->ddl);
 	if (step_parse(source, step, &statement, &failure) &&
-		sketch_undo(sketch, &statement, blame, &failure))
+		partial_undo(partial, &statement, blame, &failure))
 		return true;
 	*obstacle = (Obstacle){blame, pstrdup(failure.message), false};
 	return false;
 }
 
-/* Takes a sketch of the place "from" back to the place "to". */
+/* Takes a table from the point before "from" back to the point before "to". */
 static bool
-undo_steps(DdlLog *log, Sketch *sketch, const Fate *fate, DdlStep *from,
-		   const DdlStep *to, Obstacle *obstacle)
+undo_steps(DdlLog *log, PartialTable *partial, const LaterDdl *later,
+		   const DdlStep *from, const DdlStep *to, Obstacle *obstacle)
 {
-	for (DdlStep *step = from; step != to;)
+	for (const DdlStep *step = from; step != to;)
 	{
 		ForeignKeyDef *keys;
 
 		step = ddl_log_previous(log, step);
-		if (step_touches(step, sketch->table.name) &&
-			list_member_ptr(fate->steps, step) &&
-			!undo_step(log->source, sketch, step, obstacle))
+		if (step_touches(step, partial->table.name) &&
+			list_member_ptr(later->steps, step) &&
+			!undo_step(log->source, partial, step, obstacle))
 			return false;
-		keys = foreign_keys_after(log->source, &sketch->table, step, true);
+		keys = step_apply_to_child(log->source, step, &partial->table, true);
 		if (keys != NULL && !ddl_log_is_temporary(log, step))
-			sketch->table.foreign_keys = sketch->foreign_keys = keys;
+			partial->table.foreign_keys = partial->foreign_keys = keys;
 	}
 	return true;
 }
 
+/* Explains why the table is not in the catalog any more. */
 static Obstacle
-obstacle_at_end(Source *source, const Fate *fate)
+obstacle_at_end(Source *source, const LaterDdl *later)
 {
-	Obstacle obstacle = {.absent = fate->existence == DID_NOT_EXIST};
+	Obstacle obstacle = {.absent = later->existence == DID_NOT_EXIST};
 	DdlStatement statement;
 	Failure failure;
 
-	if (fate->end == NULL || step_makes_name(fate->end, fate->name))
+	if (later->end == NULL || step_makes_name(later->end, later->name))
 	{
 		obstacle.reason = "the table has since gone with no trace in the log, "
 						  "or the account cannot see it";
 		return obstacle;
 	}
-	obstacle.blame = logged_ddl_blame(source, fate->end->ddl);
-	if (fate->end->kind != DDL_STEP_OPAQUE)
+	obstacle.blame = logged_ddl_label(source, later->end->ddl);
+	if (later->end->kind != DDL_STEP_OPAQUE)
 		obstacle.reason = "it removed the table";
-	else if (step_parse(source, fate->end, &statement, &failure))
+	else if (step_parse(source, later->end, &statement, &failure))
 		obstacle.reason = "it failed part-way";
 	else
 		obstacle.reason =
@@ -105,97 +82,101 @@ obstacle_at_end(Source *source, const Fate *fate)
 	return obstacle;
 }
 
-/* A table that is gone may have left a copy, as gh-ost's originals do. */
-static Sketch *
-rewind_by_copy(DdlLog *log, const Fate *fate, const Place *place)
+/*
+ * Rewinds a dropped table from a copy that CREATE TABLE ... LIKE made of it, as
+ * gh-ost does.  Such a copy lacks the foreign keys.
+ */
+static PartialTable *
+rewind_by_copy(DdlLog *log, const LaterDdl *later, const LogPoint *point)
 {
-	ListCell *cell;
-
-	foreach(cell, fate->copies)
+	foreach_ptr(DdlStep, copy, later->copies)
 	{
-		DdlStep *copy = lfirst(cell);
-		Place after = {.at = logged_ddl_position(copy->ddl), .passed = true};
-		Sketch *sketch = trace_rewind(log, copy->name, &after).sketch;
+		LogPoint after = {.at.pos = copy->ddl->pos + 1};
+		PartialTable *partial;
 		Obstacle ignored;
 
-		if (sketch == NULL)
+		strlcpy(after.at.file, copy->ddl->file, sizeof(after.at.file));
+		partial = trace_rewind(log, copy->name, &after).partial;
+		if (partial == NULL)
 			continue;
-		sketch->table.name = table_name_copy(copy->other);
-		sketch->table.nforeign_keys = 0;
-		sketch->keys_lost = true;
-		if (undo_steps(log, sketch, fate, copy, place_step(log, place),
+		partial->table.name = table_name_copy(copy->other);
+		partial->table.nforeign_keys = 0;
+		partial->keys_lost = true;
+		if (undo_steps(log, partial, later, copy, step_after(log, point),
 					   &ignored))
-			return sketch;
+			return partial;
 	}
 	return NULL;
 }
 
-/* The definition at the end of the stretch, where the fate leads that far. */
+/*
+ * Returns the table's definition at the end of the scanned range, or NULL if it
+ * does not survive until there.  Sets *later to the DDL on the way.
+ */
 static TableDef *
-read_present(DdlLog *log, TableName name, const Place *place, Fate *fate)
+read_current(DdlLog *log, TableName name, const LogPoint *point,
+			 LaterDdl *later)
 {
-	for (int attempt = 0;; attempt++)
+	for (int attempt = 0; attempt < MAX_CATALOG_READS; attempt++)
 	{
-		TableDef *present;
+		TableDef *current;
 
-		check_attempt(log, attempt);
-		*fate = trace_fate(log, name, place_step(log, place));
-		if (fate->end != NULL)
+		*later = trace_later_ddl(log, name, step_after(log, point));
+		if (later->end != NULL)
 			return NULL;
-		present = current_definition(log->source, fate->name);
-		if (present != NULL && ddl_log_vouches(log, present))
-			return present;
-		if (ddl_log_touches(log, catch_up(log), fate->name))
+		current = current_definition(log->source, later->name);
+		if (current != NULL && ddl_log_is_verified(log, current))
+			return current;
+		if (ddl_log_touches(log, ddl_log_extend(log), later->name))
 			continue;
-		if (present != NULL)
-			ddl_log_vouch(log, present);
-		return present;
+		if (current != NULL)
+			ddl_log_set_verified(log, current);
+		return current;
 	}
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("DDL on server \"%s\" overtook each of %d readings of "
+				   "its catalog",
+				   source_name(log->source), MAX_CATALOG_READS),
+			errhint("Try again when the tables have stopped changing."));
 }
 
+/* Reads the definitions of these TableNames, and verifies all in one scan. */
 void
 trace_in_bulk(DdlLog *log, List *names)
 {
 	List *tables = NIL;
 	DdlStep *meanwhile;
-	ListCell *cell;
 
-	foreach(cell, names)
-		tables = lappend(tables, current_definition_if_easy(
-									 log->source, *(TableName *) lfirst(cell)));
-	meanwhile = catch_up(log);
-	foreach(cell, tables)
-	{
-		const TableDef *table = lfirst(cell);
-
+	foreach_ptr(TableName, name, names)
+		tables = lappend(tables, current_definition_quick(log->source, *name));
+	meanwhile = ddl_log_extend(log);
+	foreach_ptr(TableDef, table, tables)
 		if (table != NULL && !ddl_log_touches(log, meanwhile, table->name))
-			ddl_log_vouch(log, table);
-	}
+			ddl_log_set_verified(log, table);
 }
 
 Rewound
-trace_rewind(DdlLog *log, TableName name, const Place *place)
+trace_rewind(DdlLog *log, TableName name, const LogPoint *point)
 {
 	Rewound result = {0};
-	Fate fate;
-	TableDef *present = read_present(log, name, place, &fate);
+	LaterDdl later;
+	TableDef *current = read_current(log, name, point, &later);
 
 	check_stack_depth();
-	if (present == NULL)
-		result.obstacle = obstacle_at_end(log->source, &fate);
+	if (current == NULL)
+		result.obstacle = obstacle_at_end(log->source, &later);
 	else
 	{
-		result.unchanged = fate.steps == NIL;
-		result.sketch =
-			sketch_create(context_arena(CurrentMemoryContext), present,
-						  source_info(log->source)->is_mariadb);
-		if (undo_steps(log, result.sketch, &fate, NULL, place_step(log, place),
-					   &result.obstacle))
+		result.unchanged = later.steps == NIL;
+		result.partial = partial_create(current_arena(), current,
+										source_info(log->source)->is_mariadb);
+		if (undo_steps(log, result.partial, &later, NULL,
+					   step_after(log, point), &result.obstacle))
 			return result;
 	}
 
-	/* With no step at all, a table that is not there now never was. */
-	result.obstacle.absent |= fate.end == NULL && fate.steps == NIL;
-	result.sketch = rewind_by_copy(log, &fate, place);
+	/* If no DDL touched it, a table that is missing now was missing then. */
+	result.obstacle.absent |= later.end == NULL && later.steps == NIL;
+	result.partial = rewind_by_copy(log, &later, point);
 	return result;
 }

@@ -9,138 +9,131 @@
 
 #include "history/step.h"
 
-static List *
-add_step(List *steps, const LoggedDdl *ddl, DdlStepKind kind, bool conditional,
-		 TableName name, TableName other)
+/* A statement while it is being split. */
+typedef struct Splitter
+{
+	const LoggedDdl *ddl;
+	const DdlStatement *statement;
+	bool complete; /* it was parsed whole, and did not fail on the server */
+	List *steps;
+} Splitter;
+
+static DdlStep *
+add_step(Splitter *splitter, DdlStepKind kind, TableName name, bool conditional)
 {
 	DdlStep *step = palloc(sizeof(DdlStep));
 
 	*step = (DdlStep){.kind = kind,
 					  .conditional = conditional,
 					  .name = name,
-					  .other = other,
-					  .ddl = ddl};
-	return lappend(steps, step);
+					  .ddl = splitter->ddl};
+	splitter->steps = lappend(splitter->steps, step);
+	return step;
 }
 
-static const TableName no_name = {NULL, NULL};
-
-/* If it did nothing, MariaDB does not log it, and MySQL 8 gives it no XID. */
-static bool
-creation_in_doubt(Source *source, const LoggedDdl *ddl,
-				  const DdlStatement *statement)
+static void
+split_create(Splitter *splitter, bool is_mariadb)
 {
-	return statement->conditional && !source_info(source)->is_mariadb &&
-		   !ddl->statement.has_xid;
-}
-
-static List *
-create_steps(Source *source, const LoggedDdl *ddl,
-			 const DdlStatement *statement, bool parsed)
-{
+	const DdlStatement *statement = splitter->statement;
+	const LoggedStatement *logged = &splitter->ddl->statement;
 	TableName name = statement->tables[0];
-	bool conditional = creation_in_doubt(source, ddl, statement);
-	List *steps = NIL;
 
+	/*
+	 * If CREATE TABLE IF NOT EXISTS did nothing, MariaDB does not log it, and
+	 * MySQL 8 logs it without an XID.
+	 */
+	bool conditional =
+		statement->conditional && !is_mariadb && !logged->has_xid;
+
+	if (statement->or_replace && !statement->temporary)
+		add_step(splitter, DDL_STEP_DROP, name, true);
 	if (statement->temporary)
-		return add_step(NIL, ddl, DDL_STEP_CREATE_TEMPORARY, false, name,
-						no_name);
-	if (statement->or_replace)
-		steps = add_step(steps, ddl, DDL_STEP_DROP, true, name, no_name);
-	if (parsed && statement->kind == DDL_CREATE_TABLE)
-		return add_step(steps, ddl, DDL_STEP_CREATE, conditional, name,
-						no_name);
-
-	/* With that flag the model may be a temporary table. */
-	if (parsed && statement->kind == DDL_CREATE_LIKE &&
-		!ddl->statement.thread_specific)
-		return add_step(steps, ddl, DDL_STEP_CREATE_LIKE, conditional, name,
-						statement->tables[1]);
-	return add_step(steps, ddl, DDL_STEP_CREATE_UNSEEN, conditional, name,
-					no_name);
+		add_step(splitter, DDL_STEP_CREATE_TEMPORARY, name, false);
+	else if (splitter->complete && statement->kind == DDL_CREATE_TABLE)
+		add_step(splitter, DDL_STEP_CREATE, name, conditional);
+	/* The model of a thread-specific statement may be a temporary table. */
+	else if (splitter->complete && statement->kind == DDL_CREATE_LIKE &&
+			 !logged->thread_specific)
+		add_step(splitter, DDL_STEP_CREATE_LIKE, name, conditional)->other =
+			statement->tables[1];
+	else
+		add_step(splitter, DDL_STEP_CREATE_UNSEEN, name, conditional);
 }
 
-static List *
-alter_steps(const LoggedDdl *ddl, const DdlStatement *statement, bool parsed)
+static void
+split_alter(Splitter *splitter)
 {
+	const DdlStatement *statement = splitter->statement;
+	bool complete = splitter->complete;
+	DdlStepKind kind = complete ? DDL_STEP_ALTER : DDL_STEP_OPAQUE;
 	TableName name = statement->tables[0];
-	bool conditional = statement->conditional;
-	List *steps = NIL;
 
 	if (statement->new_name.table != NULL &&
 		!table_name_equal(name, statement->new_name))
 	{
-		steps = add_step(steps, ddl, DDL_STEP_RENAME, conditional, name,
-						 statement->new_name);
+		add_step(splitter, DDL_STEP_RENAME, name, statement->conditional)
+			->other = statement->new_name;
 		name = statement->new_name;
 	}
-	if (!parsed || statement->nclauses > 0 || steps == NIL)
-		steps = add_step(steps, ddl, parsed ? DDL_STEP_ALTER : DDL_STEP_OPAQUE,
-						 conditional, name, no_name);
+	if (!complete || statement->nclauses > 0 || splitter->steps == NIL)
+		add_step(splitter, kind, name, statement->conditional);
 	if (statement->ntables < 2)
-		return steps;
+		return;
 
-	if (parsed && statement->partner == PARTNER_CREATED)
-		return add_step(steps, ddl, DDL_STEP_CREATE_LIKE, false,
-						statement->tables[1], name);
-	if (parsed && statement->partner == PARTNER_DROPPED)
-		return add_step(steps, ddl, DDL_STEP_DROP, false, statement->tables[1],
-						no_name);
-	return add_step(steps, ddl, parsed ? DDL_STEP_ALTER : DDL_STEP_OPAQUE,
-					false, statement->tables[1], no_name);
+	/* The second table traded rows with a partition. */
+	if (complete && statement->partner == PARTNER_CREATED)
+		add_step(splitter, DDL_STEP_CREATE_LIKE, statement->tables[1], false)
+			->other = name;
+	else if (complete && statement->partner == PARTNER_DROPPED)
+		add_step(splitter, DDL_STEP_DROP, statement->tables[1], false);
+	else
+		add_step(splitter, kind, statement->tables[1], false);
 }
 
-/* A statement that failed part-way did its work on some of these. */
-static List *
-list_steps(const LoggedDdl *ddl, const DdlStatement *statement)
+/* For DROP, TRUNCATE and RENAME.  One that failed may have done a part. */
+static void
+split_table_list(Splitter *splitter)
 {
+	const DdlStatement *statement = splitter->statement;
 	const TableName *tables = statement->tables;
-	bool failed = ddl->statement.error_code != 0;
-	List *steps = NIL;
+	bool conditional = statement->conditional;
 
 	for (int i = 0; i < statement->ntables; i++)
 	{
-		if (failed)
-			steps =
-				add_step(steps, ddl, DDL_STEP_OPAQUE, true, tables[i], no_name);
+		if (!splitter->complete)
+			add_step(splitter, DDL_STEP_OPAQUE, tables[i], true);
 		else if (statement->kind == DDL_DROP_TABLES)
-			steps = add_step(steps, ddl, DDL_STEP_DROP, statement->conditional,
-							 tables[i], no_name);
+			add_step(splitter, DDL_STEP_DROP, tables[i], conditional);
 		else if (statement->kind == DDL_TRUNCATE)
-			steps = add_step(steps, ddl, DDL_STEP_TRUNCATE, false, tables[i],
-							 no_name);
+			add_step(splitter, DDL_STEP_TRUNCATE, tables[i], false);
 		else if (i % 2 == 1)
-			steps = add_step(steps, ddl, DDL_STEP_RENAME,
-							 statement->conditional, tables[i - 1], tables[i]);
+			add_step(splitter, DDL_STEP_RENAME, tables[i - 1], conditional)
+				->other = tables[i];
 	}
-	return steps;
 }
 
-static List *
-database_steps(const LoggedDdl *ddl, const DdlStatement *statement)
+static void
+split_database(Splitter *splitter)
 {
+	const DdlStatement *statement = splitter->statement;
 	TableName name = {statement->database, NULL};
-	List *steps = NIL;
 
 	if (statement->kind == DDL_ALTER_DATABASE)
-		return add_step(NIL, ddl, DDL_STEP_ALTER_DATABASE, false, name,
-						no_name);
+		add_step(splitter, DDL_STEP_ALTER_DATABASE, name, false);
 	if (statement->kind == DDL_DROP_DATABASE || statement->or_replace)
-		steps = add_step(steps, ddl, DDL_STEP_DROP_DATABASE,
-						 statement->conditional || statement->or_replace, name,
-						 no_name);
+		add_step(splitter, DDL_STEP_DROP_DATABASE, name,
+				 statement->conditional || statement->or_replace);
 	if (statement->kind == DDL_CREATE_DATABASE)
-		steps = add_step(steps, ddl, DDL_STEP_CREATE_DATABASE,
-						 statement->conditional && !ddl->statement.has_xid,
-						 name, no_name);
-	return steps;
+		add_step(splitter, DDL_STEP_CREATE_DATABASE, name,
+				 statement->conditional && !splitter->ddl->statement.has_xid);
 }
 
 List *
 logged_ddl_steps(Source *source, const LoggedDdl *ddl,
 				 const DdlStatement *statement, bool parsed)
 {
-	bool whole = parsed && ddl->statement.error_code == 0;
+	Splitter splitter = {ddl, statement,
+						 parsed && ddl->statement.error_code == 0, NIL};
 
 	switch (statement->kind)
 	{
@@ -152,11 +145,11 @@ logged_ddl_steps(Source *source, const LoggedDdl *ddl,
 		case DDL_CREATE_SELECT:
 		case DDL_CREATE_SEQUENCE:
 			if (statement->ntables > 0)
-				return create_steps(source, ddl, statement, whole);
+				split_create(&splitter, source_info(source)->is_mariadb);
 			break;
 		case DDL_ALTER_TABLE:
 			if (statement->ntables > 0)
-				return alter_steps(ddl, statement, whole);
+				split_alter(&splitter);
 			break;
 		case DDL_RENAME_TABLES:
 		case DDL_DROP_TABLES:
@@ -164,35 +157,26 @@ logged_ddl_steps(Source *source, const LoggedDdl *ddl,
 			if (statement->temporary)
 				return NIL;
 			if (parsed)
-				return list_steps(ddl, statement);
+				split_table_list(&splitter);
 			break;
 		case DDL_CREATE_DATABASE:
 		case DDL_ALTER_DATABASE:
 		case DDL_DROP_DATABASE:
 			if (statement->database != NULL)
-				return database_steps(ddl, statement);
+				split_database(&splitter);
 			break;
 	}
-	return add_step(NIL, ddl, DDL_STEP_OPAQUE, true, no_name, no_name);
+	if (splitter.steps == NIL)
+		add_step(&splitter, DDL_STEP_OPAQUE, (TableName){NULL, NULL}, true);
+	return splitter.steps;
 }
 
 bool
-step_parse(Source *source, const DdlStep *step, DdlStatement *statement,
-		   Failure *failure)
+step_precedes(const DdlStep *step, const Position *at)
 {
-	static const AlterClause exchange = {
-		.kind = CLAUSE_REPLACE_ROWS,
-		.name = "it traded its rows with a partition"};
+	int order = binlog_name_compare(step->ddl->file, at->file);
 
-	if (!logged_ddl_parse(source, &step->ddl->statement, statement, failure))
-		return false;
-	if (step->kind == DDL_STEP_ALTER && statement->ntables > 1 &&
-		table_name_equal(step->name, statement->tables[1]))
-	{
-		statement->nclauses = 1;
-		statement->clauses = &exchange;
-	}
-	return true;
+	return order < 0 || (order == 0 && step->ddl->pos < at->pos);
 }
 
 bool
@@ -221,6 +205,7 @@ step_touches(const DdlStep *step, TableName name)
 bool
 step_makes_name(const DdlStep *step, TableName name)
 {
+	Assert(step_touches(step, name));
 	if (step->kind == DDL_STEP_RENAME)
 		return !table_name_equal(step->name, name);
 	return step_creates_table(step) || step->kind == DDL_STEP_CREATE_DATABASE;

@@ -10,11 +10,12 @@
 #include "utils/fmgrprotos.h"
 #include "utils/jsonb.h"
 
-#include "common/glue.h"
 #include "schema/lexer.h"
 #include "history/internal.h"
 
-/* Stands for a database that a statement does not name.  None is called so. */
+/*
+ * The database of a table that is given without one.  No real name is a space.
+ */
 #define ANY_DATABASE " "
 
 static void
@@ -33,7 +34,6 @@ add_statement(List *statements, const DdlContext *context, const char *text,
 {
 	DdlStatement *statement = palloc(sizeof(DdlStatement));
 	Failure failure;
-	ListCell *cell;
 	bool parsed = ddl_parse(context, text, length, statement, &failure);
 
 	if (statement->kind == DDL_CREATE_LIKE ||
@@ -48,15 +48,14 @@ add_statement(List *statements, const DdlContext *context, const char *text,
 		table_create(statement, (CharsetSpec){NULL, NULL}, &failure) == NULL)
 		reject(failure.message);
 
-	foreach(cell, statements)
-		if (table_name_equal(((DdlStatement *) lfirst(cell))->tables[0],
-							 statement->tables[0]))
+	foreach_ptr(DdlStatement, other, statements)
+		if (table_name_equal(other->tables[0], statement->tables[0]))
 			reject(psprintf("table \"%s\" is given twice",
 							statement->tables[0].table));
 	return lappend(statements, statement);
 }
 
-/* Up to the first semicolon that is no part of a string or a comment. */
+/* The length up to the first semicolon outside strings and comments. */
 static size_t
 statement_length(const DdlContext *context, const char *script, size_t length)
 {
@@ -123,17 +122,17 @@ supplied_parse(Source *source, const char *option)
 	return statements;
 }
 
-/* One that names the database wins over one that does not. */
-static const DdlStatement *
-find_statement(const SchemaHistory *history, TableName name)
+/*
+ * The user's CREATE TABLE for the name, or NULL.  One that names the database
+ * wins over one that does not.
+ */
+const DdlStatement *
+supplied_statement(const SchemaHistory *history, TableName name)
 {
 	const DdlStatement *found = NULL;
-	ListCell *cell;
 
-	foreach(cell, history->supplied)
+	foreach_ptr(DdlStatement, statement, history->supplied)
 	{
-		const DdlStatement *statement = lfirst(cell);
-
 		if (table_name_equal(statement->tables[0], name))
 			return statement;
 		if (table_name_equal(statement->tables[0],
@@ -143,21 +142,15 @@ find_statement(const SchemaHistory *history, TableName name)
 	return found;
 }
 
-bool
-supplied_covers(const SchemaHistory *history, TableName name)
-{
-	return find_statement(history, name) != NULL;
-}
-
 TableDef *
 supplied_definition(SchemaHistory *history, TableName name, const Position *at)
 {
-	DdlStatement statement = *find_statement(history, name);
+	DdlStatement statement = *supplied_statement(history, name);
 	CharsetSpec database = {NULL, NULL};
 	Failure failure;
 	TableDef *table;
 
-	statement.context.arena = context_arena(CurrentMemoryContext);
+	statement.context.arena = current_arena();
 	if (inherits_charset(&statement))
 		database = learn_database_charset(history, name.database, at);
 	table = table_create(&statement, database, &failure);
@@ -173,5 +166,6 @@ supplied_definition(SchemaHistory *history, TableName name, const Position *at)
 		if (strcmp(key->parent.database, ANY_DATABASE) == 0)
 			key->parent.database = name.database;
 	}
-	return table_blamed(table, "its database's default character set changed");
+	return table_blame_unknown(table,
+							   "its database's default character set changed");
 }

@@ -1,35 +1,40 @@
 /*
  * trace.h
- *		Works out what a table was at some place in the log.
+ *		Works out what a table was at some point in the log.
  *
- * Nothing here depends on what a reader has followed.  Results are in the
- * current memory context.
+ * These functions use only the server's catalog and the DDL in the log, which
+ * must have been visited at that point.  Results are in the current memory
+ * context.
  */
 #ifndef HISTORY_TRACE_H
 #define HISTORY_TRACE_H
 
+#include "history/ddl_log.h"
+#include "history/history.h"
 #include "schema/rewind.h"
-#include "history/log.h"
 
-/* Before a step; else before, or with "passed" after, a transaction. */
-typedef struct Place
+/*
+ * The point just before "step", or if that is NULL, the position "at".  A step
+ * has the position at which its transaction starts, so the point after that
+ * transaction's steps is one byte further.
+ */
+typedef struct LogPoint
 {
-	DdlStep *step;
+	const DdlStep *step;
 	Position at;
-	bool passed;
-} Place;
+} LogPoint;
 
-/* Why a table could not be rewound.  Either may be NULL. */
+/* Why a table could not be rewound. */
 typedef struct Obstacle
 {
-	const char *blame;
+	const char *blame; /* the statement in the way, or NULL */
 	const char *reason;
 	bool absent; /* the log shows that there was no such table */
 } Obstacle;
 
 typedef struct Rewound
 {
-	Sketch *sketch; /* NULL if there is an obstacle */
+	PartialTable *partial; /* NULL if there is an obstacle */
 	Obstacle obstacle;
 	bool unchanged; /* no statement had to be undone */
 } Rewound;
@@ -41,52 +46,49 @@ typedef enum Existence
 	DID_NOT_EXIST
 } Existence;
 
-/* What becomes of a table, supposing that it exists at the place. */
-typedef struct Fate
+/* The DDL on a table after some point, supposing that it existed there. */
+typedef struct LaterDdl
 {
-	TableName name; /* its last one */
-	List *steps;	/* that alter or rename it */
-	List *copies;	/* the steps that make another table like it */
-	DdlStep *end;	/* where its trail ends; NULL if it reaches the present */
-	Existence existence;
-} Fate;
+	TableName name;		 /* the table's last name */
+	List *steps;		 /* the DdlSteps that alter or rename it */
+	List *copies;		 /* the DdlSteps that create another table LIKE it */
+	const DdlStep *end;	 /* where we lose track of it, or NULL if nowhere */
+	Existence existence; /* at the point, as far as the later DDL shows */
+} LaterDdl;
 
-static inline DdlStep *
-place_step(DdlLog *log, const Place *place)
+/* The first step after the point, or NULL. */
+static inline const DdlStep *
+step_after(DdlLog *log, const LogPoint *point)
 {
-	return place->step ? place->step
-					   : ddl_log_place(log, &place->at, place->passed);
+	return point->step ? point->step : ddl_log_seek(log, &point->at);
 }
 
-/* All of these need a log that has visited the place. */
+/* current.c */
+extern TableDef *current_definition_quick(Source *source, TableName name);
+extern List *current_tables(Source *source);
+extern CharsetSpec current_database_charset(Source *source,
+											const char *database);
 
 /* names.c */
-extern Fate trace_fate(DdlLog *log, TableName name, DdlStep *place);
-
-/* The last step before the place that touches the name, or NULL. */
+extern LaterDdl trace_later_ddl(DdlLog *log, TableName name,
+								const DdlStep *first);
 extern DdlStep *trace_previous_step(DdlLog *log, TableName name,
-									const DdlStep *place);
-
-/* By the DDL before the place alone. */
+									const DdlStep *next);
 extern Existence trace_existence(DdlLog *log, TableName name,
-								 const DdlStep *place);
+								 const DdlStep *next);
+extern List *trace_tables(DdlLog *log, const LogPoint *point, TableFilter wants,
+						  void *arg);
 
-/* The TableNames of the base tables that existed and that the filter wants. */
-extern List *trace_tables(DdlLog *log, const Place *place,
-						  bool (*wants)(void *arg, TableName name), void *arg);
-
-/* rewind.c: from the present definition and the DDL after the place. */
-extern Rewound trace_rewind(DdlLog *log, TableName name, const Place *place);
-
-/* Reads the catalog for these TableNames, so that one scan serves them all. */
+/* rewind.c */
+extern Rewound trace_rewind(DdlLog *log, TableName name, const LogPoint *point);
 extern void trace_in_bulk(DdlLog *log, List *names);
 
-/* replay.c: from an earlier CREATE TABLE; NULL if that is purged. */
-extern TableDef *trace_replay(DdlLog *log, TableName name, const Place *place);
+/* replay.c: returns NULL if the table's CREATE TABLE is not in the log. */
+extern const TableDef *trace_replay(DdlLog *log, TableName name,
+									const LogPoint *point);
 
-/* database.c: both give two NULLs if it cannot be known. */
+/* database.c: returns an empty spec if the character set cannot be known. */
 extern CharsetSpec trace_database_charset(DdlLog *log, const char *database,
-										  const Place *place);
-extern CharsetSpec charset_set_by(Source *source, const DdlStep *step);
+										  const LogPoint *point);
 
 #endif

@@ -3,8 +3,8 @@
  *		Applies CREATE TABLE and ALTER TABLE to table definitions.
  *
  * CREATE TABLE is an ALTER of a table without columns.  The clauses do not act
- * one after another.  As in the servers, each old column first meets the one
- * clause that names it; then new and moved columns take their places, in the
+ * one after another.  As in the servers, each old column is first matched to
+ *the clause that names it; then new and moved columns take their places, in the
  * order written; and keys come last, under the new names.
  */
 #include "schema/alter.h"
@@ -49,7 +49,7 @@ table_charset(const TableDef *table)
 	return (CharsetSpec){table->charset, table->collation};
 }
 
-/* A collation that names no charset goes with the table's present one. */
+/* A collation that names no charset goes with the table's current one. */
 static CharsetSpec
 clause_charset(const TableEdit *edit, const AlterClause *clause,
 			   CharsetSpec database)
@@ -226,15 +226,15 @@ place_columns(TableEdit *edit, const bool *used)
 	for (int i = 0; placed && i < edit->statement->nclauses; i++)
 	{
 		const AlterClause *clause = &edit->statement->clauses[i];
-		bool unmet = !used[i] && !clause->conditional;
+		bool unmatched = !used[i] && !clause->conditional;
 
 		if (clause->kind == CLAUSE_ADD_COLUMN)
 			placed = add_column(edit, clause);
 		else if (clause->kind == CLAUSE_CHANGE_COLUMN)
-			placed = unmet ? redefine_new_column(edit, clause)
-						   : move_column(edit, clause);
-		else if (unmet && (clause->kind == CLAUSE_DROP_COLUMN ||
-						   clause->kind == CLAUSE_RENAME_COLUMN))
+			placed = unmatched ? redefine_new_column(edit, clause)
+							   : move_column(edit, clause);
+		else if (unmatched && (clause->kind == CLAUSE_DROP_COLUMN ||
+							   clause->kind == CLAUSE_RENAME_COLUMN))
 			placed = no_such_column(edit, clause->name);
 	}
 	return placed;
@@ -326,9 +326,9 @@ set_defaults(TableEdit *edit)
 }
 
 /*
- * A column that the statement only carries over gets just ON UPDATE from MySQL.
- * MariaDB promotes it on some runs and not on others, so its default is in
- * doubt.
+ * Gives a TIMESTAMP NOT NULL its implicit default.  If the statement only
+ * carries the column over, MySQL adds just ON UPDATE.  MariaDB sets the default
+ * on some runs and not on others, so there it is unknown.
  */
 static void
 promote_timestamp(const DdlContext *context, EditedColumn *edited, bool first)
@@ -381,7 +381,7 @@ add_period_column(TableEdit *edit, const char *name, int old_column)
 
 /* Finds the row end of a versioned table, or adds the hidden pair. */
 static void
-settle_versioning(TableEdit *edit)
+set_row_end(TableEdit *edit)
 {
 	int old_end =
 		edit->before->system_versioned ? edit->before->row_end_column : -1;
@@ -426,7 +426,7 @@ edit_table(TableEdit *edit, CharsetSpec database)
 		return false;
 	if (!statement->context.explicit_defaults_for_timestamp)
 		promote_timestamps(edit);
-	settle_versioning(edit);
+	set_row_end(edit);
 
 	edit->columns =
 		arena_alloc(edit->arena, edit->nedited * sizeof(TableColumn));
@@ -464,7 +464,10 @@ table_create_like(Arena arena, TableName name, const TableDef *model)
 	return table_copy(arena, &table);
 }
 
-/* A column that is redefined, or put next to it, would pass for certain. */
+/*
+ * Refuses a table in which some column's place is unknown.  Redefining that
+ * column, or adding one next to it, would make a guess look certain.
+ */
 static bool
 check_places(const TableDef *table, Failure *failure)
 {

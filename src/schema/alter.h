@@ -32,14 +32,18 @@ extern TableDef *table_rename(Arena arena, const TableDef *table,
 							  TableName name);
 
 /*
- * Applies a DDL_ALTER_TABLE, but for its new_name, and fills in a change of
- * kind TABLE_ALTERED.  Hidden columns are left out of "after", again but for
- * those of system versioning.  FAILURE_MISMATCH means that the statement cannot
- * have run on "before".  Dropping a key that "before" lacks is no failure.
+ * Applies a DDL_ALTER_TABLE, except for its new_name, and fills in a change of
+ * kind TABLE_ALTERED.  "after" has no hidden columns, other than those of
+ * system versioning.  FAILURE_MISMATCH means that the statement cannot have run
+ * on "before".  Dropping a key that "before" lacks is no failure.
  */
 extern bool table_alter(const DdlStatement *statement, const TableDef *before,
 						CharsetSpec database, TableChange *change,
 						Failure *failure);
+
+/* The statement's last clause of that kind, or NULL. */
+extern const AlterClause *find_clause(const DdlStatement *statement,
+									  ClauseKind kind);
 
 /* Whether a DDL_CREATE_TABLE or DDL_ALTER_TABLE uses the database's charset. */
 extern bool inherits_charset(const DdlStatement *statement);

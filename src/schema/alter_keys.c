@@ -23,7 +23,7 @@ typedef struct KeyList
 	int count;
 } KeyList;
 
-/* The clause of that kind that names it, or NULL. */
+/* The clause of that kind that has this name, or NULL. */
 static const AlterClause *
 find_naming(const TableEdit *edit, ClauseKind kind, const char *name)
 {
@@ -42,15 +42,6 @@ has_key(const KeyDef *keys, int count, const char *name)
 {
 	for (int i = 0; i < count; i++)
 		if (keys[i].name != NULL && name_equal(keys[i].name, name))
-			return true;
-	return false;
-}
-
-static bool
-has_foreign_key(const TableDef *table, const char *name)
-{
-	for (int i = 0; i < table->nforeign_keys; i++)
-		if (name_equal(table->foreign_keys[i].name, name))
 			return true;
 	return false;
 }
@@ -80,7 +71,7 @@ longest_prefix(const TableDef *table, const TableColumn *column)
 }
 
 static uint32_t
-settle_prefix(const TableDef *table, KeyKind kind, KeyPart part)
+effective_prefix(const TableDef *table, KeyKind kind, KeyPart part)
 {
 	const TableColumn *column = &table->columns[part.column];
 	uint32_t prefix = part.prefix;
@@ -145,7 +136,7 @@ carry_key(const TableEdit *edit, const KeyDef *old)
 			if (column_has_labels(was) && !column_lacks_labels(was) &&
 				!edit->statement->context.mariadb)
 				part.prefix = prefix_left_by_labels(was);
-			part.prefix = settle_prefix(edit->after, key.kind, part);
+			part.prefix = effective_prefix(edit->after, key.kind, part);
 		}
 		parts[key.nparts++] = part;
 	}
@@ -159,7 +150,7 @@ key_is_dropped(const TableEdit *edit, const KeyDef *key)
 		return true;
 	return (key->kind == KEY_PRIMARY || key->kind == KEY_UNIQUE) &&
 		   find_naming(edit, CLAUSE_DROP_CONSTRAINT, key->name) &&
-		   !has_foreign_key(edit->before, key->name);
+		   !table_has_foreign_key(edit->before, key->name);
 }
 
 static bool
@@ -189,7 +180,7 @@ build_key(TableEdit *edit, const KeySpec *spec, KeyDef *key)
 		{
 			if (!find_key_column(edit, written->column, &part.column))
 				return false;
-			part.prefix = settle_prefix(edit->after, key->kind, part);
+			part.prefix = effective_prefix(edit->after, key->kind, part);
 		}
 		else if (key->kind == KEY_PRIMARY)
 			key->kind = KEY_UNIQUE;
@@ -200,7 +191,7 @@ build_key(TableEdit *edit, const KeySpec *spec, KeyDef *key)
 
 /* Whether a key's columns are the first ones of another. */
 static bool
-is_served_by(const KeyDef *key, const KeyDef *other)
+is_prefix_of_key(const KeyDef *key, const KeyDef *other)
 {
 	if (other->kind == KEY_FULLTEXT || other->kind == KEY_SPATIAL ||
 		other->nparts < key->nparts)
@@ -219,12 +210,12 @@ append_key(TableEdit *edit, KeyList *list, KeyDef key)
 	{
 		KeyDef *other = &list->keys[i];
 
-		if (other->implicit && is_served_by(other, &key))
+		if (other->implicit && is_prefix_of_key(other, &key))
 		{
 			memmove(other, other + 1, (--list->count - i) * sizeof(KeyDef));
 			break;
 		}
-		if (key.implicit && is_served_by(&key, other))
+		if (key.implicit && is_prefix_of_key(&key, other))
 			return true;
 	}
 	if (list->count == DDL_MAX_KEYS)
@@ -308,7 +299,7 @@ name_key(const TableEdit *edit, KeyDef *keys, int index)
 	keys[index].name = name;
 }
 
-/* The servers add the row end to unique keys, and print it there. */
+/* The servers append the row end to unique keys.  We leave it out. */
 static void
 strip_row_end(const TableDef *table, KeyDef *key)
 {
@@ -334,7 +325,7 @@ sort_keys(const TableDef *table, KeyDef *keys, int count)
 	}
 }
 
-/* MariaDB makes a hash of a unique key that holds a whole TEXT. */
+/* MariaDB hashes a unique key on a whole TEXT, and a hash has no order. */
 static void
 forget_order_of_hash(const TableEdit *edit, KeyDef *key)
 {
@@ -430,7 +421,7 @@ follow_parent_columns(const TableEdit *edit, const ForeignKeyDef *key)
 	return names;
 }
 
-/* False if the key is gone. */
+/* Updates a foreign key for the new columns; false if it is dropped. */
 static bool
 carry_foreign_key(const TableEdit *edit, ForeignKeyDef *key)
 {
@@ -493,7 +484,7 @@ edit_foreign_keys(TableEdit *edit)
 
 		if (clause->kind != CLAUSE_ADD_FOREIGN_KEY ||
 			(clause->conditional && spec->key.name &&
-			 has_foreign_key(before, spec->key.name)))
+			 table_has_foreign_key(before, spec->key.name)))
 			continue;
 		if (!build_foreign_key(edit, spec, &keys[count]))
 			return false;

@@ -41,7 +41,7 @@ table_reason(const TableEdit *edit)
 	return NULL;
 }
 
-/* Whether the server would have failed rather than bend a value. */
+/* Whether the server would have failed rather than change a value. */
 static bool
 is_strict(const TableEdit *edit)
 {
@@ -74,7 +74,7 @@ was_touched(const TableEdit *edit, int index)
 		   (!same_collation(from, to) || (from->unknown & UNKNOWN_CHARSET));
 }
 
-/* Whether an expression could tell the same value in the two types apart. */
+/* Whether any expression gives the same result for both types. */
 static bool
 computes_alike(const TableColumn *from, const TableColumn *to)
 {

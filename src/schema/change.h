@@ -26,9 +26,9 @@ typedef struct ColumnOrigin
 
 /*
  * A statement's changes come in the order in which they took effect.  Its
- * renames are net of one another and happen at once: a swap through a spare
- * name is two changes.  CREATE OR REPLACE is a drop and a creation, and DROP
- * DATABASE drops each table that the history knows there.
+ * renames happen at once, and a chain of them counts as one: a swap through a
+ * spare name is two changes.  CREATE OR REPLACE is a drop and a creation.  DROP
+ * DATABASE drops each table of that database that the history tracks.
  */
 typedef struct TableChange
 {
@@ -37,17 +37,18 @@ typedef struct TableChange
 	TableName new_name; /* of TABLE_RENAMED */
 
 	/*
-	 * Either is NULL where the history does not hold it, as for a table that
-	 * nobody watched or a statement that did not parse.
+	 * Either is NULL if the history does not have it, as for a table that was
+	 * never looked up or a statement that did not parse.
 	 */
 	const TableDef *before;
 	const TableDef *after;
 	const ColumnOrigin *origins; /* by column of "after", if both are there */
 
 	/*
-	 * Why the log does not tell the rows that the table now has, or NULL if it
-	 * does.  Then each retyped column holds what PostgreSQL's cast from its
-	 * old mapped type to its new one gives, and a BIT the same number.
+	 * Why the table's rows cannot be derived from the old ones, or NULL if they
+	 * can.  In that case a column whose type changed holds what PostgreSQL's
+	 * cast from the old mapped type to the new one gives, and a BIT keeps its
+	 * number.
 	 */
 	const char *rows_unknown;
 } TableChange;

@@ -307,7 +307,7 @@ literal_text(const DdlContext *context, const Literal *literal,
 	const char *from = literal->charset;
 	Bytes text = literal->bytes;
 
-	/* A string passes through the connection's charset on its way. */
+	/* The server converts a string to the connection's charset first. */
 	if (!literal->introduced && context->connection_charset != NULL)
 	{
 		if (!charset_convert(context, from, context->connection_charset, text,
@@ -325,7 +325,7 @@ literal_text(const DdlContext *context, const Literal *literal,
 		return text_is_ascii(text) && !charset_is(from, "binary") &&
 			   charset_convert(context, from, "utf8mb4", text, result);
 
-	/* A way through the column's charset would change nothing. */
+	/* Converting to the column's charset and back would change nothing. */
 	if (!charset_is(from, "binary") &&
 		(charset_has_all_unicode(charset) || context->from_catalog ||
 		 (text_is_ascii(text) && extends_ascii(from) &&
@@ -337,7 +337,7 @@ literal_text(const DdlContext *context, const Literal *literal,
 }
 
 bool
-literal_is_blurred(const DdlContext *context, const Literal *literal,
+literal_is_inexact(const DdlContext *context, const Literal *literal,
 				   const char *charset)
 {
 	if (!context->from_catalog || charset_is(literal->charset, "binary"))

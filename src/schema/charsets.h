@@ -24,7 +24,7 @@ extern bool charset_has_all_unicode(const char *charset);
 /* 2 if a character begins here whose second byte could pass for ASCII. */
 extern int charset_step(const char *charset, const char *text, const char *end);
 
-/* Completes what a statement said with what it inherits. */
+/* Fills the gaps in a given charset and collation from the inherited ones. */
 extern CharsetSpec charset_resolve(const DdlContext *context, CharsetSpec given,
 								   CharsetSpec inherited);
 
@@ -46,8 +46,8 @@ extern bool charset_convert(const DdlContext *context, const char *from,
 extern bool literal_text(const DdlContext *context, const Literal *literal,
 						 const char *charset, Bytes *result);
 
-/* Whether SHOW CREATE TABLE may have printed this for something else. */
-extern bool literal_is_blurred(const DdlContext *context,
+/* Whether a "?" in the literal may stand for another character. */
+extern bool literal_is_inexact(const DdlContext *context,
 							   const Literal *literal, const char *charset);
 
 #endif

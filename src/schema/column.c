@@ -56,7 +56,7 @@ build_label(const DdlContext *context, const Literal *literal,
 	Bytes text;
 
 	if (!literal_text(context, literal, charset, &text) ||
-		literal_is_blurred(context, literal, charset))
+		literal_is_inexact(context, literal, charset))
 		return (Label){NULL, 0};
 	while (!binary && text.length > 0 && text.data[text.length - 1] == ' ')
 		text.length--;
@@ -132,7 +132,7 @@ column_convert(const DdlContext *context, TableColumn *column,
 	if (!has_charset(column) || charset_is(from, "binary"))
 		return;
 
-	/* It may have been binary, and then it still is. */
+	/* An unknown charset may have been binary, which is not converted. */
 	if (from == NULL)
 		charset = (CharsetSpec){NULL, NULL};
 	set_charset(column, charset);

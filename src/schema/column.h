@@ -7,7 +7,7 @@
 
 #include "schema/ddl.h"
 
-/* The column that a spec gives in a table of that default charset. */
+/* Builds a column, in a table with that default character set. */
 extern TableColumn column_build(const DdlContext *context,
 								const ColumnSpec *spec, CharsetSpec table);
 
@@ -15,11 +15,11 @@ extern TableColumn column_build(const DdlContext *context,
 extern void column_convert(const DdlContext *context, TableColumn *column,
 						   CharsetSpec charset);
 
-/* The same, on one that the statement defines; "old" is NULL if it is new. */
+/* The same, on a column that the statement defines; "old" is NULL if new. */
 extern void column_convert_spec(const DdlContext *context, ColumnSpec *spec,
 								const TableColumn *old, CharsetSpec charset);
 
-/* default.c: the column has its type, charset and labels already. */
+/* default.c: call this once the column has its type, charset and labels. */
 extern void column_set_default(const DdlContext *context, TableColumn *column,
 							   const Literal *literal);
 
@@ -27,7 +27,7 @@ extern void column_set_default(const DdlContext *context, TableColumn *column,
 extern void column_replace_default(const DdlContext *context,
 								   TableColumn *column, const Literal *literal);
 
-/* default_number.c: for a column that an ALTER TABLE does not name. */
+/* default_number.c: for a column that an ALTER TABLE only carries over. */
 extern void column_carry_default(TableColumn *column);
 
 /* default.c: what old rows get in a new column; CELL_ABSENT if not known. */
@@ -44,7 +44,7 @@ extern const char *stored_time(const DdlContext *context,
 extern const char *stored_now(const DdlContext *context,
 							  const TableColumn *column);
 
-/* default_time.c: whether no hour comes twice in the session's zone. */
+/* default_time.c: whether the session's zone has no daylight saving time. */
 extern bool zone_is_steady(const DdlContext *context);
 
 /*

@@ -9,8 +9,8 @@
 #include "schema/parser.h"
 #include "schema/unicode.h"
 
-/* Beyond DDL on tables, any verb that is not here may have changed rows. */
-#define IDLE_VERBS                                                             \
+/* Statements that change no rows.  Any unknown verb counts as a write. */
+#define HARMLESS_VERBS                                                         \
 	"GRANT|REVOKE|FLUSH|ANALYZE|OPTIMIZE|REPAIR|CHECK|INSTALL|UNINSTALL|"      \
 	"BEGIN|START|COMMIT|ROLLBACK|SAVEPOINT|RELEASE|XA|LOCK|UNLOCK|USE|"        \
 	"RENAME"
@@ -213,7 +213,7 @@ may_change_rows(const Parser *parser)
 	if (parser_at(parser, "BEGIN NOT ATOMIC") ||
 		parser_at(parser, "ANALYZE FORMAT|UPDATE|DELETE|INSERT|REPLACE"))
 		return true;
-	return !parser_at_end(parser) && !parser_at(parser, IDLE_VERBS) &&
+	return !parser_at_end(parser) && !parser_at(parser, HARMLESS_VERBS) &&
 		   !parser_at(parser, "SET PASSWORD|DEFAULT|ROLE") &&
 		   !is_housekeeping(parser);
 }

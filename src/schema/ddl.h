@@ -36,7 +36,7 @@
 #define SQL_MODE_MARIADB_EMPTY_STRING_IS_NULL (UINT64_C(1) << 32)
 #define SQL_MODE_MARIADB_TIME_ROUND_FRACTIONAL (UINT64_C(1) << 34)
 
-/* Bytes in an arena, with a NUL after them and perhaps some among them. */
+/* A string in an arena.  It ends with a NUL, and may contain others. */
 typedef struct Bytes
 {
 	const char *data;
@@ -142,7 +142,7 @@ typedef struct KeySpec
 	KeyKind kind;
 	int nparts;
 	const KeyPartSpec *parts;
-	bool for_foreign_key; /* made only if no other key serves */
+	bool for_foreign_key; /* made only if no other key covers it */
 } KeySpec;
 
 typedef struct ForeignKeySpec
@@ -206,13 +206,13 @@ typedef enum DdlKind
 	DDL_CREATE_TABLE, /* the table */
 	DDL_CREATE_LIKE,  /* the table, then its model */
 
-	/* The table.  Only statement format logs this; it has rows unseen. */
+	/* The table.  Only statement format logs this, and without the rows. */
 	DDL_CREATE_SELECT,
 	DDL_CREATE_SEQUENCE, /* MariaDB's, whose changes are logged as rows */
 
 	/*
-	 * The table, then any that traded rows with one of its partitions.  Also
-	 * CREATE INDEX and DROP INDEX.
+	 * The table, then any table that exchanged rows with one of its partitions.
+	 * CREATE INDEX and DROP INDEX have this kind too.
 	 */
 	DDL_ALTER_TABLE,
 	DDL_RENAME_TABLES, /* old name, new name, old name, ... left to right */
@@ -248,7 +248,7 @@ typedef struct DdlStatement
 	TableName new_name; /* of ALTER TABLE ... RENAME TO, else two NULLs */
 	PartnerEffect partner;
 
-	/* Of the kinds for databases. */
+	/* For CREATE, ALTER and DROP DATABASE. */
 	const char *database;
 	CharsetSpec charset;
 } DdlStatement;

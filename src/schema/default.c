@@ -56,7 +56,7 @@ trim_spaces(Bytes text)
 	return text;
 }
 
-/* Whether a number, made a string, looks as it was written. */
+/* Whether the server prints the number just as it was written. */
 static bool
 prints_as_written(const char *number)
 {
@@ -112,7 +112,7 @@ same_text(Label label, Bytes text, bool ignore_case)
 
 /*
  * The server accepted the text, so it equals some label under the collation.
- * Returns that label's number from 1, or 0 if it is not plain which.
+ * Returns that label's number from 1, or 0 if we cannot tell which it is.
  */
 static int
 find_label(const TableColumn *column, Bytes text)
@@ -318,7 +318,7 @@ is_in_doubt(const DdlContext *context, const TableColumn *column,
 		!survives_as_text(context, column, literal))
 		return true;
 	return column->charset != NULL &&
-		   literal_is_blurred(context, literal, column->charset);
+		   literal_is_inexact(context, literal, column->charset);
 }
 
 static bool

@@ -132,7 +132,7 @@ stored_number(Arena arena, const TableColumn *column, const char *text)
 	return stored_exact(arena, column, text);
 }
 
-/* The servers may take a FLOAT's default along as text, of six digits. */
+/* The servers may carry a FLOAT's default over as text of six digits. */
 void
 column_carry_default(TableColumn *column)
 {

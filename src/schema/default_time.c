@@ -43,7 +43,7 @@ take_one_of(const char **text, const char *set)
 	return true;
 }
 
-/* The rest of the text.  Rounding can carry into the year, so is not tried. */
+/* Parses the fraction.  Fails if it needs rounding, which could carry. */
 static bool
 take_fraction(const char *text, int scale, Moment *moment)
 {

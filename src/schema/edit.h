@@ -29,10 +29,6 @@ typedef struct TableEdit
 	TableColumn *columns; /* those of "after", once they are all in place */
 } TableEdit;
 
-/* The last clause of that kind, or NULL. */
-extern const AlterClause *find_clause(const DdlStatement *statement,
-									  ClauseKind kind);
-
 /* Gives "after" its keys and foreign keys. */
 extern bool edit_keys(TableEdit *edit);
 

@@ -1,6 +1,6 @@
 /*
  * fit.c
- *		Holds a table definition against a table map.
+ *		Validates a table definition against a table map.
  */
 #include <limits.h>
 #include <stdio.h>
@@ -71,6 +71,22 @@ logged_type(LoggedType type)
 			break;
 	}
 	return COLUMN_JSON;
+}
+
+bool
+column_can_be_logged_as(const TableColumn *column, LoggedType logged)
+{
+	ColumnType type = logged_type(logged);
+
+	if (logged == LOGGED_NULL || logged == LOGGED_TYPED_ARRAY)
+		return false;
+	if (column->type == COLUMN_UUID || column->type == COLUMN_INET4 ||
+		column->type == COLUMN_INET6)
+		return type == COLUMN_CHAR;
+	if (column_is_integer(column))
+		return type <= COLUMN_BIGINT;
+	return type == column->type ||
+		   (column->type == COLUMN_VECTOR && type == COLUMN_VARCHAR);
 }
 
 static CharsetSpec
@@ -318,7 +334,7 @@ rest_can_be_hidden(const MapReader *reader, int first, int at_most)
 	return true;
 }
 
-/* MySQL has one for each expression, MariaDB for each unique key by hash. */
+/* MySQL hides a column for each expression, MariaDB for each hashed key. */
 int
 most_hidden_columns(const TableDef *table, bool is_mariadb)
 {
@@ -438,8 +454,9 @@ table_fit(const MapReader *reader, const TableDef *table, Failure *failure)
 }
 
 /*
- * Nothing in a map marks the period of a system-versioned table, whose old
- * rows must not show.  Only the implicit one is known, by its names.
+ * Nothing in a map marks the period columns of a system-versioned table, whose
+ * old rows must not show.  The implicit pair is recognized by its names.
+ * Returns false if the table could have a pair under other names.
  */
 static bool
 find_period(TableDef *table, TableColumn *columns)

@@ -1,10 +1,10 @@
 /*
  * fit.h
- *		Holds a table definition against a table map.
+ *		Validates a table definition against a table map.
  *
- * A map can disprove a definition, and can tell some of what a definition does
- * not know.  It proves none unless it has names: two swapped INT columns give
- * the same map.
+ * A map can disprove a definition, and can supply some facts that a definition
+ * lacks.  Unless it has column names it cannot prove one: two swapped INT
+ * columns give the same map.
  */
 #ifndef SCHEMA_FIT_H
 #define SCHEMA_FIT_H
@@ -19,7 +19,7 @@ typedef struct MapReader
 	bool has_index_columns; /* the server logs the hidden columns of indexes */
 	Arena arena; /* for results, which may point into the arguments */
 
-	/* Two NULLs for an id that is not known. */
+	/* Returns an empty spec for an unknown id. */
 	CharsetSpec (*collation)(void *arg, uint32_t id);
 
 	/* The most bytes of one character, or 0 if that is not known. */
@@ -28,15 +28,19 @@ typedef struct MapReader
 	void *arg;
 } MapReader;
 
-/* Whether the map's column can be that one, whatever it is called. */
+/* Whether the column matches the map at that position, names aside. */
 extern bool column_fits(const MapReader *reader, int position,
 						const TableColumn *column);
 
-/* The column with what the map adds to it.  It must fit. */
+/* Whether cells of the logged type have the layout of the column's values. */
+extern bool column_can_be_logged_as(const TableColumn *column,
+									LoggedType logged);
+
+/* A copy of a column that fits, with the facts that the map adds. */
 extern TableColumn column_fitted(const MapReader *reader, int position,
 								 const TableColumn *column);
 
-/* The column as the map alone tells it, with "unknown" for the rest. */
+/* Builds a column from the map alone, and flags what stays unknown. */
 extern TableColumn column_from_map(const MapReader *reader, int position,
 								   const char *blame);
 
@@ -49,7 +53,9 @@ extern bool rest_can_be_hidden(const MapReader *reader, int first, int at_most);
 /* How many hidden columns the table's keys can account for. */
 extern int most_hidden_columns(const TableDef *table, bool is_mariadb);
 
-/* Gives a table of "columns" the map's further columns, as hidden ones. */
+/*
+ * Appends the map's remaining columns as hidden ones, in the array "columns".
+ */
 extern void table_add_hidden(const MapReader *reader, TableDef *table,
 							 TableColumn *columns);
 
@@ -57,13 +63,13 @@ extern void table_add_hidden(const MapReader *reader, TableDef *table,
 extern void table_take_primary_key(const MapReader *reader, TableDef *table);
 
 /*
- * The table with one column for each of the map's, or NULL if it does not fit.
- * It is "table" itself if the map adds nothing.
+ * Returns the table with one column for each of the map's, or NULL if it does
+ * not fit.  If the map adds nothing, the result is "table" itself.
  */
 extern const TableDef *table_fit(const MapReader *reader, const TableDef *table,
 								 Failure *failure);
 
-/* The table of a map with names, or NULL if the map does not tell enough. */
+/* Builds a table from a map with names; NULL if the map tells too little. */
 extern TableDef *table_from_map(const MapReader *reader, const char *blame);
 
 #endif

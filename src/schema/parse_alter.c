@@ -157,7 +157,7 @@ parse_partner(Parser *parser, PartnerEffect effect, const char *phrase)
 	replace_rows(parser, "a partition traded rows with another table");
 }
 
-/* Rows that are in none of the new lists are deleted without a word. */
+/* The server silently deletes rows that are in none of the new lists. */
 static void
 parse_reorganization(Parser *parser)
 {
@@ -235,9 +235,9 @@ parse_clause(Parser *parser)
 	return true;
 }
 
-/* Looks past what did not parse, so that a table is not lost from sight. */
+/* Finds a RENAME after a syntax error, so that we keep track of the table. */
 static void
-salvage_new_name(Parser *parser, Lexer start)
+recover_new_name(Parser *parser, Lexer start)
 {
 	Failure unused;
 	Parser scan = *parser;
@@ -270,5 +270,5 @@ parse_alter_table(Parser *parser)
 	if (!parser_at_end(parser))
 		parser_unexpected(parser);
 	if (parser->failed && parser->failure->kind != FAILURE_LIMIT)
-		salvage_new_name(parser, start);
+		recover_new_name(parser, start);
 }

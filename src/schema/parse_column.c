@@ -119,7 +119,7 @@ parse_constraint_attribute(Parser *parser, ColumnDraft *draft)
 }
 
 static bool
-skip_idle_attribute(Parser *parser)
+skip_ignored_attribute(Parser *parser)
 {
 	if (parser_take(parser, "SRID|REF_SYSTEM_ID|COLUMN_FORMAT|STORAGE|"
 							"ENGINE_ATTRIBUTE|SECONDARY_ENGINE_ATTRIBUTE") ||
@@ -149,7 +149,7 @@ parse_attribute(Parser *parser, ColumnDraft *draft)
 	return parse_value_attribute(parser, draft) ||
 		   parse_charset_attribute(parser, draft) ||
 		   parse_constraint_attribute(parser, draft) ||
-		   skip_idle_attribute(parser);
+		   skip_ignored_attribute(parser);
 }
 
 static void

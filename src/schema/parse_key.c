@@ -98,7 +98,7 @@ skip_key_option(Parser *parser)
 		   parser_take(parser, "NOT IGNORED") || parse_engine_option(parser);
 }
 
-/* From the parenthesis on. */
+/* Parses a key from its opening parenthesis on. */
 void
 parse_key_body(Parser *parser, KeySpec *key)
 {
@@ -150,7 +150,7 @@ parse_references(Parser *parser, ForeignKeySpec *spec)
 	if (parser->failed)
 		return;
 
-	/* The parent is beside the child, not in the default database. */
+	/* The parent's database defaults to the child's, not to the session's. */
 	key->parent = parse_table_name(parser, parser->tables[0].database);
 	if (parser_at(parser, "("))
 		key->parent_columns = parse_column_list(parser, &count);

@@ -22,7 +22,7 @@ take_token(Parser *parser, const char *prefix)
 	return (Bytes){out, length};
 }
 
-/* Strings that stand side by side are one. */
+/* Adjacent strings are concatenated. */
 static Bytes
 take_strings(Parser *parser)
 {
@@ -114,7 +114,7 @@ take_now_precision(Parser *parser, Literal *literal)
 	return parser_take(parser, ")");
 }
 
-/* If there is no constant here, it may still have passed some tokens. */
+/* Even if this returns false, it may have consumed some tokens. */
 static bool
 take_constant(Parser *parser, Literal *literal)
 {

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Options that take a value and have no bearing on a TableDef. */
-#define IDLE_OPTIONS                                                           \
+#define IGNORED_OPTIONS                                                        \
 	"AUTO_INCREMENT|ROW_FORMAT|AUTOEXTEND_SIZE|AVG_ROW_LENGTH|CHECKSUM|"       \
 	"COMPRESSION|CONNECTION|DELAY_KEY_WRITE|ENCRYPTION|ENGINE_ATTRIBUTE|"      \
 	"INSERT_METHOD|KEY_BLOCK_SIZE|MAX_ROWS|MIN_ROWS|PACK_KEYS|PAGE_CHECKSUM|"  \
@@ -90,7 +90,7 @@ parse_table_option(Parser *parser)
 	}
 	else if (parser_take(parser, "WITH SYSTEM VERSIONING"))
 		parser_add_clause(parser, CLAUSE_ADD_VERSIONING);
-	else if (parser_take(parser, IDLE_OPTIONS) ||
+	else if (parser_take(parser, IGNORED_OPTIONS) ||
 			 parser_take(parser, "DATA|INDEX DIRECTORY"))
 	{
 		parser_take(parser, "=");

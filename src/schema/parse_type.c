@@ -18,7 +18,7 @@ typedef struct TypeWord
 	const char *charset;
 } TypeWord;
 
-/* A phrase stands before any shorter one that it begins with. */
+/* A phrase must come before any shorter one that it begins with. */
 static const TypeWord type_words[] = {
 	{"INT|INTEGER|INT4", COLUMN_INT, 0, NULL},
 	{"BIGINT|INT8|SERIAL", COLUMN_BIGINT, 0, NULL},

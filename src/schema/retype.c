@@ -156,7 +156,7 @@ labels_are_kept(const TableColumn *from, const TableColumn *to)
 	return true;
 }
 
-/* Only a strict server refuses labels that its collation takes for one. */
+/* Only a strict server refuses two labels that compare equal. */
 static bool
 keeps_labels(const TableColumn *from, const TableColumn *to, bool strict)
 {
@@ -213,11 +213,11 @@ retype_keeps_values(const DdlContext *context, const TableColumn *from,
 	if (from->unknown & UNKNOWN_TO_READ)
 		return false;
 
-	/* The expression may be another, and zeros are given numbers. */
+	/* The expression may have changed, and AUTO_INCREMENT replaces zeros. */
 	if (to->generated || (to->auto_increment && !from->auto_increment))
 		return false;
 
-	/* A NULL that meets a TIMESTAMP becomes the present time, strict or not. */
+	/* NOT NULL turns a NULL TIMESTAMP into the current time, even if strict. */
 	if (from->nullable && !to->nullable &&
 		(!strict || to->type == COLUMN_TIMESTAMP))
 		return false;

@@ -1,6 +1,6 @@
 /*
  * rewind.c
- *		Undoes one ALTER TABLE on a sketch.
+ *		Undoes one ALTER TABLE on a partial table.
  *
  * The clauses of a statement act at once.  So the columns that they made are
  * all looked up first, under their new names, and only then taken back.
@@ -19,52 +19,52 @@ copy_with_room(Arena arena, const void *items, int count, int room, size_t size)
 	return copy;
 }
 
-Sketch *
-sketch_create(Arena arena, const TableDef *table, bool mariadb)
+PartialTable *
+partial_create(Arena arena, const TableDef *table, bool mariadb)
 {
-	Sketch *sketch = arena_alloc(arena, sizeof(Sketch));
+	PartialTable *partial = arena_alloc(arena, sizeof(PartialTable));
 
-	sketch->arena = arena;
-	sketch->mariadb = mariadb;
-	sketch->table = *table;
-	sketch->table.columns = sketch->columns = copy_with_room(
+	partial->arena = arena;
+	partial->mariadb = mariadb;
+	partial->table = *table;
+	partial->table.columns = partial->columns = copy_with_room(
 		arena, table->columns, table->ncolumns, 0, sizeof(TableColumn));
-	sketch->doubts =
+	partial->doubts =
 		copy_with_room(arena, NULL, 0, table->ncolumns, sizeof(ColumnDoubt));
-	sketch->table.keys = sketch->keys =
+	partial->table.keys = partial->keys =
 		copy_with_room(arena, table->keys, table->nkeys, 0, sizeof(KeyDef));
-	sketch->table.foreign_keys = sketch->foreign_keys =
+	partial->table.foreign_keys = partial->foreign_keys =
 		copy_with_room(arena, table->foreign_keys, table->nforeign_keys, 0,
 					   sizeof(ForeignKeyDef));
-	return sketch;
+	return partial;
 }
 
 int
-sketch_find_column(const Sketch *sketch, const char *name)
+partial_find_column(const PartialTable *partial, const char *name)
 {
-	for (int i = 0; i < sketch->table.ncolumns; i++)
-		if (!sketch->doubts[i].absent &&
-			name_equal(sketch->columns[i].name, name))
+	for (int i = 0; i < partial->table.ncolumns; i++)
+		if (!partial->doubts[i].absent &&
+			name_equal(partial->columns[i].name, name))
 			return i;
 	return -1;
 }
 
 static void
-lose_keys(Sketch *sketch, const char *blame)
+lose_keys(PartialTable *partial, const char *blame)
 {
-	sketch->keys_lost = true;
-	sketch->blame = blame;
+	partial->keys_lost = true;
+	partial->blame = blame;
 }
 
 static void
-lose_type(Sketch *sketch, int column, const char *blame)
+lose_type(PartialTable *partial, int column, const char *blame)
 {
-	sketch->doubts[column].type_lost = true;
-	sketch->doubts[column].blame = sketch->blame = blame;
+	partial->doubts[column].type_lost = true;
+	partial->doubts[column].blame = partial->blame = blame;
 }
 
 static bool
-key_is(const Sketch *sketch, const KeyDef *key, const KeySpec *spec)
+key_is(const PartialTable *partial, const KeyDef *key, const KeySpec *spec)
 {
 	if (key->kind != spec->kind)
 		return false;
@@ -79,56 +79,60 @@ key_is(const Sketch *sketch, const KeyDef *key, const KeySpec *spec)
 		const char *name = spec->parts[i].column;
 
 		if (key->parts[i].column !=
-			(name ? sketch_find_column(sketch, name) : -1))
+			(name ? partial_find_column(partial, name) : -1))
 			return false;
 	}
 	return true;
 }
 
 static void
-remove_key(Sketch *sketch, int k)
+remove_key(PartialTable *partial, int k)
 {
-	memmove(&sketch->keys[k], &sketch->keys[k + 1],
-			(size_t) (--sketch->table.nkeys - k) * sizeof(KeyDef));
+	memmove(&partial->keys[k], &partial->keys[k + 1],
+			(size_t) (--partial->table.nkeys - k) * sizeof(KeyDef));
 }
 
 static void
-undo_add_key(Sketch *sketch, const AlterClause *clause, const char *blame)
+undo_add_key(PartialTable *partial, const AlterClause *clause,
+			 const char *blame)
 {
 	const KeySpec *spec = clause->key;
-	int k = sketch->table.nkeys - 1;
+	int k = partial->table.nkeys - 1;
 
-	while (k >= 0 && !key_is(sketch, &sketch->keys[k], spec))
+	while (k >= 0 && !key_is(partial, &partial->keys[k], spec))
 		k--;
 	if (k >= 0)
-		remove_key(sketch, k);
+		remove_key(partial, k);
 	if (clause->conditional)
-		lose_keys(sketch, blame);
+		lose_keys(partial, blame);
 
-	/* The key may have had columns since dropped; none of it can stay. */
-	for (int i = sketch->table.nkeys - 1; k < 0 && i >= 0; i--)
+	/*
+	 * The unnamed key was not found, perhaps because it has lost columns since.
+	 * It could be any unique key, so drop them all.
+	 */
+	for (int i = partial->table.nkeys - 1; k < 0 && i >= 0; i--)
 	{
-		if (spec->kind != KEY_UNIQUE || sketch->keys[i].kind != KEY_UNIQUE ||
+		if (spec->kind != KEY_UNIQUE || partial->keys[i].kind != KEY_UNIQUE ||
 			spec->name != NULL)
 			continue;
-		remove_key(sketch, i);
-		lose_keys(sketch, blame);
+		remove_key(partial, i);
+		lose_keys(partial, blame);
 	}
 
 	for (int i = 0; spec->kind == KEY_PRIMARY && i < spec->nparts; i++)
 	{
 		const char *name = spec->parts[i].column;
-		int column = name ? sketch_find_column(sketch, name) : -1;
+		int column = name ? partial_find_column(partial, name) : -1;
 
 		if (column < 0)
 			continue;
-		sketch->doubts[column].null_lost = true;
-		sketch->doubts[column].blame = blame;
+		partial->doubts[column].null_lost = true;
+		partial->doubts[column].blame = blame;
 	}
 }
 
 static bool
-foreign_key_is(const Sketch *sketch, const ForeignKeyDef *key,
+foreign_key_is(const PartialTable *partial, const ForeignKeyDef *key,
 			   const ForeignKeySpec *spec)
 {
 	if (key->ncolumns != spec->key.ncolumns ||
@@ -137,28 +141,28 @@ foreign_key_is(const Sketch *sketch, const ForeignKeyDef *key,
 		!table_name_equal(key->parent, spec->key.parent))
 		return false;
 	for (int i = 0; i < key->ncolumns; i++)
-		if (key->columns[i] != sketch_find_column(sketch, spec->columns[i]))
+		if (key->columns[i] != partial_find_column(partial, spec->columns[i]))
 			return false;
 	return true;
 }
 
 static void
-undo_add_foreign_key(Sketch *sketch, const ForeignKeySpec *spec)
+undo_add_foreign_key(PartialTable *partial, const ForeignKeySpec *spec)
 {
-	for (int k = sketch->table.nforeign_keys - 1; k >= 0; k--)
+	for (int k = partial->table.nforeign_keys - 1; k >= 0; k--)
 	{
-		ForeignKeyDef *key = &sketch->foreign_keys[k];
+		ForeignKeyDef *key = &partial->foreign_keys[k];
 
-		if (!foreign_key_is(sketch, key, spec))
+		if (!foreign_key_is(partial, key, spec))
 			continue;
 		memmove(key, key + 1,
-				(size_t) (--sketch->table.nforeign_keys - k) * sizeof(*key));
+				(size_t) (--partial->table.nforeign_keys - k) * sizeof(*key));
 		return;
 	}
 }
 
 static void
-undo_key_clauses(Sketch *sketch, const DdlStatement *statement,
+undo_key_clauses(PartialTable *partial, const DdlStatement *statement,
 				 const char *blame)
 {
 	for (int i = statement->nclauses - 1; i >= 0; i--)
@@ -166,17 +170,17 @@ undo_key_clauses(Sketch *sketch, const DdlStatement *statement,
 		const AlterClause *clause = &statement->clauses[i];
 
 		if (clause->kind == CLAUSE_ADD_KEY)
-			undo_add_key(sketch, clause, blame);
+			undo_add_key(partial, clause, blame);
 		else if (clause->kind == CLAUSE_ADD_FOREIGN_KEY)
-			undo_add_foreign_key(sketch, clause->foreign_key);
+			undo_add_foreign_key(partial, clause->foreign_key);
 		else if (clause->kind == CLAUSE_DROP_KEY ||
 				 clause->kind == CLAUSE_DROP_FOREIGN_KEY ||
 				 clause->kind == CLAUSE_DROP_CONSTRAINT)
-			lose_keys(sketch, blame);
+			lose_keys(partial, blame);
 	}
-	for (int k = 0; k < sketch->table.nkeys; k++)
+	for (int k = 0; k < partial->table.nkeys; k++)
 	{
-		KeyDef *key = &sketch->keys[k];
+		KeyDef *key = &partial->keys[k];
 
 		for (int i = 0; key->name != NULL && i < statement->nclauses; i++)
 		{
@@ -192,7 +196,7 @@ undo_key_clauses(Sketch *sketch, const DdlStatement *statement,
 	}
 }
 
-/* Whether no conversion between charsets can have changed the labels. */
+/* Whether the labels are the same in every character set. */
 static bool
 labels_are_plain(const TableColumn *column)
 {
@@ -209,52 +213,52 @@ labels_are_plain(const TableColumn *column)
 }
 
 static void
-undo_conversion(Sketch *sketch, CharsetSpec to, const char *blame)
+undo_conversion(PartialTable *partial, CharsetSpec to, const char *blame)
 {
 	bool to_binary = to.charset != NULL && strcmp(to.charset, "binary") == 0;
 
-	for (int i = 0; i < sketch->table.ncolumns; i++)
+	for (int i = 0; i < partial->table.ncolumns; i++)
 	{
-		const TableColumn *column = &sketch->columns[i];
+		const TableColumn *column = &partial->columns[i];
 
 		if (column->charset == NULL ||
 			(strcmp(column->charset, "binary") == 0 && !to_binary))
 			continue;
 		if (column->nlabels == 0 || to_binary || !labels_are_plain(column))
-			lose_type(sketch, i, blame);
+			lose_type(partial, i, blame);
 	}
 }
 
 static void
-undo_add_versioning(Sketch *sketch)
+undo_add_versioning(PartialTable *partial)
 {
-	sketch->table.system_versioned = false;
-	sketch->table.row_end_column = 0;
-	for (int i = 0; i < sketch->table.ncolumns; i++)
-		sketch->doubts[i].absent |= sketch->columns[i].hidden;
+	partial->table.system_versioned = false;
+	partial->table.row_end_column = 0;
+	for (int i = 0; i < partial->table.ncolumns; i++)
+		partial->doubts[i].absent |= partial->columns[i].hidden;
 }
 
 static bool
-undo_table_clause(Sketch *sketch, const AlterClause *clause, const char *blame,
-				  Failure *failure)
+undo_table_clause(PartialTable *partial, const AlterClause *clause,
+				  const char *blame, Failure *failure)
 {
 	switch (clause->kind)
 	{
 		case CLAUSE_CONVERT_CHARSET:
-			undo_conversion(sketch, clause->charset, blame);
-			sketch->table.charset = sketch->table.collation = NULL;
+			undo_conversion(partial, clause->charset, blame);
+			partial->table.charset = partial->table.collation = NULL;
 			break;
 		case CLAUSE_DEFAULT_CHARSET:
-			sketch->table.charset = sketch->table.collation = NULL;
+			partial->table.charset = partial->table.collation = NULL;
 			break;
 		case CLAUSE_ENGINE:
-			sketch->table.engine = NULL;
+			partial->table.engine = NULL;
 			break;
 		case CLAUSE_COMMENT:
-			sketch->table.comment = NULL;
+			partial->table.comment = NULL;
 			break;
 		case CLAUSE_ADD_VERSIONING:
-			undo_add_versioning(sketch);
+			undo_add_versioning(partial);
 			break;
 		case CLAUSE_DROP_VERSIONING:
 			return fail(failure, FAILURE_UNSUPPORTED,
@@ -301,15 +305,15 @@ others_use_name(const DdlStatement *statement, const AlterClause *clause,
 	return false;
 }
 
-/* Sets *made to the column that the clause made, or to -1 if it made none. */
+/* Sets *made to the column that the clause defined or renamed, or to -1. */
 static bool
-find_made_column(const Sketch *sketch, const DdlStatement *statement,
+find_made_column(const PartialTable *partial, const DdlStatement *statement,
 				 const AlterClause *clause, int *made, Failure *failure)
 {
 	const char *given = name_given(clause);
 	const char *taken = name_taken(clause);
 
-	*made = given ? sketch_find_column(sketch, given) : -1;
+	*made = given ? partial_find_column(partial, given) : -1;
 	if (given == NULL)
 		return true;
 	if (!clause->conditional)
@@ -328,15 +332,15 @@ find_made_column(const Sketch *sketch, const DdlStatement *statement,
 }
 
 static void
-undo_made_column(Sketch *sketch, const AlterClause *clause, int made,
+undo_made_column(PartialTable *partial, const AlterClause *clause, int made,
 				 const char *blame)
 {
-	ColumnDoubt *doubt = &sketch->doubts[made];
+	ColumnDoubt *doubt = &partial->doubts[made];
 
 	if (clause->kind == CLAUSE_ADD_COLUMN && clause->conditional)
 	{
 		doubt->optional = true;
-		doubt->blame = sketch->blame = blame;
+		doubt->blame = partial->blame = blame;
 		return;
 	}
 	if (clause->kind == CLAUSE_ADD_COLUMN)
@@ -345,81 +349,82 @@ undo_made_column(Sketch *sketch, const AlterClause *clause, int made,
 		return;
 	}
 
-	sketch->columns[made].name = clause->name;
+	partial->columns[made].name = clause->name;
 	doubt->optional &= clause->conditional;
 	if (clause->kind == CLAUSE_CHANGE_COLUMN)
 	{
-		lose_type(sketch, made, blame);
+		lose_type(partial, made, blame);
 		doubt->place_lost |= clause->first || clause->after != NULL;
 	}
 }
 
 static void
-undo_drop_column(Sketch *sketch, const AlterClause *clause, const char *blame)
+undo_drop_column(PartialTable *partial, const AlterClause *clause,
+				 const char *blame)
 {
-	int count = sketch->table.ncolumns;
-	int namesake = sketch_find_column(sketch, clause->name);
+	int count = partial->table.ncolumns;
+	int namesake = partial_find_column(partial, clause->name);
 
-	/* One that ADD IF NOT EXISTS left in doubt was really added, then. */
-	if (namesake >= 0 && sketch->doubts[namesake].optional)
-		sketch->doubts[namesake].absent = true;
+	/* If a later ADD IF NOT EXISTS used this name, it did add its column. */
+	if (namesake >= 0 && partial->doubts[namesake].optional)
+		partial->doubts[namesake].absent = true;
 	else if (namesake >= 0 && clause->conditional)
 		return;
 
-	sketch->table.columns = sketch->columns = copy_with_room(
-		sketch->arena, sketch->columns, count, 1, sizeof(TableColumn));
-	sketch->doubts = copy_with_room(sketch->arena, sketch->doubts, count, 1,
-									sizeof(ColumnDoubt));
-	sketch->table.ncolumns++;
-	sketch->columns[count].name = clause->name;
-	sketch->doubts[count] = (ColumnDoubt){
+	partial->table.columns = partial->columns = copy_with_room(
+		partial->arena, partial->columns, count, 1, sizeof(TableColumn));
+	partial->doubts = copy_with_room(partial->arena, partial->doubts, count, 1,
+									 sizeof(ColumnDoubt));
+	partial->table.ncolumns++;
+	partial->columns[count].name = clause->name;
+	partial->doubts[count] = (ColumnDoubt){
 		.optional = clause->conditional, .dropped = true, .place_lost = true};
-	lose_type(sketch, count, blame);
-	lose_keys(sketch, blame);
+	lose_type(partial, count, blame);
+	lose_keys(partial, blame);
 }
 
 static void
-lose_default(Sketch *sketch, const char *name, const char *blame)
+lose_default(PartialTable *partial, const char *name, const char *blame)
 {
-	int found = sketch_find_column(sketch, name);
+	int found = partial_find_column(partial, name);
 	TableColumn *column;
 
 	if (found < 0)
 		return;
-	column = &sketch->columns[found];
+	column = &partial->columns[found];
 	if (column->unknown == 0)
 		column->unknown_since = blame;
 	column->unknown |= UNKNOWN_DEFAULT;
 	column->default_kind = DEFAULT_EXPRESSION;
-	sketch->blame = blame;
+	partial->blame = blame;
 }
 
 bool
-sketch_undo(Sketch *sketch, const DdlStatement *statement, const char *blame,
-			Failure *failure)
+partial_undo(PartialTable *partial, const DdlStatement *statement,
+			 const char *blame, Failure *failure)
 {
 	const AlterClause *clauses = statement->clauses;
-	int *made = copy_with_room(sketch->arena, NULL, 0, statement->nclauses,
+	int *made = copy_with_room(partial->arena, NULL, 0, statement->nclauses,
 							   sizeof(int));
 
-	undo_key_clauses(sketch, statement, blame);
+	undo_key_clauses(partial, statement, blame);
 	for (int i = 0; i < statement->nclauses; i++)
-		if (!find_made_column(sketch, statement, &clauses[i], &made[i],
+		if (!find_made_column(partial, statement, &clauses[i], &made[i],
 							  failure))
 			return false;
 	for (int i = 0; i < statement->nclauses; i++)
 	{
 		if (made[i] >= 0)
-			undo_made_column(sketch, &clauses[i], made[i], blame);
-		if (!undo_table_clause(sketch, &clauses[i], blame, failure))
+			undo_made_column(partial, &clauses[i], made[i], blame);
+		if (!undo_table_clause(partial, &clauses[i], blame, failure))
 			return false;
 	}
 	for (int i = 0; i < statement->nclauses; i++)
 	{
 		if (clauses[i].kind == CLAUSE_DROP_COLUMN)
-			undo_drop_column(sketch, &clauses[i], blame);
+			undo_drop_column(partial, &clauses[i], blame);
 		else if (clauses[i].kind == CLAUSE_SET_DEFAULT)
-			lose_default(sketch, clauses[i].name, blame);
+			lose_default(partial, clauses[i].name, blame);
 	}
 	return true;
 }

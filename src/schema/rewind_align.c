@@ -1,11 +1,11 @@
 /*
  * rewind_align.c
- *		Makes a table of a sketch, by aligning it with a table map.
+ *		Makes a definition of a PartialTable, by aligning it with a table map.
  *
- * The columns that kept their place are in the map in their order, and those
- * that lost it fill the gaps.  Putting each of the former as far left as it
- * fits, and then as far right, gives the two extremes of all alignments.  A
- * column's place is certain where both agree.
+ * Columns that were not moved appear in the map in their order.  Dropped and
+ * moved ones fill the gaps.  Putting each of the former as far left as its type
+ * fits, and then as far right, gives the two extremes of all possible
+ * alignments.  A column's place is certain where both agree.
  */
 #include <limits.h>
 
@@ -13,56 +13,57 @@
 
 #define NOWHERE (-1)
 
-/* Where each column of a sketch is in the table that is made of it. */
+/* Where each column of a PartialTable is in the table map. */
 typedef struct Placement
 {
 	int ncolumns;	 /* of the table, without the hidden ones of indexes */
-	int *positions;	 /* by column of the sketch; NOWHERE if it was not there */
-	bool *uncertain; /* it has a position only so that it has one */
+	int *positions;	 /* by column of the partial table; NOWHERE if it was not
+						there */
+	bool *uncertain; /* the position is one of several possible */
 } Placement;
 
 static void *
-by_column(const Sketch *sketch, size_t size)
+by_column(const PartialTable *partial, size_t size)
 {
-	return arena_alloc(sketch->arena,
-					   (size_t) (sketch->table.ncolumns + 1) * size);
+	return arena_alloc(partial->arena,
+					   (size_t) (partial->table.ncolumns + 1) * size);
 }
 
 static Placement
-placement_create(const Sketch *sketch)
+placement_create(const PartialTable *partial)
 {
-	return (Placement){0, by_column(sketch, sizeof(int)),
-					   by_column(sketch, sizeof(bool))};
+	return (Placement){0, by_column(partial, sizeof(int)),
+					   by_column(partial, sizeof(bool))};
 }
 
 static bool
-can_stand_at(const Sketch *sketch, int index, const MapReader *reader,
+can_stand_at(const PartialTable *partial, int index, const MapReader *reader,
 			 int position)
 {
-	TableColumn column = sketch->columns[index];
+	TableColumn column = partial->columns[index];
 
-	if (sketch->doubts[index].type_lost)
+	if (partial->doubts[index].type_lost)
 		return true;
-	if (sketch->doubts[index].null_lost)
+	if (partial->doubts[index].null_lost)
 		column.nullable = reader->map->columns[position].nullable;
 	return column_fits(reader, position, &column);
 }
 
-/* Packs the columns that kept their place to the left, or with -1 the right. */
+/* Packs the unmoved columns to the left, or with step -1 to the right. */
 static bool
-pack(const Sketch *sketch, const MapReader *reader, const bool *present,
+pack(const PartialTable *partial, const MapReader *reader, const bool *existed,
 	 int width, int step, int *positions)
 {
-	int count = sketch->table.ncolumns;
+	int count = partial->table.ncolumns;
 	int position = step > 0 ? 0 : width - 1;
 
 	for (int i = step > 0 ? 0 : count - 1; i >= 0 && i < count; i += step)
 	{
 		positions[i] = NOWHERE;
-		if (!present[i] || sketch->doubts[i].place_lost)
+		if (!existed[i] || partial->doubts[i].place_lost)
 			continue;
 		while (position >= 0 && position < width &&
-			   !can_stand_at(sketch, i, reader, position))
+			   !can_stand_at(partial, i, reader, position))
 			position += step;
 		if (position < 0 || position >= width)
 			return false;
@@ -73,23 +74,24 @@ pack(const Sketch *sketch, const MapReader *reader, const bool *present,
 }
 
 static void
-fill_gaps(const Sketch *sketch, const bool *present, Placement *placement)
+fill_gaps(const PartialTable *partial, const bool *existed,
+		  Placement *placement)
 {
-	bool *taken = by_column(sketch, sizeof(bool));
+	bool *taken = by_column(partial, sizeof(bool));
 	bool any_uncertain = false;
 	int loose = 0;
 	int gap = 0;
 
-	for (int i = 0; i < sketch->table.ncolumns; i++)
+	for (int i = 0; i < partial->table.ncolumns; i++)
 	{
 		if (placement->positions[i] != NOWHERE)
 			taken[placement->positions[i]] = true;
 		any_uncertain |= placement->uncertain[i];
-		loose += present[i] && sketch->doubts[i].place_lost;
+		loose += existed[i] && partial->doubts[i].place_lost;
 	}
-	for (int i = 0; i < sketch->table.ncolumns; i++)
+	for (int i = 0; i < partial->table.ncolumns; i++)
 	{
-		if (!present[i] || !sketch->doubts[i].place_lost)
+		if (!existed[i] || !partial->doubts[i].place_lost)
 			continue;
 		while (taken[gap])
 			gap++;
@@ -100,37 +102,37 @@ fill_gaps(const Sketch *sketch, const bool *present, Placement *placement)
 
 /* The bits of "choice" say which of the optional columns were there. */
 static bool
-place_by_type(const Sketch *sketch, const MapReader *reader, unsigned choice,
-			  Placement *placement)
+place_by_type(const PartialTable *partial, const MapReader *reader,
+			  unsigned choice, Placement *placement)
 {
 	const TableMap *map = reader->map;
-	bool *present = by_column(sketch, sizeof(bool));
-	int *rightmost = by_column(sketch, sizeof(int));
-	int at_most = sketch->keys_lost
+	bool *existed = by_column(partial, sizeof(bool));
+	int *rightmost = by_column(partial, sizeof(int));
+	int at_most = partial->keys_lost
 					  ? INT_MAX
-					  : most_hidden_columns(&sketch->table, map->is_mariadb);
+					  : most_hidden_columns(&partial->table, map->is_mariadb);
 	int width = 0;
 
-	for (int i = 0; i < sketch->table.ncolumns; i++)
+	for (int i = 0; i < partial->table.ncolumns; i++)
 	{
-		present[i] = !sketch->doubts[i].absent;
-		if (present[i] && sketch->doubts[i].optional)
+		existed[i] = !partial->doubts[i].absent;
+		if (existed[i] && partial->doubts[i].optional)
 		{
-			present[i] = choice & 1;
+			existed[i] = choice & 1;
 			choice >>= 1;
 		}
-		width += present[i];
+		width += existed[i];
 	}
 
-	*placement = placement_create(sketch);
+	*placement = placement_create(partial);
 	placement->ncolumns = width;
 	if (!rest_can_be_hidden(reader, width, at_most) ||
-		!pack(sketch, reader, present, width, 1, placement->positions) ||
-		!pack(sketch, reader, present, width, -1, rightmost))
+		!pack(partial, reader, existed, width, 1, placement->positions) ||
+		!pack(partial, reader, existed, width, -1, rightmost))
 		return false;
-	for (int i = 0; i < sketch->table.ncolumns; i++)
+	for (int i = 0; i < partial->table.ncolumns; i++)
 		placement->uncertain[i] = placement->positions[i] != rightmost[i];
-	fill_gaps(sketch, present, placement);
+	fill_gaps(partial, existed, placement);
 	return true;
 }
 
@@ -142,24 +144,24 @@ fail_to_fit(Failure *failure)
 }
 
 static bool
-place_without_names(const Sketch *sketch, const MapReader *reader,
+place_without_names(const PartialTable *partial, const MapReader *reader,
 					Placement *placement, Failure *failure)
 {
 	int optional = 0;
 	int found = 0;
 
-	for (int i = 0; i < sketch->table.ncolumns; i++)
-		optional += sketch->doubts[i].optional && !sketch->doubts[i].absent;
-	if (optional > SKETCH_MAX_OPTIONAL)
+	for (int i = 0; i < partial->table.ncolumns; i++)
+		optional += partial->doubts[i].optional && !partial->doubts[i].absent;
+	if (optional > PARTIAL_MAX_OPTIONAL)
 		return fail(failure, FAILURE_LIMIT,
 					"more than %d columns may or may not have been there",
-					SKETCH_MAX_OPTIONAL);
+					PARTIAL_MAX_OPTIONAL);
 
 	for (unsigned choice = 0; choice < 1U << optional; choice++)
 	{
 		Placement candidate;
 
-		if (!place_by_type(sketch, reader, choice, &candidate))
+		if (!place_by_type(partial, reader, choice, &candidate))
 			continue;
 		if (found++ > 0)
 			return fail(failure, FAILURE_UNSUPPORTED,
@@ -170,20 +172,20 @@ place_without_names(const Sketch *sketch, const MapReader *reader,
 }
 
 static bool
-place_by_name(const Sketch *sketch, const MapReader *reader,
+place_by_name(const PartialTable *partial, const MapReader *reader,
 			  Placement *placement, Failure *failure)
 {
 	const TableMap *map = reader->map;
 
-	for (int i = 0; i < sketch->table.ncolumns; i++)
+	for (int i = 0; i < partial->table.ncolumns; i++)
 		placement->positions[i] = NOWHERE;
 	while (!rest_can_be_hidden(reader, placement->ncolumns, INT_MAX))
 	{
 		int position = placement->ncolumns++;
-		int i = sketch_find_column(sketch, map->columns[position].name);
+		int i = partial_find_column(partial, map->columns[position].name);
 
 		if (i < 0 || placement->positions[i] != NOWHERE ||
-			!can_stand_at(sketch, i, reader, position))
+			!can_stand_at(partial, i, reader, position))
 			return fail_to_fit(failure);
 		placement->positions[i] = position;
 	}
@@ -202,16 +204,16 @@ certain_position(const Placement *placement, int column)
  * key need not have been unique.  MariaDB refuses such a drop.
  */
 static bool
-may_have_been_wider(const Sketch *sketch, const Placement *placement,
+may_have_been_wider(const PartialTable *partial, const Placement *placement,
 					const TableDef *table, KeyKind kind)
 {
-	if (sketch->mariadb || (kind != KEY_PRIMARY && kind != KEY_UNIQUE))
+	if (partial->mariadb || (kind != KEY_PRIMARY && kind != KEY_UNIQUE))
 		return false;
-	for (int i = 0; i < sketch->table.ncolumns; i++)
+	for (int i = 0; i < partial->table.ncolumns; i++)
 	{
 		int position = placement->positions[i];
 
-		if (sketch->doubts[i].dropped && position != NOWHERE &&
+		if (partial->doubts[i].dropped && position != NOWHERE &&
 			(kind == KEY_UNIQUE || placement->uncertain[i] ||
 			 !table->columns[position].nullable))
 			return true;
@@ -220,19 +222,20 @@ may_have_been_wider(const Sketch *sketch, const Placement *placement,
 }
 
 static void
-place_keys(const Sketch *sketch, const Placement *placement, TableDef *table)
+place_keys(const PartialTable *partial, const Placement *placement,
+		   TableDef *table)
 {
-	KeyDef *keys =
-		arena_alloc(sketch->arena, (sketch->table.nkeys + 1) * sizeof(KeyDef));
+	KeyDef *keys = arena_alloc(partial->arena,
+							   (partial->table.nkeys + 1) * sizeof(KeyDef));
 
 	table->keys = keys;
 	table->nkeys = 0;
-	for (int k = 0; k < sketch->table.nkeys; k++)
+	for (int k = 0; k < partial->table.nkeys; k++)
 	{
-		KeyDef key = sketch->keys[k];
+		KeyDef key = partial->keys[k];
 		KeyPart *parts =
-			arena_copy(sketch->arena, key.parts, key.nparts * sizeof(KeyPart));
-		bool whole = !may_have_been_wider(sketch, placement, table, key.kind);
+			arena_copy(partial->arena, key.parts, key.nparts * sizeof(KeyPart));
+		bool whole = !may_have_been_wider(partial, placement, table, key.kind);
 
 		for (int i = 0; i < key.nparts; i++)
 		{
@@ -248,20 +251,20 @@ place_keys(const Sketch *sketch, const Placement *placement, TableDef *table)
 }
 
 static void
-place_foreign_keys(const Sketch *sketch, const Placement *placement,
+place_foreign_keys(const PartialTable *partial, const Placement *placement,
 				   TableDef *table)
 {
 	ForeignKeyDef *keys =
-		arena_alloc(sketch->arena,
-					(sketch->table.nforeign_keys + 1) * sizeof(ForeignKeyDef));
+		arena_alloc(partial->arena,
+					(partial->table.nforeign_keys + 1) * sizeof(ForeignKeyDef));
 
 	table->foreign_keys = keys;
 	table->nforeign_keys = 0;
-	for (int k = 0; k < sketch->table.nforeign_keys; k++)
+	for (int k = 0; k < partial->table.nforeign_keys; k++)
 	{
-		ForeignKeyDef key = sketch->foreign_keys[k];
+		ForeignKeyDef key = partial->foreign_keys[k];
 		int *columns =
-			arena_copy(sketch->arena, key.columns, key.ncolumns * sizeof(int));
+			arena_copy(partial->arena, key.columns, key.ncolumns * sizeof(int));
 		bool whole = true;
 
 		for (int i = 0; i < key.ncolumns; i++)
@@ -276,64 +279,64 @@ place_foreign_keys(const Sketch *sketch, const Placement *placement,
 }
 
 static TableDef *
-placed_table(const Sketch *sketch, const Placement *placement,
+placed_table(const PartialTable *partial, const Placement *placement,
 			 const TableColumn *columns)
 {
 	TableDef *table =
-		arena_copy(sketch->arena, &sketch->table, sizeof(TableDef));
+		arena_copy(partial->arena, &partial->table, sizeof(TableDef));
 
 	table->columns = columns;
 	table->ncolumns = placement->ncolumns;
 	if (table->system_versioned)
 		table->row_end_column = placement->positions[table->row_end_column];
-	place_keys(sketch, placement, table);
-	place_foreign_keys(sketch, placement, table);
+	place_keys(partial, placement, table);
+	place_foreign_keys(partial, placement, table);
 	return table;
 }
 
 TableDef *
-sketch_table(const Sketch *sketch)
+partial_to_table(const PartialTable *partial)
 {
-	TableColumn *columns = by_column(sketch, sizeof(TableColumn));
-	Placement placement = placement_create(sketch);
+	TableColumn *columns = by_column(partial, sizeof(TableColumn));
+	Placement placement = placement_create(partial);
 
-	for (int i = 0; i < sketch->table.ncolumns; i++)
+	for (int i = 0; i < partial->table.ncolumns; i++)
 	{
-		const ColumnDoubt *doubt = &sketch->doubts[i];
+		const ColumnDoubt *doubt = &partial->doubts[i];
 
 		placement.positions[i] = doubt->absent ? NOWHERE : placement.ncolumns;
 		if (doubt->absent)
 			continue;
 		if (doubt->optional || doubt->type_lost || doubt->null_lost)
 			return NULL;
-		columns[placement.ncolumns++] = sketch->columns[i];
+		columns[placement.ncolumns++] = partial->columns[i];
 	}
-	return placed_table(sketch, &placement, columns);
+	return placed_table(partial, &placement, columns);
 }
 
 /* The statement that made the places of columns uncertain. */
 static const char *
-blame_for_places(const Sketch *sketch, const Placement *placement)
+blame_for_places(const PartialTable *partial, const Placement *placement)
 {
-	for (int i = sketch->table.ncolumns - 1; i >= 0; i--)
-		if (placement->uncertain[i] && sketch->doubts[i].place_lost)
-			return sketch->doubts[i].blame;
-	return sketch->blame;
+	for (int i = partial->table.ncolumns - 1; i >= 0; i--)
+		if (placement->uncertain[i] && partial->doubts[i].place_lost)
+			return partial->doubts[i].blame;
+	return partial->blame;
 }
 
 static TableColumn
-placed_column(const Sketch *sketch, const Placement *placement, int index,
-			  const MapReader *reader)
+placed_column(const PartialTable *partial, const Placement *placement,
+			  int index, const MapReader *reader)
 {
-	const ColumnDoubt *doubt = &sketch->doubts[index];
-	const TableColumn *known = &sketch->columns[index];
+	const ColumnDoubt *doubt = &partial->doubts[index];
+	const TableColumn *known = &partial->columns[index];
 	int position = placement->positions[index];
 	TableColumn column = *known;
 
 	if (placement->uncertain[index])
 	{
 		column = column_from_map(reader, position,
-								 blame_for_places(sketch, placement));
+								 blame_for_places(partial, placement));
 		column.unknown |= UNKNOWN_TYPE | UNKNOWN_PLACE;
 	}
 	else if (doubt->type_lost)
@@ -344,41 +347,42 @@ placed_column(const Sketch *sketch, const Placement *placement, int index,
 }
 
 TableDef *
-sketch_align(const Sketch *sketch, const MapReader *reader, Failure *failure)
+partial_align(const PartialTable *partial, const MapReader *reader,
+			  Failure *failure)
 {
 	const TableMap *map = reader->map;
 	TableColumn *columns =
-		arena_alloc(sketch->arena, (map->ncolumns + 1) * sizeof(TableColumn));
-	Placement placement = placement_create(sketch);
+		arena_alloc(partial->arena, (map->ncolumns + 1) * sizeof(TableColumn));
+	Placement placement = placement_create(partial);
 	TableDef *table;
 
 	if (!(map->has_names ? place_by_name : place_without_names)(
-			sketch, reader, &placement, failure))
+			partial, reader, &placement, failure))
 		return NULL;
-	for (int i = 0; i < sketch->table.ncolumns; i++)
+	for (int i = 0; i < partial->table.ncolumns; i++)
 	{
 		int position = placement.positions[i];
 		bool is_period =
-			sketch->table.system_versioned &&
-			(sketch->columns[i].hidden || i == sketch->table.row_end_column);
+			partial->table.system_versioned &&
+			(partial->columns[i].hidden || i == partial->table.row_end_column);
 
 		if (position == NOWHERE && !is_period)
 			continue;
 		if (position == NOWHERE || (is_period && placement.uncertain[i]) ||
-			((placement.uncertain[i] || sketch->doubts[i].type_lost) &&
+			((placement.uncertain[i] || partial->doubts[i].type_lost) &&
 			 column_width_in_doubt(map, position)))
 		{
 			fail(failure, FAILURE_UNSUPPORTED,
 				 "the rows cannot be read without knowing column \"%s\"",
-				 sketch->columns[i].name);
+				 partial->columns[i].name);
 			return NULL;
 		}
-		columns[position] = placed_column(sketch, &placement, i, reader);
+		columns[position] = placed_column(partial, &placement, i, reader);
 	}
 
-	table = placed_table(sketch, &placement, columns);
+	table = placed_table(partial, &placement, columns);
 	table_add_hidden(reader, table, columns);
-	if (map->has_names && sketch->keys_lost)
+	if (map->has_names && partial->keys_lost)
 		table_take_primary_key(reader, table);
 	return table;
 }

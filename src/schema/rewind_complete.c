@@ -1,9 +1,9 @@
 /*
  * rewind_complete.c
- *		Holds a sketch against a definition from another source.
+ *		Validates and completes a definition with a PartialTable.
  *
- * A stored or replayed definition has what the sketch lost, but may have gaps
- * of its own, such as a label, that the sketch can fill.
+ * A stored or replayed definition has the facts that rewinding lost.  It may
+ * have gaps of its own, such as a label, that the rewound table can fill.
  */
 #include "schema/rewind.h"
 
@@ -19,16 +19,16 @@ has_same_columns(const TableDef *a, const TableDef *b)
 }
 
 bool
-sketch_allows(const Sketch *sketch, const TableDef *table)
+partial_allows(const PartialTable *partial, const TableDef *table)
 {
 	for (int i = 0; i < table->ncolumns; i++)
 		if (!table->columns[i].hidden &&
-			sketch_find_column(sketch, table->columns[i].name) < 0)
+			partial_find_column(partial, table->columns[i].name) < 0)
 			return false;
-	for (int i = 0; i < sketch->table.ncolumns; i++)
-		if (!sketch->doubts[i].absent && !sketch->doubts[i].optional &&
-			table_find_column(table, sketch->columns[i].name) < 0 &&
-			!sketch->columns[i].hidden)
+	for (int i = 0; i < partial->table.ncolumns; i++)
+		if (!partial->doubts[i].absent && !partial->doubts[i].optional &&
+			table_find_column(table, partial->columns[i].name) < 0 &&
+			!partial->columns[i].hidden)
 			return false;
 	return true;
 }
@@ -61,14 +61,14 @@ complete_column(Arena arena, TableColumn *column, const TableColumn *known)
 }
 
 TableDef *
-sketch_complete(const Sketch *sketch, const TableDef *table)
+partial_complete(const PartialTable *partial, const TableDef *table)
 {
-	const TableDef *rewound = sketch_table(sketch);
-	TableDef *result = arena_copy(sketch->arena, table, sizeof(TableDef));
-	TableColumn *columns = arena_copy(sketch->arena, table->columns,
+	const TableDef *rewound = partial_to_table(partial);
+	TableDef *result = arena_copy(partial->arena, table, sizeof(TableDef));
+	TableColumn *columns = arena_copy(partial->arena, table->columns,
 									  table->ncolumns * sizeof(TableColumn));
 
-	if (rewound != NULL && !sketch->keys_lost &&
+	if (rewound != NULL && !partial->keys_lost &&
 		has_same_columns(rewound, table))
 	{
 		result->nkeys = rewound->nkeys;
@@ -78,20 +78,20 @@ sketch_complete(const Sketch *sketch, const TableDef *table)
 	}
 	if (table->charset == NULL)
 	{
-		result->charset = sketch->table.charset;
-		result->collation = sketch->table.collation;
+		result->charset = partial->table.charset;
+		result->collation = partial->table.collation;
 	}
 	if (table->engine == NULL)
-		result->engine = sketch->table.engine;
+		result->engine = partial->table.engine;
 
 	for (int i = 0; i < table->ncolumns; i++)
 	{
-		int found = sketch_find_column(sketch, columns[i].name);
+		int found = partial_find_column(partial, columns[i].name);
 
-		if (found >= 0 && !sketch->doubts[found].type_lost &&
+		if (found >= 0 && !partial->doubts[found].type_lost &&
 			!(columns[i].unknown & UNKNOWN_PLACE))
-			complete_column(sketch->arena, &columns[i],
-							&sketch->columns[found]);
+			complete_column(partial->arena, &columns[i],
+							&partial->columns[found]);
 	}
 	result->columns = columns;
 	return result;

@@ -204,6 +204,21 @@ table_has_unknown(const TableDef *table, uint8_t flags)
 	return false;
 }
 
+bool
+table_is_readable(const TableDef *table)
+{
+	return table != NULL && !table_has_unknown(table, UNKNOWN_TO_READ);
+}
+
+bool
+table_has_foreign_key(const TableDef *table, const char *name)
+{
+	for (int i = 0; i < table->nforeign_keys; i++)
+		if (name_equal(table->foreign_keys[i].name, name))
+			return true;
+	return false;
+}
+
 int
 key_rank(const TableDef *table, const KeyDef *key)
 {

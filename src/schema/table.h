@@ -64,7 +64,7 @@ typedef enum DefaultKind
 #define UNKNOWN_LABELS 0x04
 #define UNKNOWN_DEFAULT 0x08
 #define UNKNOWN_TYPE 0x10  /* no value of it can be read */
-#define UNKNOWN_PLACE 0x20 /* nor even a NULL: it may be another's cell */
+#define UNKNOWN_PLACE 0x20 /* not even NULL: the cell may be another's */
 
 #define UNKNOWN_ANY UINT8_MAX
 
@@ -102,7 +102,7 @@ typedef struct TableColumn
 	bool auto_increment;
 	bool generated;
 	bool compressed;
-	bool hidden; /* in row images, but no user sees it; INVISIBLE is not this */
+	bool hidden; /* only in row images; unlike an INVISIBLE column */
 	const char *comment;
 
 	uint8_t unknown;		   /* UNKNOWN_* */
@@ -131,7 +131,7 @@ typedef struct KeyDef
 	KeyKind kind;
 	int nparts;
 	const KeyPart *parts;
-	bool implicit; /* made for a foreign key; gives way to a key that serves */
+	bool implicit; /* made for a foreign key, until another key covers it */
 } KeyDef;
 
 typedef enum ForeignAction
@@ -183,21 +183,27 @@ extern bool column_is_string(const TableColumn *column); /* not ENUM or SET */
 extern bool column_has_labels(const TableColumn *column);
 extern int column_integer_bits(const TableColumn *column);
 
-/* A label whose text is not known equals none. */
+/* Returns false if the text of either label is unknown. */
 extern bool label_equal(Label a, Label b);
 extern bool column_lacks_labels(const TableColumn *column);
 
 /* Whether any column has one of these UNKNOWN_* flags, or lacks a label. */
 extern bool table_has_unknown(const TableDef *table, uint8_t flags);
 
+/* Whether there is a table, and enough is known of it to read any value. */
+extern bool table_is_readable(const TableDef *table);
+
+extern bool table_has_foreign_key(const TableDef *table, const char *name);
+
 /*
- * The key that tells the table's current rows apart, and that MINIMAL images
- * hold: the primary key, else the first unique key on NOT NULL columns, else
- * NULL.  A system-versioned table's row end is no part of it.
+ * The replica identity: the key that identifies current rows, and that MINIMAL
+ * images hold.  It is the primary key, else the first unique key on NOT NULL
+ * columns, else NULL.  The row end of a system-versioned table is no part of
+ * it.
  */
 extern const KeyDef *table_row_key(const TableDef *table);
 
-/* Of the keys that qualify, the server takes one of the lowest rank. */
+/* The server sorts keys by this rank, and identifies rows by the first. */
 extern int key_rank(const TableDef *table, const KeyDef *key);
 
 /*

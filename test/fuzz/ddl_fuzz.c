@@ -78,13 +78,14 @@ static void
 check_undoing(const DdlStatement *statement, const TableDef *after)
 {
 	Arena arena = statement->context.arena;
-	Sketch *sketch = sketch_create(arena, after, statement->context.mariadb);
+	PartialTable *partial =
+		partial_create(arena, after, statement->context.mariadb);
 	const TableDef *rewound;
 	Failure failure;
 
-	if (!sketch_undo(sketch, statement, "the statement", &failure))
+	if (!partial_undo(partial, statement, "the statement", &failure))
 		return;
-	rewound = sketch_table(sketch);
+	rewound = partial_to_table(partial);
 	if (rewound != NULL && rewound->ncolumns > 0)
 		check_table(arena, rewound);
 }

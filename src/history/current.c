@@ -1,23 +1,19 @@
 /*
- * present.c
- *		What the server's catalog says now.
+ * current.c
+ *		Reads current definitions from the server's catalog.
  *
- * SHOW CREATE TABLE is the one source that three grants open on every server.
- * It is printed in utf8mb3, with "?" for all else, and rounds FLOAT defaults.
- * What it blurs is asked for again by queries.
+ * SHOW CREATE TABLE is the only source that the three documented grants open on
+ * every server.  Its output is inexact: it prints "?" for characters outside
+ * utf8mb3, and rounds FLOAT defaults.  Further queries recover those values.
  */
 #include "postgres.h"
 
-#include "common/glue.h"
-#include "history/history.h"
-#include "history/parse.h"
-#include "history/present.h"
-#include "common/table_hash.h"
+#include "history/trace.h"
 
 #define MYSQL_NO_SUCH_DATABASE 1049
 #define MYSQL_NO_SUCH_TABLE 1146
 
-/* The longest that the server may search a table for the labels in use. */
+/* Limits how long the server may search a table for the labels in use. */
 #define LABEL_SEARCH_HINT "/*+ MAX_EXECUTION_TIME(3000) */"
 
 static char *
@@ -36,7 +32,10 @@ quoted_table(TableName name)
 	return psprintf("%s.%s", quoted(name.database), quoted(name.table));
 }
 
-/* False if there is no such object, if it is a view, or on a quiet failure. */
+/*
+ * Parses the output of SHOW CREATE.  Returns false if there is no such object
+ * or it is a view.  With "quiet", any error returns false too.
+ */
 static bool
 show_create(Source *source, const char *object, const char *database,
 			bool quiet, DdlStatement *statement)
@@ -72,7 +71,7 @@ show_create(Source *source, const char *object, const char *database,
 	return false;
 }
 
-/* Takes the labels out of a value, whose number is "number". */
+/* Fills in missing labels from a value, given both as a number and as text. */
 static void
 note_labels(const TableColumn *column, Label *labels, uint64 number,
 			const Cell *value)
@@ -93,20 +92,20 @@ note_labels(const TableColumn *column, Label *labels, uint64 number,
 		label = (Label){text, (comma ? comma : end) - text};
 		text += label.length + 1;
 
-		/* A server that does not keep the type gives the number back. */
+		/* A server that lost the ENUM type gives the number back. */
 		if (labels[i].text == NULL &&
 			strspn(label.text, "0123456789") < label.length)
 			labels[i] = label;
 	}
 }
 
-/* The query gives numbers of values, and the values. */
+/* Fills in missing labels from a query that returns (number, text) rows. */
 static void
 ask_for_labels(Source *source, TableColumn *column, const char *query)
 {
 	Connection *connection = source_connection(source);
-	Label *labels = arena_copy(context_arena(CurrentMemoryContext),
-							   column->labels, column->nlabels * sizeof(Label));
+	Label *labels = arena_copy(current_arena(), column->labels,
+							   column->nlabels * sizeof(Label));
 	const Cell *row;
 
 	if (connection_try_query(connection, query) != 0)
@@ -127,7 +126,8 @@ in_utf8(const TableColumn *column, const char *expression)
 
 /*
  * The columns of a recursive query take their types from its first part.  So
- * numbers turn into labels there, on the servers that keep an ENUM an ENUM.
+ * the numbers that the second part puts in "v" come out as labels, on servers
+ * that keep the ENUM type there.
  */
 static char *
 labels_by_type_query(TableName table, const TableColumn *column)
@@ -179,7 +179,10 @@ recover_labels(Source *source, TableName table, TableColumn *column)
 		column->unknown &= ~UNKNOWN_LABELS;
 }
 
-/* An outer join finds a default in an empty table too, but only of a number. */
+/*
+ * A query for a column's default, or NULL.  An outer join finds it even in an
+ * empty table, but that works only for numbers.
+ */
 static char *
 default_query(TableName table, const TableColumn *column)
 {
@@ -206,8 +209,9 @@ default_query(TableName table, const TableColumn *column)
 	return psprintf("SELECT %s FROM %s t LIMIT 1", value, quoted_table(table));
 }
 
+/* Whether the column has a constant default that was not printed exactly. */
 static bool
-default_is_blurred(const DdlStatement *statement, const TableColumn *column)
+default_is_inexact(const DdlStatement *statement, const TableColumn *column)
 {
 	if (column->default_kind == DEFAULT_CONSTANT &&
 		!(column->unknown & UNKNOWN_DEFAULT))
@@ -247,7 +251,7 @@ recover_default(Source *source, TableName table, TableColumn *column)
 }
 
 static TableDef *
-read_definition(Source *source, TableName name, bool if_easy)
+read_definition(Source *source, TableName name, bool quick)
 {
 	DdlStatement statement;
 	TableColumn *columns;
@@ -255,11 +259,11 @@ read_definition(Source *source, TableName name, bool if_easy)
 	TableDef *table;
 
 	if (!show_create(source, psprintf("TABLE %s", quoted_table(name)),
-					 name.database, if_easy, &statement) ||
+					 name.database, quick, &statement) ||
 		statement.kind != DDL_CREATE_TABLE)
 		return NULL;
 	table = table_create(&statement, (CharsetSpec){NULL, NULL}, &failure);
-	if (if_easy && (table == NULL || table_has_unknown(table, UNKNOWN_TO_READ)))
+	if (quick && !table_is_readable(table))
 		return NULL;
 	if (table == NULL)
 		raise_failure(&failure);
@@ -272,23 +276,17 @@ read_definition(Source *source, TableName name, bool if_easy)
 	{
 		if (column_lacks_labels(&columns[i]))
 			recover_labels(source, name, &columns[i]);
-		if (default_is_blurred(&statement, &columns[i]))
+		if (default_is_inexact(&statement, &columns[i]))
 			recover_default(source, name, &columns[i]);
 	}
-	return table_blamed(table, "the catalog printed them with \"?\" for "
-							   "characters that utf8mb3 lacks");
+	return table_blame_unknown(table, "the catalog printed them with \"?\" for "
+									  "characters that utf8mb3 lacks");
 }
 
-static bool
-has_primary_key(const TableDef *table)
-{
-	for (int k = 0; k < table->nkeys; k++)
-		if (table->keys[k].kind == KEY_PRIMARY)
-			return true;
-	return false;
-}
-
-/* True if the server was leaving out the primary keys that it generated. */
+/*
+ * Makes the server show the invisible primary keys that it generates.  Returns
+ * whether it was hiding them.
+ */
 static bool
 reveal_generated_keys(Source *source)
 {
@@ -312,20 +310,23 @@ current_definition(Source *source, TableName name)
 {
 	TableDef *table = read_definition(source, name, false);
 
-	if (table != NULL && !has_primary_key(table) &&
+	if (table != NULL &&
+		(table->nkeys == 0 || table->keys[0].kind != KEY_PRIMARY) &&
 		reveal_generated_keys(source))
 		table = read_definition(source, name, false);
 	return table;
 }
 
+/* Returns NULL where current_definition() would fail or search for labels. */
 TableDef *
-current_definition_if_easy(Source *source, TableName name)
+current_definition_quick(Source *source, TableName name)
 {
 	return read_definition(source, name, true);
 }
 
+/* The TableNames of all base tables that the account can see. */
 List *
-present_tables(Source *source)
+current_tables(Source *source)
 {
 	Connection *connection = source_connection(source);
 	List *names = NIL;
@@ -345,8 +346,9 @@ present_tables(Source *source)
 	return names;
 }
 
+/* Returns an empty spec if there is no such database. */
 CharsetSpec
-present_database_charset(Source *source, const char *database)
+current_database_charset(Source *source, const char *database)
 {
 	DdlStatement statement;
 

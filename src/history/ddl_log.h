@@ -1,0 +1,56 @@
+/*
+ * ddl_log.h
+ *		A cache of the DDL in one contiguous range of the log.
+ *
+ * Where a function takes the step "next", it means the point just before that
+ * step, and NULL means the end of the range.
+ */
+#ifndef HISTORY_DDL_LOG_H
+#define HISTORY_DDL_LOG_H
+
+#include "history/step.h"
+
+typedef struct DdlRange DdlRange;
+
+/* One reader's handle on the process's cache.  Initialize it as {source}. */
+typedef struct DdlLog
+{
+	Source *source;
+	DdlRange *range;
+	int scans; /* how often this reader has had to open the log */
+} DdlLog;
+
+/*
+ * Makes the range include "at" and any transaction that starts there.  Call
+ * this before the other functions.  It may free all steps; they only add steps.
+ */
+extern void ddl_log_visit(DdlLog *log, const Position *at);
+
+/* Scans on to the end of the log.  Returns the first new step, or NULL. */
+extern DdlStep *ddl_log_extend(DdlLog *log);
+
+/*
+ * Records that a definition is valid at the end of the range, until some step
+ * touches its table.  If the catalog gives the same definition again, it needs
+ * no further scan to verify it.
+ */
+extern void ddl_log_set_verified(DdlLog *log, const TableDef *table);
+extern bool ddl_log_is_verified(DdlLog *log, const TableDef *table);
+
+/* The first step at or after the position, or NULL. */
+extern DdlStep *ddl_log_seek(DdlLog *log, const Position *at);
+
+/* These return NULL at the ends of the range. */
+extern DdlStep *ddl_log_next(DdlLog *log, const DdlStep *step);
+extern DdlStep *ddl_log_previous(DdlLog *log, const DdlStep *next);
+
+/* Like ddl_log_previous(), but scans older files until it finds a step. */
+extern DdlStep *ddl_log_search_previous(DdlLog *log, const DdlStep *next);
+
+/* Whether this step or any later one touches the name. */
+extern bool ddl_log_touches(DdlLog *log, const DdlStep *step, TableName name);
+
+/* Whether the step was on a temporary table of that name. */
+extern bool ddl_log_is_temporary(DdlLog *log, const DdlStep *step);
+
+#endif
