@@ -37,7 +37,8 @@ struct Charset
 
 	/* of SCHEME_TABLE */
 	const CodeTable *table;
-	const Collation *collation; /* the default one, which tells the server */
+	const Collation
+		*collation; /* its default one, which also identifies the server */
 	const Charset *next;
 };
 
@@ -65,7 +66,7 @@ static const Charset *fetched;
 static const Charset *
 fetch_charset(Source *source, const Collation *collation)
 {
-	/* It becomes long-lived only once nothing can fail. */
+	/* Move it to the long-lived context only when nothing can fail any more. */
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc charset", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
@@ -219,7 +220,7 @@ read_character(const Charset *charset, const uint8 *bytes, size_t left,
 	pg_unreachable();
 }
 
-/* True if the bytes are their own conversion, and need no flag. */
+/* True if the bytes are valid UTF-8 as they are, and set no flag. */
 static bool
 needs_no_conversion(const Charset *charset, const uint8 *bytes, size_t length)
 {

@@ -42,7 +42,10 @@ extern const Charset *charset_lookup(Source *source, const char *name);
 extern Utf8 charset_decode(const Charset *charset, const uint8 *bytes,
 						   size_t length);
 
-/* Both in one: palloc'd, with a NUL after it.  utf8_length may be NULL. */
+/*
+ * Looks up and decodes.  The result is palloc'd and NUL-terminated.
+ * utf8_length may be NULL.
+ */
 extern char *charset_to_utf8(Source *source, const char *charset,
 							 const void *bytes, size_t length,
 							 size_t *utf8_length);

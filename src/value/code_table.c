@@ -86,8 +86,8 @@ entry_index(const uint8 *code, int size)
 }
 
 /*
- * Rows of a candidate, what the charset keeps of it, that in UTF-32, and that
- * in the charset again.
+ * A query with a row for each candidate code: the code, the part of it that is
+ * well formed, its conversion to UTF-32, and that converted back.
  */
 static char *
 candidates_query(const char *charset, int size)

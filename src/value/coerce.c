@@ -33,20 +33,20 @@
 
 #define SHOWN_VALUE_BYTES 60
 
-typedef enum StepKind
+typedef enum StageKind
 {
-	STEP_PRINT, /* to text */
-	STEP_PARSE, /* from text */
-	STEP_CAST,
-	STEP_TO_JSONB,
-	STEP_PARSE_JSONB,
-	STEP_TO_BYTES /* text to its UTF-8 */
-} StepKind;
+	STAGE_PRINT, /* to text */
+	STAGE_PARSE, /* from text */
+	STAGE_CAST,
+	STAGE_TO_JSONB,
+	STAGE_PARSE_JSONB,
+	STAGE_TO_BYTES /* text to its UTF-8 */
+} StageKind;
 
-/* A stage that could lose something has stages that lead back. */
+/* One stage.  If it is "checked", the stages in "back" must undo it. */
 typedef struct CoercionStage
 {
-	StepKind kind;
+	StageKind kind;
 	Oid from;
 	FmgrInfo function; /* for printing or parsing */
 	Oid io_parameter;
@@ -74,7 +74,7 @@ is_built_in(Oid object)
 }
 
 static CoercionStage *
-add_stage(List **stages, StepKind kind, Oid from)
+add_stage(List **stages, StageKind kind, Oid from)
 {
 	CoercionStage *stage = palloc0(sizeof(CoercionStage));
 
@@ -93,13 +93,13 @@ add_print(List **stages, Oid from)
 	if (from == TEXTOID || from == VARCHAROID)
 		return;
 	getTypeOutputInfo(from, &output, &is_varlena);
-	fmgr_info(output, &add_stage(stages, STEP_PRINT, from)->function);
+	fmgr_info(output, &add_stage(stages, STAGE_PRINT, from)->function);
 }
 
 static CoercionStage *
 add_parse(List **stages, Oid to)
 {
-	CoercionStage *stage = add_stage(stages, STEP_PARSE, TEXTOID);
+	CoercionStage *stage = add_stage(stages, STAGE_PARSE, TEXTOID);
 	Oid input;
 
 	getTypeInputInfo(to, &input, &stage->io_parameter);
@@ -110,7 +110,7 @@ add_parse(List **stages, Oid to)
 static CoercionStage *
 add_cast(List **stages, Oid from, PgType to)
 {
-	CoercionStage *stage = add_stage(stages, STEP_CAST, from);
+	CoercionStage *stage = add_stage(stages, STAGE_CAST, from);
 	CaseTestExpr *input = makeNode(CaseTestExpr);
 	Node *cast;
 
@@ -130,7 +130,7 @@ add_cast(List **stages, Oid from, PgType to)
 	return stage;
 }
 
-/* The stage's result, taken back, must equal its input. */
+/* Requires that the stage's result, converted back, equals its input. */
 static void
 add_check(CoercionStage *stage)
 {
@@ -141,7 +141,7 @@ add_check(CoercionStage *stage)
 		fmgr_info(get_opcode(type->eq_opr), &stage->equal);
 }
 
-/* The type that takes all of what this one would take only in part. */
+/* For a type whose input function rounds or cuts, a type whose does not. */
 static Oid
 wider_type(Oid type)
 {
@@ -226,10 +226,7 @@ drops_the_date(Oid from, Oid to)
 static void
 add_conversion(Converter *converter, Coercion *coercion, Oid from, Oid to)
 {
-	ColumnType source = converter->column->type;
-	bool from_text =
-		from != BYTEAOID && (source == COLUMN_CHAR ||
-							 source == COLUMN_VARCHAR || source == COLUMN_TEXT);
+	bool from_text = from != BYTEAOID && column_is_string(converter->column);
 
 	if (drops_the_date(from, to))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -243,7 +240,7 @@ add_conversion(Converter *converter, Coercion *coercion, Oid from, Oid to)
 	if (to == JSONBOID || (to == JSONOID && !from_text))
 	{
 		add_stage(&coercion->stages,
-				  from_text ? STEP_PARSE_JSONB : STEP_TO_JSONB, from);
+				  from_text ? STAGE_PARSE_JSONB : STAGE_TO_JSONB, from);
 		if (to == JSONOID)
 			add_print(&coercion->stages, JSONBOID);
 	}
@@ -252,7 +249,7 @@ add_conversion(Converter *converter, Coercion *coercion, Oid from, Oid to)
 	else if (to == BYTEAOID)
 	{
 		add_print(&coercion->stages, from);
-		add_stage(&coercion->stages, STEP_TO_BYTES, TEXTOID);
+		add_stage(&coercion->stages, STAGE_TO_BYTES, TEXTOID);
 	}
 	else
 		add_conversion_by_text(coercion, from, to);
@@ -309,23 +306,23 @@ run_stage(Converter *converter, CoercionStage *stage, Datum value)
 
 	switch (stage->kind)
 	{
-		case STEP_PRINT:
+		case STAGE_PRINT:
 			return CStringGetTextDatum(
 				OutputFunctionCall(&stage->function, value));
-		case STEP_PARSE:
+		case STAGE_PARSE:
 			return InputFunctionCall(&stage->function,
 									 TextDatumGetCString(value),
 									 stage->io_parameter, -1);
-		case STEP_CAST:
+		case STAGE_CAST:
 			return run_cast(converter->coercion, stage, value);
-		case STEP_TO_JSONB:
+		case STAGE_TO_JSONB:
 			datum_to_tree(value, stage->from, &tree);
 			return JsonbPGetDatum(JsonbValueToJsonb(&tree));
-		case STEP_PARSE_JSONB:
+		case STAGE_PARSE_JSONB:
 			string = TextDatumGetCString(value);
 			return JsonbPGetDatum(
 				json_parse(converter, string, strlen(string)));
-		case STEP_TO_BYTES:
+		case STAGE_TO_BYTES:
 			string = to_utf8(TextDatumGetCString(value));
 			return make_varlena(string, strlen(string));
 	}
@@ -358,7 +355,7 @@ raise_inexact(const Converter *converter, Oid type, Datum value)
 }
 
 static Datum
-run_steps(Converter *converter, Datum value)
+run_stages(Converter *converter, Datum value)
 {
 	ListCell *cell;
 
@@ -407,41 +404,27 @@ pin_settings(const Coercion *coercion)
 	return level;
 }
 
-static Datum
-run_coercion(Converter *converter, Datum value, bool isnull)
+Datum
+coerce(Converter *converter, Datum value, bool isnull)
 {
 	Coercion *coercion = converter->coercion;
+	ErrorContextCallback callback = {error_context_stack,
+									 conversion_error_callback, converter};
 
+	if (converter->in_key && coercion->merges_values)
+		converter->context->ambiguous_key = true;
+	error_context_stack = &callback;
 	if (!isnull && coercion->stages != NIL)
 	{
 		int level = pin_settings(coercion);
 
-		value = run_steps(converter, value);
+		value = run_stages(converter, value);
 		if (level != 0)
 			AtEOXact_GUC(true, level);
 	}
 	if (coercion->is_domain)
 		domain_check(value, isnull, converter->type.oid,
 					 &coercion->domain_cache, coercion->memory);
+	error_context_stack = callback.previous;
 	return value;
-}
-
-Datum
-coerce(Converter *converter, Datum value, bool isnull)
-{
-	MemoryContext memory = CurrentMemoryContext;
-	volatile Datum result = 0;
-
-	if (converter->in_key && converter->coercion->merges_values)
-		converter->context->ambiguous_key = true;
-	PG_TRY();
-	{
-		result = run_coercion(converter, value, isnull);
-	}
-	PG_CATCH();
-	{
-		rethrow_as_misfit(converter, memory);
-	}
-	PG_END_TRY();
-	return result;
 }

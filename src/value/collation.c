@@ -80,7 +80,7 @@ server_collations(Source *source)
 			strcmp(server->identity, info->identity) == 0)
 			return server->collations;
 
-	/* It becomes long-lived only once nothing can fail. */
+	/* Move it to the long-lived context only when nothing can fail any more. */
 	context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc collations", ALLOCSET_SMALL_SIZES);
 	caller = MemoryContextSwitchTo(context);

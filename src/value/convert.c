@@ -1,6 +1,6 @@
 /*
  * convert.c
- *		Plans the conversion of a column, runs it, and words its errors.
+ *		Plans the conversion of a column, runs it, and reports its errors.
  */
 #include "postgres.h"
 
@@ -10,6 +10,7 @@
 
 #include "binlog/compressed.h"
 #include "common/glue.h"
+#include "schema/fit.h"
 #include "value/converter.h"
 
 static char *
@@ -35,7 +36,7 @@ is_string_type(Oid type)
 	return category == TYPCATEGORY_STRING;
 }
 
-/* For a value that PostgreSQL lacks, before its stand-in is used. */
+/* Call this before replacing a value that PostgreSQL cannot store. */
 void
 count_replacement(Converter *converter, int sqlstate, const char *what)
 {
@@ -62,31 +63,14 @@ raise_misfit(const Converter *converter, int sqlstate, const char *value)
 			errhint("Give the column a type that holds the value exactly."));
 }
 
-/* In PG_CATCH: puts the column's name into an error about the value. */
+/* Names the column in an error that PostgreSQL's own functions raise. */
 void
-rethrow_as_misfit(const Converter *converter, MemoryContext memory)
+conversion_error_callback(void *converter)
 {
-	int category = ERRCODE_TO_CATEGORY(geterrcode());
-	ErrorData *error;
-	char *column;
-
-	if (category != ERRCODE_DATA_EXCEPTION &&
-		category != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
-		category != ERRCODE_INTERNAL_ERROR)
-		PG_RE_THROW();
-
-	MemoryContextSwitchTo(memory);
-	error = CopyErrorData();
-	FlushErrorState();
-	column = psprintf("column \"%s\"", column_name(converter));
-
-	/* PostGIS gives its refusals no SQLSTATE. */
-	if (error->sqlerrcode == ERRCODE_INTERNAL_ERROR)
-		error->sqlerrcode = ERRCODE_DATA_EXCEPTION;
-	if (strstr(error->message, column) == NULL)
-		error->message = psprintf("could not convert a value of %s: %s", column,
-								  error->message);
-	ReThrowError(error);
+	/* PostGIS rejects values without giving an SQLSTATE. */
+	if (geterrcode() == ERRCODE_INTERNAL_ERROR)
+		(void) errcode(ERRCODE_DATA_EXCEPTION);
+	errcontext("value of column \"%s\"", column_name(converter));
 }
 
 void
@@ -125,8 +109,8 @@ read_unknown(Converter *converter, const Cell *cell, bool *isnull)
 }
 
 /*
- * No string is the same in every charset: plain ASCII could be binary, swe7,
- * or half as many characters of UTF-16.
+ * Without its character set no string can be read, not even plain ASCII: the
+ * same bytes could be binary, swe7, or half as many characters of UTF-16.
  */
 static bool
 is_unreadable(const Converter *converter)
@@ -134,61 +118,6 @@ is_unreadable(const Converter *converter)
 	return (converter->unknown & UNKNOWN_TYPE) ||
 		   ((converter->unknown & UNKNOWN_CHARSET) &&
 			column_is_string(converter->column));
-}
-
-/* The readers rely on this for the size of a cell. */
-static bool
-can_be_logged_as(ColumnType type, LoggedType logged)
-{
-	switch (logged)
-	{
-		case LOGGED_TINYINT:
-		case LOGGED_SMALLINT:
-		case LOGGED_MEDIUMINT:
-		case LOGGED_INT:
-		case LOGGED_BIGINT:
-			return type >= COLUMN_TINYINT && type <= COLUMN_BIGINT;
-		case LOGGED_DECIMAL:
-			return type == COLUMN_DECIMAL;
-		case LOGGED_FLOAT:
-			return type == COLUMN_FLOAT;
-		case LOGGED_DOUBLE:
-			return type == COLUMN_DOUBLE;
-		case LOGGED_BIT:
-			return type == COLUMN_BIT;
-		case LOGGED_YEAR:
-			return type == COLUMN_YEAR;
-		case LOGGED_DATE:
-			return type == COLUMN_DATE;
-		case LOGGED_TIME:
-		case LOGGED_OLD_TIME:
-			return type == COLUMN_TIME;
-		case LOGGED_DATETIME:
-		case LOGGED_OLD_DATETIME:
-			return type == COLUMN_DATETIME;
-		case LOGGED_TIMESTAMP:
-		case LOGGED_OLD_TIMESTAMP:
-			return type == COLUMN_TIMESTAMP;
-		case LOGGED_CHAR:
-			return type == COLUMN_CHAR || type == COLUMN_UUID ||
-				   type == COLUMN_INET4 || type == COLUMN_INET6;
-		case LOGGED_VARCHAR:
-			return type == COLUMN_VARCHAR || type == COLUMN_VECTOR;
-		case LOGGED_BLOB:
-			return type == COLUMN_TEXT;
-		case LOGGED_ENUM:
-			return type == COLUMN_ENUM;
-		case LOGGED_SET:
-			return type == COLUMN_SET;
-		case LOGGED_JSON:
-			return type == COLUMN_JSON;
-		case LOGGED_GEOMETRY:
-			return type == COLUMN_GEOMETRY;
-		case LOGGED_VECTOR:
-			return type == COLUMN_VECTOR;
-		default:
-			return false;
-	}
 }
 
 static void
@@ -272,6 +201,7 @@ converter_create(ConvertContext *context, const TableColumn *column,
 {
 	Converter *converter = palloc(sizeof(Converter));
 
+	Assert(format != FORMAT_LOG || logged != NULL);
 	*converter = (Converter){.context = context,
 							 .column = column,
 							 .format = format,
@@ -294,7 +224,7 @@ converter_create(ConvertContext *context, const TableColumn *column,
 		converter->read_type = converter->aim;
 	}
 	else if (format == FORMAT_LOG &&
-			 !can_be_logged_as(column->type, logged->type))
+			 !column_can_be_logged_as(column, logged->type))
 		ereport(ERROR, errcode(ERRCODE_FDW_INCONSISTENT_DESCRIPTOR_INFORMATION),
 				errmsg("column \"%s\" has another type in the log than in the "
 					   "table's definition",

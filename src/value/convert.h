@@ -47,9 +47,9 @@ extern PgType mapped_type(const TableColumn *column);
 extern bool is_binary_string(const TableColumn *column);
 
 /*
- * A converter to any type, in the current memory context.  A value that does
- * not fit it is an error naming the column.  "logged" is for FORMAT_LOG.
- * The context and the column must last as long as the converter.
+ * Makes a converter to any type, in the current memory context.  A value that
+ * does not fit the type is an error that names the column.  "logged" is needed
+ * for FORMAT_LOG.  The context and the column must outlive the converter.
  */
 extern Converter *converter_create(ConvertContext *context,
 								   const TableColumn *column, CellFormat format,
@@ -74,7 +74,7 @@ extern Jsonb *describe_json_diff(Converter *converter, const Cell *cell);
 extern void convert_to_jsonb(Converter *converter, const Cell *cell,
 							 JsonbValue *result);
 
-/* Such a tree of a jsonb, into which its scalars point. */
+/* Unpacks a jsonb into such a tree.  The tree's scalars point into it. */
 extern void jsonb_to_tree(Jsonb *jsonb, JsonbValue *tree);
 
 /* The order of keys in a jsonb object. */

@@ -36,7 +36,7 @@ struct Converter
 	PgType aim;	 /* what the reader should give, if it can; never a domain */
 
 	CellReader read;
-	PgType read_type; /* what it gives; a typmod is one that it ensures */
+	PgType read_type; /* what it does give, with any typmod it enforces */
 	Coercion *coercion;
 
 	/* for the readers */
@@ -58,8 +58,7 @@ extern void raise_misfit(const Converter *converter, int sqlstate,
 extern void raise_damaged(const Converter *converter) __attribute__((noreturn));
 extern void raise_unknown(const Converter *converter, const char *property)
 	__attribute__((noreturn));
-extern void rethrow_as_misfit(const Converter *converter, MemoryContext memory)
-	__attribute__((noreturn));
+extern void conversion_error_callback(void *converter);
 extern Cell expand_cell(const Converter *converter, const Cell *cell);
 
 /* These set "read" and "read_type". */

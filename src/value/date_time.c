@@ -222,7 +222,7 @@ read_timestamp(Converter *converter, const Cell *cell, bool *isnull)
 							 clock_microseconds(&value));
 }
 
-/* A logged TIMESTAMP is a count already, and needs no calendar. */
+/* A logged TIMESTAMP is in seconds since 1970, and needs no calendar. */
 static Datum
 read_logged_timestamp(Converter *converter, const Cell *cell, bool *isnull)
 {

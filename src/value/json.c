@@ -65,7 +65,7 @@ printed_double(const Converter *converter, double value)
 
 	if (fabs(value) >= EXACT_INTEGER_LIMIT)
 	{
-		/* It takes 1e23 where PostgreSQL insists on 9.999999999999999e22. */
+		/* MySQL prints 1e23 where PostgreSQL prints 9.999999999999999e22. */
 		for (int precision = DBL_DIG; precision <= DBL_DIG + 1; precision++)
 		{
 			char shorter[sizeof(digits)];
@@ -166,7 +166,7 @@ decode_object(Decoder *decoder, int count)
 	}
 	next_item(decoder, &item);
 
-	/* MySQL's order is jsonb's, unless the keys changed on the way. */
+	/* MySQL sorts keys as jsonb does, unless converting them changed them. */
 	if (!keys_ascend(pairs, count))
 	{
 		qsort(pairs, count, sizeof(JsonbPair), compare_pairs);
@@ -243,7 +243,7 @@ json_decode(Converter *converter, const uint8 *data, size_t length,
 	json_walk_begin(&decoder.walk, data, length);
 	*tree = decode_value(&decoder);
 
-	/* A document counts once, as it does in text. */
+	/* Count one replacement for a document, as json_parse() does. */
 	*replaced = Min(*replaced, replaced_before + 1);
 }
 
@@ -260,77 +260,67 @@ count_keys(Jsonb *jsonb)
 	return count;
 }
 
-/* Text that PostgreSQL's parser takes, and what was seen on the way. */
-typedef struct MendedText
+/* JSON text, rewritten so that jsonb_in() accepts it. */
+typedef struct SanitizedText
 {
 	StringInfoData text;
 	bool had_nul;
 	int nkeys;
-} MendedText;
+} SanitizedText;
 
-static MendedText
-mend_text(const char *data, size_t length)
+static SanitizedText
+sanitize_text(const char *data, size_t length)
 {
 	static const char escaped_nul[] = "\\u0000";
 	const size_t escape_length = strlen(escaped_nul);
-	MendedText mended = {0};
+	SanitizedText sanitized = {0};
 	bool in_string = false;
 
-	initStringInfo(&mended.text);
+	initStringInfo(&sanitized.text);
 	for (size_t i = 0; i < length; i++)
 	{
 		if (data[i] == '\\' && length - i >= escape_length &&
 			memcmp(data + i, escaped_nul, escape_length) == 0)
 		{
-			appendStringInfoString(&mended.text, "\\u2400");
-			mended.had_nul = true;
+			appendStringInfoString(&sanitized.text, "\\u2400");
+			sanitized.had_nul = true;
 			i += escape_length - 1;
 		}
 		else if (data[i] == '\\' && i + 1 < length)
-			appendBinaryStringInfo(&mended.text, data + i++, 2);
+			appendBinaryStringInfo(&sanitized.text, data + i++, 2);
 		else if (data[i] == '\n' && in_string)
 			/* MySQL 5.7 does not escape those of base64. */
-			appendStringInfoString(&mended.text, "\\n");
+			appendStringInfoString(&sanitized.text, "\\n");
 		else
 		{
 			in_string ^= data[i] == '"';
-			mended.nkeys += data[i] == ':' && !in_string;
-			appendStringInfoCharMacro(&mended.text, data[i]);
+			sanitized.nkeys += data[i] == ':' && !in_string;
+			appendStringInfoCharMacro(&sanitized.text, data[i]);
 		}
 	}
-	return mended;
+	return sanitized;
 }
 
-static Jsonb *
-parse_text(const Converter *converter, const char *string)
-{
-	MemoryContext memory = CurrentMemoryContext;
-	volatile Datum result = 0;
-
-	PG_TRY();
-	{
-		result = DirectFunctionCall1(jsonb_in, CStringGetDatum(string));
-	}
-	PG_CATCH();
-	{
-		rethrow_as_misfit(converter, memory);
-	}
-	PG_END_TRY();
-	return DatumGetJsonbP(result);
-}
-
-/* From text in the database's encoding. */
+/* Parses text that is in the database's encoding. */
 Jsonb *
 json_parse(Converter *converter, const char *data, size_t length)
 {
-	MendedText mended = mend_text(data, length);
+	SanitizedText sanitized = sanitize_text(data, length);
+	ErrorContextCallback callback = {error_context_stack,
+									 conversion_error_callback, converter};
 	Jsonb *result;
 
-	if (mended.had_nul)
+	if (sanitized.had_nul)
 		count_replacement(converter, ERRCODE_UNTRANSLATABLE_CHARACTER,
 						  "a NUL character");
-	result = parse_text(converter, mended.text.data);
-	if (mended.had_nul && count_keys(result) != mended.nkeys)
+
+	/* A coercion that calls us has named the column already. */
+	if (converter->column->type == COLUMN_JSON)
+		error_context_stack = &callback;
+	result = DatumGetJsonbP(
+		DirectFunctionCall1(jsonb_in, CStringGetDatum(sanitized.text.data)));
+	error_context_stack = callback.previous;
+	if (sanitized.had_nul && count_keys(result) != sanitized.nkeys)
 		raise_merged_keys(converter);
 	return result;
 }

@@ -163,7 +163,7 @@ apply_edit(Converter *converter, const JsonEdit *edit, JsonbValue *document)
 	json_decode(converter, edit->value, edit->value_length, place.child);
 }
 
-/* Back from the type that the column was declared with. */
+/* Converts the old value back from the column's declared type. */
 static Jsonb *
 as_jsonb(Converter *converter, Datum value)
 {

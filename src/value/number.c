@@ -113,7 +113,7 @@ load_integer(const Converter *converter, const Cell *cell)
 	if (converter->logged.type == LOGGED_BIT)
 		return (WideInteger){load_be(cell->data, cell->length), false};
 
-	/* A constant size makes this one load. */
+	/* With a constant size, this compiles to a single load. */
 	bits = cell->length == 4   ? load_le(cell->data, 4)
 		   : cell->length == 8 ? load_le(cell->data, 8)
 							   : load_le(cell->data, cell->length);
@@ -182,7 +182,7 @@ read_integer_as_numeric(Converter *converter, const Cell *cell, bool *isnull)
 		numeric_from_integer(value.magnitude, value.negative));
 }
 
-/* Takes on the typmod aimed at, if every such number fits it as it is. */
+/* Claims the wanted typmod if all values fit it, which saves a cast. */
 static void
 set_numeric_type(Converter *converter, int precision, int scale)
 {

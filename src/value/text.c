@@ -45,20 +45,15 @@ replace_nuls(Utf8 string)
 }
 
 static Utf8
-change_encoding(const Converter *converter, Utf8 string)
+change_encoding(Converter *converter, Utf8 string)
 {
-	MemoryContext memory = CurrentMemoryContext;
-	char *volatile changed = NULL;
+	ErrorContextCallback callback = {error_context_stack,
+									 conversion_error_callback, converter};
+	char *changed;
 
-	PG_TRY();
-	{
-		changed = from_utf8(pnstrdup(string.data, string.length));
-	}
-	PG_CATCH();
-	{
-		rethrow_as_misfit(converter, memory);
-	}
-	PG_END_TRY();
+	error_context_stack = &callback;
+	changed = from_utf8(pnstrdup(string.data, string.length));
+	error_context_stack = callback.previous;
 	return (Utf8){.data = changed, .length = strlen(changed)};
 }
 
@@ -117,7 +112,7 @@ label_at(const Converter *converter, uint64 index)
 	return &column->labels[index];
 }
 
-/* As MySQL prints it: an empty label at the start leaves no trace. */
+/* Joins the labels as MySQL does: a leading empty one gets no comma. */
 static Label
 join_labels(const Converter *converter, uint64 members)
 {

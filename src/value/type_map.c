@@ -29,9 +29,8 @@ numeric_type(int precision, int scale)
 bool
 is_binary_string(const TableColumn *column)
 {
-	return (column->type == COLUMN_CHAR || column->type == COLUMN_VARCHAR ||
-			column->type == COLUMN_TEXT) &&
-		   column->charset != NULL && strcmp(column->charset, "binary") == 0;
+	return column_is_string(column) && column->charset != NULL &&
+		   strcmp(column->charset, "binary") == 0;
 }
 
 /* PostGIS's type, in whichever schema it is installed, or else bytea. */
@@ -141,7 +140,9 @@ append_column_expression(StringInfo sql, const TableColumn *column)
 	{
 		case COLUMN_FLOAT:
 		case COLUMN_DOUBLE:
-			/* Alone they print rounded; adding 0 would lose the sign of -0. */
+			/*
+			 * A bare FLOAT prints rounded.  Adding 0 would lose the sign of -0.
+			 */
 			append_wrapped(sql, "", column, " * 1e0");
 			break;
 		case COLUMN_BIT:

@@ -189,9 +189,13 @@ error_text(const ErrorData *error)
 						   error->context};
 	StringInfoData text;
 
-	/* Our own line of the context is its last. */
-	if (error->context != NULL && strrchr(error->context, '\n') != NULL)
-		parts[3] = strrchr(error->context, '\n') + 1;
+	/* Keep the context's last line, our own, and its first, the innermost. */
+	if (error->context != NULL && strchr(error->context, '\n') != NULL)
+		parts[3] = psprintf(
+			"%s\n%s",
+			abbreviate(pnstrdup(error->context, strcspn(error->context, "\n")),
+					   NAMEDATALEN + 24),
+			strrchr(error->context, '\n') + 1);
 	initStringInfo(&text);
 	for (size_t i = 0; i < lengthof(parts); i++)
 	{

@@ -157,7 +157,7 @@ def test_declared_types(mysql, pg):
             foreign_table(pg, mysql, f"c{n} {row[2]}", starts[0])
             error = pg.error("TABLE log")
             assert error.pgcode == row[3].sqlstate, (row, error)
-            assert error.diag.message_primary.count(f'column "c{n}"') == 1, (row, error)
+            assert f'column "c{n}"' in error.pgerror, (row, error)
 
 
 @pytest.mark.servers("8.4")
@@ -267,7 +267,7 @@ def test_text_that_the_database_cannot_hold(mysql, pg_in):
     for column, local_type in ("v", "text"), ("j", "jsonb"):
         foreign_table(pg, mysql, f"{column} {local_type}", start)
         error = pg.error("TABLE log")
-        assert error.pgcode == "22P05" and f'column "{column}"' in error.diag.message_primary
+        assert error.pgcode == "22P05" and f'column "{column}"' in error.diag.context
         assert f"{start.file}:{start.pos}" in error.diag.context
 
 
@@ -300,7 +300,8 @@ def test_postgis(mysql, pg, postgis):
     assert pg.query("SELECT gis.ST_X(p::gis.geometry), gis.ST_Y(p::gis.geometry) FROM log") == (
         mysql.query("SELECT ST_Longitude(p), ST_Latitude(p) FROM late"))
     foreign_table(pg, mysql, "p gis.geometry(Point, 3857)", start, table_name="late")
-    assert 'column "p"' in pg.error("TABLE log").diag.message_primary
+    error = pg.error("TABLE log")
+    assert error.pgcode.startswith("22") and 'column "p"' in error.diag.context
 
 
 @pytest.mark.servers("mariadb")
