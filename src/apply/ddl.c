@@ -2,46 +2,46 @@
  * ddl.c
  *		Applying the stream's statements.
  *
- * The history has worked out what a statement did to each table.  Where that
- * tells the rows too, the target follows in place.  Where it does not, the
+ * The schema history has worked out what a statement did to each table.  Where
+ *that tells the rows too, the target follows in place.  Where it does not, the
  * table is copied again.
  */
 #include "postgres.h"
 
-#include "cascade/cascade.h"
 #include "apply/ddl.h"
 #include "apply/discover.h"
-#include "target/indexes.h"
-#include "write/journal.h"
-#include "reshape/rename.h"
-#include "reshape/reshape.h"
 #include "base/text.h"
 #include "common/glue.h"
+#include "reshape/attach.h"
+#include "reshape/rename.h"
+#include "reshape/reshape.h"
+#include "target/indexes.h"
+#include "write/journal.h"
 
 #define QUOTED_STATEMENT_BYTES 300
 
 static void
-follow_create(Sync *sync, const TableChange *change)
+follow_create(Applier *applier, const TableChange *change)
 {
 	if (change->after == NULL)
-		discover_later(sync);
+		tables_set_discovery(applier->tables, NEW_TABLES_COPY);
 	else
-		indexes_build_plain(
-			sync, target_attach(sync, change->name, change->after,
-								change->rows_unknown ? ATTACH_TO_COPY
-													 : ATTACH_AS_EMPTY));
+		indexes_build_plain(target_attach(
+			applier->tables, change->name, change->after,
+			change->rows_unknown ? ATTACH_TO_COPY : ATTACH_AS_EMPTY));
 }
 
 static void
-follow_truncate(Sync *sync, SyncTable *table, int64 seq)
+follow_truncate(Applier *applier, SyncTable *table, int64 seq)
 {
-	if (table->options.mode == MODE_HISTORY)
-		journal_truncate(sync, table, sync->transaction->commit_time,
-						 &sync->transaction->start, seq);
-	else if (table->state.phase != PHASE_RECOPYING)
-		target_empty(sync, table);
+	if (table->kind.is_journal)
+		journal_truncate(applier->writers, table,
+						 applier->tables->transaction->commit_time,
+						 &applier->tables->transaction->start, seq);
+	else if (!table->state.copy.again)
+		target_empty(table);
 	if (is_being_copied(table))
-		sync_request_copy(sync, table, "it was emptied during its copy");
+		copy_request(table, "it was emptied during its copy");
 }
 
 /* Whether the source still sorts the keys as the copy so far has assumed. */
@@ -70,48 +70,49 @@ keeps_key_order(const TableChange *change)
 }
 
 static const char *
-why_rows_are_unknown(Sync *sync, SyncTable *table, const TableChange *change)
+why_rows_are_unknown(SyncTable *table, const TableChange *change)
 {
 	if (change->rows_unknown != NULL)
 		return change->rows_unknown;
 	if (change->origins == NULL)
 		return "it was altered in a way that is not understood";
-	if (table->state.phase == PHASE_RECOPYING || !takes_changes(table))
+	if (table->state.copy.again || !takes_changes(table))
 		return "it was altered during its copy";
-	if (!reshape_can_follow(sync, table, change))
+	if (!reshape_can_follow(table, change))
 		return "the new values cannot be worked out from the local ones";
 	return NULL;
 }
 
 static void
-follow_alter(Sync *sync, SyncTable *table, const TableChange *change)
+follow_alter(SyncTable *table, const TableChange *change)
 {
 	const char *reason;
 
 	/* DDL that was skipped, or jumped over, has not reached the target. */
 	if (change->origins != NULL && takes_changes(table))
-		reshape_if_behind(sync, table, change->before);
-	sync_void_read(sync, table);
-	if ((reason = why_rows_are_unknown(sync, table, change)) != NULL)
+		reshape_if_behind(table, change->before);
+
+	if ((reason = why_rows_are_unknown(table, change)) != NULL)
 	{
 		if (change->origins != NULL)
-			reshape_names(sync, table, change);
-		sync_request_copy(sync, table, reason);
+			reshape_names(table, change);
+		copy_request(table, reason);
 		return;
 	}
-	if (reshape_is_needed(sync, table, change))
-		reshape_in_place(sync, table, change);
+	if (reshape_is_needed(table, change))
+		reshape_in_place(table, change);
 	else
-		sync_set_shape(sync, table, change->after);
-	indexes_build_plain(sync, table);
+		table_set_shape(table, change->after);
+	indexes_build_plain(table);
 	if (is_being_copied(table) && !keeps_key_order(change))
-		sync_request_copy(sync, table, "it was altered during its copy");
+		copy_request(table, "it was altered during its copy");
+	copy_advance(table, DEFINITION_CHANGED, NULL);
 }
 
 static bool
-changes_structure(Sync *sync, const TableChange *change)
+changes_structure(Applier *applier, const TableChange *change)
 {
-	SyncTable *table = sync_find_table(sync, change->name);
+	SyncTable *table = tables_find(applier->tables, change->name);
 
 	switch (change->kind)
 	{
@@ -119,24 +120,20 @@ changes_structure(Sync *sync, const TableChange *change)
 		case TABLE_TRUNCATED:
 			return false;
 		case TABLE_ALTERED:
-			return table != NULL && table->state.phase != PHASE_SET_ASIDE &&
+			return table != NULL && !is_set_aside(table) &&
 				   (change->origins == NULL ||
-					reshape_is_needed(sync, table, change));
+					reshape_is_needed(table, change));
 		default:
 			return table != NULL;
 	}
 }
 
 static void
-check_policy(Sync *sync, const StatementOutcome *outcome)
+check_policy(Applier *applier, const StatementOutcome *outcome)
 {
-	ListCell *cell;
-
-	foreach(cell, outcome->changes)
+	foreach_ptr(TableChange, change, outcome->changes)
 	{
-		const TableChange *change = lfirst(cell);
-
-		if (changes_structure(sync, change))
+		if (changes_structure(applier, change))
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg(
@@ -151,62 +148,59 @@ check_policy(Sync *sync, const StatementOutcome *outcome)
 }
 
 static void
-follow_change(Sync *sync, const TableChange *change, int64 seq)
+follow_change(Applier *applier, const TableChange *change, int64 seq)
 {
-	SyncTable *table = sync_find_table(sync, change->name);
+	SyncTable *table = tables_find(applier->tables, change->name);
 
-	sync->activity = (Activity){.table = table, .verb = "DDL"};
+	applier->tables->activity = (Activity){.table = table, .verb = "DDL"};
 	if (table == NULL)
 	{
-		if (change->kind == TABLE_CREATED && sync_covers(sync, change->name))
-			follow_create(sync, change);
+		if (change->kind == TABLE_CREATED &&
+			tables_cover(applier->tables, change->name))
+			follow_create(applier, change);
 	}
 	else if (change->kind == TABLE_DROPPED)
 	{
-		if (table->options.mode == MODE_HISTORY &&
-			table->state.phase != PHASE_SET_ASIDE)
-			follow_truncate(sync, table, seq);
-		target_drop(sync, table);
+		if (table->kind.is_journal && !is_set_aside(table))
+			follow_truncate(applier, table, seq);
+		target_drop(table);
 	}
-	else if (table->state.phase == PHASE_SET_ASIDE)
+	else if (is_set_aside(table))
 		;
 	else if (change->kind == TABLE_TRUNCATED)
-		follow_truncate(sync, table, seq);
+		follow_truncate(applier, table, seq);
 	else if (change->kind == TABLE_ALTERED)
-		follow_alter(sync, table, change);
+		follow_alter(table, change);
 	else
-		sync_request_copy(sync, table, "it was created anew");
-	sync->activity = (Activity){0};
+		copy_request(table, "it was created anew");
+	applier->tables->activity = (Activity){0};
 }
 
 static void
-follow_changes(Sync *sync, List *changes, int64 seq)
+follow_changes(Applier *applier, List *changes, int64 seq)
 {
 	List *renames = NIL;
-	ListCell *cell;
 
-	foreach(cell, changes)
+	foreach_ptr(TableChange, change, changes)
 	{
-		TableChange *change = lfirst(cell);
-
 		if (change->kind == TABLE_RENAMED)
 		{
 			renames = lappend(renames, change);
 			continue;
 		}
-		follow_renames(sync, renames);
+		follow_renames(applier->tables, renames);
 		renames = NIL;
-		follow_change(sync, change, seq);
+		follow_change(applier, change, seq);
 	}
-	follow_renames(sync, renames);
+	follow_renames(applier->tables, renames);
 }
 
 /* Through triggers and functions, any statement may have written any table. */
 static void
-follow_write(Sync *sync, const StatementOutcome *outcome)
+follow_write(Applier *applier, const StatementOutcome *outcome)
 {
 	char *text = abbreviate(printable(outcome->text), QUOTED_STATEMENT_BYTES);
-	StatementPolicy policy = sync->subscription->statement_policy;
+	StatementPolicy policy = applier->tables->subscription->statement_policy;
 	ListCell *cell;
 
 	if (policy != STATEMENT_COPY)
@@ -217,25 +211,25 @@ follow_write(Sync *sync, const StatementOutcome *outcome)
 			errdetail("The statement is: %s", text),
 			errhint("Set binlog_format to ROW in the session that wrote it."));
 	else
-		foreach(cell, sync->tables)
-			sync_request_copy(sync, lfirst(cell),
-							  psprintf("a write was logged as the statement %s",
-									   to_utf8(text)));
+		foreach(cell, applier->tables->all)
+			copy_request(lfirst(cell),
+						 psprintf("a write was logged as the statement %s",
+								  to_utf8(text)));
 }
 
 bool
-apply_statement(Sync *sync, const Change *change)
+apply_statement(Applier *applier, const Change *change)
 {
 	const StatementOutcome *outcome = change->statement;
 
 	if (outcome->effect == EFFECT_WRITE)
-		follow_write(sync, outcome);
+		follow_write(applier, outcome);
 	if (outcome->changes == NIL)
 		return false;
-	writers_close(sync);
-	if (sync->subscription->ddl_policy == DDL_STOP)
-		check_policy(sync, outcome);
-	follow_changes(sync, outcome->changes, change->seq);
-	cascades_refresh(sync);
+	writers_close(applier->writers);
+	if (applier->tables->subscription->ddl_policy == DDL_STOP)
+		check_policy(applier, outcome);
+	follow_changes(applier, outcome->changes, change->seq);
+	applier_refresh_cascades(applier);
 	return true;
 }

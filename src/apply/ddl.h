@@ -5,9 +5,9 @@
 #ifndef APPLY_DDL_H
 #define APPLY_DDL_H
 
-#include "target/sync.h"
+#include "apply/applier.h"
 
 /* Says whether the statement concerned the subscription's tables. */
-extern bool apply_statement(Sync *sync, const Change *change);
+extern bool apply_statement(Applier *applier, const Change *change);
 
 #endif

@@ -4,54 +4,40 @@
  */
 #include "postgres.h"
 
-#include "cascade/cascade.h"
 #include "apply/discover.h"
-#include "target/target.h"
-#include "write/writer.h"
+#include "reshape/attach.h"
 
 #define TABLES_PER_TRANSACTION 100
 
 static SyncTable *
-attach(Sync *sync, const TableDef *def)
+attach(Applier *applier, const TableDef *def)
 {
-	return target_attach(sync, def->name, def,
-						 sync->subscription->new_tables == NEW_TABLES_FOLLOW
+	return target_attach(applier->tables, def->name, def,
+						 applier->tables->subscription->new_tables ==
+								 NEW_TABLES_FOLLOW
 							 ? ATTACH_AS_IS
 							 : ATTACH_TO_COPY);
 }
 
 SyncTable *
-discover_table(Sync *sync, const TableDef *def)
+discover_table(Applier *applier, const TableDef *def)
 {
-	SyncTable *table = sync_find_table(sync, def->name);
+	SyncTable *table = tables_find(applier->tables, def->name);
 
-	if (table != NULL || !sync_covers(sync, def->name))
+	if (table != NULL || !tables_cover(applier->tables, def->name))
 		return table;
-	writers_close(sync);
-	table = attach(sync, def);
-	cascades_refresh(sync);
+	writers_close(applier->writers);
+	table = attach(applier, def);
+	applier_refresh_cascades(applier);
 	return table;
 }
 
-static void
-set_new_tables(Sync *sync, NewTables new_tables)
-{
-	sync->subscription->new_tables = new_tables;
-	subscription_set_new_tables(sync->subscription->name, new_tables);
-}
-
-void
-discover_later(Sync *sync)
-{
-	set_new_tables(sync, NEW_TABLES_COPY);
-}
-
 bool
-discover_from_rows(Sync *sync, TableName name)
+discover_from_rows(Applier *applier, TableName name)
 {
-	const Subscription *subscription = sync->subscription;
+	const Subscription *subscription = applier->tables->subscription;
 
-	if (!sync_covers(sync, name))
+	if (!tables_cover(applier->tables, name))
 		return false;
 	if (subscription->new_tables == NEW_TABLES_FOLLOW ||
 		table_options_for(subscription->table_options, name).mode ==
@@ -59,26 +45,25 @@ discover_from_rows(Sync *sync, TableName name)
 		return true;
 	if (subscription->new_tables == NEW_TABLES_NONE)
 	{
-		/* It raises for a table that the account may not see, nor list. */
-		current_definition(sync->source, name);
-		discover_later(sync);
+		/* This raises if the account may not see the table, which no list
+		 * shows. */
+		current_definition(applier->tables->source, name);
+		tables_set_discovery(applier->tables, NEW_TABLES_COPY);
 	}
 	return false;
 }
 
 /* After a jump in the log, the DROP TABLE may never have been read. */
 static void
-release_missing(Sync *sync, List *names)
+release_missing(Applier *applier, List *names)
 {
 	HTAB *existing = table_hash_create("mysql_cdc names", sizeof(TableName));
 	ListCell *cell;
 
 	foreach(cell, names)
 		hash_search(existing, lfirst(cell), HASH_ENTER, NULL);
-	foreach(cell, list_copy(sync->tables))
+	foreach_ptr(SyncTable, table, list_copy(applier->tables->all))
 	{
-		SyncTable *table = lfirst(cell);
-
 		if (hash_search(existing, &table->state.name, HASH_FIND, NULL) != NULL)
 			continue;
 		ereport(
@@ -87,39 +72,41 @@ release_missing(Sync *sync, List *names)
 				"table %s is not on the source at the subscription's position",
 				table_name_label(table->state.name)),
 			errdetail("Its local table is left as it is."));
-		sync_remove_table(sync, table);
+		tables_remove(table);
 	}
 }
 
 bool
-discover_tables(Sync *sync, const Position *at)
+discover_tables(Applier *applier, const Position *at)
 {
-	List *names = history_list_tables(sync->history, at);
+	List *names = history_list_tables(applier->history, at);
 	bool all_known = true;
 	int attached = 0;
 	ListCell *cell;
 
-	writers_close(sync);
-	release_missing(sync, names);
+	writers_close(applier->writers);
+	release_missing(applier, names);
 	foreach(cell, names)
 	{
 		TableName name = *(TableName *) lfirst(cell);
 		const TableDef *def;
 
-		if (!sync_covers(sync, name) || sync_find_table(sync, name) != NULL)
+		if (!tables_cover(applier->tables, name) ||
+			tables_find(applier->tables, name) != NULL)
 			continue;
 		if (attached == TABLES_PER_TRANSACTION)
 			return false;
 
-		/* Else its first row, or the end of the log, will tell. */
-		def = history_lookup(sync->history, name, at, NULL);
+		/* If the definition is unknown here, a later place in the log will
+		 * tell. */
+		def = history_lookup(applier->history, name, at, NULL);
 		if (def != NULL)
-			attach(sync, def);
+			attach(applier, def);
 		attached += def != NULL;
 		all_known &= def != NULL;
 	}
 	if (all_known)
-		set_new_tables(sync, NEW_TABLES_NONE);
-	cascades_refresh(sync);
+		tables_set_discovery(applier->tables, NEW_TABLES_NONE);
+	applier_refresh_cascades(applier);
 	return true;
 }

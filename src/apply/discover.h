@@ -5,24 +5,21 @@
 #ifndef APPLY_DISCOVER_H
 #define APPLY_DISCOVER_H
 
-#include "target/sync.h"
+#include "apply/applier.h"
 
 /* The table, taken up now if need be; NULL if the patterns do not match it. */
-extern SyncTable *discover_table(Sync *sync, const TableDef *def);
+extern SyncTable *discover_table(Applier *applier, const TableDef *def);
 
 /*
  * For rows of a table that is not taken up yet.  True if they should go to
  * discover_table(); otherwise any copy that it needs is asked for.
  */
-extern bool discover_from_rows(Sync *sync, TableName name);
-
-/* Asks for discover_tables(), also after a restart. */
-extern void discover_later(Sync *sync);
+extern bool discover_from_rows(Applier *applier, TableName name);
 
 /*
  * Takes up the tables that exist at "at", and lets go of those that do not.
  * Stops after a number that one transaction can lock, and then returns false.
  */
-extern bool discover_tables(Sync *sync, const Position *at);
+extern bool discover_tables(Applier *applier, const Position *at);
 
 #endif

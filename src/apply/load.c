@@ -9,64 +9,59 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "cascade/cascade.h"
-#include "target/indexes.h"
-#include "write/journal.h"
 #include "apply/load.h"
-#include "write/merge.h"
-#include "target/owner.h"
 #include "reshape/reshape.h"
-#include "write/window.h"
+#include "target/indexes.h"
+#include "target/owner.h"
+#include "target/staging.h"
+#include "write/journal.h"
+#include "write/tombstones.h"
 
 #define ROWS_BETWEEN_CLOCK_READINGS 64
 
 typedef struct Load
 {
 	Writer *writer;
-	const TableDef *def;
-	const Binding *bindings;
+	const Binding *binding;
 	ConvertContext convert;
 	Converter **converters;
 	JournalStamp stamp;
 } Load;
 
 static void
-make_staging(Sync *sync, SyncTable *table, const TableDef *def)
+make_staging(SyncTable *table, const TableDef *def)
 {
 	Oid staging;
 
 	table_state_drop_staging(&table->state);
-	staging = staging_create(reshaped_layout(sync, table, def),
-							 target_lock(sync, table).owner);
-	table->state.staging_table =
+	staging =
+		staging_create(reshaped_layout(table, def), target_lock(table).owner);
+	table->state.copy.staging_table =
 		MemoryContextStrdup(table->context, get_rel_name(staging));
 }
 
 void
-load_prepare(Sync *sync, SyncTable *table, const TableDef *def,
+load_prepare(Applier *applier, SyncTable *table, const TableDef *def,
 			 const Position *at)
 {
-	bool is_history = table->options.mode == MODE_HISTORY;
+	bool again = table->state.copy.again;
 
-	writers_close(sync);
-	if (table->state.phase == PHASE_COPYING && !is_history)
-		target_empty(sync, table);
-	reshape_if_behind(sync, table, def);
-	if (table->state.phase == PHASE_RECOPYING && is_history)
-		journal_truncate(sync, table, GetCurrentTimestamp(), at, 0);
-	else if (table->state.phase == PHASE_RECOPYING)
-		make_staging(sync, table, def);
-	table->state.copy_started = true;
-	table->state.rows_copied = 0;
-	table->streamed_into = false;
-	sync_touch(sync, table);
-	cascades_refresh(sync);
+	Assert(table->state.copy.state == COPY_STARTING);
+	writers_close(applier->writers);
+	if (!again && !table->kind.is_journal)
+		target_empty(table);
+	reshape_if_behind(table, def);
+	if (copy_is_staged(table))
+		make_staging(table, def);
+	else if (again)
+		journal_truncate(applier->writers, table, GetCurrentTimestamp(), at, 0);
+	applier_refresh_cascades(applier);
 }
 
 bool *
-load_wanted_columns(Sync *sync, SyncTable *table, const TableDef *def)
+load_wanted_columns(SyncTable *table, const TableDef *def)
 {
-	Layout *layout = layout_build(sync, table, def);
+	Layout *layout = layout_build(table, def);
 	bool *wanted = palloc(def->ncolumns * sizeof(bool));
 
 	for (int i = 0; i < def->ncolumns; i++)
@@ -75,33 +70,15 @@ load_wanted_columns(Sync *sync, SyncTable *table, const TableDef *def)
 }
 
 static void
-make_converters(Load *load)
-{
-	load->converters = palloc0(load->def->ncolumns * sizeof(Converter *));
-	for (int i = 0; i < load->def->ncolumns; i++)
-	{
-		const Binding *binding = &load->bindings[i];
-
-		if (binding->number != 0)
-			load->converters[i] = converter_create(
-				&load->convert, &load->def->columns[i], FORMAT_RESULT, NULL,
-				binding->type, binding->in_key);
-	}
-}
-
-static void
 convert_columns(Load *load, const Cell *cells, RowValue *values, bool of_key)
 {
-	for (int i = 0; i < load->def->ncolumns; i++)
+	for (int i = 0; i < load->binding->def->ncolumns; i++)
 	{
-		RowValue *value;
-		bool isnull;
+		const BoundColumn *column = &load->binding->columns[i];
 
-		if (load->converters[i] == NULL || load->bindings[i].in_key != of_key)
-			continue;
-		value = &values[load->bindings[i].number - 1];
-		value->datum = convert(load->converters[i], &cells[i], &isnull);
-		value->state = isnull ? CELL_NULL : CELL_VALUE;
+		if (column->number != 0 && column->in_key == of_key)
+			values[column->number - 1] =
+				row_value(load->converters[i], &cells[i]);
 	}
 }
 
@@ -109,30 +86,31 @@ static void
 load_row(Load *load, const Cell *cells)
 {
 	Writer *writer = load->writer;
-	Sync *sync = writer->sync;
+	Activity *activity = &writer->table->set->activity;
 	RowValue *values = writer_blank_row(writer);
 
 	load->convert.ambiguous_key = false;
 	convert_columns(load, cells, values, true);
-	if (sync->careful && writer->keyed)
-		sync->activity.key = writer_describe_key(writer, values);
+	if (writer->set->row_at_a_time && load->binding->keyed)
+		activity->key = writer_describe_key(writer, values);
 	convert_columns(load, cells, values, false);
 
-	if (writer->table->options.mode != MODE_HISTORY)
+	if (!writer->table->kind.is_journal)
 		edit_load(writer, values, load->convert.ambiguous_key);
-	else if (!window_is_buried(writer->table->window, writer, values))
+	else if (!tombstone_consume(writer, values))
 		journal_append(writer, values, &load->stamp);
-	if (sync->careful)
+	if (writer->set->row_at_a_time)
 		writer->store->methods->flush(writer->store);
-	sync->activity.key = NULL;
+	activity->key = NULL;
 }
 
 bool
-load_rows(Sync *sync, SyncTable *table, const TableDef *def, Connection *reader,
-		  const Position *at, TimestampTz deadline, int64 max_rows)
+load_rows(Applier *applier, SyncTable *table, const TableDef *def,
+		  Connection *reader, const Position *at, TimestampTz deadline,
+		  int64 max_rows)
 {
-	Load load = {.writer = writer_for(sync, table, def),
-				 .def = def,
+	Load load = {.writer = writer_open(applier->writers, table, def),
+
 				 .convert = table->convert,
 				 .stamp = {"copy", GetCurrentTimestamp(), at, 0}};
 	MemoryContext row_context = AllocSetContextCreate(
@@ -143,16 +121,17 @@ load_rows(Sync *sync, SyncTable *table, const TableDef *def, Connection *reader,
 	writer_flush(load.writer);
 	become_owner(load.writer->owner, &scope);
 	load.convert.replaced = 0;
-	load.bindings = writer_bind(load.writer, def);
-	make_converters(&load);
-	for (int64 rows = 0; rows < max_rows && table->state.copy_started; rows++)
+	load.binding = load.writer->binding;
+	load.converters =
+		binding_converters(load.binding, &load.convert, FORMAT_RESULT, NULL);
+	for (int64 rows = 0; rows < max_rows && copy_has_chunk(table); rows++)
 	{
 		MemoryContext old;
 
 		CHECK_FOR_INTERRUPTS();
 		if ((cells = connection_fetch(reader, def->ncolumns)) == NULL)
 			break;
-		table->state.rows_copied++;
+		table->state.copy.rows_copied++;
 		old = MemoryContextSwitchTo(row_context);
 		load_row(&load, cells);
 		MemoryContextSwitchTo(old);
@@ -164,24 +143,26 @@ load_rows(Sync *sync, SyncTable *table, const TableDef *def, Connection *reader,
 	leave_owner(&scope);
 	writer_flush(load.writer);
 	MemoryContextDelete(row_context);
-	sync_count_replaced(sync, table, load.convert.replaced);
-	sync_touch(sync, table);
+	table_count_replaced(table, load.convert.replaced);
+	table_mark_dirty(table);
 	return cells == NULL;
 }
 
 void
-load_finish(Sync *sync, SyncTable *table, const TableDef *def)
+load_finish(Applier *applier, SyncTable *table, const TableDef *def)
 {
-	writers_close(sync);
-	if (table->state.staging_table != NULL)
+	Oid staging = table_state_staging(&table->state);
+
+	writers_close(applier->writers);
+	if (copy_is_staged(table) && !reshape_can_refill(table, def, staging))
 	{
-		reshape_and_refill(sync, table, def,
-						   table_state_staging(&table->state));
-		table_state_drop_staging(&table->state);
+		copy_request(table, "its target was altered during its copy");
+		return;
 	}
-	sync_end_copy(sync, table);
-	indexes_build_plain(sync, table);
-	table->state.copies++;
-	table->state.rows_estimated = table->state.rows_copied;
-	cascades_refresh(sync);
+	if (copy_is_staged(table))
+		reshape_and_refill(table, def, staging);
+	table_state_drop_staging(&table->state);
+	copy_advance(table, LAST_CHUNK_LOADED, NULL);
+	indexes_build_plain(table);
+	applier_refresh_cascades(applier);
 }

@@ -9,14 +9,13 @@
 
 #include "utils/memutils.h"
 
-#include "cascade/cascade.h"
 #include "apply/discover.h"
-#include "write/fold.h"
-#include "write/journal.h"
-#include "target/owner.h"
-#include "reshape/reshape.h"
 #include "apply/rows.h"
 #include "common/glue.h"
+#include "reshape/reshape.h"
+#include "target/owner.h"
+#include "write/fold.h"
+#include "write/journal.h"
 
 #define MAX_HELD_BYTES (EDIT_BLOCK_BYTES + EDIT_BLOCK_BYTES / 8)
 
@@ -32,66 +31,65 @@ typedef struct RowPlan
 
 	MemoryContext context; /* of the rest */
 	ConvertContext convert;
-	Binding *bindings;
+	Binding *binding;
 	Converter **converters;
 	Converter **default_converters;
 } RowPlan;
 
+/* Whether the plan's converters, made in an earlier batch, still fit. */
 static bool
-bindings_hold(const RowPlan *plan, const Binding *bindings)
+binding_holds(const RowPlan *plan)
 {
-	for (int i = 0; plan->bindings && i < plan->source->def->ncolumns; i++)
+	for (int i = 0; plan->binding && i < plan->source->def->ncolumns; i++)
 	{
-		if (plan->bindings[i].number != bindings[i].number ||
-			!same_type(plan->bindings[i].type, bindings[i].type))
+		const BoundColumn *old = &plan->binding->columns[i];
+		const BoundColumn *new = &plan->writer->binding->columns[i];
+
+		if (old->number != new->number ||
+			(old->number != 0 &&
+			 !same_type(old->local->type, new->local->type)))
 			return false;
 	}
-	return plan->bindings != NULL;
+	return plan->binding != NULL;
 }
 
 static void
-make_converters(RowPlan *plan, const Binding *bindings)
+make_converters(RowPlan *plan)
 {
-	const StreamTable *source = plan->source;
-	int count = source->def->ncolumns;
+	const TableDef *def = plan->source->def;
 	MemoryContext old = MemoryContextSwitchTo(plan->context);
 	OwnerScope scope;
 
 	MemoryContextReset(plan->context);
-	plan->convert = plan->table->convert;
-	plan->bindings = memcpy(palloc(count * sizeof(Binding)), bindings,
-							count * sizeof(Binding));
-	plan->converters = palloc0(count * sizeof(Converter *));
-	plan->default_converters = palloc0(count * sizeof(Converter *));
 	become_owner(plan->writer->owner, &scope);
-	for (int i = 0; i < count; i++)
-	{
-		if (bindings[i].number != 0)
-			plan->converters[i] = converter_create(
-				&plan->convert, &source->def->columns[i], FORMAT_LOG,
-				&source->map->columns[i], bindings[i].type, bindings[i].in_key);
-	}
+	plan->convert = plan->table->convert;
+	plan->binding = binding_create(layout_build(plan->table, def),
+								   RelationGetRelid(plan->writer->relation));
+	plan->converters = binding_converters(plan->binding, &plan->convert,
+										  FORMAT_LOG, plan->source->map);
+	plan->default_converters = palloc0(def->ncolumns * sizeof(Converter *));
 	leave_owner(&scope);
 	MemoryContextSwitchTo(old);
 }
 
 static void
-open_plan(Sync *sync, RowPlan *plan)
+open_plan(WriterSet *writers, RowPlan *plan)
 {
 	const TableDef *def = plan->source->def;
-	const Binding *bindings;
 
-	if (plan->bindings == NULL)
-		reshape_if_behind(sync, plan->table, def);
-	plan->writer = writer_for(sync, plan->table, def);
-	plan->epoch = sync->writers_epoch;
-	bindings = writer_bind(plan->writer, def);
-	if (!bindings_hold(plan, bindings))
-		make_converters(plan, bindings);
+	if (plan->binding == NULL && reshape_is_behind(plan->table, def))
+	{
+		writers_close(writers);
+		reshape_if_behind(plan->table, def);
+	}
+	plan->writer = writer_open(writers, plan->table, def);
+	plan->epoch = writers->epoch;
+	if (!binding_holds(plan))
+		make_converters(plan);
 }
 
 static RowPlan *
-plan_for(Sync *sync, StreamTable *source)
+prepare_plan(Applier *applier, StreamTable *source)
 {
 	RowPlan *plan = source->plan;
 
@@ -103,22 +101,13 @@ plan_for(Sync *sync, StreamTable *source)
 			source->context, "mysql_cdc row plan", ALLOCSET_SMALL_SIZES);
 		source->plan = plan;
 	}
-	if (plan->epoch != sync->writers_epoch)
+	if (plan->epoch != applier->writers->epoch)
 	{
-		plan->table = discover_table(sync, source->def);
+		plan->table = discover_table(applier, source->def);
 		plan->writer = NULL;
-		plan->epoch = sync->writers_epoch;
+		plan->epoch = applier->writers->epoch;
 	}
 	return plan;
-}
-
-static inline RowValue
-converted(Converter *converter, const Cell *cell)
-{
-	bool isnull;
-	Datum datum = convert(converter, cell, &isnull);
-
-	return (RowValue){datum, isnull ? CELL_NULL : CELL_VALUE, false};
 }
 
 static bool
@@ -126,7 +115,8 @@ identity_is_logged(const RowPlan *plan, const Cell *before)
 {
 	for (int i = 0; i < plan->source->def->ncolumns; i++)
 	{
-		if (plan->bindings[i].in_identity && before[i].state == CELL_ABSENT)
+		if (plan->binding->columns[i].in_identity &&
+			before[i].state == CELL_ABSENT)
 			return false;
 	}
 	return true;
@@ -137,7 +127,7 @@ changes_identity(const RowPlan *plan, const Change *change)
 {
 	for (int i = 0; i < plan->source->def->ncolumns; i++)
 	{
-		if (plan->bindings[i].in_identity &&
+		if (plan->binding->columns[i].in_identity &&
 			change->after[i].state != CELL_ABSENT &&
 			!same_cell(&change->before[i], &change->after[i]))
 			return true;
@@ -145,7 +135,7 @@ changes_identity(const RowPlan *plan, const Change *change)
 	return false;
 }
 
-/* What is replaced in an old row was counted when that row was new. */
+/* Does not count replaced values: they were counted when the row was new. */
 static RowValue *
 convert_old_row(RowPlan *plan, const Cell *before, bool whole)
 {
@@ -154,12 +144,12 @@ convert_old_row(RowPlan *plan, const Cell *before, bool whole)
 
 	for (int i = 0; i < plan->source->def->ncolumns; i++)
 	{
-		const Binding *binding = &plan->bindings[i];
+		const BoundColumn *column = &plan->binding->columns[i];
 
-		if (binding->number != 0 && (whole || binding->in_identity) &&
+		if (column->number != 0 && (whole || column->in_identity) &&
 			before[i].state != CELL_ABSENT)
-			values[binding->number - 1] =
-				converted(plan->converters[i], &before[i]);
+			values[column->number - 1] =
+				row_value(plan->converters[i], &before[i]);
 	}
 	plan->convert.replaced = replaced;
 	return values;
@@ -177,12 +167,11 @@ default_value(RowPlan *plan, int i)
 	{
 		MemoryContext old = MemoryContextSwitchTo(plan->context);
 
-		plan->default_converters[i] =
-			converter_create(&plan->convert, column, FORMAT_LITERAL, NULL,
-							 plan->bindings[i].type, plan->bindings[i].in_key);
+		plan->default_converters[i] = binding_converter(
+			plan->binding, i, &plan->convert, FORMAT_LITERAL, NULL);
 		MemoryContextSwitchTo(old);
 	}
-	return converted(plan->default_converters[i], &cell);
+	return row_value(plan->default_converters[i], &cell);
 }
 
 static RowValue
@@ -193,7 +182,7 @@ diffed_value(Converter *converter, const Cell *before, const Cell *diff)
 	if (before->state == CELL_VALUE)
 		return (RowValue){
 			.datum = convert_json_diff(converter, diff,
-									   converted(converter, before).datum)};
+									   row_value(converter, before).datum)};
 	pending = palloc(sizeof(PendingDiff));
 	*pending = (PendingDiff){converter, diff};
 	return (RowValue){PointerGetDatum(pending), CELL_JSON_DIFF, false};
@@ -216,7 +205,7 @@ new_value(RowPlan *plan, const Change *change, int i)
 			return (RowValue){.state = CELL_ABSENT};
 		cell = before;
 	}
-	value = converted(plan->converters[i], cell);
+	value = row_value(plan->converters[i], cell);
 	value.unchanged = before != NULL && cell->state == CELL_VALUE &&
 					  cell->length > LARGE_VALUE_BYTES &&
 					  same_cell(before, cell);
@@ -232,13 +221,13 @@ convert_new_row(RowPlan *plan, const Change *change, Edit *edit)
 	{
 		RowValue value;
 
-		if (plan->bindings[i].number == 0)
+		if (plan->binding->columns[i].number == 0)
 			continue;
 		value = new_value(plan, change, i);
 		if (value.state == CELL_ABSENT && change->kind == CHANGE_INSERT)
 			return false;
 		edit->has_diffs |= value.state == CELL_JSON_DIFF;
-		edit->new_row[plan->bindings[i].number - 1] = value;
+		edit->new_row[plan->binding->columns[i].number - 1] = value;
 	}
 	return true;
 }
@@ -255,24 +244,25 @@ passed_filter(Writer *writer, const RowValue *old_row)
 						  writer_fill(writer, writer->probe, old_row));
 }
 
+/* NULL if the log has too little of the row to find or to insert it. */
 static Edit *
 make_edit(RowPlan *plan, const Change *change)
 {
 	Writer *writer = plan->writer;
-	bool is_history = plan->table->options.mode == MODE_HISTORY;
+	bool is_journal = plan->table->kind.is_journal;
 	Edit *edit = palloc(sizeof(Edit));
 
 	*edit = (Edit){.kind = change->kind, .row_expected = true};
 	if (change->before != NULL)
 	{
-		bool whole = is_history || writer->filter != NULL;
+		bool whole = is_journal || writer->filter != NULL;
 		bool needed;
 
 		if (!identity_is_logged(plan, change->before))
 			return NULL;
 		edit->changes_key = change->after && changes_identity(plan, change);
-		needed = is_history || change->after == NULL || edit->changes_key ||
-				 !writer->keyed;
+		needed = is_journal || change->after == NULL || edit->changes_key ||
+				 !writer->binding->keyed;
 		if (needed || whole)
 			edit->old_row = convert_old_row(plan, change->before, whole);
 		if (writer->filter != NULL)
@@ -297,63 +287,65 @@ describe_key(RowPlan *plan, const Change *change)
 }
 
 static void
-write_change(Sync *sync, RowPlan *plan, const Change *change)
+write_change(Applier *applier, RowPlan *plan, const Change *change)
 {
-	MemoryContext old = MemoryContextSwitchTo(sync->edit_context);
+	MemoryContext old = MemoryContextSwitchTo(applier->writers->edit_context);
 	SyncTable *table = plan->table;
 	OwnerScope scope;
 	Edit *edit;
 
 	become_owner(plan->writer->owner, &scope);
-	if (sync->careful)
-		sync->activity.key = describe_key(plan, change);
+	if (applier->writers->row_at_a_time)
+		applier->tables->activity.key = describe_key(plan, change);
 	plan->convert.replaced = 0;
 	edit = make_edit(plan, change);
 	if (edit == NULL)
-		sync_request_copy(sync, table, "the log has too little of a row");
-	else if (table->options.mode == MODE_HISTORY)
+		copy_request(table, "the log has too little of a row");
+	else if (table->kind.is_journal)
 		journal_edit(plan->writer, edit, change->seq);
 	else
 		fold_submit(plan->writer, edit);
 	leave_owner(&scope);
 	MemoryContextSwitchTo(old);
 
-	sync->activity.key = NULL;
-	sync_count_replaced(sync, table, plan->convert.replaced);
-	if (sync->edit_context->mem_allocated > MAX_HELD_BYTES)
+	applier->tables->activity.key = NULL;
+	table_count_replaced(table, plan->convert.replaced);
+	if (applier->writers->edit_context->mem_allocated > MAX_HELD_BYTES)
 	{
-		writers_flush(sync);
-		MemoryContextReset(sync->edit_context);
+		writers_flush(applier->writers);
+		MemoryContextReset(applier->writers->edit_context);
 	}
 }
 
 bool
-apply_needs_rows(void *sync, TableName name)
+apply_needs_rows(void *arg, TableName name)
 {
-	Sync *self = sync;
-	const SyncTable *table = sync_find_table(self, name);
+	Applier *applier = arg;
+	const SyncTable *table = tables_find(applier->tables, name);
 
-	if (table != NULL ? takes_changes(table) : discover_from_rows(self, name))
+	if (table != NULL ? takes_changes(table)
+					  : discover_from_rows(applier, name))
 		return true;
-	return cascades_start_at(self, name);
+	return cascades_start_at(applier->cascades, name);
 }
 
 bool
-apply_row(Sync *sync, const Change *change)
+apply_row(Applier *applier, const Change *change)
 {
 	static const char *const verbs[] = {"insert", "update", "delete"};
-	RowPlan *plan = plan_for(sync, change->table);
+	RowPlan *plan = prepare_plan(applier, change->table);
 
-	sync->activity = (Activity){plan->table, verbs[change->kind], NULL};
+	applier->tables->activity =
+		(Activity){plan->table, verbs[change->kind], NULL};
 	if (plan->table != NULL && takes_changes(plan->table))
 	{
 		if (plan->writer == NULL)
-			open_plan(sync, plan);
-		write_change(sync, plan, change);
+			open_plan(applier->writers, plan);
+		write_change(applier, plan, change);
 	}
-	if (sync->cascades != NULL && change->kind != CHANGE_INSERT &&
-		change->foreign_key_checks && !change->cascades_logged)
-		cascade_change(sync, change);
-	sync->activity = (Activity){0};
+	if (change->kind != CHANGE_INSERT && change->foreign_key_checks &&
+		!change->cascades_logged)
+		cascade_change(applier->cascades, change);
+	applier->tables->activity = (Activity){0};
 	return plan->table != NULL;
 }

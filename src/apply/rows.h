@@ -5,18 +5,18 @@
 #ifndef APPLY_ROWS_H
 #define APPLY_ROWS_H
 
-#include "target/sync.h"
+#include "apply/applier.h"
 
 /*
  * The change may be held back until writers_flush().  Says whether it was one
  * of a subscribed table.
  */
-extern bool apply_row(Sync *sync, const Change *change);
+extern bool apply_row(Applier *applier, const Change *change);
 
 /*
  * The stream's needs_rows.  Rows that a copy will bring need no decoding, and
  * so no definition, which the log may be unable to tell.
  */
-extern bool apply_needs_rows(void *sync, TableName name);
+extern bool apply_needs_rows(void *arg, TableName name);
 
 #endif

@@ -10,13 +10,12 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/builtins.h"
+#include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "cascade/cascade.h"
 #include "cascade/link.h"
-#include "write/window.h"
 #include "common/glue.h"
 
 typedef struct Family
@@ -27,8 +26,13 @@ typedef struct Family
 
 struct Cascades
 {
-	MemoryContext context;
+	TableSet *tables;
+	WriterSet *writers;
+	HTAB *ancestors; /* TableNames; it only grows */
 	MemoryContext row_context;
+
+	/* What cascades_refresh() has found. */
+	MemoryContext context;
 	HTAB *families;
 	List *links;
 };
@@ -36,26 +40,65 @@ struct Cascades
 static List *
 links_from(const Cascades *cascades, TableName parent)
 {
-	Family *family = hash_search(cascades->families, &parent, HASH_FIND, NULL);
+	Family *family = cascades->links ? hash_search(cascades->families, &parent,
+												   HASH_FIND, NULL)
+									 : NULL;
 
 	return family ? family->links : NIL;
 }
 
 static bool
-acts(const ForeignKeyDef *key)
+has_action(const ForeignKeyDef *key)
 {
 	return key->on_delete != ACTION_RESTRICT ||
 		   key->on_update != ACTION_RESTRICT;
 }
 
-static void add_links_to(Sync *sync, Cascades *cascades, TableName name);
+Cascades *
+cascades_create(TableSet *tables, WriterSet *writers)
+{
+	Cascades *cascades = palloc(sizeof(Cascades));
 
-/* For a REFERENCES clause without columns; NULL if there is no such parent. */
+	*cascades = (Cascades){.tables = tables,
+						   .writers = writers,
+						   .ancestors = table_hash_create("mysql_cdc ancestors",
+														  sizeof(TableName))};
+	cascades->row_context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc cascade", ALLOCSET_DEFAULT_SIZES);
+	cascades->context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc cascades", ALLOCSET_DEFAULT_SIZES);
+	return cascades;
+}
+
+bool
+cascades_have_ancestor(const Cascades *cascades, TableName name)
+{
+	return hash_search(cascades->ancestors, &name, HASH_FIND, NULL) != NULL;
+}
+
+static void
+add_ancestor(Cascades *cascades, TableName name)
+{
+	MemoryContext old = MemoryContextSwitchTo(cascades->tables->context);
+
+	if (!cascades_have_ancestor(cascades, name))
+	{
+		name = table_name_copy(name);
+		hash_search(cascades->ancestors, &name, HASH_ENTER, NULL);
+	}
+	MemoryContextSwitchTo(old);
+}
+
+static void add_links_to(Cascades *cascades, TableName name,
+						 const Position *at);
+
+/* Completes a REFERENCES clause that names no columns; NULL if it cannot. */
 static const ForeignKeyDef *
-with_parent_columns(Sync *sync, const ForeignKeyDef *key)
+with_parent_columns(Cascades *cascades, const ForeignKeyDef *key,
+					const Position *at)
 {
 	const TableDef *parent =
-		history_lookup(sync->history, key->parent, sync_position(sync), NULL);
+		history_lookup(cascades->writers->history, key->parent, at, NULL);
 	const KeyDef *primary = parent ? table_row_key(parent) : NULL;
 	ForeignKeyDef *complete = palloc(sizeof(ForeignKeyDef));
 	const char **names = palloc(key->ncolumns * sizeof(char *));
@@ -70,43 +113,46 @@ with_parent_columns(Sync *sync, const ForeignKeyDef *key)
 }
 
 static void
-add_link(Sync *sync, Cascades *cascades, const TableDef *child,
-		 const ForeignKeyDef *key)
+add_link(Cascades *cascades, const TableDef *child, const ForeignKeyDef *key,
+		 const Position *at)
 {
 	Link *link = palloc0(sizeof(Link));
+	bool covered = tables_cover(cascades->tables, key->parent);
 	bool known;
 	Family *family;
 
-	sync_add_ancestor(sync, key->parent);
+	if (!covered)
+		add_ancestor(cascades, key->parent);
 	if (key->parent_columns == NULL &&
-		(key = with_parent_columns(sync, key)) == NULL)
+		(key = with_parent_columns(cascades, key, at)) == NULL)
 		return;
 	family = hash_search(cascades->families, &key->parent, HASH_ENTER, &known);
 	*link = (Link){.context = cascades->context,
+				   .writers = cascades->writers,
 				   .child = child,
 				   .key = key,
-				   .table = sync_find_table(sync, child->name)};
+				   .table = tables_find(cascades->tables, child->name)};
 	family->links = lappend(known ? family->links : NIL, link);
 	cascades->links = lappend(cascades->links, link);
-	if (!known && !sync_covers(sync, key->parent))
-		add_links_to(sync, cascades, key->parent);
+	if (!known && !covered)
+		add_links_to(cascades, key->parent, at);
 }
 
 static void
-add_links_to(Sync *sync, Cascades *cascades, TableName name)
+add_links_to(Cascades *cascades, TableName name, const Position *at)
 {
 	const TableDef *def =
-		history_lookup(sync->history, name, sync_position(sync), NULL);
+		history_lookup(cascades->writers->history, name, at, NULL);
 	const TableDef *kept = NULL;
 
 	check_stack_depth();
 	for (int i = 0; def != NULL && i < def->nforeign_keys; i++)
 	{
-		if (!acts(&def->foreign_keys[i]))
+		if (!has_action(&def->foreign_keys[i]))
 			continue;
 		if (kept == NULL)
 			def = kept = table_copy(context_arena(cascades->context), def);
-		add_link(sync, cascades, kept, &kept->foreign_keys[i]);
+		add_link(cascades, kept, &kept->foreign_keys[i], at);
 	}
 }
 
@@ -130,70 +176,54 @@ find_onward_links(const Cascades *cascades, Link *link)
 	}
 }
 
-static void
-forget_cascades(Sync *sync)
+bool
+cascades_refresh(Cascades *cascades, const Position *at)
 {
-	ListCell *cell;
-
-	if (sync->cascades == NULL)
-		return;
-	foreach(cell, sync->cascades->links)
-		link_free_plans(lfirst(cell));
-	spellings_forget_all(sync);
-	MemoryContextDelete(sync->cascades->context);
-	sync->cascades = NULL;
-}
-
-void
-cascades_refresh(Sync *sync)
-{
+	int64 ancestors = hash_get_num_entries(cascades->ancestors);
 	MemoryContext old;
-	Cascades *cascades;
 	ListCell *cell;
 
-	forget_cascades(sync);
-	old = MemoryContextSwitchTo(AllocSetContextCreate(
-		sync->context, "mysql_cdc cascades", ALLOCSET_DEFAULT_SIZES));
-	cascades = palloc0(sizeof(Cascades));
-	cascades->context = CurrentMemoryContext;
-	cascades->row_context = AllocSetContextCreate(
-		cascades->context, "mysql_cdc cascade", ALLOCSET_DEFAULT_SIZES);
+	foreach(cell, cascades->links)
+		link_free_plans(lfirst(cell));
+	if (cascades->links != NIL)
+		equal_values_forget_all(cascades->tables);
+	MemoryContextReset(cascades->context);
+
+	old = MemoryContextSwitchTo(cascades->context);
+	cascades->links = NIL;
 	cascades->families = table_hash_create("mysql_cdc parents", sizeof(Family));
-	foreach(cell, sync->tables)
-		add_links_to(sync, cascades, ((SyncTable *) lfirst(cell))->state.name);
+	foreach(cell, cascades->tables->all)
+		add_links_to(cascades, ((SyncTable *) lfirst(cell))->state.name, at);
 	foreach(cell, cascades->links)
 		find_onward_links(cascades, lfirst(cell));
 	MemoryContextSwitchTo(old);
-
-	sync->cascades = cascades;
-	if (cascades->links == NIL)
-		forget_cascades(sync);
+	return hash_get_num_entries(cascades->ancestors) > ancestors;
 }
 
 bool
-cascades_start_at(const Sync *sync, TableName parent)
+cascades_start_at(const Cascades *cascades, TableName parent)
 {
-	return sync->cascades != NULL && links_from(sync->cascades, parent) != NIL;
+	return links_from(cascades, parent) != NIL;
 }
 
 bool
-cascade_awaits_parent(Sync *sync, const SyncTable *table)
+cascade_awaits_parent(const SyncTable *table)
 {
 	const TableDef *shape = table->state.shape;
 
-	for (int i = 0; sync->cascades != NULL && i < shape->nforeign_keys; i++)
+	for (int i = 0; i < shape->nforeign_keys; i++)
 	{
 		SyncTable *parent =
-			sync_find_table(sync, shape->foreign_keys[i].parent);
+			tables_find(table->set, shape->foreign_keys[i].parent);
 
-		if (acts(&shape->foreign_keys[i]) && parent != NULL &&
+		if (has_action(&shape->foreign_keys[i]) && parent != NULL &&
 			parent != table && is_being_copied(parent))
 			return true;
 	}
 	return false;
 }
 
-/* False if a parent's delete, or else its update, does nothing by this key. */
+/* Sets what the key does on a parent's delete or update; false if nothing. */
 static bool
 choose_action(const Link *link, bool parent_deleted, LinkAction *action)
 {
@@ -220,8 +250,9 @@ place_in_key(const Link *link, const char *column_name)
 	return -1;
 }
 
+/* Whether a link's action sets off the next link, and with which action. */
 static bool
-goes_on(const Link *link, LinkAction action, const Link *next,
+reaches(const Link *link, LinkAction action, const Link *next,
 		LinkAction *next_action)
 {
 	bool touched = action == LINK_DELETE;
@@ -245,33 +276,30 @@ warn_of_history(Link *link)
 	link->warned = true;
 }
 
-static void copy_below(Sync *sync, Link *link, LinkAction action, List *path);
+static void copy_below(Link *link, LinkAction action, List *path);
 
+/* Has the child, and each table below it, copied in place of the action. */
 static void
-copy_instead(Sync *sync, Link *link, LinkAction action, const char *reason,
-			 List *path)
+copy_instead(Link *link, LinkAction action, const char *reason, List *path)
 {
-	if (link->table != NULL && link->table->options.mode == MODE_HISTORY)
+	if (link->table != NULL && link->table->kind.is_journal)
 		warn_of_history(link);
 	else if (link->table != NULL)
-		sync_request_copy(sync, link->table, reason);
-	copy_below(sync, link, action, path);
+		copy_request(link->table, reason);
+	copy_below(link, action, path);
 }
 
 static void
-copy_below(Sync *sync, Link *link, LinkAction action, List *path)
+copy_below(Link *link, LinkAction action, List *path)
 {
 	LinkAction next_action;
-	ListCell *cell;
 
-	foreach(cell, link->onward)
+	foreach_ptr(Link, next, link->onward)
 	{
-		Link *next = lfirst(cell);
-
 		if (!list_member_ptr(path, next) &&
-			goes_on(link, action, next, &next_action))
+			reaches(link, action, next, &next_action))
 			copy_instead(
-				sync, next, next_action,
+				next, next_action,
 				psprintf(
 					"a foreign key has cascaded through %s.%s, which is not here in full",
 					link->child->name.database, link->child->name.table),
@@ -279,174 +307,195 @@ copy_below(Sync *sync, Link *link, LinkAction action, List *path)
 	}
 }
 
-static void follow_link(Sync *sync, Link *link, LinkAction action, char **old,
-						char **new);
-
-static char *
-returned_value(const Link *link, TextRows *rows, const char *column_name)
+/* Whether the local table can take the action.  If not, asks for copies. */
+static bool
+begin_action(Link *link, LinkAction action)
 {
-	int column = table_find_column(link->child, column_name);
-	ListCell *cell;
+	SyncTable *table = link->table;
+	const char *obstacle = "a foreign key has cascaded";
 
-	foreach(cell, link->returned)
+	if (table != NULL && takes_changes(table) && !table->kind.is_journal)
 	{
-		if (lfirst_int(cell) == column)
-			return text_rows_value(rows, foreach_current_index(cell));
+		table->set->activity = (Activity){.table = table, .verb = "cascade"};
+		writer_flush(link_writer(link));
+		obstacle = link_obstacle(link, action);
 	}
-	return NULL;
+	if (obstacle != NULL)
+		copy_instead(link, action, obstacle, NIL);
+	return obstacle == NULL;
 }
 
-/* Treats the child row that "rows" stands on as a parent. */
+static void act_on_children(Link *link, LinkAction action, const KeyValue *key);
+
+/*
+ * The key by which "next" refers to a child row that "link" has acted on; NULL
+ * if that key has a NULL, or has not changed.
+ */
+static KeyValue *
+onward_key(const Link *link, LinkAction action, const KeyValue *key,
+		   TupleTableSlot *child, const Link *next)
+{
+	KeyValue *result = palloc(next->key->ncolumns * sizeof(KeyValue));
+	bool changed = action == LINK_DELETE;
+
+	for (int i = 0; i < next->key->ncolumns; i++)
+	{
+		int column =
+			table_find_column(link->child, next->key->parent_columns[i]);
+		int place = place_in_key(link, next->key->parent_columns[i]);
+		KeyValue *value = &result[i];
+		int at = 0;
+
+		if (column < 0)
+			return NULL;
+		while (list_nth_int(link->returned, at) != column)
+			at++;
+		value->type = TupleDescAttr(child->tts_tupleDescriptor, at)->atttypid;
+		value->new.value = slot_getattr(child, at + 1, &value->new.isnull);
+		if (place < 0 && value->new.isnull)
+			return NULL;
+		value->old = place >= 0 ? key[place].old : value->new.value;
+		value->changed =
+			place >= 0 && (action == LINK_SET_NULL || key[place].changed);
+		changed |= value->changed;
+	}
+	return changed ? result : NULL;
+}
+
+static bool
+key_fits(const Link *link, const KeyValue *key)
+{
+	for (int i = 0; i < link->key->ncolumns; i++)
+	{
+		if (!IsBinaryCoercible(key[i].type,
+							   link_column(link, i)->local->type.oid))
+			return false;
+	}
+	return true;
+}
+
+/* Treats a child row that the link has acted on as a parent. */
 static void
-follow_onward(Sync *sync, Link *link, LinkAction action, char **old,
-			  TextRows *rows)
+follow_onward(Link *link, LinkAction action, const KeyValue *key,
+			  TupleTableSlot *child)
 {
 	LinkAction next_action;
-	ListCell *cell;
 
-	foreach(cell, link->onward)
+	foreach_ptr(Link, next, link->onward)
 	{
-		Link *next = lfirst(cell);
-		int count = next->key->ncolumns;
-		char **next_old = palloc(count * sizeof(char *));
-		char **next_new = palloc(count * sizeof(char *));
-		bool changed = action == LINK_DELETE;
+		KeyValue *next_key;
 
-		if (!goes_on(link, action, next, &next_action))
+		if (!reaches(link, action, next, &next_action) ||
+			(next_key = onward_key(link, action, key, child, next)) == NULL ||
+			!begin_action(next, next_action))
 			continue;
-		for (int i = 0; i < count; i++)
-		{
-			int place = place_in_key(link, next->key->parent_columns[i]);
-
-			next_new[i] =
-				returned_value(link, rows, next->key->parent_columns[i]);
-			next_old[i] = place >= 0 ? old[place] : next_new[i];
-			changed |= place >= 0 && (next_new[i] == NULL ||
-									  strcmp(next_new[i], next_old[i]) != 0);
-		}
-		if (changed)
-			follow_link(sync, next, next_action, next_old, next_new);
+		if (key_fits(next, next_key))
+			act_on_children(next, next_action, next_key);
+		else
+			copy_instead(
+				next, next_action,
+				"a foreign key has cascaded from a column of another local type",
+				NIL);
 	}
 }
 
 static void
-act_on_children(Sync *sync, Link *link, LinkAction action, char **old,
-				char **new)
+act_on_children(Link *link, LinkAction action, const KeyValue *key)
 {
-	TextRows *rows = link_apply(sync, link, action, old, new);
+	ResultRows *rows = link_apply(link, action, key);
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc child row", ALLOCSET_DEFAULT_SIZES);
 
-	while (text_rows_next(rows))
+	check_stack_depth();
+	copy_advance(link->table, CHUNK_INVALIDATED, NULL);
+	while (result_rows_next(rows))
 	{
 		MemoryContext outer = MemoryContextSwitchTo(context);
 
-		follow_onward(sync, link, action, old, rows);
+		follow_onward(link, action, key, rows->slot);
 		MemoryContextSwitchTo(outer);
 		MemoryContextReset(context);
 	}
 	MemoryContextDelete(context);
+	if (link->onward != NIL && !link_sees_all(link))
+		copy_below(link, action, NIL);
 }
 
-static void
-follow_link(Sync *sync, Link *link, LinkAction action, char **old, char **new)
+static bool
+cell_changes(const Change *change, int column)
 {
-	SyncTable *table = link->table;
-	const char *obstacle;
+	return change->after != NULL &&
+		   change->after[column].state != CELL_ABSENT &&
+		   !same_cell(&change->before[column], &change->after[column]);
+}
 
-	check_stack_depth();
+/* Converts the parent's key as the child's columns were converted. */
+static KeyValue *
+convert_key(const Link *link, const Change *change, const int *columns)
+{
+	KeyValue *key = palloc(link->key->ncolumns * sizeof(KeyValue));
+	ConvertContext context = {.source = link->table->set->source};
+	OwnerScope scope;
+
+	become_owner(link_writer(link)->owner, &scope);
 	for (int i = 0; i < link->key->ncolumns; i++)
 	{
-		if (old[i] == NULL)
-			return;
-	}
-	if (table == NULL || !takes_changes(table) ||
-		table->options.mode == MODE_HISTORY)
-	{
-		copy_instead(sync, link, action, "a foreign key has cascaded", NIL);
-		return;
-	}
+		const BoundColumn *child = link_column(link, i);
+		int at = columns[i];
+		Converter *converter = converter_create(
+			&context, &change->table->def->columns[at], FORMAT_LOG,
+			&change->table->map->columns[at], child->local->type, true);
+		bool isnull;
 
-	sync->activity = (Activity){.table = table, .verb = "cascade"};
-	if ((obstacle = link_obstacle(sync, link, action)) != NULL)
-	{
-		copy_instead(sync, link, action, obstacle, NIL);
-		return;
+		key[i] =
+			(KeyValue){.type = child->local->type.oid,
+					   .old = convert(converter, &change->before[at], &isnull),
+					   .changed = cell_changes(change, at),
+					   .new.isnull = true};
+		if (key[i].changed)
+			key[i].new.value =
+				convert(converter, &change->after[at], &key[i].new.isnull);
 	}
-	if (table->window != NULL)
-		window_spoil(table->window);
-	act_on_children(sync, link, action, old, new);
-	if (link->onward != NIL && takes_changes(table) &&
-		!link_sees_all(sync, link))
-		copy_below(sync, link, action, NIL);
-}
-
-static char *
-cell_text(Sync *sync, const StreamTable *table, int i, const Cell *cell)
-{
-	ConvertContext context = {.source = sync->source};
-	const TableColumn *column = &table->def->columns[i];
-	PgType type = mapped_type(column);
-
-	return convert_to_text(converter_create(&context, column, FORMAT_LOG,
-											&table->map->columns[i], type,
-											true),
-						   cell, type.oid);
+	leave_owner(&scope);
+	return key;
 }
 
 static void
-follow_parent_row(Sync *sync, Link *link, LinkAction action,
-				  const Change *change)
+follow_parent_row(Link *link, LinkAction action, const Change *change)
 {
-	int count = link->key->ncolumns;
-	int *columns = palloc(count * sizeof(int));
-	char **old = palloc(count * sizeof(char *));
-	char **new = palloc0(count * sizeof(char *));
+	int *columns = palloc(link->key->ncolumns * sizeof(int));
 	bool changed = change->after == NULL;
 	bool logged = true;
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < link->key->ncolumns; i++)
 	{
-		int at =
+		columns[i] =
 			table_find_column(change->table->def, link->key->parent_columns[i]);
-
-		if ((columns[i] = at) < 0)
+		if (columns[i] < 0 || change->before[columns[i]].state == CELL_NULL)
 			return;
-		logged &= change->before[at].state != CELL_ABSENT;
-		changed =
-			changed || (change->after[at].state != CELL_ABSENT &&
-						!same_cell(&change->before[at], &change->after[at]));
+		logged &= change->before[columns[i]].state != CELL_ABSENT;
+		changed |= cell_changes(change, columns[i]);
 	}
 	if (changed && !logged)
-		copy_instead(sync, link, action,
-					 "the log lacks the old key of a parent row", NIL);
-	if (!changed || !logged)
-		return;
-
-	for (int i = 0; i < count; i++)
-	{
-		int at = columns[i];
-
-		new[i] = old[i] =
-			cell_text(sync, change->table, at, &change->before[at]);
-		if (change->after != NULL && change->after[at].state != CELL_ABSENT)
-			new[i] = cell_text(sync, change->table, at, &change->after[at]);
-	}
-	follow_link(sync, link, action, old, new);
+		copy_instead(link, action, "the log lacks the old key of a parent row",
+					 NIL);
+	else if (changed && begin_action(link, action))
+		act_on_children(link, action, convert_key(link, change, columns));
 }
 
 void
-cascade_change(Sync *sync, const Change *change)
+cascade_change(Cascades *cascades, const Change *change)
 {
-	MemoryContext old = MemoryContextSwitchTo(sync->cascades->row_context);
 	LinkAction action;
 	ListCell *cell;
 
-	foreach(cell, links_from(sync->cascades, change->table->def->name))
+	foreach(cell, links_from(cascades, change->table->def->name))
 	{
+		MemoryContext old = MemoryContextSwitchTo(cascades->row_context);
+
 		if (choose_action(lfirst(cell), change->kind == CHANGE_DELETE, &action))
-			follow_parent_row(sync, lfirst(cell), action, change);
+			follow_parent_row(lfirst(cell), action, change);
+		MemoryContextSwitchTo(old);
+		MemoryContextReset(cascades->row_context);
 	}
-	MemoryContextSwitchTo(old);
-	MemoryContextReset(sync->cascades->row_context);
 }

@@ -5,21 +5,29 @@
 #ifndef CASCADE_CASCADE_H
 #define CASCADE_CASCADE_H
 
-#include "target/sync.h"
+#include "write/writer.h"
+
+typedef struct Cascades Cascades;
+
+/* Lives in the current memory context. */
+extern Cascades *cascades_create(TableSet *tables, WriterSet *writers);
 
 /*
- * Works out which tables lead to the subscription's, and adds them to the
- * sync's ancestors.  Call it when a definition, or where a table's rows go,
- * has changed.
+ * Finds the foreign keys that lead to the subscription's tables at that place
+ * in the log.  Call it when a definition, or where a table's rows go, has
+ * changed. Says whether it found a new ancestor.
  */
-extern void cascades_refresh(Sync *sync);
+extern bool cascades_refresh(Cascades *cascades, const Position *at);
 
-extern bool cascades_start_at(const Sync *sync, TableName parent);
+/* Whether the table is not subscribed, but has cascaded to one that is. */
+extern bool cascades_have_ancestor(const Cascades *cascades, TableName name);
 
-/* For an update or delete, if sync->cascades is set. */
-extern void cascade_change(Sync *sync, const Change *change);
+extern bool cascades_start_at(const Cascades *cascades, TableName parent);
+
+/* Carries out the actions of an update or a delete. */
+extern void cascade_change(Cascades *cascades, const Change *change);
 
 /* Whether the table's copy had better wait for that of a table above it. */
-extern bool cascade_awaits_parent(Sync *sync, const SyncTable *table);
+extern bool cascade_awaits_parent(const SyncTable *table);
 
 #endif

@@ -4,25 +4,27 @@
  *
  * Deleting the parent 'ABC' removes the child 'abc'.  No collation here equals
  * MySQL's, so the source is asked for the sort key of each distinct value in
- * the child's column, and a temporary table leads from a key to its spellings.
+ * the child's column, and a temporary table leads from a key to its values.
  */
 #include "postgres.h"
 
+#include "catalog/objectaddress.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "target/owner.h"
 #include "cascade/equal_values.h"
-#include "target/target.h"
 #include "catalog/access.h"
 #include "common/glue.h"
+#include "target/owner.h"
+#include "target/target.h"
 
 #define VALUES_PER_QUERY 250
 
-struct Spellings
+struct EqualValues
 {
+	RowObserver observer;
 	char *id;
 	Source *source;
 	const TableColumn *column;
@@ -34,8 +36,9 @@ struct Spellings
 static bool table_exists = false;
 static int64 last_id = 0;
 
-bool
-has_spellings(const TableColumn *column, PgType type)
+/* Whether different strings of the column can be equal on the source. */
+static bool
+is_collated(const TableColumn *column, PgType type)
 {
 	return (column->type == COLUMN_CHAR || column->type == COLUMN_VARCHAR) &&
 		   column->charset != NULL && strcmp(column->charset, "binary") != 0 &&
@@ -59,30 +62,32 @@ append_collated(StringInfo sql, const TableColumn *column, const char *value)
 	}
 }
 
-/* Without padding, so that equal strings always share one. */
+/*
+ * Hashes of the strings' sort keys, less padding, so that equal ones share one.
+ */
 static List *
-ask_for_weights(const Spellings *spellings, List *values)
+ask_for_weights(const EqualValues *values, List *strings)
 {
-	Connection *connection = source_connection(spellings->source);
+	Connection *connection = source_connection(values->source);
 	List *weights = NIL;
 	StringInfoData sql;
 	const Cell *row;
 	ListCell *cell;
 
 	initStringInfo(&sql);
-	foreach(cell, values)
+	foreach(cell, strings)
 	{
 		appendStringInfoString(&sql, sql.len ? ", " : "SELECT ");
 		appendStringInfoString(&sql, "TRIM(TRAILING WEIGHT_STRING(");
-		append_collated(&sql, spellings->column, " ");
+		append_collated(&sql, values->column, " ");
 		appendStringInfoString(&sql, ") FROM WEIGHT_STRING(RTRIM(");
-		append_collated(&sql, spellings->column, lfirst(cell));
+		append_collated(&sql, values->column, lfirst(cell));
 		appendStringInfoString(&sql, ")))");
 	}
 	connection_query(connection, sql.data);
-	while ((row = connection_fetch(connection, list_length(values))) != NULL)
+	while ((row = connection_fetch(connection, list_length(strings))) != NULL)
 	{
-		for (int i = 0; i < list_length(values); i++)
+		for (int i = 0; i < list_length(strings); i++)
 			weights = lappend(
 				weights,
 				int64_text((int64) hash_bytes_extended(
@@ -93,158 +98,150 @@ ask_for_weights(const Spellings *spellings, List *values)
 }
 
 static void
-store_pending(Spellings *spellings)
+store_pending(EqualValues *values)
 {
 	MemoryContext old;
 
-	if (spellings->pending == NIL)
+	if (values->pending == NIL)
 		return;
-	old = MemoryContextSwitchTo(spellings->pending_context);
+	old = MemoryContextSwitchTo(values->pending_context);
 	catalog_run(
-		"INSERT INTO pg_temp.mysql_cdc_spellings "
-		"SELECT $1, weight, hashtextextended(spelling, 0), spelling "
-		"FROM unnest($2::bigint[], $3::text[]) u (weight, spelling) ON CONFLICT DO NOTHING",
-		3, spellings->id,
-		strings_to_array_text(ask_for_weights(spellings, spellings->pending)),
-		strings_to_array_text(spellings->pending));
+		"INSERT INTO pg_temp.mysql_cdc_equal_values "
+		"SELECT $1, weight, hashtextextended(value, 0), value "
+		"FROM unnest($2::bigint[], $3::text[]) u (weight, value) ON CONFLICT DO NOTHING",
+		3, values->id,
+		strings_to_array_text(ask_for_weights(values, values->pending)),
+		strings_to_array_text(values->pending));
 	MemoryContextSwitchTo(old);
-	MemoryContextReset(spellings->pending_context);
-	spellings->pending = NIL;
+	MemoryContextReset(values->pending_context);
+	values->pending = NIL;
 }
 
 static void
-note(Spellings *spellings, const char *value)
+note(EqualValues *values, Datum datum)
 {
-	MemoryContext old;
+	MemoryContext old = MemoryContextSwitchTo(values->pending_context);
+	char *value = TextDatumGetCString(datum);
+	bool known = false;
 	ListCell *cell;
 
-	foreach(cell, spellings->pending)
-	{
-		if (strcmp(lfirst(cell), value) == 0)
-			return;
-	}
-	old = MemoryContextSwitchTo(spellings->pending_context);
-	spellings->pending = lappend(spellings->pending, pstrdup(value));
+	foreach(cell, values->pending)
+		known = known || strcmp(lfirst(cell), value) == 0;
+	if (known)
+		pfree(value);
+	else
+		values->pending = lappend(values->pending, value);
 	MemoryContextSwitchTo(old);
-	if (list_length(spellings->pending) == VALUES_PER_QUERY)
-		store_pending(spellings);
+	if (list_length(values->pending) == VALUES_PER_QUERY)
+		store_pending(values);
 }
 
 static void
-note_datum(Spellings *spellings, TupleTableSlot *row, AttrNumber attribute)
+note_row(RowObserver *observer, TupleTableSlot *row)
 {
-	bool isnull;
-	Datum datum = slot_getattr(row, attribute, &isnull);
-	char *value = isnull ? NULL : TextDatumGetCString(datum);
+	EqualValues *values = (EqualValues *) observer;
 
-	if (value == NULL)
-		return;
-	note(spellings, value);
-	pfree(value);
+	if (!slot_attisnull(row, values->attribute))
+		note(values, row->tts_values[values->attribute - 1]);
 }
 
 void
-spellings_note_row(Writer *writer)
+equal_values_note(SyncTable *table, AttrNumber attribute, Datum value)
 {
 	ListCell *cell;
 
-	foreach(cell, writer->table->spellings)
+	foreach(cell, table->observers)
 	{
-		Spellings *spellings = lfirst(cell);
-
-		note_datum(spellings, writer->row, spellings->attribute);
-	}
-}
-
-void
-spellings_note_value(SyncTable *table, AttrNumber attribute, const char *value)
-{
-	ListCell *cell;
-
-	foreach(cell, table->spellings)
-	{
-		if (((Spellings *) lfirst(cell))->attribute == attribute)
+		if (((EqualValues *) lfirst(cell))->attribute == attribute)
 			note(lfirst(cell), value);
 	}
 }
 
-Spellings *
-spellings_collect(Writer *writer, const TableColumn *column,
-				  AttrNumber attribute)
+EqualValues *
+equal_values_collect(Writer *writer, int i)
 {
-	Spellings *spellings = palloc0(sizeof(Spellings));
-	Form_pg_attribute form =
-		TupleDescAttr(RelationGetDescr(writer->relation), attribute - 1);
-	SPIPlanPtr plan = prepare_as(
-		writer->owner,
-		psprintf("SELECT DISTINCT %s::text COLLATE \"C\" FROM %s",
-				 quote_identifier(NameStr(form->attname)),
-				 target_describe(RelationGetRelid(writer->relation)).name),
-		0, NULL);
-	TextRows *rows = run_as(writer->owner, plan, NULL, 1);
+	const TableColumn *column = &writer->binding->def->columns[i];
+	const Attribute *local = writer->binding->columns[i].local;
+	EqualValues *values;
+	SPIPlanPtr plan;
+	ResultRows *rows;
 
+	if (!is_collated(column, local->type))
+		return NULL;
+	plan = prepare_as(
+		writer->owner,
+		psprintf(
+			"SELECT DISTINCT %s::text COLLATE \"C\" FROM %s WHERE %s IS NOT NULL",
+			local->quoted,
+			target_describe(RelationGetRelid(writer->relation)).name,
+			local->quoted),
+		0, NULL);
+	rows = run_as(writer->owner, plan, NULL);
 	if (!table_exists)
 		create_temporary_table(
-			"CREATE TEMP TABLE mysql_cdc_spellings "
-			"(id bigint, weight bigint, digest bigint, spelling text, "
+			"CREATE TEMP TABLE mysql_cdc_equal_values "
+			"(id bigint, weight bigint, digest bigint, value text, "
 			"PRIMARY KEY (id, weight, digest))");
 	table_exists = true;
-	spellings->id = int64_text(++last_id);
-	spellings->source = writer->sync->source;
-	spellings->column = column;
-	spellings->attribute = attribute;
-	spellings->pending_context = AllocSetContextCreate(
-		CurrentMemoryContext, "mysql_cdc spellings", ALLOCSET_DEFAULT_SIZES);
-	while (text_rows_next(rows))
-		note_datum(spellings, rows->slot, 1);
+	values = palloc0(sizeof(EqualValues));
+	values->observer.note_row = note_row;
+	values->id = int64_text(++last_id);
+	values->source = writer->table->set->source;
+	values->column = column;
+	values->attribute = local->number;
+	values->pending_context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc equal values", ALLOCSET_DEFAULT_SIZES);
+	while (result_rows_next(rows) && !slot_attisnull(rows->slot, 1))
+		note(values, rows->slot->tts_values[0]);
 	SPI_freeplan(plan);
-	writer->table->spellings = lappend(writer->table->spellings, spellings);
-	return spellings;
+	writer->table->observers = lappend(writer->table->observers, values);
+	return values;
 }
 
 static bool
-source_finds_equal(const Spellings *spellings, const char *a, const char *b)
+source_finds_equal(const EqualValues *values, const char *a, const char *b)
 {
 	StringInfoData sql;
 	char *answer;
 
 	initStringInfo(&sql);
 	appendStringInfoString(&sql, "SELECT ");
-	append_collated(&sql, spellings->column, a);
+	append_collated(&sql, values->column, a);
 	appendStringInfoString(&sql, " = ");
-	append_collated(&sql, spellings->column, b);
-	answer = connection_value(source_connection(spellings->source), sql.data);
+	append_collated(&sql, values->column, b);
+	answer = connection_value(source_connection(values->source), sql.data);
 	return answer != NULL && strcmp(answer, "1") == 0;
 }
 
-List *
-spellings_of(Spellings *spellings, const char *value)
+Datum
+equal_values_of(EqualValues *values, Datum datum)
 {
-	List *equal = list_make1(pstrdup(value));
-	char *weight = linitial(ask_for_weights(spellings, equal));
+	char *value = TextDatumGetCString(datum);
+	List *equal = list_make1(value);
+	char *weight = linitial(ask_for_weights(values, equal));
 	ListCell *cell;
 
-	store_pending(spellings);
+	store_pending(values);
 	foreach(cell,
-			catalog_run("SELECT spelling FROM pg_temp.mysql_cdc_spellings "
-						"WHERE id = $1 AND weight = $2 AND spelling <> $3",
-						3, spellings->id, weight, value))
+			catalog_run("SELECT value FROM pg_temp.mysql_cdc_equal_values "
+						"WHERE id = $1 AND weight = $2 AND value <> $3",
+						3, values->id, weight, value))
 	{
 		char *other = ((char **) lfirst(cell))[0];
 
-		if (source_finds_equal(spellings, value, other))
+		if (source_finds_equal(values, value, other))
 			equal = lappend(equal, other);
 	}
-	return equal;
+	return PointerGetDatum(strlist_to_textarray(equal));
 }
 
 void
-spellings_forget_all(Sync *sync)
+equal_values_forget_all(TableSet *tables)
 {
 	ListCell *cell;
 
-	foreach(cell, sync->tables)
-		((SyncTable *) lfirst(cell))->spellings = NIL;
+	foreach(cell, tables->all)
+		((SyncTable *) lfirst(cell))->observers = NIL;
 	if (table_exists)
-		catalog_run("TRUNCATE pg_temp.mysql_cdc_spellings", 0);
+		catalog_run("TRUNCATE pg_temp.mysql_cdc_equal_values", 0);
 }

@@ -7,26 +7,21 @@
 
 #include "write/writer.h"
 
-typedef struct Spellings Spellings;
-
-/* Whether different strings of the column can be equal on the source. */
-extern bool has_spellings(const TableColumn *column, PgType type);
+typedef struct EqualValues EqualValues;
 
 /*
- * Reads the column once, and from then on is told of new rows through
- * table->spellings.  Lives in the current memory context.
+ * Reads a column once, and from then on observes the table's new rows.  NULL if
+ * the column is no string.  Lives in the current memory context.
  */
-extern Spellings *spellings_collect(Writer *writer, const TableColumn *column,
-									AttrNumber attribute);
+extern EqualValues *equal_values_collect(Writer *writer, int i);
 
-/* For writer->row. */
-extern void spellings_note_row(Writer *writer);
-extern void spellings_note_value(SyncTable *table, AttrNumber attribute,
-								 const char *value);
+/* For a text value that is written other than through the table's writer. */
+extern void equal_values_note(SyncTable *table, AttrNumber attribute,
+							  Datum value);
 
-/* The value, and each other string in the column that equals it. */
-extern List *spellings_of(Spellings *spellings, const char *value);
+/* A text array of the value, and each other in the column that equals it. */
+extern Datum equal_values_of(EqualValues *values, Datum value);
 
-extern void spellings_forget_all(Sync *sync);
+extern void equal_values_forget_all(TableSet *tables);
 
 #endif

@@ -2,9 +2,9 @@
  * link.c
  *		One foreign key's action, as SQL on the child's local table.
  *
- * The statements take three parameters for each column of the key: the parent's
- * old value, its new value, and an array of the old one's spellings.  A last
- * one is the commit time.  All are text.
+ * The statements take three parameters for each column of the key: the value to
+ * match (for a string, an array of all that equal it), whether it has changed,
+ * and its new value.  The last parameter is the commit time.
  */
 #include "postgres.h"
 
@@ -14,53 +14,42 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "target/key_index.h"
 #include "cascade/link.h"
-#include "catalog/access.h"
+#include "target/key_index.h"
 
-#define OLD_PARAMETER(i) (3 * (i) + 1)
-#define NEW_PARAMETER(i) (3 * (i) + 2)
-#define SPELLINGS_PARAMETER(i) (3 * (i) + 3)
+#define MATCH_PARAMETER(i) (3 * (i) + 1)
+#define CHANGED_PARAMETER(i) (3 * (i) + 2)
+#define NEW_PARAMETER(i) (3 * (i) + 3)
 #define TIME_PARAMETER(link) (3 * (link)->key->ncolumns + 1)
 
-static Writer *
-link_writer(Sync *sync, const Link *link)
+Writer *
+link_writer(const Link *link)
 {
-	return writer_for(sync, link->table, link->child);
+	return writer_open(link->writers, link->table, link->child);
 }
 
-static const Binding *
-key_binding(Sync *sync, const Link *link, int i)
+const BoundColumn *
+link_column(const Link *link, int i)
 {
-	return &writer_bind(link_writer(sync, link),
-						link->child)[link->key->columns[i]];
-}
-
-static const char *
-attribute_sql(const Writer *writer, AttrNumber number)
-{
-	return quote_identifier(
-		NameStr(TupleDescAttr(RelationGetDescr(writer->relation), number - 1)
-					->attname));
+	return &link_writer(link)->binding->columns[link->key->columns[i]];
 }
 
 const char *
-link_obstacle(Sync *sync, Link *link, LinkAction action)
+link_obstacle(const Link *link, LinkAction action)
 {
-	RowFilter *filter = link_writer(sync, link)->filter;
+	RowFilter *filter = link_writer(link)->filter;
 
 	for (int i = 0; i < link->key->ncolumns; i++)
 	{
-		const Binding *binding = key_binding(sync, link, i);
+		const BoundColumn *column = link_column(link, i);
 
-		if (binding->number == 0)
+		if (column->number == 0)
 			return "a foreign key has cascaded by a column that is not stored";
 		if (action == LINK_DELETE)
 			continue;
-		if (filter != NULL &&
-			bms_is_member(binding->number, filter->attributes))
+		if (filter != NULL && bms_is_member(column->number, filter->attributes))
 			return "a foreign key has changed a column that the filter reads";
-		if (binding->in_key && is_being_copied(link->table))
+		if (column->in_key && is_being_copied(link->table))
 			return "a foreign key has changed its keys during its copy";
 	}
 	for (int i = 0; action != LINK_DELETE && i < link->child->ncolumns; i++)
@@ -73,145 +62,102 @@ link_obstacle(Sync *sync, Link *link, LinkAction action)
 }
 
 bool
-link_sees_all(Sync *sync, Link *link)
+link_sees_all(const Link *link)
 {
-	Writer *writer = link_writer(sync, link);
 	ListCell *cell;
 
+	if (is_being_copied(link->table))
+		return false;
 	foreach(cell, link->returned)
 	{
-		if (writer_bind(writer, link->child)[lfirst_int(cell)].number == 0)
+		if (link_writer(link)->binding->columns[lfirst_int(cell)].number == 0)
 			return false;
 	}
-	return writer->filter == NULL && !is_being_copied(link->table);
+	return link_writer(link)->filter == NULL;
 }
 
-/* Without it, each parent row would cost a scan of the child. */
+/* Without an index, each parent row would cost a scan of the child. */
 static void
-ensure_index(Sync *sync, Link *link)
+ensure_index(Link *link)
 {
-	Writer *writer = link_writer(sync, link);
-	Target target = target_describe(RelationGetRelid(writer->relation));
+	Relation relation = link_writer(link)->relation;
+	Target target = target_describe(RelationGetRelid(relation));
 	Bitmapset *attributes = NULL;
-	StringInfoData names;
+	StringInfo names = makeStringInfo();
 	KeyIndex index;
 
-	initStringInfo(&names);
 	for (int i = 0; i < link->key->ncolumns; i++)
 	{
-		AttrNumber number = key_binding(sync, link, i)->number;
-
-		attributes = bms_add_member(attributes, number);
-		appendStringInfo(&names, "%s%s", i ? ", " : "",
-						 attribute_sql(writer, number));
+		attributes = bms_add_member(attributes, link_column(link, i)->number);
+		append_item(names, link_column(link, i)->local->quoted);
 	}
 	index = key_index_choose(target.relid, attributes);
-	if ((index.pinpoints && !index.is_hash) ||
-		writer->relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE)
+	if ((index.selective && !index.is_hash) ||
+		relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE)
 		return;
-	writers_close(sync);
+	writers_close(link->writers);
 	execute_as(target.owner, "CREATE INDEX ON %s (%s)", target.name,
-			   names.data);
+			   names->data);
 }
 
 static void
-collect_spellings(Sync *sync, Link *link)
+collect_equal_values(Link *link)
 {
 	MemoryContext old = MemoryContextSwitchTo(link->context);
 
-	link->spellings = palloc0(link->key->ncolumns * sizeof(Spellings *));
+	link->equal_values = palloc(link->key->ncolumns * sizeof(EqualValues *));
 	for (int i = 0; i < link->key->ncolumns; i++)
-	{
-		const TableColumn *column =
-			&link->child->columns[link->key->columns[i]];
-		const Binding *binding = key_binding(sync, link, i);
-
-		if (has_spellings(column, binding->type))
-			link->spellings[i] = spellings_collect(link_writer(sync, link),
-												   column, binding->number);
-	}
+		link->equal_values[i] =
+			equal_values_collect(link_writer(link), link->key->columns[i]);
 	MemoryContextSwitchTo(old);
 }
 
 static char *
-typed_parameter(int number, PgType type)
+link_sql(Link *link, LinkAction action)
 {
-	return psprintf("$%d::%s", number, type_sql((PgType){type.oid, -1}));
-}
-
-static void
-append_assignments(StringInfo sql, Sync *sync, Link *link, LinkAction action)
-{
-	for (int i = 0; i < link->key->ncolumns; i++)
-	{
-		const Binding *binding = key_binding(sync, link, i);
-		const char *name =
-			attribute_sql(link_writer(sync, link), binding->number);
-
-		appendStringInfo(sql, "%s%s = ", i ? ", " : "", name);
-
-		/* A column that the parent kept keeps the child's own spelling. */
-		if (action == LINK_UPDATE)
-			appendStringInfo(sql, "CASE WHEN $%d = $%d THEN %s ELSE %s END",
-							 OLD_PARAMETER(i), NEW_PARAMETER(i), name,
-							 typed_parameter(NEW_PARAMETER(i), binding->type));
-		else
-			appendStringInfoString(sql, "NULL");
-	}
-}
-
-static char *
-link_sql(Sync *sync, Link *link, LinkAction action)
-{
-	Writer *writer = link_writer(sync, link);
-	Oid relid = RelationGetRelid(writer->relation);
-	const char *table = target_describe(relid).name;
-	StringInfoData sql;
+	Writer *writer = link_writer(link);
+	const char *table =
+		target_describe(RelationGetRelid(writer->relation)).name;
+	StringInfo set = makeStringInfo();
+	StringInfo where = makeStringInfo();
+	StringInfo returning = makeStringInfo();
 	ListCell *cell;
 
-	initStringInfo(&sql);
-	if (action == LINK_DELETE && writer->deleted_at == 0)
-		appendStringInfo(&sql, "DELETE FROM %s t", table);
-	else if (action == LINK_DELETE)
-		appendStringInfo(
-			&sql, "UPDATE %s t SET " DELETED_AT_COLUMN " = $%d::timestamptz",
-			table, TIME_PARAMETER(link));
-	else
-	{
-		appendStringInfo(&sql, "UPDATE %s t SET ", table);
-		append_assignments(&sql, sync, link, action);
-	}
-
-	appendStringInfo(&sql, " WHERE %s",
-					 relid == link->table->state.target_oid
-						 ? target_scope(sync, link->table)
-						 : "true");
+	appendStringInfoString(
+		where, copy_is_staged(link->table) ? "true" : link->table->kind.scope);
 	for (int i = 0; i < link->key->ncolumns; i++)
 	{
-		const Binding *binding = key_binding(sync, link, i);
-		const char *name = attribute_sql(writer, binding->number);
+		const Attribute *local = link_column(link, i)->local;
+		char *match = psprintf("$%d", MATCH_PARAMETER(i));
 
-		if (link->spellings[i] != NULL)
-			appendStringInfo(&sql, " AND %s = ANY ($%d::text[])", name,
-							 SPELLINGS_PARAMETER(i));
-		else
-			appendStringInfo(
-				&sql, " AND %s",
-				equality_sql(name,
-							 typed_parameter(OLD_PARAMETER(i), binding->type),
-							 binding->type.oid));
+		appendStringInfo(
+			where, " AND %s",
+			link->equal_values[i]
+				? psprintf("%s = ANY (%s)", local->quoted, match)
+				: equality_sql(local->quoted, match, local->type.oid));
+
+		/* An unchanged column keeps its value, which may differ in case. */
+		if (action == LINK_UPDATE)
+			append_item(set, psprintf("%s = CASE WHEN $%d THEN $%d ELSE %s END",
+									  local->quoted, CHANGED_PARAMETER(i),
+									  NEW_PARAMETER(i), local->quoted));
+		else if (action == LINK_SET_NULL)
+			append_item(set, psprintf("%s = NULL", local->quoted));
 	}
-
+	if (action == LINK_DELETE && writer->added[ADDED_DELETED_AT] != 0)
+		append_item(set,
+					psprintf(DELETED_AT_COLUMN " = $%d", TIME_PARAMETER(link)));
 	foreach(cell, link->returned)
 	{
-		AttrNumber number =
-			writer_bind(writer, link->child)[lfirst_int(cell)].number;
+		const BoundColumn *column = &writer->binding->columns[lfirst_int(cell)];
 
-		appendStringInfo(&sql, "%s %s::text",
-						 foreach_current_index(cell) ? "," : " RETURNING",
-						 number ? attribute_sql(writer, number) : "NULL");
+		append_item(returning, column->number ? column->local->quoted : "NULL");
 	}
-	return sql.data;
+	return psprintf("%s WHERE %s%s%s",
+					set->len ? psprintf("UPDATE %s t SET %s", table, set->data)
+							 : psprintf("DELETE FROM %s t", table),
+					where->data, returning->len ? " RETURNING " : "",
+					returning->data);
 }
 
 void
@@ -226,66 +172,60 @@ link_free_plans(Link *link)
 }
 
 static SPIPlanPtr
-plan_for(Sync *sync, Link *link, LinkAction action)
+prepare_action(Link *link, LinkAction action, ParamListInfo parameters)
 {
-	int count = TIME_PARAMETER(link);
+	Oid *types = palloc(parameters->numParams * sizeof(Oid));
 
-	if (link->epoch != sync->writers_epoch)
-	{
-		link_free_plans(link);
-		ensure_index(sync, link);
-		link->epoch = sync->writers_epoch;
-	}
-	if (link->spellings == NULL)
-		collect_spellings(sync, link);
-	if (link->plans[action] == NULL)
-	{
-		Oid *types = palloc(count * sizeof(Oid));
-
-		for (int i = 0; i < count; i++)
-			types[i] = TEXTOID;
-		link->plans[action] =
-			prepare_as(link_writer(sync, link)->owner,
-					   link_sql(sync, link, action), count, types);
-	}
-	return link->plans[action];
+	for (int i = 0; i < parameters->numParams; i++)
+		types[i] = parameters->params[i].ptype;
+	return prepare_as(link_writer(link)->owner, link_sql(link, action),
+					  parameters->numParams, types);
 }
 
 static void
-set_parameter(ParamListInfo parameters, int number, const char *value)
+set_parameter(ParamListInfo parameters, int number, Oid type, Datum value,
+			  bool isnull)
 {
 	parameters->params[number - 1] =
-		(ParamExternData){value ? CStringGetTextDatum(value) : 0, value == NULL,
-						  PARAM_FLAG_CONST, TEXTOID};
+		(ParamExternData){value, isnull, PARAM_FLAG_CONST, type};
 }
 
-TextRows *
-link_apply(Sync *sync, Link *link, LinkAction action, char **old, char **new)
+ResultRows *
+link_apply(Link *link, LinkAction action, const KeyValue *key)
 {
 	ParamListInfo parameters = makeParamList(TIME_PARAMETER(link));
-	SPIPlanPtr plan;
-	TextRows *rows;
+	ResultRows *rows;
 
-	writer_flush(link_writer(sync, link));
-	plan = plan_for(sync, link, action);
+	if (link->epoch != link->writers->epoch)
+	{
+		link_free_plans(link);
+		ensure_index(link);
+		link->epoch = link->writers->epoch;
+	}
+	if (link->equal_values == NULL)
+		collect_equal_values(link);
 	for (int i = 0; i < link->key->ncolumns; i++)
 	{
-		Spellings *spellings = link->spellings[i];
+		EqualValues *equal = link->equal_values[i];
+		Oid type = link_column(link, i)->local->type.oid;
 
-		set_parameter(parameters, OLD_PARAMETER(i), old[i]);
-		set_parameter(parameters, NEW_PARAMETER(i), new ? new[i] : NULL);
 		set_parameter(
-			parameters, SPELLINGS_PARAMETER(i),
-			spellings ? strings_to_array_text(spellings_of(spellings, old[i]))
-					  : NULL);
-		if (action == LINK_UPDATE && new != NULL &&new[i] != NULL)
-			spellings_note_value(link->table,
-								 key_binding(sync, link, i)->number, new[i]);
+			parameters, MATCH_PARAMETER(i), equal ? TEXTARRAYOID : type,
+			equal ? equal_values_of(equal, key[i].old) : key[i].old, false);
+		set_parameter(parameters, CHANGED_PARAMETER(i), BOOLOID,
+					  BoolGetDatum(key[i].changed), false);
+		set_parameter(parameters, NEW_PARAMETER(i), type, key[i].new.value,
+					  key[i].new.isnull);
+		if (action == LINK_UPDATE && !key[i].new.isnull)
+			equal_values_note(link->table, link_column(link, i)->number,
+							  key[i].new.value);
 	}
-	set_parameter(parameters, TIME_PARAMETER(link),
-				  timestamptz_to_str(sync->transaction->commit_time));
-	rows = run_as(link_writer(sync, link)->owner, plan, parameters,
-				  list_length(link->returned));
+	set_parameter(
+		parameters, TIME_PARAMETER(link), TIMESTAMPTZOID,
+		TimestampTzGetDatum(link->table->set->transaction->commit_time), false);
+	if (link->plans[action] == NULL)
+		link->plans[action] = prepare_action(link, action, parameters);
+	rows = run_as(link_writer(link)->owner, link->plans[action], parameters);
 	CommandCounterIncrement();
 	return rows;
 }

@@ -5,8 +5,8 @@
 #ifndef CASCADE_LINK_H
 #define CASCADE_LINK_H
 
-#include "target/owner.h"
 #include "cascade/equal_values.h"
+#include "target/owner.h"
 
 typedef enum LinkAction
 {
@@ -16,9 +16,11 @@ typedef enum LinkAction
 	LINK_ACTIONS
 } LinkAction;
 
+/* A foreign key that has an action. */
 typedef struct Link
 {
 	MemoryContext context;
+	WriterSet *writers;
 	const TableDef *child;
 	const ForeignKeyDef *key;
 	SyncTable *table; /* NULL if the child is not subscribed */
@@ -28,21 +30,31 @@ typedef struct Link
 
 	uint64 epoch; /* of the writers, for the plans */
 	SPIPlanPtr plans[LINK_ACTIONS];
-	Spellings **spellings; /* by column of the key */
+	EqualValues **equal_values; /* by column of the key */
 } Link;
 
+/* One column of a parent's key, in the type of the child's local column. */
+typedef struct KeyValue
+{
+	Oid type;
+	Datum old;
+	bool changed;
+	NullableDatum new;
+} KeyValue;
+
+/* Where a column of the key is in the child's local table. */
+extern const BoundColumn *link_column(const Link *link, int i);
+extern Writer *link_writer(const Link *link);
+
 /* Why the local table cannot take the action, or NULL if it can. */
-extern const char *link_obstacle(Sync *sync, Link *link, LinkAction action);
+extern const char *link_obstacle(const Link *link, LinkAction action);
 
 /* Whether the local table has all the rows and columns that "onward" needs. */
-extern bool link_sees_all(Sync *sync, Link *link);
+extern bool link_sees_all(const Link *link);
 
-/*
- * Acts on the children of a parent whose key was "old" and is "new".  Returns
- * the "returned" columns of those rows, which the caller must read to the end.
- */
-extern TextRows *link_apply(Sync *sync, Link *link, LinkAction action,
-							char **old, char **new);
+/* Acts on the children of one parent, and returns their "returned" columns. */
+extern ResultRows *link_apply(Link *link, LinkAction action,
+							  const KeyValue *key);
 
 extern void link_free_plans(Link *link);
 

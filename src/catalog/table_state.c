@@ -21,10 +21,27 @@
 #define STATE_COLUMNS                                                          \
 	"target_schema, target_table, relid, shape, column_aliases, state, "       \
 	"copy_started, copy_key, staging_table, copies, rows_copied, "             \
-	"rows_estimated, conflicts, replaced_values, database_name, table_name "
+	"rows_estimated, conflicts, replaced_values, database_name, table_name, last_error "
 
-static const char *const phase_names[] = {"copying", "recopying", "streaming",
-										  "error"};
+/* The column "state".  The column copy_started tells the rest. */
+static const char *
+state_name(const TableCopy *copy)
+{
+	if (copy->state >= COPY_DONE)
+		return copy->state == COPY_DONE ? "streaming" : "error";
+	return copy->again ? "recopying" : "copying";
+}
+
+/* A chunk that was being read has ended with its worker. */
+static CopyState
+stored_state(const char *name, bool started)
+{
+	if (strcmp(name, "streaming") == 0)
+		return COPY_DONE;
+	if (strcmp(name, "error") == 0)
+		return COPY_SET_ASIDE;
+	return started ? COPY_BETWEEN_CHUNKS : COPY_PENDING;
+}
 
 static TableState *
 state_from_row(char **row)
@@ -36,15 +53,16 @@ state_from_row(char **row)
 	state->target_oid = row[2] ? atooid(row[2]) : InvalidOid;
 	state->shape = definition_from_json(row[3]);
 	state->column_aliases = array_text_to_strings(row[4]);
-	while (state->phase < PHASE_SET_ASIDE &&
-		   strcmp(phase_names[state->phase], row[5]) != 0)
-		state->phase++;
-	state->copy_started = row[6][0] == 't';
-	state->copy_key = array_text_to_strings(row[7]);
-	state->staging_table = row[8];
-	state->copies = text_int64(row[9]);
-	state->rows_copied = text_int64(row[10]);
-	state->rows_estimated = row[11] ? text_int64(row[11]) : -1;
+	state->copy =
+		(TableCopy){.state = stored_state(row[5], row[6][0] == 't'),
+					.again = strcmp(row[5], "recopying") == 0,
+					.resume_key = array_text_to_strings(row[7]),
+					.staging_table = row[8],
+					.completed = text_int64(row[9]),
+					.rows_copied = text_int64(row[10]),
+					.rows_estimated = row[11] ? text_int64(row[11]) : -1,
+					.error = row[16],
+					.stream_inserted = true};
 	state->conflicts = text_int64(row[12]);
 	state->replaced_values = text_int64(row[13]);
 	state->name = (TableName){to_utf8(row[14]), to_utf8(row[15])};
@@ -102,35 +120,27 @@ table_state_store(const char *subscription, const TableState *state)
 void
 table_state_store_progress(const char *subscription, const TableState *state)
 {
+	const TableCopy *copy = &state->copy;
+
 	catalog_run(
 		"UPDATE mysql_cdc.subscription_tables SET state = $4, copy_started = $5, "
 		"copy_key = $6, staging_table = $7, copies = $8, rows_copied = $9, "
 		"rows_estimated = $10, conflicts = $11, replaced_values = $12, "
-		"last_error = CASE $4 WHEN 'error' THEN last_error END WHERE " THIS_TABLE,
-		12, THIS_TABLE_ARGS(subscription, state->name),
-		phase_names[state->phase], state->copy_started ? "t" : "f",
-		state->copy_key ? strings_to_array_text(state->copy_key) : NULL,
-		state->staging_table, int64_text(state->copies),
-		int64_text(state->rows_copied),
-		state->rows_estimated >= 0 ? int64_text(state->rows_estimated) : NULL,
-		int64_text(state->conflicts), int64_text(state->replaced_values));
+		"last_error = $13 WHERE " THIS_TABLE,
+		13, THIS_TABLE_ARGS(subscription, state->name), state_name(copy),
+		copy->state > COPY_STARTING && copy->state < COPY_DONE ? "t" : "f",
+		copy->resume_key ? strings_to_array_text(copy->resume_key) : NULL,
+		copy->staging_table, int64_text(copy->completed),
+		int64_text(copy->rows_copied),
+		copy->rows_estimated >= 0 ? int64_text(copy->rows_estimated) : NULL,
+		int64_text(state->conflicts), int64_text(state->replaced_values),
+		copy->error);
 }
 
 void
-table_state_set_aside(const char *subscription, TableName name,
-					  const char *error)
+table_state_delete(const char *subscription, TableState *state)
 {
-	catalog_run(
-		"UPDATE mysql_cdc.subscription_tables SET state = 'error', last_error = $4 WHERE " THIS_TABLE,
-		4, THIS_TABLE_ARGS(subscription, name), error);
-}
-
-void
-table_state_delete(const char *subscription, const TableState *state)
-{
-	TableState doomed = *state;
-
-	table_state_drop_staging(&doomed);
+	table_state_drop_staging(state);
 	catalog_run("DELETE FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE,
 				3, THIS_TABLE_ARGS(subscription, state->name));
 }
@@ -146,7 +156,7 @@ table_state_delete_all(const char *subscription)
 			"DELETE FROM mysql_cdc.subscription_tables WHERE subscription = $1 RETURNING staging_table",
 			1, subscription))
 	{
-		TableState doomed = {.staging_table = ((char **) lfirst(cell))[0]};
+		TableState doomed = {.copy.staging_table = ((char **) lfirst(cell))[0]};
 
 		table_state_drop_staging(&doomed);
 	}
@@ -162,16 +172,6 @@ table_state_relocate_all(const char *subscription)
 		"FROM mysql_cdc.targets t WHERE s.subscription = $1 AND t.subscription = $1 "
 		"AND (s.database_name, s.table_name) = (t.database_name, t.table_name)",
 		1, subscription);
-}
-
-void
-table_state_request_copy(TableState *state)
-{
-	if (state->phase != PHASE_COPYING)
-		state->phase = PHASE_RECOPYING;
-	state->copy_started = false;
-	state->copy_key = NIL;
-	state->rows_copied = 0;
 }
 
 List *
@@ -214,9 +214,9 @@ table_state_aliases(const char *subscription, TableName name)
 Oid
 table_state_staging(const TableState *state)
 {
-	if (state->staging_table == NULL)
+	if (state->copy.staging_table == NULL)
 		return InvalidOid;
-	return get_relname_relid(state->staging_table,
+	return get_relname_relid(state->copy.staging_table,
 							 get_namespace_oid("mysql_cdc", false));
 }
 
@@ -227,5 +227,5 @@ table_state_drop_staging(TableState *state)
 
 	if (OidIsValid(staging.objectId))
 		performDeletion(&staging, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
-	state->staging_table = NULL;
+	state->copy.staging_table = NULL;
 }

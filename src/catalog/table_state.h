@@ -9,13 +9,39 @@
 
 #include "schema/table.h"
 
-typedef enum TablePhase
+/* target/copy_state.c describes these, and alone moves a table between them. */
+typedef enum CopyState
 {
-	PHASE_COPYING,	 /* into the target, which was empty */
-	PHASE_RECOPYING, /* into a staging table, while the target stands still */
-	PHASE_STREAMING,
-	PHASE_SET_ASIDE
-} TablePhase;
+	COPY_PENDING,
+	COPY_STARTING,
+	COPY_BETWEEN_CHUNKS,
+	COPY_READING,
+	COPY_IN_WINDOW,
+	COPY_LOADING,
+	COPY_DONE,
+	COPY_SET_ASIDE
+} CopyState;
+
+/* All that is known of one table's copy. */
+typedef struct TableCopy
+{
+	CopyState state;
+	bool again;		  /* the target has rows, which the copy will replace */
+	List *resume_key; /* the last key copied, as KeyRange.after */
+	const char *staging_table; /* in schema mysql_cdc */
+	int64 completed;
+	int64 rows_copied;
+	int64 rows_estimated; /* -1 if unknown */
+	const char *error;	  /* why the table was set aside */
+
+	/* The rest is not stored. */
+	struct Tombstones *tombstones; /* from the low watermark to the last row */
+	bool stream_inserted; /* the stream has added rows that a chunk may bring */
+	int64 chunk_rows;
+	int refusals; /* reads in a row that the source refused */
+	int discards; /* chunks in a row that changes made useless */
+	int starts;	  /* from the first row */
+} TableCopy;
 
 typedef struct TableState
 {
@@ -26,13 +52,7 @@ typedef struct TableState
 	const TableDef *shape; /* the definition that the target is shaped for */
 	List *column_aliases;  /* source name, local name, and so on in pairs */
 
-	TablePhase phase;
-	bool copy_started;
-	List *copy_key;			   /* as KeyRange.after */
-	const char *staging_table; /* in schema mysql_cdc */
-	int64 copies;
-	int64 rows_copied;
-	int64 rows_estimated; /* -1 if unknown */
+	TableCopy copy;
 	int64 conflicts;
 	int64 replaced_values;
 } TableState;
@@ -45,23 +65,17 @@ extern TableState *table_state_load(const char *subscription, TableName name);
 extern void table_state_store(const char *subscription,
 							  const TableState *state);
 
-/* Stores only the fields from "phase" on. */
+/* Stores only the fields from "copy" on. */
 extern void table_state_store_progress(const char *subscription,
 									   const TableState *state);
-extern void table_state_set_aside(const char *subscription, TableName name,
-								  const char *error);
 
 /* Drops its staging table too. */
-extern void table_state_delete(const char *subscription,
-							   const TableState *state);
+extern void table_state_delete(const char *subscription, TableState *state);
 
 extern void table_state_delete_all(const char *subscription);
 
 /* Before a stopped subscription runs again, perhaps in another database. */
 extern void table_state_relocate_all(const char *subscription);
-
-/* Forgets the progress of a copy and asks for a new one, without storing. */
-extern void table_state_request_copy(TableState *state);
 
 /* The TableStates of every other source table with the same target. */
 extern List *table_state_siblings(const char *subscription,

@@ -10,6 +10,7 @@
 #include "catalog/table_state.h"
 #include "control/request.h"
 #include "control/shared.h"
+#include "target/copy_state.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_pause_subscription);
 PG_FUNCTION_INFO_V1(mysql_cdc_resume_subscription);
@@ -74,14 +75,15 @@ forget_definition(const Subscription *subscription, TableName name)
 }
 
 static void
-resync(const Subscription *subscription, TableName name)
+resync(Subscription *subscription, TableName name)
 {
-	TableState *state = table_state_load(subscription->name, name);
+	SyncTable *table = tables_read(tables_create(subscription, false), name);
 
-	table_state_request_copy(state);
-	if (get_rel_name(state->target_oid) == NULL)
-		state->target_oid = InvalidOid;
-	table_state_store(subscription->name, state);
+	copy_advance(table, RESYNC_ORDERED, NULL);
+	if (get_rel_name(table->state.target_oid) == NULL)
+		table->state.target_oid = InvalidOid;
+	table->state.column_aliases = table_state_aliases(subscription->name, name);
+	table_state_store(subscription->name, &table->state);
 	forget_definition(subscription, name);
 }
 

@@ -13,18 +13,18 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
-#include "target/owner.h"
 #include "base/text.h"
 #include "common/glue.h"
-#include "cutover/action.h"
 #include "control/request.h"
 #include "control/wait.h"
+#include "cutover/action.h"
+#include "target/owner.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_cutover);
 
 static CutoverAction *
-add_step(Cutover *cutover, const CutTable *table, const char *part,
-		 const char *kind)
+add_action(Cutover *cutover, const CutTable *table, const char *part,
+		   const char *kind)
 {
 	CutoverAction *action = palloc0(sizeof(CutoverAction));
 
@@ -41,7 +41,7 @@ void
 cutover_add(Cutover *cutover, const CutTable *table, const char *part,
 			const char *kind, const char *sql)
 {
-	CutoverAction *action = add_step(cutover, table, part, kind);
+	CutoverAction *action = add_action(cutover, table, part, kind);
 
 	action->carried_over = true;
 	action->sql = sql;
@@ -52,35 +52,35 @@ void
 cutover_leave(Cutover *cutover, const CutTable *table, const char *part,
 			  const char *kind, const char *detail)
 {
-	add_step(cutover, table, part, kind)->detail = detail;
+	add_action(cutover, table, part, kind)->detail = detail;
 }
 
 static void
 gather_tables(Cutover *cutover)
 {
-	Sync *sync = cutover->sync;
+	TableSet *tables = cutover->tables;
 	List *targets = NIL;
 	ListCell *cell;
 
-	foreach(cell, sync->tables)
+	foreach(cell, tables->all)
 	{
 		CutTable *cut = palloc(sizeof(CutTable));
 
 		cut->table = lfirst(cell);
 		cut->def = cut->table->state.shape;
-		cut->target = target_lock(sync, cut->table);
-		cut->layout = layout_build(sync, cut->table, cut->def);
+		cut->target = target_lock(cut->table);
+		cut->binding = binding_create(layout_build(cut->table, cut->def),
+									  cut->target.relid);
 		cut->is_first_of_target = !list_member_oid(targets, cut->target.relid);
 		targets = lappend_oid(targets, cut->target.relid);
-		cutover->tables = lappend(cutover->tables, cut);
+		cutover->cut_tables = lappend(cutover->cut_tables, cut);
 	}
 }
 
 static bool
 is_to_be_used(const CutTable *table)
 {
-	return table->is_first_of_target &&
-		   table->table->options.mode != MODE_HISTORY;
+	return table->is_first_of_target && !table->table->kind.is_journal;
 }
 
 static void
@@ -90,13 +90,13 @@ plan(Cutover *cutover)
 	ListCell *cell;
 
 	gather_tables(cutover);
-	foreach(cell, cutover->tables)
+	foreach(cell, cutover->cut_tables)
 	{
 		CutTable *table = lfirst(cell);
 
 		databases = list_append_unique(
 			databases, makeString(pstrdup(table->table->state.name.database)));
-		if (table->table->options.mode == MODE_HISTORY)
+		if (table->table->kind.is_journal)
 			cutover_leave(cutover, table, NULL, "table",
 						  "Its target is a history.");
 		if (!is_to_be_used(table))
@@ -107,7 +107,7 @@ plan(Cutover *cutover)
 	}
 
 	/* They need the unique indexes of their parents. */
-	foreach(cell, cutover->tables)
+	foreach(cell, cutover->cut_tables)
 	{
 		if (is_to_be_used(lfirst(cell)))
 			plan_foreign_keys(cutover, lfirst(cell));
@@ -117,7 +117,7 @@ plan(Cutover *cutover)
 }
 
 static void
-describe_step(void *action)
+describe_action(void *action)
 {
 	errcontext("cutover of %s %s; nothing has been changed",
 			   ((CutoverAction *) action)->kind,
@@ -125,9 +125,10 @@ describe_step(void *action)
 }
 
 static void
-run_steps(List *actions)
+run_actions(List *actions)
 {
-	ErrorContextCallback callback = {error_context_stack, describe_step, NULL};
+	ErrorContextCallback callback = {error_context_stack, describe_action,
+									 NULL};
 	ListCell *cell;
 
 	foreach(cell, actions)
@@ -145,15 +146,15 @@ run_steps(List *actions)
 
 /* Whatever the source writes after the offset would be lost. */
 static void
-check_source_is_still(Sync *sync)
+check_source_is_quiet(TableSet *tables)
 {
 	Start start = {.kind = START_STORED,
-				   .offset = *offset_load(sync->subscription->reader)};
+				   .offset = *offset_load(tables->subscription->reader)};
 	StreamOptions options = {
-		.history = history_create(sync->source, NIL, sync_wants, sync),
-		.wants = sync_wants,
-		.wants_arg = sync};
-	Stream *stream = stream_open(sync->source, &start, &options);
+		.history = history_create(tables->source, NIL, tables_cover, tables),
+		.wants = tables_cover,
+		.wants_arg = tables};
+	Stream *stream = stream_open(tables->source, &start, &options);
 	StreamItem item;
 	Change change;
 
@@ -167,7 +168,7 @@ check_source_is_still(Sync *sync)
 				ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg(
 					"the source is still writing to the tables of subscription \"%s\"",
-					sync->subscription->name),
+					tables->subscription->name),
 				errdetail("There is a change at " POSITION_FORMAT ".",
 						  POSITION_ARGS(&stream_transaction(stream)->start)),
 				errhint(
@@ -177,15 +178,15 @@ check_source_is_still(Sync *sync)
 }
 
 static void
-check_tables_are_whole(Sync *sync)
+check_tables_are_whole(TableSet *tables)
 {
 	ListCell *cell;
 
-	foreach(cell, sync->tables)
+	foreach(cell, tables->all)
 	{
 		SyncTable *table = lfirst(cell);
 
-		if (table->state.phase != PHASE_STREAMING)
+		if (table->state.copy.state != COPY_DONE)
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table %s is not in sync",
@@ -196,7 +197,7 @@ check_tables_are_whole(Sync *sync)
 }
 
 static void
-return_steps(FunctionCallInfo fcinfo, List *actions)
+return_actions(FunctionCallInfo fcinfo, List *actions)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	ListCell *cell;
@@ -224,32 +225,32 @@ mysql_cdc_cutover(PG_FUNCTION_ARGS)
 	Subscription *subscription =
 		subscription_get_owned(required_text(fcinfo, 0, "name"));
 	bool dry_run = PG_ARGISNULL(1) || PG_GETARG_BOOL(1);
-	Cutover cutover = {.sync = sync_create(subscription)};
+	Cutover cutover = {.tables = tables_create(subscription, true)};
 	int settings = NewGUCNestLevel();
 
 	use_worker_settings(GUC_ACTION_SAVE);
 	if (!dry_run)
 	{
-		wait_until_caught_up(subscription, cutover.sync->source);
+		wait_until_caught_up(subscription, cutover.tables->source);
 		if (!same_string(request_begin(fcinfo)->revision,
 						 subscription->revision))
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					errmsg("subscription \"%s\" was changed during the cutover",
 						   subscription->name));
-		check_source_is_still(cutover.sync);
+		check_source_is_quiet(cutover.tables);
 	}
-	sync_load_tables(cutover.sync);
+	tables_load(cutover.tables);
 	if (!dry_run)
-		check_tables_are_whole(cutover.sync);
+		check_tables_are_whole(cutover.tables);
 	plan(&cutover);
 	if (!dry_run)
 	{
-		run_steps(cutover.actions);
-		check_source_is_still(cutover.sync);
+		run_actions(cutover.actions);
+		check_source_is_quiet(cutover.tables);
 		request_activation(subscription->name, ACTIVATION_STOPPED);
 	}
 	AtEOXact_GUC(false, settings);
-	source_disconnect(cutover.sync->source);
-	return_steps(fcinfo, cutover.actions);
+	source_disconnect(cutover.tables->source);
+	return_actions(fcinfo, cutover.actions);
 	PG_RETURN_VOID();
 }

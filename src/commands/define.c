@@ -12,10 +12,11 @@
 #include "catalog/schema_history.h"
 #include "catalog/server.h"
 #include "catalog/version.h"
+#include "commands/validate.h"
 #include "control/jump.h"
 #include "control/request.h"
 #include "control/shared.h"
-#include "commands/validate.h"
+#include "target/copy_state.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_create_subscription);
 PG_FUNCTION_INFO_V1(mysql_cdc_alter_subscription);
@@ -89,9 +90,9 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 	List *options = options_check(options_argument(fcinfo, 8), groups);
 	Start start = start_from_call(fcinfo, 4, options);
 	bool copy = start.kind == START_UNSPECIFIED || start.kind == START_INITIAL;
-	ArrayType *tables = tables_argument(fcinfo, 2, subscription);
+	ArrayType *patterns = tables_argument(fcinfo, 2, subscription);
 	SourceOffset *offset;
-	Sync *sync;
+	TableSet *tables;
 
 	catalog_check_version();
 	PreventCommandIfReadOnly("create_subscription()");
@@ -105,16 +106,16 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 	shared_check_room(subscription->name);
 	claim_name(subscription->name);
 
-	sync = sync_create(subscription);
-	offset = start_resolve(source_log(sync->source), &start);
-	validate_source(sync->source);
-	validate_tables(sync, copy ? NULL : &offset->position, false);
+	tables = tables_create(subscription, true);
+	offset = start_resolve(source_log(tables->source), &start);
+	validate_source(tables->source);
+	validate_tables(tables, copy ? NULL : &offset->position, false);
 
 	subscription->new_tables = copy ? NEW_TABLES_COPY : NEW_TABLES_FOLLOW;
-	subscription_insert(subscription, tables);
-	store_start(subscription, sync->source, offset, &start);
+	subscription_insert(subscription, patterns);
+	store_start(subscription, tables->source, offset, &start);
 	request_first_activation(subscription->name);
-	source_disconnect(sync->source);
+	source_disconnect(tables->source);
 	PG_RETURN_VOID();
 }
 
@@ -146,15 +147,15 @@ refuse_to_move_rows(const char *what)
 
 /* Brings a subscribed table in line with the altered patterns and options. */
 static void
-review_table(Sync *sync, const Subscription *before, SyncTable *table)
+review_table(TableSet *tables, const Subscription *before, SyncTable *table)
 {
-	const Subscription *after = sync->subscription;
+	const Subscription *after = tables->subscription;
 	TableOptions old =
 		table_options_for(before->table_options, table->state.name);
 
 	if (!patterns_match(after->tables, table->state.name))
 	{
-		sync_remove_table(sync, table);
+		tables_remove(table);
 		return;
 	}
 	if (!table_options_same_target(&old, &table->options))
@@ -163,22 +164,22 @@ review_table(Sync *sync, const Subscription *before, SyncTable *table)
 		before->tinyint1_as_boolean != after->tinyint1_as_boolean)
 		refuse_to_move_rows("lowercase_names or tinyint1_as_boolean");
 	if (!table_options_same_content(&old, &table->options))
-		sync_request_copy(sync, table, "its options have changed");
+		copy_request(table, "its options have changed");
 }
 
 static void
 review_tables(Subscription *subscription, Subscription *before)
 {
-	Sync *sync = sync_create(subscription);
+	TableSet *tables = tables_create(subscription, true);
 	ListCell *cell;
 
-	subscription_match_case(before, sync->source);
-	sync_load_tables(sync);
-	foreach(cell, list_copy(sync->tables))
-		review_table(sync, before, lfirst(cell));
-	sync_store_progress(sync);
-	validate_tables(sync, NULL, true);
-	source_disconnect(sync->source);
+	subscription_match_case(before, tables->source);
+	tables_load(tables);
+	foreach(cell, list_copy(tables->all))
+		review_table(tables, before, lfirst(cell));
+	tables_store_progress(tables);
+	validate_tables(tables, NULL, true);
+	source_disconnect(tables->source);
 }
 
 Datum

@@ -9,10 +9,11 @@
 
 #include "commands/defrem.h"
 
+#include "commands/validate.h"
+#include "common/glue.h"
+#include "reshape/attach.h"
 #include "target/owner.h"
 #include "target/target.h"
-#include "common/glue.h"
-#include "commands/validate.h"
 
 void
 validate_source(Source *source)
@@ -31,9 +32,9 @@ validate_source(Source *source)
 }
 
 static bool
-has_name(Sync *sync, List *names, TableName wanted)
+has_name(TableSet *tables, List *names, TableName wanted)
 {
-	bool any_case = source_info(sync->source)->lower_case_table_names != 0;
+	bool any_case = source_info(tables->source)->lower_case_table_names != 0;
 	ListCell *cell;
 
 	foreach(cell, names)
@@ -49,10 +50,10 @@ has_name(Sync *sync, List *names, TableName wanted)
 }
 
 static void
-validate_names(Sync *sync, List *current_tables, const Position *start,
+validate_names(TableSet *tables, List *current_tables, const Position *start,
 			   bool exists)
 {
-	const Subscription *subscription = sync->subscription;
+	const Subscription *subscription = tables->subscription;
 	ListCell *cell;
 
 	foreach(cell,
@@ -61,13 +62,13 @@ validate_names(Sync *sync, List *current_tables, const Position *start,
 	{
 		TableName name = *(TableName *) lfirst(cell);
 
-		if (has_name(sync, current_tables, name) ||
-			sync_find_table(sync, name) != NULL ||
+		if (has_name(tables, current_tables, name) ||
+			tables_find(tables, name) != NULL ||
 			(start != NULL &&
-			 has_name(sync,
-					  history_list_tables(history_create(sync->source,
+			 has_name(tables,
+					  history_list_tables(history_create(tables->source,
 														 subscription->options,
-														 sync_wants, sync),
+														 tables_cover, tables),
 										  start),
 					  name)))
 			continue;
@@ -94,7 +95,7 @@ validate_names(Sync *sync, List *current_tables, const Position *start,
 
 /* Collects the columns that options name, and those of them that exist. */
 static void
-validate_columns(Sync *sync, SyncTable *table, List **named, List **found)
+validate_columns(TableSet *tables, SyncTable *table, List **named, List **found)
 {
 	List *columns = list_copy(table->options.excluded_columns);
 	const TableDef *def;
@@ -103,9 +104,9 @@ validate_columns(Sync *sync, SyncTable *table, List **named, List **found)
 	foreach(cell, table->options.column_types)
 		columns = lappend(columns, ((DefElem *) lfirst(cell))->defname);
 	if (columns == NIL ||
-		(def = current_definition(sync->source, table->state.name)) == NULL)
+		(def = current_definition(tables->source, table->state.name)) == NULL)
 		return;
-	layout_build(sync, table, def);
+	layout_build(table, def);
 	foreach(cell, columns)
 	{
 		*named = list_append_unique(*named, makeString(lfirst(cell)));
@@ -115,30 +116,30 @@ validate_columns(Sync *sync, SyncTable *table, List **named, List **found)
 }
 
 void
-validate_tables(Sync *sync, const Position *start, bool exists)
+validate_tables(TableSet *tables, const Position *start, bool exists)
 {
-	Position end = source_log_end(sync->source, NULL);
+	Position end = source_log_end(tables->source, NULL);
 	List *current_tables = history_list_tables(
-		history_create(sync->source, NIL, sync_wants, sync), &end);
+		history_create(tables->source, NIL, tables_cover, tables), &end);
 	int settings = NewGUCNestLevel();
 	List *named = NIL;
 	List *found = NIL;
 	ListCell *cell;
 
 	use_worker_settings(GUC_ACTION_SAVE);
-	validate_names(sync, current_tables, start, exists);
+	validate_names(tables, current_tables, start, exists);
 	foreach(cell, current_tables)
 	{
 		TableName name = *(TableName *) lfirst(cell);
-		SyncTable *table = sync_make_table(sync, name);
+		SyncTable *table = tables_new_table(tables, name);
 
-		source_check_logged(sync->source, name.database, ERROR);
-		validate_columns(sync, table, &named, &found);
-		if (sync_find_table(sync, name) != NULL)
+		source_check_logged(tables->source, name.database, ERROR);
+		validate_columns(tables, table, &named, &found);
+		if (tables_find(tables, name) != NULL)
 			continue;
-		target_choose_name(sync, table);
+		target_choose_name(table);
 		if (start == NULL)
-			target_check_vacant(sync, table);
+			target_check_vacant(table);
 	}
 	foreach(cell, list_difference(named, found))
 		ereport(

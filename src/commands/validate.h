@@ -5,7 +5,7 @@
 #ifndef COMMANDS_VALIDATE_H
 #define COMMANDS_VALIDATE_H
 
-#include "target/sync.h"
+#include "target/table_set.h"
 
 /* Raises unless the source logs rows. */
 extern void validate_source(Source *source);
@@ -17,6 +17,7 @@ extern void validate_source(Source *source);
  * that name a missing column or table only draw a warning, since they may have
  * been right when they were set.
  */
-extern void validate_tables(Sync *sync, const Position *start, bool exists);
+extern void validate_tables(TableSet *tables, const Position *start,
+							bool exists);
 
 #endif

@@ -17,13 +17,13 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "target/owner.h"
 #include "catalog/access.h"
 #include "common/attempt.h"
 #include "common/glue.h"
-#include "verify/compare.h"
 #include "control/request.h"
 #include "control/wait.h"
+#include "target/owner.h"
+#include "verify/compare.h"
 
 #define ATTEMPTS_PER_TABLE 3
 
@@ -31,7 +31,7 @@ PG_FUNCTION_INFO_V1(mysql_cdc_verify);
 
 typedef struct Verification
 {
-	Sync *sync;
+	TableSet *tables;
 	ReturnSetInfo *result;
 	bool repair;
 	List *damaged; /* Comparisons */
@@ -52,7 +52,7 @@ compare_and_keep_damage(void *arg)
 {
 	Verification *v = arg;
 
-	v->comparison = compare_table(v->sync, v->table);
+	v->comparison = compare_table(v->table);
 	return needs_repair(v, v->comparison);
 }
 
@@ -91,19 +91,18 @@ report(Verification *v, TableName name, const Comparison *c)
 static Comparison *
 verify_table(Verification *v, TableName name)
 {
-	Sync *sync = v->sync;
+	TableSet *tables = v->tables;
 
 	for (int attempt = 0; attempt < ATTEMPTS_PER_TABLE; attempt++)
 	{
 		SyncTable *table;
 		Comparison *comparison;
 
-		if (!wait_until_caught_up(sync->subscription, sync->source))
+		if (!wait_until_caught_up(tables->subscription, tables->source))
 			break;
-		if ((table = sync_read_table(sync, name)) == NULL)
+		if ((table = tables_read(tables, name)) == NULL)
 			return NULL;
-		if (table->state.phase == PHASE_SET_ASIDE ||
-			table->options.mode == MODE_HISTORY)
+		if (is_set_aside(table) || table->kind.is_journal)
 		{
 			report(v, name, NULL);
 			return NULL;
@@ -126,8 +125,8 @@ verify_tables(Verification *v)
 	MemoryContext outer = CurrentMemoryContext;
 	ListCell *cell;
 
-	wait_until_caught_up(v->sync->subscription, v->sync->source);
-	foreach(cell, table_state_names(v->sync->subscription->name))
+	wait_until_caught_up(v->tables->subscription, v->tables->source);
+	foreach(cell, table_state_names(v->tables->subscription->name))
 	{
 		MemoryContext context = AllocSetContextCreate(outer, "mysql_cdc verify",
 													  ALLOCSET_DEFAULT_SIZES);
@@ -156,13 +155,13 @@ mysql_cdc_verify(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("verify()");
 	use_worker_settings(GUC_ACTION_SAVE);
 	InitMaterializedSRF(fcinfo, 0);
-	v.sync = sync_create(subscription);
+	v.tables = tables_create(subscription, true);
 	verify_tables(&v);
 	if (v.damaged != NIL)
 		subscription_lock(subscription->name, ExclusiveLock);
 	foreach(cell, v.damaged)
 		repair_table(lfirst(cell));
 	AtEOXact_GUC(false, settings);
-	source_disconnect(v.sync->source);
+	source_disconnect(v.tables->source);
 	PG_RETURN_VOID();
 }

@@ -8,25 +8,23 @@
 
 #include "catalog/schema_history.h"
 #include "catalog/table_state.h"
-#include "logread/boundary.h"
 #include "control/jump.h"
+#include "logread/boundary.h"
+#include "target/copy_state.h"
 
-/* A copy under way relies on seeing every change, so a jump restarts it. */
+/* A copy under way has counted on seeing every change since it began. */
 static void
-request_copies(const Subscription *subscription, bool of_all)
+request_copies(Subscription *subscription, bool of_all)
 {
+	TableSet *tables = tables_load(tables_create(subscription, false));
 	ListCell *cell;
 
-	foreach(cell, table_state_names(subscription->name))
+	foreach(cell, tables->all)
 	{
-		TableState *state =
-			table_state_load(subscription->name, *(TableName *) lfirst(cell));
-
-		if (state->phase == PHASE_SET_ASIDE || !(of_all || state->copy_started))
-			continue;
-		table_state_request_copy(state);
-		table_state_store_progress(subscription->name, state);
+		if (of_all || copy_has_started(lfirst(cell)))
+			copy_request(lfirst(cell), NULL);
 	}
+	tables_store_progress(tables);
 }
 
 void
@@ -43,7 +41,7 @@ store_start(const Subscription *subscription, Source *source,
 }
 
 void
-jump_to(const Subscription *subscription, Source *source, const Start *start)
+jump_to(Subscription *subscription, Source *source, const Start *start)
 {
 	ReaderId reader = subscription->reader;
 	bool copy = start->kind == START_INITIAL;

@@ -13,7 +13,7 @@ extern void store_start(const Subscription *subscription, Source *source,
 						const SourceOffset *offset, const Start *start);
 
 /* START_INITIAL copies every table again.  No worker may be applying. */
-extern void jump_to(const Subscription *subscription, Source *source,
+extern void jump_to(Subscription *subscription, Source *source,
 					const Start *start);
 
 #endif

@@ -22,15 +22,15 @@ typedef struct CutTable
 {
 	SyncTable *table;
 	const TableDef *def;
-	Layout *layout;
+	Binding *binding;
 	Target target;
-	bool is_first_of_target; /* else another shard has stood for it */
+	bool is_first_of_target; /* else another shard has planned for it */
 } CutTable;
 
 typedef struct Cutover
 {
-	Sync *sync;
-	List *tables; /* CutTables */
+	TableSet *tables;
+	List *cut_tables; /* CutTables */
 	List *actions;
 } Cutover;
 

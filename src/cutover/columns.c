@@ -11,10 +11,10 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "target/owner.h"
 #include "common/glue.h"
 #include "cutover/action.h"
 #include "snapshot/statistics.h"
+#include "target/owner.h"
 #include "value/names.h"
 
 /* A column on both sides. */
@@ -54,7 +54,7 @@ static void
 plan_default(Cutover *cutover, const CutTable *table, const CutColumn *column)
 {
 	const TableColumn *source = column->source;
-	ConvertContext context = {.source = cutover->sync->source};
+	ConvertContext context = {.source = cutover->tables->source};
 	const char *value = NULL;
 
 	if (source->default_kind == DEFAULT_NOW)
@@ -88,24 +88,20 @@ static char *
 next_id(Cutover *cutover, const CutTable *table, const CutColumn *column)
 {
 	StringInfoData counters;
-	ListCell *cell;
 
 	initStringInfo(&counters);
-	foreach(cell, cutover->tables)
+	foreach_ptr(CutTable, shard, cutover->cut_tables)
 	{
-		const CutTable *shard = lfirst(cell);
-
 		if (shard->target.relid == table->target.relid)
 			appendStringInfo(
 				&counters, UINT64_FORMAT ", ",
-				table_next_auto_increment(cutover->sync->source,
+				table_next_auto_increment(cutover->tables->source,
 										  shard->table->state.name));
 	}
 	return value_as(
 		table->target.owner,
 		psprintf("SELECT greatest(%smax(%s)::numeric + 1, 1)::text FROM %s",
-				 counters.data, quote_identifier(column->local->name),
-				 table->target.name));
+				 counters.data, column->local->quoted, table->target.name));
 }
 
 static bool
@@ -121,7 +117,7 @@ is_past_sequences(const char *next, Oid type)
 static void
 plan_identity(Cutover *cutover, const CutTable *table, const CutColumn *column)
 {
-	const char *name = quote_identifier(column->local->name);
+	const char *name = column->local->quoted;
 	Oid type = column->local->type.oid;
 	char *next = next_id(cutover, table, column);
 	char *sequence = value_as(
@@ -160,9 +156,9 @@ plan_identity(Cutover *cutover, const CutTable *table, const CutColumn *column)
 static void
 plan_not_null(Cutover *cutover, const CutTable *table, const CutColumn *column)
 {
-	if (execute_as(
-			table->target.owner, "SELECT FROM %s WHERE %s IS NULL LIMIT 1",
-			table->target.name, quote_identifier(column->local->name)) == 0)
+	if (execute_as(table->target.owner,
+				   "SELECT FROM %s WHERE %s IS NULL LIMIT 1",
+				   table->target.name, column->local->quoted) == 0)
 		cutover_add(cutover, table, column->source->name, "not null",
 					psprintf("%s SET NOT NULL", column->alter));
 	else
@@ -185,8 +181,7 @@ plan_column(Cutover *cutover, const CutTable *table, const CutColumn *column)
 	if (source->comment != NULL && source->comment[0] != '\0')
 		cutover_add(cutover, table, source->name, "comment",
 					psprintf("COMMENT ON COLUMN %s.%s IS %s",
-							 table->target.name,
-							 quote_identifier(column->local->name),
+							 table->target.name, column->local->quoted,
 							 quote_literal_cstr(from_utf8(source->comment))));
 }
 
@@ -194,7 +189,7 @@ plan_column(Cutover *cutover, const CutTable *table, const CutColumn *column)
 static void
 plan_on_update(Cutover *cutover, const CutTable *table, const CutColumn *column)
 {
-	const char *name = quote_identifier(column->local->name);
+	const char *name = column->local->quoted;
 	char *suffix = psprintf("%s_on_update", to_utf8(column->local->name));
 	char *function = companion_name(table, suffix);
 	char *body =
@@ -219,16 +214,14 @@ plan_columns(Cutover *cutover, const CutTable *table)
 
 	for (int i = 0; i < def->ncolumns; i++)
 	{
-		CutColumn column = {.source = &def->columns[i]};
+		CutColumn column = {.source = &def->columns[i],
+							.local = table->binding->columns[i].local};
 
-		if (table->layout->columns[i].name == NULL)
+		if (table->binding->columns[i].number == 0)
 			continue;
-		column.local =
-			attribute_get(table->target.relid, table->layout->columns[i].name);
 		column.alter = psprintf("ALTER TABLE %s ALTER %s", table->target.name,
-								quote_identifier(column.local->name));
-		if (column.local->generated)
-			continue;
+								column.local->quoted);
+
 		plan_column(cutover, table, &column);
 		if (column.source->on_update_now)
 			plan_on_update(cutover, table, &column);

@@ -9,8 +9,8 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "target/indexes.h"
 #include "cutover/action.h"
+#include "target/indexes.h"
 #include "value/names.h"
 
 void
@@ -26,7 +26,7 @@ plan_indexes(Cutover *cutover, const CutTable *table)
 	{
 		const KeyDef *key = &table->def->keys[i];
 		IndexPlan index =
-			index_plan(table->table, table->target, table->layout, key);
+			index_plan(table->table, table->target, table->binding, key);
 
 		if (index.obstacle != NULL)
 			cutover_leave(cutover, table, key->name, kinds[key->kind],
@@ -39,10 +39,10 @@ plan_indexes(Cutover *cutover, const CutTable *table)
 static const CutTable *
 find_table(const Cutover *cutover, TableName name)
 {
-	SyncTable *wanted = sync_find_table(cutover->sync, name);
+	SyncTable *wanted = tables_find(cutover->tables, name);
 	ListCell *cell;
 
-	foreach(cell, cutover->tables)
+	foreach(cell, cutover->cut_tables)
 	{
 		if (((CutTable *) lfirst(cell))->table == wanted)
 			return lfirst(cell);
@@ -50,7 +50,7 @@ find_table(const Cutover *cutover, TableName name)
 	return NULL;
 }
 
-/* -1 for each that the parent does not have. */
+/* The numbers of the parent's columns; -1 for one that it does not have. */
 static List *
 parent_columns(const ForeignKeyDef *key, const TableDef *parent)
 {
@@ -70,7 +70,7 @@ parent_columns(const ForeignKeyDef *key, const TableDef *parent)
 	return columns;
 }
 
-/* MySQL is content with any index on them. */
+/* PostgreSQL needs a unique index on them, where MySQL takes any index. */
 static bool
 are_unique(const CutTable *parent, List *columns)
 {
@@ -84,39 +84,36 @@ are_unique(const CutTable *parent, List *columns)
 			same = key->parts[j].prefix == 0 &&
 				   list_member_int(columns, key->parts[j].column);
 		if (same &&
-			!index_plan(parent->table, parent->target, parent->layout, key)
+			!index_plan(parent->table, parent->target, parent->binding, key)
 				 .obstacle)
 			return true;
 	}
 	return false;
 }
 
-/* NULL if one of them is not stored. */
+/* NULL if one of the columns is not stored. */
 static char *
 column_list(const CutTable *table, List *columns)
 {
-	StringInfoData list;
+	StringInfo list = makeStringInfo();
 	ListCell *cell;
 
-	initStringInfo(&list);
 	foreach(cell, columns)
 	{
-		const char *name = table->layout->columns[lfirst_int(cell)].name;
+		const Attribute *local =
+			table->binding->columns[lfirst_int(cell)].local;
 
-		if (name == NULL)
+		if (local == NULL)
 			return NULL;
-		appendStringInfo(
-			&list, "%s%s", list.len ? ", " : "",
-			quote_identifier(attribute_get(table->target.relid, name)->name));
+		append_item(list, local->quoted);
 	}
-	return list.data;
+	return list->data;
 }
 
 static bool
 holds_only_live_rows_of_one_table(const CutTable *table)
 {
-	return table->table->options.mode == MODE_MIRROR &&
-		   table->table->options.origin_column == NULL &&
+	return table->table->kind.is_plain &&
 		   get_rel_relkind(table->target.relid) != RELKIND_FOREIGN_TABLE;
 }
 
@@ -146,7 +143,7 @@ plan_foreign_key(Cutover *cutover, const CutTable *child,
 	const CutTable *parent = find_table(cutover, key->parent);
 	const char *obstacle = find_obstacle(child, parent, key);
 	char *name =
-		local_name(key->name, cutover->sync->subscription->lowercase_names);
+		local_name(key->name, cutover->tables->subscription->lowercase_names);
 	List *columns = NIL;
 
 	for (int i = 0; i < key->ncolumns; i++)

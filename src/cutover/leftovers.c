@@ -65,7 +65,7 @@ account_has(Connection *connection, const char *privilege, const char *database)
 static void
 list_objects(Cutover *cutover, const ObjectKind *kind, const char *database)
 {
-	Connection *connection = source_connection(cutover->sync->source);
+	Connection *connection = source_connection(cutover->tables->source);
 	StringInfoData sql;
 	const Cell *row;
 
@@ -99,7 +99,7 @@ list_database_leftovers(Cutover *cutover, const char *database)
 static void
 list_clauses(Cutover *cutover, const CutTable *table)
 {
-	Connection *connection = source_connection(cutover->sync->source);
+	Connection *connection = source_connection(cutover->tables->source);
 	TableName name = table->table->state.name;
 	char *text = NULL;
 	char *rest;
@@ -145,7 +145,7 @@ list_table_leftovers(Cutover *cutover, const CutTable *table)
 
 		if (column->hidden)
 			continue;
-		if (table->layout->columns[i].name == NULL)
+		if (table->binding->columns[i].local == NULL)
 		{
 			cutover_leave(cutover, table, column->name, "column",
 						  "It is excluded.");

@@ -10,11 +10,11 @@
 
 #include "utils/memutils.h"
 
-#include "apply/discover.h"
-#include "write/merge.h"
+#include "catalog/kept_targets.h"
+#include "reshape/attach.h"
 #include "reshape/rename.h"
 #include "reshape/reshape.h"
-#include "catalog/kept_targets.h"
+#include "target/staging.h"
 
 typedef struct Move
 {
@@ -27,15 +27,8 @@ typedef struct Move
 	bool rows_are_staged;
 } Move;
 
-static bool
-is_plain_mirror(const SyncTable *table)
-{
-	return table->options.mode == MODE_MIRROR &&
-		   table->options.origin_column == NULL;
-}
-
 static List *
-plan_moves(Sync *sync, List *changes)
+plan_moves(TableSet *tables, List *changes)
 {
 	List *moves = NIL;
 	ListCell *cell;
@@ -47,8 +40,8 @@ plan_moves(Sync *sync, List *changes)
 
 		move->change = lfirst(cell);
 		move->def = move->change->after;
-		move->giver = sync_find_table(sync, move->change->name);
-		move->taker = sync_find_table(sync, move->change->new_name);
+		move->giver = tables_find(tables, move->change->name);
+		move->taker = tables_find(tables, move->change->new_name);
 		foreach(other, changes)
 			move->giver_stays |= table_name_equal(
 				((TableChange *) lfirst(other))->new_name, move->change->name);
@@ -59,156 +52,149 @@ plan_moves(Sync *sync, List *changes)
 
 /* Whether the giver's target has the rows that the new name's should have. */
 static bool
-rows_can_move(Sync *sync, const Move *move)
+rows_can_move(TableSet *tables, const Move *move)
 {
-	TableOptions options = table_options_for(sync->subscription->table_options,
-											 move->change->new_name);
+	TableOptions options = table_options_for(
+		tables->subscription->table_options, move->change->new_name);
 
 	return move->giver != NULL && move->def != NULL &&
 		   move->change->rows_unknown == NULL &&
-		   move->giver->state.phase == PHASE_STREAMING &&
-		   move->giver->options.mode != MODE_HISTORY &&
-		   options.mode != MODE_HISTORY &&
+		   move->giver->state.copy.state == COPY_DONE &&
+		   !move->giver->kind.is_journal && options.mode != MODE_HISTORY &&
 		   table_options_same_content(&move->giver->options, &options);
 }
 
+/*
+ * Sets move->rows, if the rows can move.  They are staged if the giver's target
+ * holds others too, or is itself about to be refilled.
+ */
 static void
-locate_rows(Sync *sync, Move *move, bool must_be_safe)
+locate_rows(TableSet *tables, Move *move, bool giver_is_refilled)
 {
-	if (!rows_can_move(sync, move))
+	if (!rows_can_move(tables, move))
 		return;
-	move->rows_are_staged = must_be_safe || !is_plain_mirror(move->giver);
-	move->rows = move->rows_are_staged ? staging_from_target(sync, move->giver)
-									   : target_lock(sync, move->giver).relid;
+	move->rows_are_staged = giver_is_refilled || !move->giver->kind.is_plain;
+	move->rows = move->rows_are_staged ? staging_from_target(move->giver)
+									   : target_lock(move->giver).relid;
 }
 
+/* Gives a table the moving rows, or has it copied if they cannot be used. */
 static void
-take_rows(Sync *sync, SyncTable *table, const Move *move)
+take_rows(SyncTable *table, const Move *move)
 {
-	sync->activity = (Activity){.table = table, .verb = "DDL"};
-	if (!OidIsValid(move->rows) || table->state.phase == PHASE_SET_ASIDE)
-		sync_request_copy(sync, table, "another table was renamed to it");
+	table->set->activity = (Activity){.table = table, .verb = "DDL"};
+	if (!OidIsValid(move->rows) || is_set_aside(table) ||
+		!reshape_can_refill(table, move->def, move->rows))
+		copy_request(table, "another table was renamed to it");
 	else
 	{
 		table_state_drop_staging(&table->state);
-		sync_end_copy(sync, table);
-		reshape_and_refill(sync, table, move->def, move->rows);
+		copy_advance(table, ROWS_SUPPLIED, NULL);
+		reshape_and_refill(table, move->def, move->rows);
 	}
 	if (move->rows_are_staged)
 		staging_drop(move->rows);
-	sync->activity = (Activity){0};
+	table->set->activity = (Activity){0};
 }
 
 /* For a new name that needs a local table of its own. */
 static void
-make_new_target(Sync *sync, Move *move)
+make_new_target(TableSet *tables, Move *move)
 {
 	TableName name = move->change->new_name;
 
-	if (!sync_covers(sync, name))
+	if (!tables_cover(tables, name))
 		return;
 	if (move->def == NULL)
 	{
-		discover_later(sync);
+		tables_set_discovery(tables, NEW_TABLES_COPY);
 		return;
 	}
-	locate_rows(sync, move, false);
+	locate_rows(tables, move, false);
 	if (OidIsValid(move->rows))
-		take_rows(sync, target_attach(sync, name, move->def, ATTACH_AS_EMPTY),
+		take_rows(target_attach(tables, name, move->def, ATTACH_AS_EMPTY),
 				  move);
 	else
-		target_attach(sync, name, move->def, ATTACH_TO_COPY);
+		target_attach(tables, name, move->def, ATTACH_TO_COPY);
 }
 
 static void
-rename_target(Sync *sync, Move *move, SyncTable *renamed)
+rename_target(Move *move)
 {
 	SyncTable *table = move->giver;
-	bool rows_hold =
-		!is_being_copied(table) && move->change->rows_unknown == NULL &&
-		table_options_same_content(&table->options, &renamed->options);
+	TableName old_name = table->state.name;
+	TableOptions old_options = table->options;
+	bool rows_hold;
 
-	target_choose_name(sync, renamed);
-	target_rename(sync, table, renamed);
-	if (sync_covers(sync, renamed->state.name))
-	{
-		renamed->state.phase = table->state.phase;
-		renamed->state.copies = table->state.copies;
-		renamed->state.rows_copied = table->state.rows_copied;
-		renamed->state.rows_estimated = table->state.rows_estimated;
-		renamed->state.conflicts = table->state.conflicts;
-		renamed->state.replaced_values = table->state.replaced_values;
-		sync_set_shape(sync, renamed,
-					   rows_hold && move->def ? move->def : table->state.shape);
-		sync_add_table(sync, renamed);
-		if (!rows_hold)
-			sync_request_copy(sync, renamed, "it was renamed");
-	}
-	else
+	tables_rename(table, move->change->new_name);
+	target_choose_name(table);
+	target_rename(table);
+	if (!tables_cover(table->set, table->state.name))
 	{
 		ereport(
 			WARNING,
 			errmsg(
 				"table %s was renamed to %s, which the subscription does not cover",
-				table_name_label(table->state.name),
-				table_name_label(renamed->state.name)),
+				table_name_label(old_name),
+				table_name_label(table->state.name)),
 			errdetail("Its local table no longer follows the source."));
-		kept_target_store(sync->subscription->name, &renamed->state,
+		kept_target_store(table->set->subscription->name, &table->state,
 						  table->state.shape);
-		MemoryContextDelete(renamed->context);
+		tables_remove(table);
+		return;
 	}
-	sync_remove_table(sync, table);
+	rows_hold = !is_being_copied(table) && move->change->rows_unknown == NULL &&
+				table_options_same_content(&old_options, &table->options);
+	table_set_shape(table,
+					rows_hold && move->def ? move->def : table->state.shape);
+	if (!rows_hold)
+		copy_request(table, "it was renamed");
 }
 
 /* The old name is gone for good, and the new one was not there before. */
 static void
-follow_plain_rename(Sync *sync, Move *move)
+follow_plain_rename(TableSet *tables, Move *move)
 {
-	SyncTable *renamed = sync_make_table(sync, move->change->new_name);
-	const TableOptions *options = &move->giver->options;
-	bool covered = sync_covers(sync, renamed->state.name);
+	TableName name = move->change->new_name;
+	TableOptions options =
+		table_options_for(tables->subscription->table_options, name);
 
-	sync->activity = (Activity){.table = move->giver, .verb = "DDL"};
-	if (options->origin_column == NULL &&
-		(!covered || (renamed->options.origin_column == NULL &&
-					  renamed->options.mode == options->mode)))
-		rename_target(sync, move, renamed);
+	tables->activity = (Activity){.table = move->giver, .verb = "DDL"};
+	if (!move->giver->kind.is_shared &&
+		(!tables_cover(tables, name) ||
+		 (options.origin_column == NULL &&
+		  options.mode == move->giver->options.mode)))
+		rename_target(move);
 	else
 	{
 		/* The rows change their origin, or the way in which they are kept. */
-		MemoryContextDelete(renamed->context);
-		make_new_target(sync, move);
-		target_drop(sync, move->giver);
+		make_new_target(tables, move);
+		target_drop(move->giver);
 	}
-	sync->activity = (Activity){0};
+	tables->activity = (Activity){0};
 }
 
 void
-follow_renames(Sync *sync, List *changes)
+follow_renames(TableSet *tables, List *changes)
 {
-	List *moves = plan_moves(sync, changes);
-	ListCell *cell;
+	List *moves = plan_moves(tables, changes);
 
 	/* First all that reads a table whose rows are about to be replaced. */
-	foreach(cell, moves)
+	foreach_ptr(Move, move, moves)
 	{
-		Move *move = lfirst(cell);
-
 		if (move->taker != NULL)
-			locate_rows(sync, move, move->giver_stays);
+			locate_rows(tables, move, move->giver_stays);
 		else if (move->giver == NULL || move->giver_stays)
-			make_new_target(sync, move);
+			make_new_target(tables, move);
 		else
-			follow_plain_rename(sync, move);
+			follow_plain_rename(tables, move);
 	}
-	foreach(cell, moves)
+	foreach_ptr(Move, move, moves)
 	{
-		Move *move = lfirst(cell);
-
 		if (move->taker == NULL)
 			continue;
-		take_rows(sync, move->taker, move);
+		take_rows(move->taker, move);
 		if (move->giver != NULL && !move->giver_stays)
-			target_drop(sync, move->giver);
+			target_drop(move->giver);
 	}
 }

@@ -5,9 +5,9 @@
 #ifndef RESHAPE_RENAME_H
 #define RESHAPE_RENAME_H
 
-#include "target/sync.h"
+#include "target/table_set.h"
 
 /* The TableChanges happen at once.  The writers must be closed. */
-extern void follow_renames(Sync *sync, List *changes);
+extern void follow_renames(TableSet *tables, List *changes);
 
 #endif

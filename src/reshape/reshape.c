@@ -14,30 +14,16 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "target/key_index.h"
-#include "target/leftover.h"
-#include "write/merge.h"
-#include "target/owner.h"
+#include "common/glue.h"
 #include "reshape/reshape.h"
 #include "reshape/shape.h"
-#include "write/writer.h"
-#include "common/glue.h"
+#include "target/key_index.h"
+#include "target/leftover.h"
+#include "target/owner.h"
 #include "value/names.h"
+#include "write/merge.h"
 
-static bool
-is_shard(const Reshape *r)
-{
-	return r->table->options.origin_column != NULL;
-}
-
-static bool
-keeps_columns(const Reshape *r)
-{
-	return r->sync->subscription->ddl_policy == DDL_KEEP ||
-		   r->table->options.mode == MODE_HISTORY;
-}
-
-/* A type that the user has chosen stays. */
+/* The type that a local column is to have.  One that the user chose stays. */
 static PgType
 final_type(const Reshape *r, int i, const Attribute *attribute)
 {
@@ -51,7 +37,7 @@ final_type(const Reshape *r, int i, const Attribute *attribute)
 		return attribute->type;
 
 	/* The other shards may still have longer or finer values. */
-	if (is_shard(r) && r->origins == NULL &&
+	if (r->table->kind.is_shared && r->origins == NULL &&
 		casts_safely(type, attribute->type))
 		return (PgType){attribute->type.oid, -1};
 	return type;
@@ -65,7 +51,7 @@ static void
 drop_not_null(const Reshape *r, const Attribute *attribute)
 {
 	if (attribute->not_null)
-		alter(r, "ALTER %s DROP NOT NULL", quote_identifier(attribute->name));
+		alter(r, "ALTER %s DROP NOT NULL", attribute->quoted);
 }
 
 static bool
@@ -73,14 +59,15 @@ another_shard_has(const Reshape *r, const char *name)
 {
 	ListCell *cell;
 
-	foreach(cell,
-			table_state_siblings(r->sync->subscription->name, &r->table->state))
+	foreach(cell, table_state_siblings(r->table->set->subscription->name,
+									   &r->table->state))
 	{
-		SyncTable sibling = {.state = *(TableState *) lfirst(cell),
-							 .options = r->table->options};
+		SyncTable sibling = *r->table;
 
-		if (layout_find(layout_build(r->sync, &sibling, sibling.state.shape),
-						name) != NULL)
+		sibling.state = *(TableState *) lfirst(cell);
+
+		if (layout_find(layout_build(&sibling, sibling.state.shape), name) !=
+			NULL)
 			return true;
 	}
 	return false;
@@ -98,10 +85,11 @@ drop_columns(const Reshape *r)
 
 		if (attribute == NULL)
 			continue;
-		if (keeps_columns(r) || (is_shard(r) && another_shard_has(r, name)))
+		if (r->table->kind.keeps_dropped ||
+			(r->table->kind.is_shared && another_shard_has(r, name)))
 			drop_not_null(r, attribute);
 		else
-			alter(r, "DROP %s", quote_identifier(attribute->name));
+			alter(r, "DROP %s", attribute->quoted);
 	}
 }
 
@@ -119,9 +107,9 @@ drop_excluded_columns(const Reshape *r)
 		attribute = attribute_find(
 			r->target.relid,
 			local_column_name(column->name,
-							  r->sync->subscription->lowercase_names));
+							  r->table->set->subscription->lowercase_names));
 		if (attribute != NULL && !another_shard_has(r, attribute->name))
-			alter(r, "DROP %s", quote_identifier(attribute->name));
+			alter(r, "DROP %s", attribute->quoted);
 	}
 }
 
@@ -131,7 +119,7 @@ rename_columns(const Reshape *r)
 	List *renamed = NIL;
 	ListCell *cell;
 
-	/* By spare names, since two columns may trade theirs. */
+	/* Go through temporary names, since two columns may trade theirs. */
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
 		Attribute *attribute =
@@ -141,8 +129,7 @@ rename_columns(const Reshape *r)
 
 		if (attribute == NULL)
 			continue;
-		alter(r, "RENAME %s TO mysql_cdc_%d", quote_identifier(attribute->name),
-			  i);
+		alter(r, "RENAME %s TO mysql_cdc_%d", attribute->quoted, i);
 		renamed = lappend_int(renamed, i);
 	}
 	foreach(cell, renamed)
@@ -151,11 +138,11 @@ rename_columns(const Reshape *r)
 		const char *name = r->new->columns[i].name;
 		Attribute *occupant = attribute_find(r->target.relid, name);
 
-		if (occupant != NULL && keeps_columns(r))
+		if (occupant != NULL && r->table->kind.keeps_dropped)
 			move_column_aside(r->target, occupant->name);
 		alter(r, "RENAME mysql_cdc_%d TO %s", i, quote_identifier(name));
-		if (is_shard(r))
-			table_state_alias_column(r->sync->subscription->name,
+		if (r->table->kind.is_shared)
+			table_state_alias_column(r->table->set->subscription->name,
 									 &r->table->state, old_column(r, i)->name,
 									 name);
 	}
@@ -166,26 +153,28 @@ static const char *
 fill_sql(const Reshape *r, int i, PgType type)
 {
 	if (r->origins == NULL || r->origins[i].old_column >= 0 ||
-		r->origins[i].fill.state != CELL_VALUE ||
-		r->table->options.mode == MODE_HISTORY)
+		r->origins[i].fill.state != CELL_VALUE || r->table->kind.is_journal)
 		return NULL;
 	return literal_sql(r->target.owner, &r->table->convert,
 					   &r->new->def->columns[i], &r->origins[i].fill, type,
 					   r->new->columns[i].in_key);
 }
 
-/* Whether a column that was kept is unfit to be the new one of its name. */
+/*
+ * Whether a local column, kept from a dropped one of the same name, must be
+ * renamed because its type or its values would be wrong for the new one.
+ */
 static bool
 is_in_the_way(const Reshape *r, const LocalColumn *column,
 			  const Attribute *attribute)
 {
-	if (is_shard(r) || !keeps_columns(r))
+	if (r->table->kind.is_shared || !r->table->kind.keeps_dropped)
 		return false;
 	return !same_type(attribute->type, column->type) ||
-		   (r->table->options.mode != MODE_HISTORY &&
+		   (!r->table->kind.is_journal &&
 			execute_as(r->target.owner,
 					   "SELECT FROM %s WHERE %s IS NOT NULL LIMIT 1",
-					   r->target.name, quote_identifier(attribute->name)) > 0);
+					   r->target.name, attribute->quoted) > 0);
 }
 
 static void
@@ -204,7 +193,7 @@ add_column(const Reshape *r, int i)
 	fill = fill_sql(r, i, attribute ? attribute->type : column->type);
 
 	/* A default fills the rows without writing any. */
-	if (attribute == NULL && fill != NULL && !is_shard(r))
+	if (attribute == NULL && fill != NULL && !r->table->kind.is_shared)
 	{
 		alter(r, "ADD %s %s DEFAULT %s", name, type_sql(column->type), fill);
 		alter(r, "ALTER %s DROP DEFAULT", name);
@@ -212,13 +201,13 @@ add_column(const Reshape *r, int i)
 	else if (attribute == NULL)
 		alter(r, "ADD %s %s", name, type_sql(column->type));
 
-	if (r->origins != NULL && r->table->options.mode != MODE_HISTORY &&
-		(attribute != NULL ? !attribute->generated : is_shard(r)))
+	if (r->origins != NULL && !r->table->kind.is_journal &&
+		(attribute != NULL ? !attribute->generated : r->table->kind.is_shared))
 	{
-		name = attribute ? quote_identifier(attribute->name) : name;
+		name = attribute ? attribute->quoted : name;
 		execute_as(r->target.owner, "UPDATE %s t SET %s = %s WHERE %s AND %s",
 				   r->target.name, name, fill ? fill : "NULL",
-				   target_scope(r->sync, r->table),
+				   r->table->kind.scope,
 				   fill ? "true" : psprintf("%s IS NOT NULL", name));
 	}
 }
@@ -251,20 +240,23 @@ cast_sql(const char *name, PgType from, PgType to)
 	return psprintf("%s::%s", name, type_sql((PgType){to.oid, -1}));
 }
 
-/* Adds a clause to the list, or sets the old values aside in another column. */
+/*
+ * Adds a clause that changes the type to the list.  Where past rows may not fit
+ * the new type, the old column is renamed instead, and a new one added later.
+ */
 static void
 retype_column(const Reshape *r, int i, const Attribute *attribute,
 			  StringInfo clauses)
 {
-	const char *name = quote_identifier(attribute->name);
+	const char *name = attribute->quoted;
 	PgType type = final_type(r, i, attribute);
-	TableMode mode = r->table->options.mode;
-	bool is_free = r->origins == NULL && !is_shard(r) &&
-				   (!r->new->columns[i].in_key || mode == MODE_HISTORY);
+	const TargetKind *kind = &r->table->kind;
+	bool is_free = r->origins == NULL && !r->table->kind.is_shared &&
+				   (!r->new->columns[i].in_key || kind->is_journal);
 	bool discard = is_free && r->refilling;
 
-	/* No copy will bring the past rows again. */
-	if (mode == MODE_HISTORY ? is_free : mode == MODE_SOFT_DELETE && discard)
+	/* Past rows are only here: a copy could not restore their values. */
+	if (kind->is_journal ? is_free : kind->soft_deletes && discard)
 	{
 		drop_not_null(r, attribute);
 		move_column_aside(r->target, attribute->name);
@@ -303,17 +295,17 @@ retype_columns(const Reshape *r)
 		alter(r, "%s", clauses.data);
 }
 
-/* Everything that must be done before the rows can be right. */
+/* Drops, renames, retypes and adds columns, ready for the rows to be filled. */
 static void
 change_columns(Reshape *r)
 {
-	if (r->table->options.mode == MODE_SOFT_DELETE && key_excludes_old_rows(r))
+	Assert(r->table->writer == NULL);
+	if (r->table->kind.soft_deletes && key_excludes_old_rows(r))
 		move_deleted_rows_aside(r->target);
-	if (r->table->options.mode != MODE_HISTORY && key_changes(r))
+	if (!r->table->kind.is_journal && key_changes(r))
 	{
 		r->lost_primary =
-			key_index_drop_primary(r->target, r->old,
-								   r->table->options.origin_column) ||
+			key_index_drop_primary(r->target, r->old, &r->table->kind) ||
 			r->old->key == NIL || r->old->key_is_long;
 		key_index_drop_hash(r->target);
 	}
@@ -343,7 +335,7 @@ forget_used_aliases(const Reshape *r, const TableDef *def)
 		*aliases = list_delete_first_n(*aliases, 2);
 }
 
-/* Everything that only right rows allow. */
+/* Adds NOT NULL and the key, once the rows are right, and stores the shape. */
 static void
 add_constraints(const Reshape *r, bool values_are_known)
 {
@@ -358,14 +350,11 @@ add_constraints(const Reshape *r, bool values_are_known)
 			continue;
 		attribute = attribute_get(r->target.relid, new->name);
 		if (!attribute->not_null)
-			alter(r, "ALTER %s SET NOT NULL",
-				  quote_identifier(attribute->name));
+			alter(r, "ALTER %s SET NOT NULL", attribute->quoted);
 	}
-	if (r->table->options.mode != MODE_HISTORY)
-		key_index_ensure(r->target, r->new, r->table->options.origin_column,
-						 r->lost_primary);
+	key_index_ensure(r->target, r->new, &r->table->kind, r->lost_primary);
 	forget_used_aliases(r, r->new->def);
-	sync_set_shape(r->sync, r->table, r->new->def);
+	table_set_shape(r->table, r->new->def);
 }
 
 static void
@@ -389,28 +378,28 @@ check_exclusions_hold(const Reshape *r)
 }
 
 bool
-reshape_can_follow(Sync *sync, SyncTable *table, const TableChange *change)
+reshape_can_follow(SyncTable *table, const TableChange *change)
 {
-	Reshape *r = compare_shapes(sync, table, change->after, change);
+	Reshape *r = compare_shapes(table, change->after, change);
 
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
 		const LocalColumn *old = old_column(r, i);
 		const LocalColumn *new = &r->new->columns[i];
 
-		/* The history vouches only for casts between mapped types. */
+		/* The cast equals MySQL's conversion only between mapped types. */
 		if (old != NULL && !same_type(old->type, new->type) &&
 			!(old->type_is_mapped && new->type_is_mapped))
 			return false;
 
-		/* The source has checked its present rows, but not all of ours. */
+		/* The source has checked its own rows, but not past rows or other
+		 * shards. */
 		if (old != NULL && !same_type(old->type, new->type) &&
-			r->origins[i].narrows &&
-			(is_shard(r) || table->options.mode != MODE_MIRROR))
+			r->origins[i].narrows && !table->kind.is_plain)
 			return false;
 
 		/* The other shards still need both names of a swap. */
-		if (is_shard(r) && column_is_renamed(r, i) &&
+		if (r->table->kind.is_shared && column_is_renamed(r, i) &&
 			layout_find(r->old, new->name) != NULL)
 			return false;
 	}
@@ -418,15 +407,15 @@ reshape_can_follow(Sync *sync, SyncTable *table, const TableChange *change)
 }
 
 bool
-reshape_is_needed(Sync *sync, SyncTable *table, const TableChange *change)
+reshape_is_needed(SyncTable *table, const TableChange *change)
 {
-	return shapes_differ(compare_shapes(sync, table, change->after, change));
+	return shapes_differ(compare_shapes(table, change->after, change));
 }
 
 void
-reshape_in_place(Sync *sync, SyncTable *table, const TableChange *change)
+reshape_in_place(SyncTable *table, const TableChange *change)
 {
-	Reshape *r = compare_shapes(sync, table, change->after, change);
+	Reshape *r = compare_shapes(table, change->after, change);
 
 	check_exclusions_hold(r);
 	change_columns(r);
@@ -434,17 +423,18 @@ reshape_in_place(Sync *sync, SyncTable *table, const TableChange *change)
 }
 
 void
-reshape_names(Sync *sync, SyncTable *table, const TableChange *change)
+reshape_names(SyncTable *table, const TableChange *change)
 {
-	Reshape *r = compare_shapes(sync, table, change->after, change);
+	Reshape *r = compare_shapes(table, change->after, change);
 	TableDef *shape =
 		table_copy(context_arena(CurrentMemoryContext), table->state.shape);
 	TableColumn *columns = unconstify(TableColumn *, shape->columns);
 
 	check_exclusions_hold(r);
 
-	/* A key column can go only with its key, so then everything waits. */
-	if (is_shard(r) || (r->old->key != NIL && key_changes(r)))
+	/* If the key changes, or shards share the columns, leave all to the copy.
+	 */
+	if (r->table->kind.is_shared || (r->old->key != NIL && key_changes(r)))
 		return;
 	drop_columns(r);
 	rename_columns(r);
@@ -461,26 +451,29 @@ reshape_names(Sync *sync, SyncTable *table, const TableChange *change)
 		if (r->sources[i] >= 0)
 			columns[r->sources[i]].name = r->new->def->columns[i].name;
 	}
-	sync_set_shape(sync, table, shape);
+	table_set_shape(table, shape);
+}
+
+bool
+reshape_is_behind(SyncTable *table, const TableDef *def)
+{
+	return !copy_is_staged(table) &&
+		   shapes_differ(compare_shapes(table, def, NULL));
 }
 
 void
-reshape_if_behind(Sync *sync, SyncTable *table, const TableDef *def)
+reshape_if_behind(SyncTable *table, const TableDef *def)
 {
 	Reshape *r;
 
-	if (table->state.phase == PHASE_RECOPYING &&
-		table->options.mode != MODE_HISTORY)
+	if (!reshape_is_behind(table, def))
 		return;
-	r = compare_shapes(sync, table, def, NULL);
-	if (!shapes_differ(r))
-		return;
-	writers_close(sync);
+	r = compare_shapes(table, def, NULL);
 
-	/* Under that policy the user has made the change. */
-	if (sync->subscription->ddl_policy == DDL_STOP)
+	/* With on_ddl "stop", the user has altered the target. */
+	if (table->set->subscription->ddl_policy == DDL_STOP)
 	{
-		sync_set_shape(sync, table, def);
+		table_set_shape(table, def);
 		return;
 	}
 	r->refilling = !takes_changes(table);
@@ -490,12 +483,11 @@ reshape_if_behind(Sync *sync, SyncTable *table, const TableDef *def)
 }
 
 void
-reshape_add_missing(Sync *sync, SyncTable *table, const TableDef *def)
+reshape_add_missing(SyncTable *table, const TableDef *def)
 {
-	Reshape r = {.sync = sync,
-				 .table = table,
-				 .target = target_lock(sync, table),
-				 .new = layout_build(sync, table, def)};
+	Reshape r = {.table = table,
+				 .target = target_lock(table),
+				 .new = layout_build(table, def)};
 
 	for (int i = 0; i < def->ncolumns; i++)
 	{
@@ -505,24 +497,25 @@ reshape_add_missing(Sync *sync, SyncTable *table, const TableDef *def)
 }
 
 void
-reshape_and_refill(Sync *sync, SyncTable *table, const TableDef *def, Oid rows)
+reshape_and_refill(SyncTable *table, const TableDef *def, Oid rows)
 {
-	Reshape *r = compare_shapes(sync, table, def, NULL);
+	Reshape *r = compare_shapes(table, def, NULL);
 
 	/* Under another key no old row can be matched with a new one. */
 	r->refilling = true;
-	if (r->new->key == NIL || key_changes(r) || key_is_retyped(r))
-		target_delete_where(sync, table, "true");
+	if ((r->new->key == NIL &&shapes_differ(r)) || key_changes(r) ||
+		key_is_retyped(r))
+		target_delete_where(table, "true");
 	drop_excluded_columns(r);
 	change_columns(r);
-	merge_rows(sync, table, r->new, rows);
+	merge_rows(table, r->new, rows, "true");
 	add_constraints(r, true);
 }
 
 Layout *
-reshaped_layout(Sync *sync, SyncTable *table, const TableDef *def)
+reshaped_layout(SyncTable *table, const TableDef *def)
 {
-	Reshape *r = compare_shapes(sync, table, def, NULL);
+	Reshape *r = compare_shapes(table, def, NULL);
 
 	for (int i = 0; i < def->ncolumns; i++)
 	{
@@ -531,4 +524,22 @@ reshaped_layout(Sync *sync, SyncTable *table, const TableDef *def)
 				r, i, attribute_find(r->target.relid, r->new->columns[i].name));
 	}
 	return r->new;
+}
+
+bool
+reshape_can_refill(SyncTable *table, const TableDef *def, Oid rows)
+{
+	Layout *layout = reshaped_layout(table, def);
+
+	for (int i = 0; i < def->ncolumns; i++)
+	{
+		const LocalColumn *column = &layout->columns[i];
+		Attribute *from =
+			column->name ? attribute_find(rows, column->name) : NULL;
+
+		if (column->name != NULL && (from == NULL || from->generated ||
+									 !same_type(from->type, column->type)))
+			return false;
+	}
+	return true;
 }

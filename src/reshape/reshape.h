@@ -1,6 +1,8 @@
 /*
  * reshape.h
  *		Changing a target's columns and key to fit a new definition.
+ *
+ * The table's writer must be closed for whatever changes the target.
  */
 #ifndef RESHAPE_RESHAPE_H
 #define RESHAPE_RESHAPE_H
@@ -8,35 +10,31 @@
 #include "target/target.h"
 
 /* Whether reshape_in_place() gives the rows what the source's ALTER did. */
-extern bool reshape_can_follow(Sync *sync, SyncTable *table,
-							   const TableChange *change);
+extern bool reshape_can_follow(SyncTable *table, const TableChange *change);
 
 /* Whether the ALTER touches anything that the target has. */
-extern bool reshape_is_needed(Sync *sync, SyncTable *table,
-							  const TableChange *change);
+extern bool reshape_is_needed(SyncTable *table, const TableChange *change);
 
-extern void reshape_in_place(Sync *sync, SyncTable *table,
-							 const TableChange *change);
+extern void reshape_in_place(SyncTable *table, const TableChange *change);
 
 /* Follows only the renames and drops; the rest waits for a new copy. */
-extern void reshape_names(Sync *sync, SyncTable *table,
-						  const TableChange *change);
+extern void reshape_names(SyncTable *table, const TableChange *change);
 
 /*
  * For a table whose DDL was skipped or never read: matches columns by name, and
- * casts the values that the target holds.  May close the writers.
+ * casts the values that the target holds.
  */
-extern void reshape_if_behind(Sync *sync, SyncTable *table,
-							  const TableDef *def);
-extern void reshape_add_missing(Sync *sync, SyncTable *table,
-								const TableDef *def);
+extern bool reshape_is_behind(SyncTable *table, const TableDef *def);
+extern void reshape_if_behind(SyncTable *table, const TableDef *def);
+extern void reshape_add_missing(SyncTable *table, const TableDef *def);
 
-/* Matches columns by name, and takes all rows from another local table. */
-extern void reshape_and_refill(Sync *sync, SyncTable *table,
-							   const TableDef *def, Oid rows);
+/* Whether a local table has the columns and types of reshaped_layout(). */
+extern bool reshape_can_refill(SyncTable *table, const TableDef *def, Oid rows);
+
+/* Matches columns by name, and takes all rows from such a table. */
+extern void reshape_and_refill(SyncTable *table, const TableDef *def, Oid rows);
 
 /* The layout of "def", with the types that the target will have for it. */
-extern Layout *reshaped_layout(Sync *sync, SyncTable *table,
-							   const TableDef *def);
+extern Layout *reshaped_layout(SyncTable *table, const TableDef *def);
 
 #endif

@@ -9,17 +9,15 @@
 #include "reshape/shape.h"
 
 Reshape *
-compare_shapes(Sync *sync, SyncTable *table, const TableDef *def,
-			   const TableChange *change)
+compare_shapes(SyncTable *table, const TableDef *def, const TableChange *change)
 {
 	Reshape *r = palloc0(sizeof(Reshape));
 	const TableDef *shape = table->state.shape;
 
-	r->sync = sync;
 	r->table = table;
-	r->target = target_lock(sync, table);
-	r->old = layout_build(sync, table, shape);
-	r->new = layout_build(sync, table, def);
+	r->target = target_lock(table);
+	r->old = layout_build(table, shape);
+	r->new = layout_build(table, def);
 	r->origins = change ? change->origins : NULL;
 	r->sources = palloc(def->ncolumns * sizeof(int));
 	for (int i = 0; i < def->ncolumns; i++)

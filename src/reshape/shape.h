@@ -9,7 +9,7 @@
 
 typedef struct Reshape
 {
-	Sync *sync;
+
 	SyncTable *table;
 	Target target;
 	Layout *old;
@@ -21,10 +21,10 @@ typedef struct Reshape
 } Reshape;
 
 /* Without a change, columns are matched by name. */
-extern Reshape *compare_shapes(Sync *sync, SyncTable *table,
-							   const TableDef *def, const TableChange *change);
+extern Reshape *compare_shapes(SyncTable *table, const TableDef *def,
+							   const TableChange *change);
 
-/* What a stored new column was before, or NULL. */
+/* What new column i was before; NULL if it is new, or not stored. */
 extern const LocalColumn *old_column(const Reshape *r, int i);
 
 extern bool column_is_renamed(const Reshape *r, int i);

@@ -13,9 +13,9 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "common/glue.h"
 #include "target/indexes.h"
 #include "target/owner.h"
-#include "common/glue.h"
 #include "value/names.h"
 
 static bool
@@ -24,6 +24,7 @@ is_unique(const KeyDef *key)
 	return key->kind == KEY_PRIMARY || key->kind == KEY_UNIQUE;
 }
 
+/* Whether the index does the work of one on those attributes. */
 static bool
 serves_as(Relation index, List *attributes, bool unique)
 {
@@ -67,7 +68,7 @@ has_index(Oid relid, const char *name, List *attributes, bool unique)
 }
 
 static const char *
-find_obstacle(Target target, const Layout *layout, const KeyDef *key)
+find_obstacle(Target target, const Binding *binding, const KeyDef *key)
 {
 	char kind = get_rel_relkind(target.relid);
 
@@ -79,24 +80,26 @@ find_obstacle(Target target, const Layout *layout, const KeyDef *key)
 	{
 		int column = key->parts[i].column;
 
-		if (column < 0 || layout->def->columns[column].hidden)
+		if (column < 0 || binding->def->columns[column].hidden)
 			return "It is on an expression.";
-		if (layout->columns[column].name == NULL)
+		if (binding->columns[column].local == NULL)
 			return "One of its columns is excluded.";
 		if (key->kind == KEY_SPATIAL &&
-			attribute_get(target.relid, layout->columns[column].name)
-					->type.oid == BYTEAOID)
+			binding->columns[column].local->type.oid == BYTEAOID)
 			return "PostGIS is not installed.";
 	}
 	return NULL;
 }
 
-/* Says whether that is an expression, as for what can outgrow a btree entry. */
+/*
+ * Appends one part of a key.  A value that can outgrow a btree entry is cut or
+ * hashed; returns whether that made the part an expression.
+ */
 static bool
 append_part(StringInfo sql, const Attribute *attribute,
 			const TableColumn *column, const KeyDef *key, const KeyPart *part)
 {
-	const char *name = quote_identifier(attribute->name);
+	const char *name = attribute->quoted;
 	Oid type = attribute->type.oid;
 	bool is_long = largest_size(column) > MAX_BTREE_KEY_BYTES;
 	bool cut = key->kind != KEY_SPATIAL &&
@@ -116,11 +119,11 @@ append_part(StringInfo sql, const Attribute *attribute,
 }
 
 IndexPlan
-index_plan(const SyncTable *table, Target target, const Layout *layout,
+index_plan(const SyncTable *table, Target target, const Binding *binding,
 		   const KeyDef *key)
 {
-	const char *obstacle = find_obstacle(target, layout, key);
-	const char *origin = table->options.origin_column;
+	const char *obstacle = find_obstacle(target, binding, key);
+	const char *origin = table->kind.added[ADDED_ORIGIN];
 	char *name = local_name(
 		psprintf("%s_%s", to_utf8(get_rel_name(target.relid)), key->name),
 		false);
@@ -133,13 +136,12 @@ index_plan(const SyncTable *table, Target target, const Layout *layout,
 	for (int i = 0; i < key->nparts; i++)
 	{
 		int column = key->parts[i].column;
-		Attribute *attribute =
-			attribute_get(target.relid, layout->columns[column].name);
+		const Attribute *attribute = binding->columns[column].local;
 		bool cut;
 
 		appendStringInfoString(&parts, i ? ", " : "");
-		cut = append_part(&parts, attribute, &layout->def->columns[column], key,
-						  &key->parts[i]);
+		cut = append_part(&parts, attribute, &binding->def->columns[column],
+						  key, &key->parts[i]);
 		attributes = lappend_int(attributes, cut ? 0 : attribute->number);
 	}
 	if (origin != NULL && is_unique(key))
@@ -164,31 +166,30 @@ index_plan(const SyncTable *table, Target target, const Layout *layout,
 					 : quote_identifier(name),
 				 target.name, key->kind == KEY_SPATIAL ? "USING gist " : "",
 				 parts.data,
-				 is_unique(key) && table->options.mode == MODE_SOFT_DELETE
+				 is_unique(key) && table->kind.soft_deletes
 					 ? " WHERE " DELETED_AT_COLUMN " IS NULL"
 					 : ""),
 		NULL};
 }
 
 void
-indexes_build_plain(Sync *sync, SyncTable *table)
+indexes_build_plain(SyncTable *table)
 {
 	const TableDef *def = table->state.shape;
 	Target target;
-	Layout *layout;
+	Binding *binding;
 
-	if (!sync->subscription->build_indexes ||
-		table->options.mode == MODE_HISTORY ||
-		table->state.phase != PHASE_STREAMING)
+	if (!table->set->subscription->build_indexes || table->kind.is_journal ||
+		table->state.copy.state != COPY_DONE)
 		return;
-	target = target_lock(sync, table);
-	layout = layout_build(sync, table, def);
+	target = target_lock(table);
+	binding = binding_create(layout_build(table, def), target.relid);
 	for (int i = 0; i < def->nkeys; i++)
 	{
 		const char *sql =
 			is_unique(&def->keys[i])
 				? NULL
-				: index_plan(table, target, layout, &def->keys[i]).sql;
+				: index_plan(table, target, binding, &def->keys[i]).sql;
 
 		if (sql != NULL)
 			execute_as(target.owner, "%s", sql);

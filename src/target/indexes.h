@@ -14,9 +14,9 @@ typedef struct IndexPlan
 } IndexPlan;
 
 extern IndexPlan index_plan(const SyncTable *table, Target target,
-							const Layout *layout, const KeyDef *key);
+							const Binding *binding, const KeyDef *key);
 
 /* With the option build_indexes: those that are not unique, and are lacking. */
-extern void indexes_build_plain(Sync *sync, SyncTable *table);
+extern void indexes_build_plain(SyncTable *table);
 
 #endif

@@ -33,6 +33,7 @@ is_row_hash(Relation index)
 			   F_HASH_RECORD_EXTENDED;
 }
 
+/* How well an index serves to find rows by the values of those attributes. */
 static KeyIndex
 rate_index(Relation index, const Bitmapset *attributes)
 {
@@ -59,7 +60,7 @@ rate_index(Relation index, const Bitmapset *attributes)
 	while (rating.nkeys < form->indnkeyatts &&
 		   bms_is_member(form->indkey.values[rating.nkeys], attributes))
 		rating.nkeys++;
-	rating.pinpoints =
+	rating.selective =
 		rating.nkeys > 0 &&
 		(rating.nkeys == bms_num_members(attributes) ||
 		 (form->indisprimary && rating.nkeys == form->indnkeyatts));
@@ -79,7 +80,7 @@ key_index_choose(Oid relid, const Bitmapset *attributes)
 		KeyIndex rating = rate_index(index, attributes);
 
 		index_close(index, NoLock);
-		if (rating.pinpoints != best.pinpoints ? rating.pinpoints
+		if (rating.selective != best.selective ? rating.selective
 											   : rating.nkeys > best.nkeys)
 			best = rating;
 	}
@@ -102,24 +103,27 @@ key_index_hashed_attributes(Oid index_oid)
 	return result;
 }
 
-/* The Attributes that tell rows apart, as far as the table has them. */
+/* The Attributes of the replica identity, with a shard's origin. */
 static List *
-identity_attributes(Oid relid, const Layout *layout, const char *origin_column)
+identity_attributes(Oid relid, const Layout *layout, const TargetKind *kind)
 {
+	Binding *binding = binding_create(layout, relid);
 	List *attributes = NIL;
 	ListCell *cell;
 
-	foreach(cell, layout_identity(layout))
+	foreach(cell, layout->key)
+		attributes = lappend(attributes,
+							 (void *) binding->columns[lfirst_int(cell)].local);
+	for (int i = 0; !binding->keyed && i < layout->def->ncolumns; i++)
 	{
-		Attribute *attribute =
-			attribute_get(relid, layout->columns[lfirst_int(cell)].name);
-
-		if (!attribute->generated)
-			attributes = lappend(attributes, attribute);
+		if (binding->columns[i].in_identity)
+			attributes =
+				lappend(attributes, (void *) binding->columns[i].local);
 	}
-	return origin_column
-			   ? lappend(attributes, attribute_get(relid, origin_column))
-			   : attributes;
+	if (kind != NULL && kind->is_shared)
+		attributes = lappend(attributes,
+							 attribute_get(relid, kind->added[ADDED_ORIGIN]));
+	return attributes;
 }
 
 static bool
@@ -132,20 +136,14 @@ is_hashable(Oid type)
 static char *
 column_list(List *attributes, bool for_hash)
 {
-	StringInfoData list;
-	ListCell *cell;
+	StringInfo list = makeStringInfo();
 
-	initStringInfo(&list);
-	foreach(cell, attributes)
+	foreach_ptr(Attribute, attribute, attributes)
 	{
-		Attribute *attribute = lfirst(cell);
-		const char *name = quote_identifier(attribute->name);
-
-		if (for_hash && !is_hashable(attribute->type.oid))
-			continue;
-		appendStringInfo(&list, "%s%s", list.len ? ", " : "", name);
+		if (!for_hash || is_hashable(attribute->type.oid))
+			append_item(list, attribute->quoted);
 	}
-	return list.data;
+	return list->data;
 }
 
 static Bitmapset *
@@ -161,16 +159,16 @@ attribute_numbers(List *attributes, int offset)
 }
 
 void
-key_index_ensure(Target target, const Layout *layout, const char *origin_column,
+key_index_ensure(Target target, const Layout *layout, const TargetKind *kind,
 				 bool as_primary_key)
 {
-	List *attributes = identity_attributes(target.relid, layout, origin_column);
+	List *attributes = identity_attributes(target.relid, layout, kind);
 	bool fits_btree = layout->key != NIL && !layout->key_is_long;
 	char *columns = column_list(attributes, !fits_btree);
 	Oid constraint;
 
 	if (get_rel_relkind(target.relid) == RELKIND_FOREIGN_TABLE ||
-		columns[0] == '\0')
+		(kind != NULL && kind->is_journal) || columns[0] == '\0')
 		return;
 	if (fits_btree && as_primary_key &&
 		get_rel_relkind(target.relid) == RELKIND_RELATION &&
@@ -178,7 +176,7 @@ key_index_ensure(Target target, const Layout *layout, const char *origin_column,
 		execute_as(target.owner, "ALTER TABLE %s ADD PRIMARY KEY (%s)",
 				   target.name, columns);
 	else if (key_index_choose(target.relid, attribute_numbers(attributes, 0))
-				 .pinpoints)
+				 .selective)
 		return;
 	else if (fits_btree)
 		execute_as(target.owner, "CREATE INDEX ON %s (%s)", target.name,
@@ -190,17 +188,16 @@ key_index_ensure(Target target, const Layout *layout, const char *origin_column,
 
 bool
 key_index_drop_primary(Target target, const Layout *layout,
-					   const char *origin_column)
+					   const TargetKind *kind)
 {
 	Oid constraint;
 	Bitmapset *primary =
 		get_primary_key_attnos(target.relid, true, &constraint);
 
 	if (primary == NULL || layout->key == NIL ||
-		!bms_equal(primary,
-				   attribute_numbers(
-					   identity_attributes(target.relid, layout, origin_column),
-					   FirstLowInvalidHeapAttributeNumber)))
+		!bms_equal(primary, attribute_numbers(
+								identity_attributes(target.relid, layout, kind),
+								FirstLowInvalidHeapAttributeNumber)))
 		return false;
 	execute_as(target.owner, "ALTER TABLE %s DROP CONSTRAINT %s", target.name,
 			   quote_identifier(get_constraint_name(constraint)));

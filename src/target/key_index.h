@@ -16,7 +16,7 @@ typedef struct KeyIndex
 	Oid oid;		/* InvalidOid if no index helps */
 	int nkeys;		/* its leading columns that the attributes determine */
 	bool is_hash;	/* it is ours, on a hash of the attributes */
-	bool pinpoints; /* it leads to few rows besides the wanted one */
+	bool selective; /* it leads to few rows besides the wanted one */
 } KeyIndex;
 
 /* The best btree for finding rows by the values of those attributes. */
@@ -25,13 +25,16 @@ extern KeyIndex key_index_choose(Oid relid, const Bitmapset *attributes);
 /* The attribute numbers that an index of ours hashes, in their order. */
 extern List *key_index_hashed_attributes(Oid index_oid);
 
-/* Unless one pinpoints rows already, adds a primary key or an index. */
+/*
+ * Adds a primary key or an index on the replica identity, unless an index is
+ * selective already.  The kind is NULL for a staging table.
+ */
 extern void key_index_ensure(Target target, const Layout *layout,
-							 const char *origin_column, bool as_primary_key);
+							 const TargetKind *kind, bool as_primary_key);
 
 /* Drops the primary key if it is the layout's, and says whether it was. */
 extern bool key_index_drop_primary(Target target, const Layout *layout,
-								   const char *origin_column);
+								   const TargetKind *kind);
 extern void key_index_drop_hash(Target target);
 
 /* "left = right", by the equality of the type whatever the search_path. */

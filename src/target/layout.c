@@ -4,18 +4,15 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "parser/parse_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
-#include "target/layout.h"
-#include "target/owner.h"
 #include "common/compat.h"
 #include "common/glue.h"
+#include "target/layout.h"
 #include "value/names.h"
 
 uint64
@@ -45,6 +42,7 @@ largest_size(const TableColumn *column)
 	}
 }
 
+/* The local name of a column that another shard may have renamed already. */
 static const char *
 aliased(List *aliases, const char *name)
 {
@@ -64,24 +62,27 @@ is_date(const TableColumn *column)
 }
 
 static LocalColumn
-local_column(Sync *sync, SyncTable *table, const TableColumn *column)
+local_column(SyncTable *table, const TableColumn *column)
 {
 	LocalColumn local = {.type = mapped_type(column), .type_is_mapped = true};
 
-	local.name = aliased(
-		table->state.column_aliases,
-		local_column_name(column->name, sync->subscription->lowercase_names));
-	if (sync->subscription->tinyint1_as_boolean &&
+	local.name =
+		aliased(table->state.column_aliases,
+				local_column_name(column->name,
+								  table->set->subscription->lowercase_names));
+	if (table->set->subscription->tinyint1_as_boolean &&
 		column->type == COLUMN_TINYINT && column->length == 1)
 	{
 		local.type = (PgType){BOOLOID, -1};
 		local.type_is_mapped = false;
 	}
 
-	/* Dates may be invalid; old rows and other shards may lack any column. */
-	local.not_null = !column->nullable && !is_date(column) &&
-					 table->options.mode == MODE_MIRROR &&
-					 table->options.origin_column == NULL;
+	/*
+	 * An invalid date becomes NULL, and past rows and other shards can lack any
+	 * column.
+	 */
+	local.not_null =
+		!column->nullable && !is_date(column) && table->kind.is_plain;
 	return local;
 }
 
@@ -90,9 +91,8 @@ apply_column_options(Layout *layout, const TableOptions *options)
 {
 	ListCell *cell;
 
-	foreach(cell, options->column_types)
+	foreach_ptr(DefElem, option, options->column_types)
 	{
-		DefElem *option = lfirst(cell);
 		int i = table_find_column(layout->def, option->defname);
 
 		if (i >= 0)
@@ -157,7 +157,7 @@ check_names_differ(const Layout *layout)
 }
 
 Layout *
-layout_build(Sync *sync, SyncTable *table, const TableDef *def)
+layout_build(SyncTable *table, const TableDef *def)
 {
 	Layout *layout = palloc0(sizeof(Layout));
 
@@ -166,7 +166,7 @@ layout_build(Sync *sync, SyncTable *table, const TableDef *def)
 	for (int i = 0; i < def->ncolumns; i++)
 	{
 		if (!def->columns[i].hidden)
-			layout->columns[i] = local_column(sync, table, &def->columns[i]);
+			layout->columns[i] = local_column(table, &def->columns[i]);
 	}
 	apply_column_options(layout, &table->options);
 	choose_key(layout);
@@ -186,112 +186,10 @@ layout_find(const Layout *layout, const char *name)
 	return NULL;
 }
 
-List *
-layout_identity(const Layout *layout)
-{
-	List *all = NIL;
-
-	if (layout->key != NIL)
-		return layout->key;
-	for (int i = 0; i < layout->def->ncolumns; i++)
-	{
-		if (layout->columns[i].name != NULL)
-			all = lappend_int(all, i);
-	}
-	return all;
-}
-
-static AttrNumber
-attribute_ignoring_case(TupleDesc descriptor, const char *name)
-{
-	AttrNumber found = InvalidAttrNumber;
-
-	for (int i = 0; i < descriptor->natts; i++)
-	{
-		Form_pg_attribute form = TupleDescAttr(descriptor, i);
-
-		if (form->attisdropped ||
-			pg_strcasecmp(NameStr(form->attname), name) != 0)
-			continue;
-		if (found != InvalidAttrNumber)
-			return InvalidAttrNumber;
-		found = form->attnum;
-	}
-	return found;
-}
-
-Attribute *
-attribute_find(Oid relid, const char *name)
-{
-	Relation relation = relation_open(relid, AccessShareLock);
-	AttrNumber number = get_attnum(relid, name);
-	Attribute *attribute = NULL;
-
-	if (number <= 0)
-		number = attribute_ignoring_case(RelationGetDescr(relation), name);
-	if (number > 0)
-	{
-		Form_pg_attribute form =
-			TupleDescAttr(RelationGetDescr(relation), number - 1);
-
-		attribute = palloc(sizeof(Attribute));
-		*attribute = (Attribute){number,
-								 pstrdup(NameStr(form->attname)),
-								 {form->atttypid, form->atttypmod},
-								 form->attnotnull,
-								 form->attgenerated != '\0'};
-	}
-	relation_close(relation, NoLock);
-	return attribute;
-}
-
-Attribute *
-attribute_get(Oid relid, const char *name)
-{
-	Attribute *attribute = attribute_find(relid, name);
-
-	if (attribute == NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-			errmsg("target table \"%s\" has no column \"%s\"",
-				   get_rel_name(relid), name),
-			errhint(
-				"Add the column, or leave it out with exclude_columns in table_options."));
-	return attribute;
-}
-
 char *
 type_sql(PgType type)
 {
 	return format_type_extended(type.oid, type.typmod,
 								FORMAT_TYPE_TYPEMOD_GIVEN |
 									FORMAT_TYPE_FORCE_QUALIFY);
-}
-
-char *
-literal_sql(Oid owner, ConvertContext *context, const TableColumn *column,
-			const Cell *cell, PgType type, bool in_key)
-{
-	OwnerScope scope;
-	char *text;
-
-	become_owner(owner, &scope);
-	text = convert_to_text(
-		converter_create(context, column, FORMAT_LITERAL, NULL, type, in_key),
-		cell, type.oid);
-	leave_owner(&scope);
-	return text ? psprintf("%s::%s", quote_literal_cstr(text), type_sql(type))
-				: NULL;
-}
-
-char *
-convert_to_text(Converter *converter, const Cell *cell, Oid type)
-{
-	Oid output;
-	bool varlena;
-	bool isnull;
-	Datum value = convert(converter, cell, &isnull);
-
-	getTypeOutputInfo(type, &output, &varlena);
-	return isnull ? NULL : OidOutputFunctionCall(output, value);
 }

@@ -14,10 +14,11 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/plancache.h"
 #include "utils/syscache.h"
 
-#include "target/owner.h"
 #include "catalog/access.h"
+#include "target/owner.h"
 
 void
 become_owner(Oid owner, OwnerScope *scope)
@@ -94,18 +95,15 @@ prepare_as(Oid owner, const char *sql, int nargs, Oid *types)
 	return plan;
 }
 
-TextRows *
-run_as(Oid owner, SPIPlanPtr plan, ParamListInfo parameters, int ncolumns)
+ResultRows *
+run_as(Oid owner, SPIPlanPtr plan, ParamListInfo parameters)
 {
-	TextRows *rows = palloc(sizeof(TextRows));
-	TupleDesc descriptor = CreateTemplateTupleDesc(ncolumns);
+	ResultRows *rows = palloc(sizeof(ResultRows));
+	CachedPlanSource *statement = linitial(SPI_plan_get_plan_sources(plan));
 	SPIExecuteOptions options = {.params = parameters,
 								 .dest = CreateTuplestoreDestReceiver()};
 	OwnerScope scope;
 
-	for (int i = 1; i <= ncolumns; i++)
-		TupleDescInitEntry(descriptor, (AttrNumber) i, NULL, TEXTOID, -1, 0);
-	rows->slot = MakeSingleTupleTableSlot(descriptor, &TTSOpsMinimalTuple);
 	rows->store = tuplestore_begin_heap(false, false, work_mem);
 	SetTuplestoreDestReceiverParams(options.dest, rows->store,
 									CurrentMemoryContext, true, NULL, NULL);
@@ -115,11 +113,15 @@ run_as(Oid owner, SPIPlanPtr plan, ParamListInfo parameters, int ncolumns)
 		elog(ERROR, "could not run a prepared statement");
 	SPI_finish();
 	leave_owner(&scope);
+	rows->slot = MakeSingleTupleTableSlot(
+		statement->resultDesc ? CreateTupleDescCopy(statement->resultDesc)
+							  : CreateTemplateTupleDesc(0),
+		&TTSOpsMinimalTuple);
 	return rows;
 }
 
 bool
-text_rows_next(TextRows *rows)
+result_rows_next(ResultRows *rows)
 {
 	if (tuplestore_gettupleslot(rows->store, true, false, rows->slot))
 		return true;
@@ -129,24 +131,17 @@ text_rows_next(TextRows *rows)
 }
 
 char *
-text_rows_value(TextRows *rows, int column)
-{
-	bool isnull;
-	Datum value = slot_getattr(rows->slot, column + 1, &isnull);
-
-	return isnull ? NULL : TextDatumGetCString(value);
-}
-
-char *
 value_as(Oid owner, const char *sql)
 {
 	SPIPlanPtr plan = prepare_as(owner, sql, 0, NULL);
-	TextRows *rows = run_as(owner, plan, NULL, 1);
+	ResultRows *rows = run_as(owner, plan, NULL);
 	char *value = NULL;
 
 	SPI_freeplan(plan);
-	while (text_rows_next(rows))
-		value = text_rows_value(rows, 0);
+	while (result_rows_next(rows))
+		value = slot_attisnull(rows->slot, 1)
+					? NULL
+					: TextDatumGetCString(rows->slot->tts_values[0]);
 	return value;
 }
 

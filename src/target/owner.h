@@ -6,6 +6,7 @@
 #define TARGET_OWNER_H
 
 #include "executor/spi.h"
+#include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/tuplestore.h"
 
@@ -20,27 +21,29 @@ typedef struct OwnerScope
 extern void become_owner(Oid owner, OwnerScope *scope);
 extern void leave_owner(const OwnerScope *scope);
 
+/* For assertions: whether become_owner() is in force for that role. */
+#define acts_as(owner)                                                         \
+	(GetUserId() == (owner) && InSecurityRestrictedOperation())
+
 extern Oid relation_owner(Oid relid);
 
 /* Under use_worker_settings().  Returns the statement's count of rows. */
 extern uint64 execute_as(Oid owner, const char *format, ...)
 	pg_attribute_printf(2, 3);
 
-/* The rows of a statement, all of whose columns are text. */
-typedef struct TextRows
+/* The caller frees the plan. */
+extern SPIPlanPtr prepare_as(Oid owner, const char *sql, int nargs, Oid *types);
+
+/* The result of a statement.  Many rows go to a temporary file. */
+typedef struct ResultRows
 {
 	Tuplestorestate *store;
 	TupleTableSlot *slot;
-} TextRows;
+} ResultRows;
 
-/* The caller frees the plan.  Many rows go to a temporary file. */
-extern SPIPlanPtr prepare_as(Oid owner, const char *sql, int nargs, Oid *types);
-extern TextRows *run_as(Oid owner, SPIPlanPtr plan, ParamListInfo parameters,
-						int ncolumns);
-
-/* Releases the rows once it has returned false. */
-extern bool text_rows_next(TextRows *rows);
-extern char *text_rows_value(TextRows *rows, int column);
+/* The caller reads the rows to their end, which releases them. */
+extern ResultRows *run_as(Oid owner, SPIPlanPtr plan, ParamListInfo parameters);
+extern bool result_rows_next(ResultRows *rows);
 
 /* The one text value of a query; NULL for NULL or no row. */
 extern char *value_as(Oid owner, const char *sql);

@@ -1,6 +1,7 @@
 /*
  * compare.c
- *		Finding and mending the rows in which a target differs from its source.
+ *		Finding and repairing the rows in which a target differs from its
+ *source.
  *
  * A round notes where the worker is, reads the source, and waits for the worker
  * to pass the end of that reading.  A local row that the worker has not written
@@ -21,12 +22,13 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "target/owner.h"
 #include "catalog/access.h"
 #include "codec/definition.h"
-#include "verify/compare.h"
 #include "control/shared.h"
 #include "control/wait.h"
+#include "target/owner.h"
+#include "verify/compare.h"
+#include "write/merge.h"
 
 #define ROUNDS_TO_CONFIRM 10
 #define SAMPLE_KEYS 10
@@ -35,9 +37,9 @@
 	"id bytea, kind text, rows bigint, range int, label text, "                \
 	"source_digest bytea, local_digest bytea, confirmed boolean"
 
-#define run(c, ...) execute_as((c)->census->target.owner, __VA_ARGS__)
+#define run(c, ...) execute_as((c)->source->target.owner, __VA_ARGS__)
 #define number(c, ...)                                                         \
-	text_int64(value_as((c)->census->target.owner, psprintf(__VA_ARGS__)))
+	text_int64(value_as((c)->source->target.owner, psprintf(__VA_ARGS__)))
 
 static bool
 has_foreign_part(Oid relid)
@@ -83,7 +85,7 @@ recent_sql(const Comparison *c)
 static char *
 differences_sql(const Comparison *c, const char *among)
 {
-	const Census *census = c->census;
+	const SourceRows *source = c->source;
 
 	return psprintf(
 		"SELECT id, kind, greatest(s.rows - coalesce(l.rows, 0), l.settled - coalesce(s.rows, 0), 1), "
@@ -98,9 +100,9 @@ differences_sql(const Comparison *c, const char *among)
 		"WHEN l.settled > coalesce(s.rows, 0) THEN 'extra' "
 		"WHEN l.settled > 0 AND s.digest <> l.digest THEN 'different' END AS kind) k "
 		"WHERE kind IS NOT NULL",
-		c->is_remote ? "false" : "kind <> 'missing'", c->seen, census->id,
-		census->digest, census->label, recent_sql(c), census->target.name,
-		target_scope(census->sync, census->table), among);
+		c->is_remote ? "false" : "kind <> 'missing'", c->seen, source->id,
+		source->digest, source->label, recent_sql(c), source->target.name,
+		source->table->kind.scope, among);
 }
 
 static char *
@@ -120,7 +122,7 @@ ranges_of(const Comparison *c, const char *condition)
 	foreach(
 		cell,
 		array_text_to_strings(value_as(
-			c->census->target.owner,
+			c->source->target.owner,
 			psprintf(
 				"SELECT array_agg(DISTINCT coalesce(range, -1))::text FROM %s WHERE %s",
 				c->findings, condition))))
@@ -132,29 +134,29 @@ static bool
 read_source(Comparison *c, List *ranges, const SourceOffset *since,
 			const char *condition)
 {
-	Census *census = c->census;
+	SourceRows *source = c->source;
 	bool read;
 
 	run(c, "TRUNCATE %s", c->seen);
-	read = census_read(
-		census, ranges, since,
+	read = source_rows_read(
+		source, ranges, since,
 		psprintf(
 			"INSERT INTO %s SELECT $1, %s, %s, %s FROM %s WHERE %s", c->seen,
-			census->id, census->digest, census->label, census->source_rows,
-			condition ? among_findings(c, census->id, condition) : "true"));
+			source->id, source->digest, source->label, source->batch,
+			condition ? among_findings(c, source->id, condition) : "true"));
 	run(c, "ANALYZE %s", c->seen);
 	return read;
 }
 
 static bool
-table_is_unchanged(const Census *census)
+table_is_unchanged(const SourceRows *source)
 {
-	const TableState *before = &census->table->state;
+	const TableState *before = &source->table->state;
 	TableState *now =
-		table_state_load(census->sync->subscription->name, before->name);
+		table_state_load(source->table->set->subscription->name, before->name);
 
-	return now != NULL && now->phase == PHASE_STREAMING &&
-		   now->copies == before->copies &&
+	return now != NULL && now->copy.state == COPY_DONE &&
+		   now->copy.completed == before->copy.completed &&
 		   now->target_oid == before->target_oid &&
 		   strcmp(definition_to_json(now->shape),
 				  definition_to_json(before->shape)) == 0;
@@ -174,10 +176,10 @@ keep_repeated(Comparison *c, const char *condition)
 }
 
 static bool
-play_round(Comparison *c, bool first)
+compare_once(Comparison *c, bool first)
 {
-	Sync *sync = c->census->sync;
-	const Subscription *subscription = sync->subscription;
+	TableSet *tables = c->source->table->set;
+	const Subscription *subscription = tables->subscription;
 	const char *open = "NOT confirmed";
 	SourceOffset *since;
 	Position end;
@@ -189,8 +191,8 @@ play_round(Comparison *c, bool first)
 	if (!read_source(c, first ? NIL : ranges_of(c, open), since,
 					 first ? NULL : open))
 		return false;
-	if (!wait_until_caught_up(subscription, sync->source) ||
-		!table_is_unchanged(c->census))
+	if (!wait_until_caught_up(subscription, tables->source) ||
+		!table_is_unchanged(c->source))
 		return false;
 	if (first)
 	{
@@ -201,7 +203,7 @@ play_round(Comparison *c, bool first)
 	else
 		keep_repeated(c, open);
 
-	end = source_log_end(sync->source, NULL);
+	end = source_log_end(tables->source, NULL);
 	if (position_compare(&since->position, &end) >= 0)
 		run(c, "UPDATE %s SET confirmed = true", c->findings);
 	return true;
@@ -215,18 +217,19 @@ count_findings(const Comparison *c, const char *condition)
 }
 
 Comparison *
-compare_table(Sync *sync, SyncTable *table)
+compare_table(SyncTable *table)
 {
 	Comparison *c = palloc0(sizeof(Comparison));
 
-	c->census = census_create(sync, table);
-	c->is_remote = has_foreign_part(c->census->target.relid);
-	c->seen = census_scratch_table(
-		c->census, "range int, id bytea, digest bytea, label text");
-	c->findings = census_scratch_table(c->census, FINDING_COLUMNS);
+	c->source = source_rows_create(table, true);
+	c->is_remote = has_foreign_part(c->source->target.relid);
+	c->seen = source_rows_scratch_table(
+				  c->source, "range int, id bytea, digest bytea, label text")
+				  .name;
+	c->findings = source_rows_scratch_table(c->source, FINDING_COLUMNS).name;
 	for (int round = 0; round < ROUNDS_TO_CONFIRM; round++)
 	{
-		if (!play_round(c, round == 0))
+		if (!compare_once(c, round == 0))
 			return NULL;
 		if (count_findings(c, "NOT confirmed") == 0)
 			break;
@@ -235,7 +238,7 @@ compare_table(Sync *sync, SyncTable *table)
 	c->extra = count_findings(c, "kind = 'extra'");
 	c->different = count_findings(c, "kind = 'different'");
 	c->sample_keys = array_text_to_strings(value_as(
-		c->census->target.owner,
+		c->source->target.owner,
 		psprintf(
 			"SELECT array_agg(kind || ' ' || label ORDER BY kind, place)::text FROM "
 			"(SELECT *, row_number() OVER (PARTITION BY kind ORDER BY length(label), label) AS place "
@@ -244,86 +247,51 @@ compare_table(Sync *sync, SyncTable *table)
 	return c;
 }
 
-/* Of equal rows without a key, only as many as are too many. */
-static void
-remove_extra(Comparison *c)
+/* The written columns with their types, for a table like the target. */
+static char *
+column_definitions(const Binding *binding)
 {
-	Census *census = c->census;
+	StringInfo list = makeStringInfo();
 
-	target_delete_where(
-		census->sync, census->table,
-		psprintf(
-			"(t.tableoid, t.ctid) IN (SELECT part, tid FROM "
-			"(SELECT t.tableoid AS part, t.ctid AS tid, f.rows, row_number() OVER (PARTITION BY f.id) AS place "
-			"FROM %s t JOIN %s f ON f.id = %s AND f.kind = 'extra' WHERE %s) e WHERE place <= rows)",
-			census->target.name, c->findings, census->id,
-			target_scope(census->sync, census->table)));
-}
+	for (int i = 0; i < binding->def->ncolumns; i++)
+	{
+		const BoundColumn *column = &binding->columns[i];
 
-static void
-add_missing(Comparison *c, const char *fresh)
-{
-	Census *census = c->census;
-	const TableOptions *options = &census->table->options;
-	const char *origin = options->origin_column;
-	char *origin_value =
-		quote_literal_cstr(target_origin(census->sync, census->table));
-
-	/* A row that is marked as deleted may have the key. */
-	if (options->mode == MODE_SOFT_DELETE && census->keyed)
-		run(c, "DELETE FROM %s t WHERE %s AND %s", census->target.name,
-			among_findings(c, census->id, "f.kind = 'missing'"),
-			origin
-				? psprintf("t.%s = %s", quote_identifier(origin), origin_value)
-				: "true");
-	run(c,
-		"INSERT INTO %s (%s%s%s) OVERRIDING SYSTEM VALUE SELECT %s%s%s FROM "
-		"(SELECT t.*, f.rows AS mysql_cdc_rows, row_number() OVER (PARTITION BY f.id) AS mysql_cdc_place "
-		"FROM %s t JOIN %s f ON f.id = %s AND f.kind = 'missing') m WHERE mysql_cdc_place <= mysql_cdc_rows",
-		census->target.name, census->columns, origin ? ", " : "",
-		origin ? quote_identifier(origin) : "", census->columns,
-		origin ? ", " : "", origin ? origin_value : "", fresh, c->findings,
-		census->id);
-}
-
-static void
-mend_different(Comparison *c, const char *fresh)
-{
-	Census *census = c->census;
-
-	run(c,
-		"UPDATE %s t SET (%s) = (SELECT (n.mysql_cdc_row).*) "
-		"FROM (SELECT %s AS mysql_cdc_id, ROW(t.*)::%s AS mysql_cdc_row FROM %s t WHERE %s) n "
-		"WHERE n.mysql_cdc_id = %s AND %s",
-		census->target.name, census->columns, census->id, fresh, fresh,
-		among_findings(c, census->id, "f.kind = 'different'"), census->id,
-		target_scope(census->sync, census->table));
+		if (column->number != 0)
+			append_item(list, psprintf("%s %s", column->local->quoted,
+									   type_sql(column->local->type)));
+	}
+	return list->data;
 }
 
 /* A row that has changed on the source since is left to the stream. */
 void
 repair_table(Comparison *c)
 {
-	Census *census = c->census;
-	char *fresh = census_scratch_table(census, census->definitions);
+	SyncTable *table = c->source->table;
+	SourceRows *source = source_rows_create(table, false);
+	Target fresh =
+		source_rows_scratch_table(source, column_definitions(source->binding));
+	char *was_found = among_findings(c, source->id, "true");
 
-	if (!table_is_unchanged(census) ||
-		!census_read(census, ranges_of(c, "true"),
-					 offset_load(census->sync->subscription->reader),
-					 psprintf("INSERT INTO %s SELECT * FROM %s WHERE %s", fresh,
-							  census->source_rows,
-							  among_findings(c, census->id, "true"))))
+	source->ranges = c->source->ranges;
+	if (!table_is_unchanged(source) ||
+		!source_rows_read(source, ranges_of(c, "true"),
+						  offset_load(table->set->subscription->reader),
+						  psprintf("INSERT INTO %s SELECT * FROM %s WHERE %s",
+								   fresh.name, source->batch, was_found)))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 			errmsg("table %s was altered or locked before it could be repaired",
-				   table_name_label(census->table->state.name)),
+				   table_name_label(table->state.name)),
 			errhint("Call mysql_cdc.verify() again."));
 	run(c,
-		"TRUNCATE %s; INSERT INTO %s SELECT 0, %s, %s, %s FROM %s t; ANALYZE %s, %s",
-		c->seen, c->seen, census->id, census->digest, census->label, fresh,
-		c->seen, fresh);
+		"TRUNCATE %s; INSERT INTO %s SELECT 0, %s, %s, %s FROM %s t; ANALYZE %s",
+		c->seen, c->seen, source->id, source->digest, source->label, fresh.name,
+		c->seen);
 	keep_repeated(c, "true");
-	remove_extra(c);
-	mend_different(c, fresh);
-	add_missing(c, fresh);
+	run(c,
+		"DELETE FROM %s t WHERE NOT EXISTS (SELECT FROM %s f WHERE f.id = %s)",
+		fresh.name, c->findings, source->id);
+	merge_rows(table, source->binding->layout, fresh.relid, was_found);
 }

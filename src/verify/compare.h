@@ -1,6 +1,7 @@
 /*
  * compare.h
- *		Finding and mending the rows in which a target differs from its source.
+ *		Finding and repairing the rows in which a target differs from its
+ *source.
  */
 #ifndef VERIFY_COMPARE_H
 #define VERIFY_COMPARE_H
@@ -9,7 +10,7 @@
 
 typedef struct Comparison
 {
-	Census *census;
+	SourceRows *source;
 	const char *seen;
 	const char *findings;
 	bool is_remote;
@@ -23,7 +24,7 @@ typedef struct Comparison
 } Comparison;
 
 /* NULL if the table was altered, locked or copied again meanwhile. */
-extern Comparison *compare_table(Sync *sync, SyncTable *table);
+extern Comparison *compare_table(SyncTable *table);
 
 /* The caller holds the subscription's lock until it commits. */
 extern void repair_table(Comparison *comparison);

@@ -1,6 +1,6 @@
 /*
  * reference.c
- *		A column's values by a second road, for checking the first.
+ *		A column's values, converted independently of the code being checked.
  *
  * MySQL turns each value into UTF-8 text, and the input function of the local
  * type reads that.  Nothing in binlog/ or value/ has a part in it, so a fault
@@ -13,23 +13,26 @@
 #include "common/shortest_dec.h"
 #include "utils/builtins.h"
 
-#include "target/layout.h"
 #include "common/glue.h"
 #include "verify/reference.h"
 
 #define NUL_SYMBOL "\xe2\x90\x80"
 #define EWKB_HAS_SRID 0x20
 
-Witness
-witness_create(ConvertContext *context, const TableColumn *column, PgType type,
-			   bool in_key)
+Reference *
+reference_create(const Binding *binding, int i, ConvertContext *context,
+				 bool independent)
 {
-	Witness witness = {column, type, in_key, NULL};
+	Reference *reference = palloc(sizeof(Reference));
 
-	if (type.oid != mapped_type(column).oid)
-		witness.converter = converter_create(context, column, FORMAT_RESULT,
-											 NULL, type, in_key);
-	return witness;
+	*reference =
+		(Reference){&binding->def->columns[i], binding->columns[i].local->type,
+					binding->columns[i].in_key, NULL};
+	if (!independent ||
+		reference->type.oid != mapped_type(reference->column).oid)
+		reference->converter =
+			binding_converter(binding, i, context, FORMAT_RESULT, NULL);
+	return reference;
 }
 
 static bool
@@ -42,9 +45,9 @@ is_bytes(const TableColumn *column)
 
 /* With @ for the column. */
 static const char *
-expression_template(const Witness *witness)
+expression_template(const Reference *reference)
 {
-	const TableColumn *column = witness->column;
+	const TableColumn *column = reference->column;
 
 	switch (column->type)
 	{
@@ -62,24 +65,24 @@ expression_template(const Witness *witness)
 				"IF(YEAR(@) > 0 AND MONTH(@) > 0 AND DAY(@) BETWEEN 1 AND "
 				"DAY(LAST_DAY(CONCAT(LEFT(@, 8), '01'))), CONCAT(@, '%s'), %s)",
 				column->type == COLUMN_TIMESTAMP ? "+00" : "",
-				witness->in_key ? "'-infinity'" : "NULL");
+				reference->in_key ? "'-infinity'" : "NULL");
 		default:
 			return is_bytes(column) ? "@" : "CONVERT(@ USING utf8mb4)";
 	}
 }
 
 void
-witness_append_expression(StringInfo sql, const Witness *witness)
+reference_append_expression(StringInfo sql, const Reference *reference)
 {
-	if (witness->converter != NULL)
+	if (reference->converter != NULL)
 	{
-		append_column_expression(sql, witness->column);
+		append_column_expression(sql, reference->column);
 		return;
 	}
-	for (const char *c = expression_template(witness); *c != '\0'; c++)
+	for (const char *c = expression_template(reference); *c != '\0'; c++)
 	{
 		if (*c == '@')
-			append_mysql_identifier(sql, witness->column->name);
+			append_mysql_identifier(sql, reference->column->name);
 		else
 			appendStringInfoChar(sql, *c);
 	}
@@ -158,23 +161,23 @@ append_characters(StringInfo text, const Cell *cell, ColumnType type)
 }
 
 char *
-witness_text(const Witness *witness, const Cell *cell)
+reference_text(const Reference *reference, const Cell *cell)
 {
-	ColumnType type = witness->column->type;
+	ColumnType type = reference->column->type;
 	StringInfoData text;
 
-	if (witness->converter != NULL)
-		return convert_to_text(witness->converter, cell, witness->type.oid);
+	if (reference->converter != NULL)
+		return convert_to_text(reference->converter, cell, reference->type.oid);
 	if (cell->state == CELL_NULL)
 		return NULL;
 	initStringInfo(&text);
-	if (witness->type.oid == BYTEAOID)
+	if (reference->type.oid == BYTEAOID)
 		appendStringInfoString(&text, "\\x");
 	if (type == COLUMN_GEOMETRY)
 		append_geometry(&text, cell);
 	else if (type == COLUMN_VECTOR)
 		append_vector(&text, cell);
-	else if (is_bytes(witness->column))
+	else if (is_bytes(reference->column))
 		append_hex(&text, cell->data, cell->length);
 	else if (type == COLUMN_SET)
 	{

@@ -1,28 +1,29 @@
 /*
  * reference.h
- *		A column's values by a second road, for checking the first.
+ *		A column's values, converted independently of the code being checked.
  */
 #ifndef VERIFY_REFERENCE_H
 #define VERIFY_REFERENCE_H
 
-#include "value/convert.h"
+#include "target/binding.h"
 
-typedef struct Witness
+typedef struct Reference
 {
 	const TableColumn *column;
 	PgType type;
 	bool in_key;
 	Converter *converter; /* only where the user has chosen another type */
-} Witness;
+} Reference;
 
-extern Witness witness_create(ConvertContext *context,
-							  const TableColumn *column, PgType type,
-							  bool in_key);
+/* Unless it is to be "independent", the reference uses our converter. */
+extern Reference *reference_create(const Binding *binding, int i,
+								   ConvertContext *context, bool independent);
 
 /* What to select on the source. */
-extern void witness_append_expression(StringInfo sql, const Witness *witness);
+extern void reference_append_expression(StringInfo sql,
+										const Reference *reference);
 
 /* That expression's result, as input for the type; NULL for NULL. */
-extern char *witness_text(const Witness *witness, const Cell *cell);
+extern char *reference_text(const Reference *reference, const Cell *cell);
 
 #endif

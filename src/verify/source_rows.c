@@ -12,15 +12,16 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "snapshot/snapshot.h"
 #include "target/owner.h"
 #include "verify/source_rows.h"
-#include "snapshot/snapshot.h"
+#include "write/merge.h"
 
 #define RANGE_ROWS 100000
 #define BATCH_BYTES ((Size) 8 * 1024 * 1024)
 
-char *
-census_scratch_table(const Census *census, const char *columns)
+Target
+source_rows_scratch_table(const SourceRows *source, const char *columns)
 {
 	static uint32 counter = 0;
 	char *name = psprintf("pg_temp.mysql_cdc_verify_%u", ++counter);
@@ -28,96 +29,71 @@ census_scratch_table(const Census *census, const char *columns)
 	create_temporary_table(psprintf(
 		"CREATE TABLE %s (%s) ON COMMIT DROP; ALTER TABLE %s OWNER TO %s", name,
 		columns, name,
-		quote_identifier(GetUserNameFromId(census->target.owner, false))));
-	return name;
-}
-
-static void
-append_item(StringInfo list, const char *item)
-{
-	appendStringInfo(list, "%s%s", list->len ? ", " : "", item);
+		quote_identifier(GetUserNameFromId(source->target.owner, false))));
+	return target_describe(DatumGetObjectId(
+		DirectFunctionCall1(regclassin, CStringGetDatum(name))));
 }
 
 /* Returns the select list that gives a batch's rows their types and names. */
 static char *
-describe_columns(Census *census, const Layout *layout)
+add_references(SourceRows *source, bool independent)
 {
-	StringInfo names = makeStringInfo();
-	StringInfo definitions = makeStringInfo();
-	StringInfo values = makeStringInfo();
-	StringInfo keys = makeStringInfo();
 	StringInfo typed = makeStringInfo();
 	OwnerScope scope;
 
-	become_owner(census->target.owner, &scope);
-	for (int i = 0; i < layout->def->ncolumns; i++)
+	become_owner(source->target.owner, &scope);
+	for (int i = 0; i < source->binding->def->ncolumns; i++)
 	{
-		const LocalColumn *column = &layout->columns[i];
-		Attribute *attribute =
-			column->name ? attribute_get(census->target.relid, column->name)
-						 : NULL;
-		const char *name;
-		Witness *witness;
+		const Attribute *local = source->binding->columns[i].local;
 
-		if (attribute == NULL || attribute->generated)
+		if (source->binding->columns[i].number == 0)
 			continue;
-		name = quote_identifier(attribute->name);
-		witness = palloc(sizeof(Witness));
-		*witness =
-			witness_create(&census->table->convert, &layout->def->columns[i],
-						   attribute->type, column->in_key);
-		census->witnesses = lappend(census->witnesses, witness);
-		append_item(names, name);
-		append_item(definitions,
-					psprintf("%s %s", name, type_sql(attribute->type)));
-		append_item(values, psprintf("t.%s", name));
-		if (column->in_key)
-			append_item(keys, psprintf("t.%s", name));
+		source->references =
+			lappend(source->references,
+					reference_create(source->binding, i,
+									 &source->table->convert, independent));
 
 		/* A FLOAT comes as a double, which a real may refuse to read. */
 		append_item(typed,
 					psprintf("unnest($%d)%s::%s AS %s",
-							 list_length(census->witnesses) + 1,
-							 attribute->type.oid == FLOAT4OID ? "::float8" : "",
-							 type_sql(attribute->type), name));
+							 list_length(source->references) + 1,
+							 local->type.oid == FLOAT4OID ? "::float8" : "",
+							 type_sql(local->type), local->quoted));
 	}
 	leave_owner(&scope);
-
-	census->keyed = keys->len > 0;
-	census->columns = names->data;
-	census->definitions = definitions->data;
-	census->digest = psprintf("sha256(textsend(ROW(%s)::text))", values->data);
-	census->id = census->keyed ? psprintf("textsend(ROW(%s)::text)", keys->data)
-							   : census->digest;
-	census->label = psprintf("left(ROW(%s)::text, 100)",
-							 census->keyed ? keys->data : values->data);
 	return typed->data;
 }
 
-Census *
-census_create(Sync *sync, SyncTable *table)
+SourceRows *
+source_rows_create(SyncTable *table, bool independent)
 {
-	Census *census = palloc0(sizeof(Census));
+	SourceRows *source = palloc0(sizeof(SourceRows));
 	const char *filter = table->options.filter;
-	char *typed;
+	char *identity;
 
-	census->sync = sync;
-	census->table = table;
-	census->target = target_lock(sync, table);
+	source->table = table;
+	source->target = target_lock(table);
+	source->binding = binding_create(layout_build(table, table->state.shape),
+									 source->target.relid);
+	identity = binding_names(source->binding, "t.", source->binding->keyed);
+	source->digest = row_digest_sql(source->binding);
+	source->id = source->binding->keyed
+					 ? psprintf("textsend(ROW(%s)::text)", identity)
+					 : source->digest;
+	source->label = psprintf("left(ROW(%s)::text, 100)", identity);
 	table->convert.invalid_is_error = false;
-	typed =
-		describe_columns(census, layout_build(sync, table, table->state.shape));
 
 	/* The filter is known to be one expression, but may end in a comment. */
-	census->source_rows = psprintf(
-		"(SELECT * FROM (SELECT %s) AS %s WHERE (%s\n)) t", typed,
-		quote_identifier(table->state.target_table), filter ? filter : "true");
-	return census;
+	source->batch = psprintf("(SELECT * FROM (SELECT %s) AS %s WHERE (%s\n)) t",
+							 add_references(source, independent),
+							 quote_identifier(table->state.target_table),
+							 filter ? filter : "true");
+	return source;
 }
 
 typedef struct Batch
 {
-	const Census *census;
+	const SourceRows *source;
 	SPIPlanPtr plan;
 	int range_number;
 	ArrayBuildState **columns; /* NULL while it is empty */
@@ -126,19 +102,19 @@ typedef struct Batch
 static void
 add_row(Batch *batch, const Cell *row)
 {
-	List *witnesses = batch->census->witnesses;
+	List *references = batch->source->references;
 
 	if (batch->columns == NULL)
 	{
 		batch->columns =
-			palloc(list_length(witnesses) * sizeof(ArrayBuildState *));
-		for (int i = 0; i < list_length(witnesses); i++)
+			palloc(list_length(references) * sizeof(ArrayBuildState *));
+		for (int i = 0; i < list_length(references); i++)
 			batch->columns[i] =
 				initArrayResult(TEXTOID, CurrentMemoryContext, false);
 	}
-	for (int i = 0; i < list_length(witnesses); i++)
+	for (int i = 0; i < list_length(references); i++)
 	{
-		char *text = witness_text(list_nth(witnesses, i), &row[i]);
+		char *text = reference_text(list_nth(references, i), &row[i]);
 
 		accumArrayResult(batch->columns[i],
 						 text ? CStringGetTextDatum(text) : 0, text == NULL,
@@ -151,7 +127,7 @@ add_row(Batch *batch, const Cell *row)
 static void
 run_batch(Batch *batch)
 {
-	int count = list_length(batch->census->witnesses);
+	int count = list_length(batch->source->references);
 	ParamListInfo parameters = makeParamList(count + 1);
 
 	parameters->params[0] = (ParamExternData){
@@ -160,38 +136,38 @@ run_batch(Batch *batch)
 		parameters->params[i + 1] = (ParamExternData){
 			makeArrayResult(batch->columns[i], CurrentMemoryContext), false, 0,
 			TEXTARRAYOID};
-	text_rows_next(
-		run_as(batch->census->target.owner, batch->plan, parameters, 0));
+	result_rows_next(
+		run_as(batch->source->target.owner, batch->plan, parameters));
 	batch->columns = NULL;
 }
 
 static bool
 read_range(Batch *batch, Connection *reader, const SourceOffset *since)
 {
-	const Census *census = batch->census;
-	const KeyRange *range = list_nth(census->ranges, batch->range_number);
-	const TableDef *def = census->table->state.shape;
+	const SourceRows *source = batch->source;
+	const KeyRange *range = list_nth(source->ranges, batch->range_number);
+	const TableDef *def = source->table->state.shape;
 	MemoryContext context = AllocSetContextCreate(
-		CurrentMemoryContext, "mysql_cdc census", ALLOCSET_DEFAULT_SIZES);
+		CurrentMemoryContext, "mysql_cdc source rows", ALLOCSET_DEFAULT_SIZES);
 	StringInfo expressions = makeStringInfo();
 	MemoryContext old;
 	OwnerScope scope;
 	const Cell *row;
 	ListCell *cell;
 
-	foreach(cell, census->witnesses)
+	foreach(cell, source->references)
 	{
 		append_item(expressions, "");
-		witness_append_expression(expressions, lfirst(cell));
+		reference_append_expression(expressions, lfirst(cell));
 	}
-	if (!snapshot_begin_query(census->sync->source, reader, def,
+	if (!snapshot_begin_query(source->table->set->source, reader, def,
 							  expressions->data, range, since))
 		return false;
-	become_owner(census->target.owner, &scope);
+	become_owner(source->target.owner, &scope);
 	do
 	{
 		CHECK_FOR_INTERRUPTS();
-		row = connection_fetch(reader, list_length(census->witnesses));
+		row = connection_fetch(reader, list_length(source->references));
 		old = MemoryContextSwitchTo(context);
 		if (row != NULL)
 			add_row(batch, row);
@@ -210,9 +186,9 @@ read_range(Batch *batch, Connection *reader, const SourceOffset *since)
 }
 
 static bool
-find_ranges(Census *census)
+find_ranges(SourceRows *source)
 {
-	const TableDef *def = census->table->state.shape;
+	const TableDef *def = source->table->state.shape;
 	List *after = NIL;
 
 	do
@@ -221,28 +197,29 @@ find_ranges(Census *census)
 
 		*range = (KeyRange){after, NIL};
 		if (key_range_possible(def) &&
-			!snapshot_bound_range(census->sync->source, def, range, RANGE_ROWS))
+			!snapshot_bound_range(source->table->set->source, def, range,
+								  RANGE_ROWS))
 			return false;
-		census->ranges = lappend(census->ranges, range);
+		source->ranges = lappend(source->ranges, range);
 		after = range->upto;
 	} while (after != NIL);
 	return true;
 }
 
 bool
-census_read(Census *census, List *range_numbers, const SourceOffset *since,
-			const char *statement)
+source_rows_read(SourceRows *source, List *range_numbers,
+				 const SourceOffset *since, const char *statement)
 {
-	int count = list_length(census->witnesses) + 1;
+	int count = list_length(source->references) + 1;
 	Oid *types = palloc(count * sizeof(Oid));
-	Connection *reader = connection_open(census->sync->source);
-	Batch batch = {.census = census};
-	bool read = census->ranges != NIL || find_ranges(census);
+	Connection *reader = connection_open(source->table->set->source);
+	Batch batch = {.source = source};
+	bool read = source->ranges != NIL || find_ranges(source);
 
 	for (int i = 0; i < count; i++)
 		types[i] = i == 0 ? INT4OID : TEXTARRAYOID;
-	batch.plan = prepare_as(census->target.owner, statement, count, types);
-	for (; read && batch.range_number < list_length(census->ranges);
+	batch.plan = prepare_as(source->target.owner, statement, count, types);
+	for (; read && batch.range_number < list_length(source->ranges);
 		 batch.range_number++)
 	{
 		if (range_numbers == NIL ||

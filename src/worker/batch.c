@@ -20,7 +20,6 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "write/writer.h"
 #include "catalog/schema_history.h"
 #include "catalog/server.h"
 #include "catalog/version.h"
@@ -123,7 +122,7 @@ check_is_due(const Worker *worker, TimestampTz now)
 void
 batch_begin(Worker *worker)
 {
-	const Subscription *subscription = worker->sync->subscription;
+	const Subscription *subscription = worker->applier->tables->subscription;
 
 	if (worker->in_batch)
 		return;
@@ -160,62 +159,62 @@ publish(Worker *worker)
 static bool
 has_moved(const Worker *worker)
 {
-	return position_compare(stream_position(worker->sync->stream),
+	return position_compare(stream_position(worker->applier->stream),
 							&worker->stored) != 0;
 }
 
 /* Old files can be purged only once the log has moved on to a new one. */
 static void
-prune_history(Sync *sync)
+prune_history(Applier *applier)
 {
 	int count;
-	BinlogFile *files = source_binlogs(sync->source, &count);
+	BinlogFile *files = source_binlogs(applier->tables->source, &count);
 
-	schema_history_prune(sync->subscription->reader,
-						 source_info(sync->source)->identity, files[0].name);
+	schema_history_prune(applier->tables->subscription->reader,
+						 source_info(applier->tables->source)->identity,
+						 files[0].name);
 }
 
 void
 batch_store_history(Worker *worker)
 {
-	Sync *sync = worker->sync;
-	ListCell *cell;
+	Applier *applier = worker->applier;
 
 	Assert(worker->in_batch);
-	foreach(cell, history_take_entries(sync->history))
+	foreach_ptr(HistoryEntry, entry, history_take_entries(applier->history))
 	{
-		const HistoryEntry *entry = lfirst(cell);
-		SyncTable *table = sync_find_table(sync, entry->name);
+		SyncTable *table = tables_find(applier->tables, entry->name);
 
-		schema_history_add(sync->subscription->reader, entry);
+		schema_history_add(applier->tables->subscription->reader, entry);
 		if (table != NULL && entry->origin == ORIGIN_UNLOGGED)
-			sync_request_copy(sync, table,
-							  "it was altered without a trace in the log");
+			copy_request(table, "it was altered without a trace in the log");
 	}
 }
 
 void
 batch_commit(Worker *worker)
 {
-	Sync *sync = worker->sync;
+	Applier *applier = worker->applier;
 
 	if (!worker->in_batch)
 		return;
-	writers_close(sync);
+	writers_close(applier->writers);
 	batch_store_history(worker);
-	sync_store_progress(sync);
+	tables_store_progress(applier->tables);
 	if (has_moved(worker))
-		offset_store(sync->subscription->reader, stream_offset(sync->stream),
-					 sync->subscription->server, worker->as_of);
-	if (strcmp(stream_position(sync->stream)->file, worker->stored.file) != 0)
-		prune_history(sync);
+		offset_store(applier->tables->subscription->reader,
+					 stream_offset(applier->stream),
+					 applier->tables->subscription->server, worker->as_of);
+	if (strcmp(stream_position(applier->stream)->file, worker->stored.file) !=
+		0)
+		prune_history(applier);
 
 	/* A session that waits for our lock will end us at its commit. */
 	HOLD_INTERRUPTS();
 	batch_commit_bare(worker);
 	publish(worker);
 	RESUME_INTERRUPTS();
-	worker->stored = *stream_position(sync->stream);
+	worker->stored = *stream_position(applier->stream);
 	pgstat_report_stat(false);
 }
 
@@ -224,9 +223,10 @@ bool
 batch_is_full(const Worker *worker)
 {
 	return worker->in_batch &&
-		   (worker->sync->careful ||
-			worker->sync->edit_context->mem_allocated > EDIT_BLOCK_BYTES ||
-			list_length(worker->sync->writers) >= MAX_BATCH_TABLES ||
+		   (worker->applier->writers->row_at_a_time ||
+			worker->applier->writers->edit_context->mem_allocated >
+				EDIT_BLOCK_BYTES ||
+			list_length(worker->applier->writers->open) >= MAX_BATCH_TABLES ||
 			TimestampDifferenceExceeds(worker->batch_began,
 									   GetCurrentTimestamp(), MAX_BATCH_MS));
 }
@@ -235,9 +235,9 @@ batch_is_full(const Worker *worker)
 static void
 confirm_end_of_log(Worker *worker, TimestampTz now)
 {
-	Position end = source_log_end(worker->sync->source, NULL);
+	Position end = source_log_end(worker->applier->tables->source, NULL);
 
-	if (position_compare(stream_position(worker->sync->stream), &end) >= 0)
+	if (position_compare(stream_position(worker->applier->stream), &end) >= 0)
 		worker->as_of = now;
 }
 

@@ -1,17 +1,12 @@
 /*
  * copy.c
- *		Copying tables, a piece at a time, while the stream goes on.
+ *		Reading the chunks of a copy, and bringing the stream to their
+ *watermarks.
  *
- * A read brings one range of a table's key, as it was at some moment between
- * two marks in the log.  The stream is applied up to the low mark, then with a
- * window open up to the high one, and then the rows are loaded; see window.c.
- * Each range commits with its last key, from where a new worker goes on.
- *
- * A table whose key allows no ranges is one long read, loaded in slices with
- * the stream running in between.
- *
- * A read that the stream has spoiled is repeated with ever stronger means:
- * first with equal marks, and at last in one piece while the stream waits.
+ * target/copy_state.c has the states that a table goes through.  The work is
+ *cut into pieces of about half a second, between which the stream runs.  A
+ *piece is a chunk, or a slice of one long read if the table's key allows no
+ *ranges.
  */
 #include "postgres.h"
 
@@ -20,9 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "cascade/cascade.h"
 #include "apply/load.h"
-#include "write/window.h"
 #include "common/glue.h"
 #include "snapshot/snapshot.h"
 #include "snapshot/statistics.h"
@@ -30,111 +23,66 @@
 #include "worker/copy.h"
 #include "worker/follow.h"
 #include "worker/recovery.h"
+#include "write/tombstones.h"
 
 #define PIECE_MS 500
 #define FIRST_CHUNK_ROWS 2000
 #define MAX_CHUNK_ROWS 1000000
 #define RETRY_MS 50
 
-#define SPOILS_BEFORE_EXACT 2
-#define STARTS_BEFORE_AT_ONCE 6
-#define REFUSALS_BEFORE_RELEARNING 3
-#define REFUSALS_BEFORE_ERROR 6
-
-typedef struct TableRead
+/* One read of a range of a table's key. */
+typedef struct Chunk
 {
 	MemoryContext context;
-	TableName name;
+	Connection *reader;
 	const TableDef *def;
-	bool chunked;
+	bool has_range; /* else it is the whole table */
 	bool stream_waits;
 	KeyRange range;
-	Watermarks marks;
+	Watermarks watermarks;
 	TimestampTz began;
-} TableRead;
+} Chunk;
 
-/* A worker copies one table at a time. */
-static struct
-{
-	Connection *reader;
-	TableRead *read;
-	int64 chunk_rows;
-	int spoils;	  /* of the present range */
-	int refusals; /* by the source, in a row */
-	TimestampTz not_before;
-} copy = {.chunk_rows = FIRST_CHUNK_ROWS};
-
-/* Rows without a range cannot be told from those still to come. */
-static void
-start_over(Sync *sync, SyncTable *table, const char *reason)
-{
-	if (table->options.mode == MODE_HISTORY && table->state.rows_copied > 0)
-		table->state.phase = PHASE_RECOPYING;
-	sync_request_copy(sync, table, reason);
-}
-
-void
-copy_resume(Sync *sync, SyncTable *table)
-{
-	if (is_being_copied(table) && table->state.copy_started &&
-		table->state.copy_key == NIL)
-		start_over(sync, table, "its copy was interrupted");
-}
-
+/* NULL once the chunk is of no use.  The stream may have dropped its table. */
 static SyncTable *
-choose_table(Sync *sync)
+chunk_table(const Worker *worker, const Chunk *chunk)
+{
+	SyncTable *table = tables_find(worker->applier->tables, chunk->def->name);
+
+	return table != NULL && copy_has_chunk(table) ? table : NULL;
+}
+
+/* Prefers a copy under way, and then one whose parents are complete. */
+static SyncTable *
+choose_table(const TableSet *tables)
 {
 	SyncTable *first = NULL;
 	SyncTable *ready = NULL;
-	ListCell *cell;
 
-	foreach(cell, sync->tables)
+	foreach_ptr(SyncTable, table, tables->all)
 	{
-		SyncTable *table = lfirst(cell);
-
+		if (copy_has_started(table))
+			return table;
 		if (!is_being_copied(table))
 			continue;
-		if (table->state.copy_started)
-			return table;
 		if (first == NULL)
 			first = table;
-		if (ready == NULL && !cascade_awaits_parent(sync, table))
+		if (ready == NULL && !cascade_awaits_parent(table))
 			ready = table;
 	}
 	return ready ? ready : first;
 }
 
+/* A result that has not been read to its end takes its connection along. */
 static void
-end_read(Sync *sync)
+close_chunk(Worker *worker, bool rows_are_left)
 {
-	if (sync->being_read != NULL)
-		sync_void_read(sync, sync->being_read);
-	MemoryContextDelete(copy.read->context);
-	copy.read = NULL;
-}
-
-/* Its rest could only be read to the end, so the connection goes too. */
-static void
-abandon_read(Sync *sync)
-{
-	SyncTable *table = sync_find_table(sync, copy.read->name);
-
-	end_read(sync);
-	connection_close(copy.reader);
-	copy.reader = NULL;
-	copy.spoils++;
-	if (table != NULL && is_being_copied(table) && table->state.copy_started &&
-		table->state.copy_key == NIL)
-		start_over(sync, table, "changes have overtaken its copy");
-}
-
-static bool
-read_is_sound(const Sync *sync)
-{
-	const SyncTable *table = sync->being_read;
-
-	return table != NULL &&
-		   (table->window == NULL || !window_is_spoiled(table->window));
+	if (rows_are_left)
+		connection_close(worker->chunk->reader);
+	else
+		worker->spare_reader = worker->chunk->reader;
+	MemoryContextDelete(worker->chunk->context);
+	worker->chunk = NULL;
 }
 
 static int64
@@ -146,211 +94,217 @@ rows_per_piece(const Subscription *subscription, int64 otherwise)
 					 : otherwise;
 }
 
-static TableRead *
-plan_read(Sync *sync, SyncTable *table, const TableDef *def)
+static Chunk *
+create_chunk(Worker *worker, SyncTable *table, const TableDef *def)
 {
+	MemoryContext old = MemoryContextSwitchTo(table->set->context);
 	MemoryContext context = AllocSetContextCreate(
-		sync->context, "mysql_cdc read", ALLOCSET_DEFAULT_SIZES);
-	TableRead *read = MemoryContextAllocZero(context, sizeof(TableRead));
+		CurrentMemoryContext, "mysql_cdc chunk", ALLOCSET_DEFAULT_SIZES);
+	Chunk *chunk = MemoryContextAlloc(context, sizeof(Chunk));
+	bool blocking = copy_method(table) == METHOD_BLOCKING;
 
-	if (!table->state.copy_started)
-	{
-		table->copy_at_once |= table->copy_starts >= STARTS_BEFORE_AT_ONCE;
-		table->state.rows_estimated =
-			table_estimated_rows(sync->source, def->name);
-		copy.chunk_rows = FIRST_CHUNK_ROWS;
-	}
-	read->context = context;
-	read->def = table_copy(context_arena(context), def);
-	read->name = read->def->name;
-	read->chunked = key_range_possible(def) && !table->copy_at_once;
-	read->stream_waits =
-		table->copy_at_once || table->options.mode == MODE_HISTORY;
-	read->range.after = table->state.copy_key;
-	read->began = GetCurrentTimestamp();
-	return read;
-}
-
-static bool
-ask_for_rows(Sync *sync, SyncTable *table, TableRead *read)
-{
-	const Subscription *subscription = sync->subscription;
-	int64 rows =
-		rows_per_piece(subscription, subscription->copy_chunk_rows
-										 ? subscription->copy_chunk_rows
-										 : copy.chunk_rows);
-	MemoryContext old = MemoryContextSwitchTo(sync->context);
-	bool asked;
-
-	if (copy.reader == NULL)
-		copy.reader = connection_open(sync->source);
-	MemoryContextSwitchTo(read->context);
-	asked = (!read->chunked || snapshot_bound_range(sync->source, read->def,
-													&read->range, rows)) &&
-			snapshot_begin(sync->source, copy.reader, read->def,
-						   load_wanted_columns(sync, table, read->def),
-						   &read->range, stream_offset(sync->stream),
-						   copy.spoils >= SPOILS_BEFORE_EXACT ||
-							   table->copy_at_once,
-						   &read->marks);
+	*chunk = (Chunk){.context = context,
+					 .reader = worker->spare_reader
+								   ? worker->spare_reader
+								   : connection_open(table->set->source),
+					 .def = table_copy(context_arena(context), def),
+					 .has_range = key_range_possible(def) && !blocking,
+					 .stream_waits = blocking || table->kind.is_journal,
+					 .range.after = table->state.copy.resume_key,
+					 .began = GetCurrentTimestamp()};
+	worker->spare_reader = NULL;
 	MemoryContextSwitchTo(old);
-	return asked;
+	return chunk;
 }
 
-/* Usually DDL that the stream is about to bring, or a lock. */
-static void
-note_refusal(Sync *sync, SyncTable *table)
-{
-	if (++copy.refusals == REFUSALS_BEFORE_RELEARNING)
-		history_forget(sync->history, table->state.name);
-	if (copy.refusals == REFUSALS_BEFORE_ERROR)
-		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("could not read table %s",
-					   table_name_label(table->state.name)),
-				errdetail("It stays locked on the source, or is not there."),
-				errhint("End the transaction or DDL that holds it."));
-}
-
-static void
-pass_marks(Worker *worker, TableRead *read)
-{
-	Sync *sync = worker->sync;
-	SyncTable *table = sync->being_read;
-	MemoryContext old;
-
-	follow_to(worker, &read->marks.low);
-	if (!read_is_sound(sync))
-		return;
-	batch_begin(worker);
-	sync->activity = (Activity){.table = table, .verb = "copy"};
-	writers_flush(sync);
-	if (read_is_sound(sync) && !table->state.copy_started)
-	{
-		load_prepare(sync, table, read->def, &read->marks.low);
-		table->copy_starts++;
-	}
-	sync->activity = (Activity){0};
-	if (!read_is_sound(sync))
-		return;
-
-	old = MemoryContextSwitchTo(read->context);
-	table->window = window_create();
-	MemoryContextSwitchTo(old);
-	follow_to(worker, &read->marks.high);
-	if (read_is_sound(sync))
-		window_settle(table->window);
-}
-
+/* Sends the chunk's query.  False if the source refuses it. */
 static bool
-begin_read(Worker *worker, SyncTable *table)
+request_chunk(Worker *worker, SyncTable *table, Chunk *chunk)
 {
-	Sync *sync = worker->sync;
+	const Subscription *subscription = table->set->subscription;
+	Source *source = table->set->source;
+	TableCopy *copy = &table->state.copy;
+	MemoryContext old = MemoryContextSwitchTo(chunk->context);
+	int64 rows;
+	bool accepted;
+
+	if (!copy_has_started(table))
+		copy->rows_estimated = table_estimated_rows(source, chunk->def->name);
+	if (!copy_has_started(table) || copy->chunk_rows == 0)
+		copy->chunk_rows = FIRST_CHUNK_ROWS;
+	rows = rows_per_piece(subscription, subscription->copy_chunk_rows
+											? subscription->copy_chunk_rows
+											: copy->chunk_rows);
+	accepted =
+		(!chunk->has_range ||
+		 snapshot_bound_range(source, chunk->def, &chunk->range, rows)) &&
+		snapshot_begin(source, chunk->reader, chunk->def,
+					   load_wanted_columns(table, chunk->def), &chunk->range,
+					   stream_offset(worker->applier->stream),
+					   copy_method(table) != METHOD_PLAIN, &chunk->watermarks);
+	MemoryContextSwitchTo(old);
+	return accepted;
+}
+
+/* A refusal usually means DDL that the stream is about to bring, or a lock. */
+static bool
+open_chunk(Worker *worker, SyncTable *table)
+{
+	Applier *applier = worker->applier;
 	const TableDef *def;
-	bool asked = false;
 
 	batch_begin(worker);
-	sync->activity = (Activity){.table = table, .verb = "copy"};
-	def = history_lookup(sync->history, table->state.name, sync_position(sync),
-						 NULL);
+	table->set->activity = (Activity){.table = table, .verb = "copy"};
+	def = history_lookup(applier->history, table->state.name,
+						 applier_position(applier), NULL);
 	if (def != NULL)
 	{
-		copy.read = plan_read(sync, table, def);
-		if (!(asked = ask_for_rows(sync, table, copy.read)))
-			end_read(sync);
+		worker->chunk = create_chunk(worker, table, def);
+		if (!request_chunk(worker, table, worker->chunk))
+			close_chunk(worker, false);
 	}
-	if (!asked)
-		note_refusal(sync, table);
-	sync->activity = (Activity){0};
-	if (!asked)
-		return false;
-	copy.refusals = 0;
-	sync->being_read = table;
-	pass_marks(worker, copy.read);
-	return true;
+	copy_advance(table, worker->chunk ? CHUNK_REQUESTED : CHUNK_REFUSED, NULL);
+	if (copy_doubts_definition(table))
+		history_forget(applier->history, table->state.name);
+	table->set->activity = (Activity){0};
+	return worker->chunk != NULL;
 }
 
 static void
-complete_read(Sync *sync, SyncTable *table, TableRead *read)
+reach_low_watermark(Worker *worker, Chunk *chunk)
+{
+	Applier *applier = worker->applier;
+	SyncTable *table;
+	MemoryContext old;
+
+	follow_to(worker, &chunk->watermarks.low);
+	batch_begin(worker);
+
+	/* An edit that was held back can still ask for a new copy. */
+	writers_flush(applier->writers);
+	if ((table = chunk_table(worker, chunk)) == NULL)
+		return;
+	table->set->activity = (Activity){.table = table, .verb = "copy"};
+	if (!copy_has_started(table))
+		load_prepare(applier, table, chunk->def, &chunk->watermarks.low);
+	table->set->activity = (Activity){0};
+	copy_advance(table, LOW_WATERMARK_REACHED, NULL);
+	old = MemoryContextSwitchTo(chunk->context);
+	table->state.copy.tombstones = tombstones_create();
+	MemoryContextSwitchTo(old);
+}
+
+static void
+reach_high_watermark(Worker *worker, Chunk *chunk)
+{
+	SyncTable *table;
+
+	if (chunk_table(worker, chunk) != NULL)
+		follow_to(worker, &chunk->watermarks.high);
+	if ((table = chunk_table(worker, chunk)) != NULL)
+		copy_advance(table, HIGH_WATERMARK_REACHED, NULL);
+}
+
+/* Sizes the next chunk to take PIECE_MS, growing at most eightfold. */
+static void
+resize_chunks(TableCopy *copy, const Chunk *chunk)
 {
 	long taken =
-		TimestampDifferenceMilliseconds(read->began, GetCurrentTimestamp());
+		TimestampDifferenceMilliseconds(chunk->began, GetCurrentTimestamp());
+	int64 rows = copy->chunk_rows * PIECE_MS / Max(taken, PIECE_MS / 8);
 
-	snapshot_end(copy.reader);
-	copy.spoils = 0;
-	copy.chunk_rows = copy.chunk_rows * PIECE_MS / Max(taken, PIECE_MS / 8);
-	copy.chunk_rows = Min(Max(copy.chunk_rows, 10), MAX_CHUNK_ROWS);
-	if (window_has_strays(table->window))
-		sync_request_quiet_copy(sync, table,
-								"a deleted row was not among those read");
-	else if (read->range.upto != NIL)
-		sync_keep_strings(table, &table->state.copy_key, read->range.upto);
-	else
-		load_finish(sync, table, read->def);
-	end_read(sync);
+	copy->chunk_rows = Min(Max(rows, 10), MAX_CHUNK_ROWS);
 }
 
 static void
-load_piece(Worker *worker, TableRead *read)
+complete_chunk(Worker *worker, SyncTable *table, Chunk *chunk)
 {
-	Sync *sync = worker->sync;
-	SyncTable *table = sync->being_read;
-	int64 limit = sync->subscription->copy_rate_limit;
+	TableCopy *copy = &table->state.copy;
+
+	snapshot_end(chunk->reader);
+	resize_chunks(copy, chunk);
+	if (tombstones_are_left(copy->tombstones))
+		copy_advance(table, BLOCKING_COPY_NEEDED,
+					 "a deleted row was not among those read");
+	else if (chunk->range.upto != NIL)
+	{
+		table_keep_strings(table, &copy->resume_key, chunk->range.upto);
+		copy_advance(table, CHUNK_LOADED, NULL);
+	}
+	else
+		load_finish(worker->applier, table, chunk->def);
+	close_chunk(worker, false);
+}
+
+/* Loads and commits a range, or a slice of a whole table. */
+static void
+load_piece(Worker *worker, SyncTable *table, Chunk *chunk)
+{
+	const Subscription *subscription = table->set->subscription;
 	TimestampTz began = GetCurrentTimestamp();
-	int64 rows = table->state.rows_copied;
+	int64 rows = table->state.copy.rows_copied;
 	bool complete;
 
 	report_activity(
 		worker, true,
 		psprintf("copying %s", table_name_label(table->state.name)));
 	batch_begin(worker);
-	sync->activity = (Activity){.table = table, .verb = "copy"};
+	table->set->activity = (Activity){.table = table, .verb = "copy"};
 	complete = load_rows(
-		sync, table, read->def, copy.reader, &read->marks.high,
-		read->chunked ? DT_NOEND : TimestampTzPlusMilliseconds(began, PIECE_MS),
-		read->chunked ? PG_INT64_MAX
-					  : rows_per_piece(sync->subscription, PG_INT64_MAX));
-	rows = table->state.rows_copied - rows;
-	if (complete && read_is_sound(sync))
-		complete_read(sync, table, read);
-	sync->activity = (Activity){0};
+		worker->applier, table, chunk->def, chunk->reader,
+		&chunk->watermarks.high,
+		chunk->has_range ? DT_NOEND
+						 : TimestampTzPlusMilliseconds(began, PIECE_MS),
+		chunk->has_range ? PG_INT64_MAX
+						 : rows_per_piece(subscription, PG_INT64_MAX));
+	rows = table->state.copy.rows_copied - rows;
+	if (complete && copy_has_chunk(table))
+		complete_chunk(worker, table, chunk);
+	table->set->activity = (Activity){0};
 	batch_commit(worker);
-	recovery_note_copy(worker, table->state.rows_copied, complete);
-	if (limit > 0)
-		copy.not_before = began + rows * USECS_PER_SEC / limit;
+	recovery_note_copy(worker, table->state.copy.rows_copied, complete);
+	if (subscription->copy_rate_limit > 0)
+		worker->copy_resumes_at =
+			began + rows * USECS_PER_SEC / subscription->copy_rate_limit;
 }
 
 static void
-stop_copying(Sync *sync)
+stop_copying(Worker *worker)
 {
-	if (copy.reader != NULL)
-		connection_close(copy.reader);
-	copy.reader = NULL;
-	sync->copy_wanted = false;
+	if (worker->spare_reader != NULL)
+		connection_close(worker->spare_reader);
+	worker->spare_reader = NULL;
+	worker->applier->tables->copy_wanted = false;
 }
 
 /* Returns how long to wait before the next piece. */
 static int
 copy_piece(Worker *worker)
 {
-	Sync *sync = worker->sync;
+	TableSet *tables = worker->applier->tables;
+	SyncTable *table;
 
-	if (copy.read == NULL)
+	if (worker->chunk == NULL)
 	{
-		/* The definition that we know must be the one that is read. */
-		Position end = source_log_end(sync->source, NULL);
-		SyncTable *table;
+		/* Catch up first, so that we know the definition that will be read. */
+		Position end = source_log_end(tables->source, NULL);
 
 		follow_to(worker, &end);
 		batch_commit(worker);
-		if ((table = choose_table(sync)) == NULL)
-			stop_copying(sync);
-		else if (!begin_read(worker, table))
+		if ((table = choose_table(tables)) == NULL)
+		{
+			stop_copying(worker);
+			return 0;
+		}
+		if (!open_chunk(worker, table))
 			return RETRY_MS;
+		reach_low_watermark(worker, worker->chunk);
+		reach_high_watermark(worker, worker->chunk);
 	}
-	if (copy.read != NULL && read_is_sound(sync))
-		load_piece(worker, copy.read);
-	if (copy.read != NULL && !read_is_sound(sync))
-		abandon_read(sync);
+	if ((table = chunk_table(worker, worker->chunk)) != NULL)
+		load_piece(worker, table, worker->chunk);
+	if (worker->chunk != NULL && chunk_table(worker, worker->chunk) == NULL)
+		close_chunk(worker, true);
 	return 0;
 }
 
@@ -358,7 +312,7 @@ int
 copy_step(Worker *worker)
 {
 	int wait = (int) TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
-													 copy.not_before);
+													 worker->copy_resumes_at);
 
 	if (wait == 0)
 	{
@@ -366,7 +320,7 @@ copy_step(Worker *worker)
 		wait = copy_piece(worker);
 		worker->in_copy = false;
 	}
-	if (copy.read == NULL || !copy.read->stream_waits)
+	if (worker->chunk == NULL || !worker->chunk->stream_waits)
 		return wait;
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 					 wait, PG_WAIT_EXTENSION);

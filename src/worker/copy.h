@@ -7,9 +7,6 @@
 
 #include "worker/worker.h"
 
-/* For each table when a worker starts. */
-extern void copy_resume(Sync *sync, SyncTable *table);
-
 /*
  * Does the next piece.  Returns how many milliseconds the stream may have
  * before the next call, or -1 if the stream must wait.

@@ -9,11 +9,9 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "cascade/cascade.h"
 #include "apply/ddl.h"
 #include "apply/discover.h"
 #include "apply/rows.h"
-#include "write/writer.h"
 #include "common/glue.h"
 #include "worker/batch.h"
 #include "worker/follow.h"
@@ -26,20 +24,20 @@ void
 describe_activity(void *arg)
 {
 	const Worker *worker = arg;
-	const Sync *sync = worker->sync;
+	const TableSet *tables = worker->applier ? worker->applier->tables : NULL;
 	StringInfoData text;
 
 	initStringInfo(&text);
-	if (sync != NULL && sync->activity.table != NULL)
-		appendStringInfo(&text, "%s of %s ", sync->activity.verb,
-						 table_name_label(sync->activity.table->state.name));
-	else if (sync != NULL && sync->transaction != NULL)
+	if (tables != NULL && tables->activity.table != NULL)
+		appendStringInfo(&text, "%s of %s ", tables->activity.verb,
+						 table_name_label(tables->activity.table->state.name));
+	else if (tables != NULL && tables->transaction != NULL)
 		appendStringInfoString(&text, "transaction ");
-	if (sync != NULL && sync->activity.key != NULL)
-		appendStringInfo(&text, "row %s ", sync->activity.key);
-	if (sync != NULL && sync->transaction != NULL)
+	if (tables != NULL && tables->activity.key != NULL)
+		appendStringInfo(&text, "row %s ", tables->activity.key);
+	if (tables != NULL && tables->transaction != NULL)
 		appendStringInfo(&text, "at " POSITION_FORMAT " ",
-						 POSITION_ARGS(&sync->transaction->start));
+						 POSITION_ARGS(&tables->transaction->start));
 	errcontext("%s%ssubscription \"%s\"", text.data, text.len ? "for " : "",
 			   worker->name);
 }
@@ -50,17 +48,20 @@ report_activity(Worker *worker, bool busy, const char *what)
 	pgstat_report_activity(
 		busy ? STATE_RUNNING : STATE_IDLE,
 		psprintf("%s at " POSITION_FORMAT, what,
-				 POSITION_ARGS(stream_position(worker->sync->stream))));
+				 POSITION_ARGS(stream_position(worker->applier->stream))));
 }
 
+/*
+ * Whether skip_transaction() named this one.  Clears an order that is passed.
+ */
 static bool
-is_to_be_skipped(Worker *worker)
+consume_skip(Worker *worker)
 {
-	Subscription *subscription = worker->sync->subscription;
+	Subscription *subscription = worker->applier->tables->subscription;
 	int order;
 
 	if (subscription->skip.file[0] == '\0' ||
-		(order = position_compare(&worker->sync->transaction->start,
+		(order = position_compare(&worker->applier->tables->transaction->start,
 								  &subscription->skip)) < 0)
 		return false;
 	subscription->skip.file[0] = '\0';
@@ -70,36 +71,36 @@ is_to_be_skipped(Worker *worker)
 	return order == 0;
 }
 
-/* The history has followed it all the same, so tables may have new names. */
+/* The schema history has followed it all the same, so tables may be renamed. */
 static void
-skip_statement(Sync *sync, const Change *change)
+skip_statement(Applier *applier, const Change *change)
 {
 	if (change->statement->changes == NIL)
 		return;
-	writers_close(sync);
-	discover_later(sync);
-	cascades_refresh(sync);
+	writers_close(applier->writers);
+	tables_set_discovery(applier->tables, NEW_TABLES_COPY);
+	applier_refresh_cascades(applier);
 }
 
 /* Says whether the batch should end with this transaction. */
 static bool
 apply_items(Worker *worker, bool skip)
 {
-	Sync *sync = worker->sync;
+	Applier *applier = worker->applier;
 	bool had_statement = false;
 	StreamItem item;
 	Change change;
 
-	while ((item = stream_next(sync->stream, 0, &change)) != STREAM_COMMIT)
+	while ((item = stream_next(applier->stream, 0, &change)) != STREAM_COMMIT)
 	{
 		CHECK_FOR_INTERRUPTS();
 		batch_store_history(worker);
 		if (item == STREAM_ROW)
-			worker->counters.rows[change.kind] += apply_row(sync, &change);
+			worker->counters.rows[change.kind] += apply_row(applier, &change);
 		else if (skip)
-			skip_statement(sync, &change);
+			skip_statement(applier, &change);
 		else
-			worker->counters.statements += apply_statement(sync, &change);
+			worker->counters.statements += apply_statement(applier, &change);
 		had_statement |= item == STREAM_STATEMENT;
 		MemoryContextReset(worker->item_context);
 	}
@@ -109,7 +110,7 @@ apply_items(Worker *worker, bool skip)
 static void
 apply_transaction(Worker *worker)
 {
-	Sync *sync = worker->sync;
+	Applier *applier = worker->applier;
 	Transaction *transaction = &worker->transaction;
 	bool had_statement;
 	bool skip;
@@ -117,11 +118,11 @@ apply_transaction(Worker *worker)
 	if (!worker->in_batch)
 		report_activity(worker, true, "applying changes");
 	batch_begin(worker);
-	*transaction = *stream_transaction(sync->stream);
-	sync->transaction = transaction;
+	*transaction = *stream_transaction(applier->stream);
+	applier->tables->transaction = transaction;
 	worker->holds_begin = false;
-	if ((skip = is_to_be_skipped(worker)))
-		stream_skip_transaction(sync->stream);
+	if ((skip = consume_skip(worker)))
+		stream_skip_transaction(applier->stream);
 	had_statement = apply_items(worker, skip);
 	worker->counters.transactions++;
 	worker->as_of = Max(worker->as_of, transaction->commit_time);
@@ -129,14 +130,14 @@ apply_transaction(Worker *worker)
 	/* DDL holds locks that readers wait for. */
 	if (had_statement || batch_is_full(worker))
 		batch_commit(worker);
-	sync->transaction = NULL;
+	applier->tables->transaction = NULL;
 }
 
 /* Returns the item with which the stream went on. */
 static StreamItem
 follow_once(Worker *worker, int wait_ms, const Position *boundary)
 {
-	Sync *sync = worker->sync;
+	Applier *applier = worker->applier;
 	MemoryContext old = MemoryContextSwitchTo(worker->item_context);
 	StreamItem item = STREAM_BEGIN;
 	Change change;
@@ -144,18 +145,18 @@ follow_once(Worker *worker, int wait_ms, const Position *boundary)
 	CHECK_FOR_INTERRUPTS();
 	if (!worker->holds_begin)
 	{
-		if (sync->ancestors_grew)
-			stream_forget_tables(sync->stream);
-		sync->ancestors_grew = false;
-		item =
-			stream_next(sync->stream, worker->in_batch ? 0 : wait_ms, &change);
+		if (applier->wants_more)
+			stream_forget_tables(applier->stream);
+		applier->wants_more = false;
+		item = stream_next(applier->stream, worker->in_batch ? 0 : wait_ms,
+						   &change);
 		worker->holds_begin = item == STREAM_BEGIN;
 	}
 	if (item == STREAM_IDLE)
 		batch_idle(worker);
 	else if (item == STREAM_BEGIN &&
 			 (boundary == NULL ||
-			  position_compare(&stream_transaction(sync->stream)->start,
+			  position_compare(&stream_transaction(applier->stream)->start,
 							   boundary) < 0))
 		apply_transaction(worker);
 	else if (item == STREAM_PASSED && batch_is_full(worker))
@@ -170,8 +171,9 @@ follow_once(Worker *worker, int wait_ms, const Position *boundary)
 static bool
 has_other_work(const Worker *worker)
 {
-	return worker->sync->subscription->new_tables == NEW_TABLES_COPY ||
-		   worker->sync->copy_wanted;
+	return worker->applier->tables->subscription->new_tables ==
+			   NEW_TABLES_COPY ||
+		   worker->applier->tables->copy_wanted;
 }
 
 void
@@ -203,7 +205,7 @@ follow_for_a_while(Worker *worker, int wait_ms)
 void
 follow_to(Worker *worker, const Position *boundary)
 {
-	Stream *stream = worker->sync->stream;
+	Stream *stream = worker->applier->stream;
 
 	while (position_compare(worker->holds_begin
 								? &stream_transaction(stream)->start

@@ -16,8 +16,8 @@
 #include "utils/timestamp.h"
 
 #include "common/glue.h"
-#include "worker/batch.h"
 #include "control/jump.h"
+#include "worker/batch.h"
 #include "worker/recovery.h"
 
 #define FIRST_DELAY_MS 100
@@ -103,7 +103,7 @@ static void
 clear_last_error(Worker *worker)
 {
 	memset(&worker->last_error, 0, sizeof(WorkerError));
-	worker->sync->careful = false;
+	worker->applier->writers->row_at_a_time = false;
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	if (worker->slot->requests == worker->requests)
 		worker->slot->last_error = worker->last_error;
@@ -120,18 +120,19 @@ is_behind(const Worker *worker)
 void
 recovery_note_stream(Worker *worker, bool idle)
 {
-	Sync *sync = worker->sync;
+	Applier *applier = worker->applier;
 	const WorkerError *last_error = &worker->last_error;
-	const Position *position = stream_position(sync->stream);
+	const Position *position = stream_position(applier->stream);
 
-	if (!is_behind(worker) || (last_error->in_copy && sync->copy_wanted))
+	if (!is_behind(worker) ||
+		(last_error->in_copy && applier->tables->copy_wanted))
 		return;
 	if (position_compare(position, &last_error->reached) >= 0)
 		clear_last_error(worker);
 	else if (idle)
 	{
 		/* After a failover, that place is in another server's log. */
-		Position end = source_log_end(sync->source, NULL);
+		Position end = source_log_end(applier->tables->source, NULL);
 
 		if (position_compare(position, &end) >= 0)
 			clear_last_error(worker);
@@ -150,10 +151,10 @@ recovery_note_copy(Worker *worker, int64 rows_copied, bool read_is_complete)
 }
 
 static SourceError
-take_source_error(Sync *sync, int sqlstate)
+take_source_error(Applier *applier, int sqlstate)
 {
-	if (sync != NULL)
-		return source_take_error(sync->source, sqlstate);
+	if (applier != NULL)
+		return source_take_error(applier->tables->source, sqlstate);
 
 	/* sync_create() may connect, and runs no code of a user's. */
 	return ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_CONNECTION_EXCEPTION
@@ -168,6 +169,11 @@ classify(int sqlstate, SourceError from_source)
 		return WORKER_ERROR_TRANSIENT;
 	switch (ERRCODE_TO_CATEGORY(sqlstate))
 	{
+		case ERRCODE_CONNECTION_EXCEPTION:
+			/* As from a target's partition on another server. */
+			return sqlstate == ERRCODE_PROTOCOL_VIOLATION
+					   ? WORKER_ERROR_PERMANENT
+					   : WORKER_ERROR_TRANSIENT;
 		case ERRCODE_TRANSACTION_ROLLBACK:
 		case ERRCODE_INSUFFICIENT_RESOURCES:
 		case ERRCODE_OPERATOR_INTERVENTION:
@@ -209,21 +215,23 @@ error_text(const ErrorData *error)
 static void
 note_place(Worker *worker)
 {
-	const Sync *sync = worker->sync;
+	const Applier *applier = worker->applier;
 	WorkerError *last_error = &worker->last_error;
 
 	last_error->transaction = (Position){0};
-	if (sync == NULL || sync->stream == NULL)
+	if (applier == NULL || applier->stream == NULL)
 		return;
-	last_error->in_copy = worker->in_copy && sync->transaction == NULL;
-	if (sync->activity.table != NULL)
-		last_error->rows_copied = sync->activity.table->state.rows_copied;
-	last_error->reached = *stream_position(sync->stream);
-	if (sync->transaction != NULL)
+	last_error->in_copy =
+		worker->in_copy && applier->tables->transaction == NULL;
+	if (applier->tables->activity.table != NULL)
+		last_error->rows_copied =
+			applier->tables->activity.table->state.copy.rows_copied;
+	last_error->reached = *stream_position(applier->stream);
+	if (applier->tables->transaction != NULL)
 	{
 		last_error->reached = last_error->transaction =
-			sync->transaction->start;
-		last_error->reached.pos = sync->transaction->next_pos;
+			applier->tables->transaction->start;
+		last_error->reached.pos = applier->tables->transaction->next_pos;
 	}
 }
 
@@ -237,14 +245,27 @@ begin_remedy(Worker *worker)
 	subscription = batch_begin_first(worker);
 	return subscription != NULL &&
 		   strcmp(subscription->revision,
-				  worker->sync->subscription->revision) == 0;
+				  worker->applier->tables->subscription->revision) == 0;
+}
+
+/* The tables in memory are ahead of the catalog, so read this one anew. */
+static void
+set_aside(Worker *worker)
+{
+	TableSet *failed = worker->applier->tables;
+	TableSet *stored = tables_create(failed->subscription, false);
+	SyncTable *table = tables_read(stored, failed->activity.table->state.name);
+
+	if (table != NULL)
+		copy_advance(table, TABLE_FAILED, worker->last_error.text);
+	tables_store_progress(stored);
 }
 
 static void
 try_remedy(Worker *worker, SourceError from_source)
 {
-	Sync *sync = worker->sync;
-	const Subscription *subscription = sync->subscription;
+	Applier *applier = worker->applier;
+	Subscription *subscription = applier->tables->subscription;
 
 	if (from_source == SOURCE_ERROR_PURGED && subscription->copy_when_purged &&
 		begin_remedy(worker))
@@ -252,13 +273,12 @@ try_remedy(Worker *worker, SourceError from_source)
 		ereport(LOG,
 				errmsg("subscription \"%s\" will copy all its tables again",
 					   subscription->name));
-		jump_to(subscription, sync->source, &(Start){.kind = START_INITIAL});
+		jump_to(subscription, applier->tables->source,
+				&(Start){.kind = START_INITIAL});
 	}
-	else if (sync->activity.table != NULL &&
+	else if (applier->tables->activity.table != NULL &&
 			 subscription->set_failed_tables_aside && begin_remedy(worker))
-		table_state_set_aside(subscription->name,
-							  sync->activity.table->state.name,
-							  worker->last_error.text);
+		set_aside(worker);
 	else
 		return;
 	batch_commit_bare(worker);
@@ -270,22 +290,23 @@ void
 recovery_handle_error(Worker *worker)
 {
 	WorkerError *last_error = &worker->last_error;
-	Sync *sync = worker->sync;
-	SourceError from_source = take_source_error(sync, geterrcode());
+	Applier *applier = worker->applier;
+	SourceError from_source = take_source_error(applier, geterrcode());
 	ErrorData *error;
 	WorkerErrorKind kind;
 
 	MemoryContextSwitchTo(TopMemoryContext);
-	if (from_source == SOURCE_ERROR_PURGED && sync->activity.table == NULL)
+	if (from_source == SOURCE_ERROR_PURGED &&
+		applier->tables->activity.table == NULL)
 		errhint(
 			"Set the option on_purged to \"copy\" with mysql_cdc.alter_subscription(), or give up the missing changes with mysql_cdc.set_position().");
 	error = CopyErrorData();
 	kind = classify(error->sqlerrcode, from_source);
 	note_place(worker);
 	ending.known = true;
-	if (kind == WORKER_ERROR_PERMANENT && sync != NULL && !sync->careful &&
-		worker->in_batch &&
-		(sync->writers != NIL || worker->counters.transactions > 0))
+	if (kind == WORKER_ERROR_PERMANENT && applier != NULL &&
+		!applier->writers->row_at_a_time && worker->in_batch &&
+		(applier->writers->open != NIL || worker->counters.transactions > 0))
 	{
 		FlushErrorState();
 		ereport(
@@ -306,6 +327,6 @@ recovery_handle_error(Worker *worker)
 	last_error->kind = kind;
 	last_error->sqlstate = error->sqlerrcode;
 	strlcpy(last_error->text, error_text(error), ERROR_TEXT_SIZE);
-	if (kind == WORKER_ERROR_PERMANENT && sync != NULL)
+	if (kind == WORKER_ERROR_PERMANENT && applier != NULL)
 		try_remedy(worker, from_source);
 }

@@ -3,7 +3,7 @@
  *		The process that runs one subscription.
  *
  * It follows the log, and between source transactions copies a piece of some
- * table if any needs it.  It never mends its own state: on an error, or when
+ * table if any needs it.  It never repairs its own state: on an error, or when
  * the subscription changes, it exits, and the launcher starts another from what
  * has been committed.
  */
@@ -18,12 +18,11 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "cascade/cascade.h"
 #include "apply/discover.h"
-#include "target/owner.h"
 #include "apply/rows.h"
-#include "target/target.h"
 #include "catalog/schema_history.h"
+#include "reshape/attach.h"
+#include "target/owner.h"
 #include "worker/batch.h"
 #include "worker/copy.h"
 #include "worker/follow.h"
@@ -64,75 +63,85 @@ fix_settings(void)
 static void
 retire_unwanted_definitions(Worker *worker, List *definitions)
 {
-	Sync *sync = worker->sync;
+	Applier *applier = worker->applier;
 	ListCell *cell;
 
 	foreach(cell, definitions)
 	{
-		HistoryEntry entry = {.name = ((TableDef *) lfirst(cell))->name,
-							  .identity = source_info(sync->source)->identity,
-							  .position = sync_position(sync),
-							  .origin = ORIGIN_UNFOLLOWED};
+		HistoryEntry entry = {
+			.name = ((TableDef *) lfirst(cell))->name,
+			.identity = source_info(applier->tables->source)->identity,
+			.position = applier_position(applier),
+			.origin = ORIGIN_UNFOLLOWED};
 
-		if (sync_wants(sync, entry.name))
+		if (applier_wants(applier, entry.name))
 			continue;
-		history_forget(sync->history, entry.name);
-		schema_history_add(sync->subscription->reader, &entry);
+		history_forget(applier->history, entry.name);
+		schema_history_add(applier->tables->subscription->reader, &entry);
 	}
 }
 
 static void
 open_stream(Worker *worker)
 {
-	Sync *sync = worker->sync;
-	ReaderId reader = sync->subscription->reader;
+	Applier *applier = worker->applier;
+	ReaderId reader = applier->tables->subscription->reader;
 	Start start = {.kind = START_STORED, .offset = *offset_load(reader)};
 	List *definitions = schema_history_current(reader);
-	MemoryContext old = MemoryContextSwitchTo(sync->context);
-	StreamOptions options = {.wants = sync_wants,
+	MemoryContext old = MemoryContextSwitchTo(applier->tables->context);
+	StreamOptions options = {.wants = applier_wants,
 							 .needs_rows = apply_needs_rows,
-							 .wants_arg = sync,
+							 .wants_arg = applier,
 							 .follow = true};
 	ListCell *cell;
 
-	sync->history = history_create(sync->source, sync->subscription->options,
-								   sync_wants, sync);
-	history_keep_entries(sync->history);
+	history_keep_entries(applier->history);
 	foreach(cell, definitions)
-		history_seed(sync->history, lfirst(cell));
-	options.number_all =
-		table_options_use_mode(sync->subscription->table_options, MODE_HISTORY);
-	options.history = sync->history;
+		history_seed(applier->history, lfirst(cell));
+	options.number_all = table_options_use_mode(
+		applier->tables->subscription->table_options, MODE_HISTORY);
+	options.history = applier->history;
 	worker->stored = start.offset.position;
-	sync->stream = stream_open(sync->source, &start, &options);
+	applier->stream = stream_open(applier->tables->source, &start, &options);
 	MemoryContextSwitchTo(old);
 
-	cascades_refresh(sync);
+	applier_refresh_cascades(applier);
 	retire_unwanted_definitions(worker, definitions);
 }
 
 static void
 ready_tables(Worker *worker)
 {
-	Sync *sync = worker->sync;
-	ListCell *cell;
+	Applier *applier = worker->applier;
 
-	foreach(cell, sync->tables)
+	foreach_ptr(SyncTable, table, applier->tables->all)
 	{
-		SyncTable *table = lfirst(cell);
-
 		/* The source's filters change with a restart, as does the worker. */
-		source_check_logged(sync->source, table->state.name.database, ERROR);
-		copy_resume(sync, table);
-		if (OidIsValid(table->state.target_oid) ||
-			table->state.phase == PHASE_SET_ASIDE)
+		source_check_logged(applier->tables->source, table->state.name.database,
+							ERROR);
+		copy_advance(table, WORKER_STARTED, NULL);
+		if (OidIsValid(table->state.target_oid) || is_set_aside(table))
 			continue;
-		sync->activity = (Activity){.table = table, .verb = "preparation"};
-		target_reattach(sync, table);
-		sync->activity = (Activity){0};
+		applier->tables->activity =
+			(Activity){.table = table, .verb = "preparation"};
+		target_reattach(table);
+		applier->tables->activity = (Activity){0};
 		batch_commit(worker);
 		batch_begin(worker);
 	}
+}
+
+static Applier *
+create_applier(Subscription *subscription)
+{
+	Applier *applier = palloc0(sizeof(Applier));
+
+	applier->tables = tables_create(subscription, true);
+	applier->history = history_create(
+		applier->tables->source, subscription->options, applier_wants, applier);
+	applier->writers = writers_create(applier->history);
+	applier->cascades = cascades_create(applier->tables, applier->writers);
+	return applier;
 }
 
 /* False if the subscription is not to run after all. */
@@ -144,13 +153,13 @@ start_up(Worker *worker)
 	Subscription *subscription = batch_begin_first(worker);
 
 	if (subscription != NULL)
-		worker->sync = sync_create(subscription);
+		worker->applier = create_applier(subscription);
 	MemoryContextSwitchTo(old);
 	if (subscription == NULL)
 		return false;
 
-	worker->sync->careful = worker->last_error.careful;
-	sync_load_tables(worker->sync);
+	worker->applier->writers->row_at_a_time = worker->last_error.careful;
+	tables_load(worker->applier->tables);
 	open_stream(worker);
 	ready_tables(worker);
 	batch_commit(worker);
@@ -165,7 +174,8 @@ discover(Worker *worker)
 	while (!done)
 	{
 		batch_begin(worker);
-		done = discover_tables(worker->sync, sync_position(worker->sync));
+		done =
+			discover_tables(worker->applier, applier_position(worker->applier));
 		batch_commit(worker);
 	}
 }
@@ -173,17 +183,17 @@ discover(Worker *worker)
 static void
 run(Worker *worker)
 {
-	Sync *sync = worker->sync;
+	Applier *applier = worker->applier;
 	MemoryContext round = CurrentMemoryContext;
 
 	for (;;)
 	{
 		int wait_ms = IDLE_WAIT_MS;
 
-		if (sync->subscription->new_tables != NEW_TABLES_NONE &&
+		if (applier->tables->subscription->new_tables != NEW_TABLES_NONE &&
 			!worker->holds_begin)
 			discover(worker);
-		if (sync->copy_wanted)
+		if (applier->tables->copy_wanted)
 			wait_ms = copy_step(worker);
 		if (wait_ms >= 0)
 			follow_for_a_while(worker, wait_ms);

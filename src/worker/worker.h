@@ -5,7 +5,7 @@
 #ifndef WORKER_WORKER_H
 #define WORKER_WORKER_H
 
-#include "target/sync.h"
+#include "apply/applier.h"
 #include "control/shared.h"
 
 typedef struct Worker
@@ -15,8 +15,8 @@ typedef struct Worker
 	char name[NAMEDATALEN];
 	uint64 requests;		/* the slot's count when we took it */
 	WorkerError last_error; /* of the worker before, until we are past it */
-	Sync *sync;
-	List *credentials; /* the options of the server and the user mapping */
+	Applier *applier;		/* NULL until the subscription has been read */
+	List *credentials;		/* the options of the server and the user mapping */
 
 	/* batch.c */
 	bool in_batch;
@@ -33,6 +33,9 @@ typedef struct Worker
 
 	/* copy.c */
 	bool in_copy;
+	struct Chunk *chunk;		 /* the one that is open */
+	Connection *spare_reader;	 /* for the next one */
+	TimestampTz copy_resumes_at; /* by copy_rate_limit */
 } Worker;
 
 extern PGDLLEXPORT void mysql_cdc_worker_main(Datum slot_index);

@@ -4,38 +4,41 @@
  *
  * Whatever the local table held, the row ends up as the source has it.  If it
  * was not as the change expected, that is a conflict; if the log does not hold
- * enough of the row to mend that, the table is copied again.
+ * enough of the row to repair that, the table is copied again.
  *
- * While a table is being copied, its rows are missing as a matter of course,
- * and the copy's window is told of those that must not come back.
+ * While a table is being copied, missing rows are expected, and each deleted
+ * row leaves a tombstone so that the copy does not bring it back.
  */
 #include "postgres.h"
 
 #include "utils/timestamp.h"
 
+#include "target/owner.h"
 #include "write/edit.h"
-#include "cascade/equal_values.h"
-#include "write/window.h"
+#include "write/tombstones.h"
 
 static void
 note_conflict(Writer *writer, const RowValue *identity, const char *what)
 {
 	if (is_being_copied(writer->table))
 		return;
-	if (writer->sync->subscription->stop_on_conflict)
+	if (writer->table->set->subscription->stop_on_conflict)
 		ereport(
 			ERROR, errcode(ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION),
 			errmsg("row %s %s", writer_describe_key(writer, identity), what),
 			errhint(
-				"Mend the local row, use mysql_cdc.resync_table(), or set on_conflict to converge."));
+				"Correct the local row, use mysql_cdc.resync_table(), or set on_conflict to converge."));
 	writer->table->state.conflicts++;
-	sync_touch(writer->sync, writer->table);
+	table_mark_dirty(writer->table);
 }
 
-/* The probe has found a row, although the source had none with that key. */
+/*
+ * Called when a new source row finds a local row under its key.  Raises if that
+ * row may belong to another source key, which only looks the same here.
+ */
 static void
-check_keys_differ_nowhere(Writer *writer, TupleTableSlot *found,
-						  const RowValue *values, bool ambiguous_key)
+check_same_source_key(Writer *writer, TupleTableSlot *found,
+					  const RowValue *values, bool ambiguous_key)
 {
 	if (ambiguous_key ||
 		!store_same_identity(writer->store, writer->probe, found, true))
@@ -57,8 +60,9 @@ find_row(Writer *writer, const RowValue *identity)
 static bool
 is_live(const Writer *writer, TupleTableSlot *found)
 {
-	return found != NULL && (writer->deleted_at == 0 ||
-							 slot_attisnull(found, writer->deleted_at));
+	return found != NULL &&
+		   (writer->added[ADDED_DELETED_AT] == 0 ||
+			slot_attisnull(found, writer->added[ADDED_DELETED_AT]));
 }
 
 static void
@@ -73,7 +77,10 @@ start_row(Writer *writer, TupleTableSlot *found)
 	memcpy(row->tts_isnull, found->tts_isnull, writer->natts * sizeof(bool));
 }
 
-/* Keeping an unchanged value spares writing its TOAST chunks again. */
+/*
+ * Puts new values in writer->row.  A large value that has not changed is left
+ * as it is, which spares writing its TOAST chunks again.
+ */
 static void
 overlay(Writer *writer, const RowValue *values, bool row_is_current)
 {
@@ -102,7 +109,7 @@ overlay(Writer *writer, const RowValue *values, bool row_is_current)
 static bool
 is_complete(const Writer *writer, const RowValue *values)
 {
-	foreach_attribute(number, writer->sourced)
+	foreach_attribute(number, writer->binding->written)
 	{
 		if (values[number - 1].state >= CELL_ABSENT)
 			return false;
@@ -110,6 +117,7 @@ is_complete(const Writer *writer, const RowValue *values)
 	return true;
 }
 
+/* Whether the local row has the old values that partial JSON updates need. */
 static bool
 diffs_have_a_base(const Writer *writer, const RowValue *values)
 {
@@ -123,6 +131,7 @@ diffs_have_a_base(const Writer *writer, const RowValue *values)
 	return !writer->store->is_remote;
 }
 
+/* Whether an update sets a column by which the row could enter the filter. */
 static bool
 may_enter_filter(const Writer *writer, const RowValue *values)
 {
@@ -131,30 +140,32 @@ may_enter_filter(const Writer *writer, const RowValue *values)
 	foreach_attribute(number, writer->filter->attributes)
 	{
 		if (values[number - 1].state != CELL_ABSENT &&
-			!bms_is_member(number, writer->identity))
+			!bms_is_member(number, writer->binding->identity))
 			return true;
 	}
 	return false;
 }
 
-/* An update of a missing row that does not tell all of the new one. */
+/*
+ * For an update whose row is missing here, and whose image is too partial to
+ * insert.  A copy under way will bring the row unless its key has changed.
+ */
 static void
-cope_without_row(Writer *writer, const Edit *edit)
+handle_missing_row(Writer *writer, const Edit *edit)
 {
 	SyncTable *table = writer->table;
 	bool moves =
 		edit->old_row != NULL || may_enter_filter(writer, edit->new_row);
 
 	if (moves || (edit->row_expected && !is_being_copied(table)))
-		sync_request_copy(writer->sync, table,
-						  "the log has only part of a row that is not here");
-	else if (table->window != NULL)
-		window_spoil(table->window);
+		copy_request(table, "the log has only part of a row that is not here");
+	else
+		copy_advance(table, CHUNK_INVALIDATED, NULL);
 }
 
-/* Changes writer->row, and says whether the table now has that row. */
+/* Applies an edit to writer->row, and says whether the row then exists. */
 static bool
-play(Writer *writer, const Edit *edit, bool present)
+apply_to_row(Writer *writer, const Edit *edit, bool present)
 {
 	if (edit->kind == CHANGE_INSERT && present)
 		note_conflict(writer, edit->new_row, "is here already");
@@ -165,13 +176,13 @@ play(Writer *writer, const Edit *edit, bool present)
 		return false;
 	if (!present && !is_complete(writer, edit->new_row))
 	{
-		cope_without_row(writer, edit);
+		handle_missing_row(writer, edit);
 		return false;
 	}
 	if (edit->has_diffs && !diffs_have_a_base(writer, edit->new_row))
 	{
-		sync_request_copy(writer->sync, writer->table,
-						  "a partial JSON update cannot be applied here");
+		copy_request(writer->table,
+					 "a partial JSON update cannot be applied here");
 		return present;
 	}
 	overlay(writer, edit->new_row, present);
@@ -182,9 +193,10 @@ static void
 write_row(Writer *writer, bool exists)
 {
 	Store *store = writer->store;
+	ListCell *cell;
 
-	if (writer->table->spellings != NIL)
-		spellings_note_row(writer);
+	foreach(cell, writer->table->observers)
+		((RowObserver *) lfirst(cell))->note_row(lfirst(cell), writer->row);
 	if (exists)
 		store->methods->update(store, writer->row);
 	else
@@ -194,20 +206,20 @@ write_row(Writer *writer, bool exists)
 static void
 delete_row(Writer *writer)
 {
-	if (writer->deleted_at == 0)
+	if (writer->added[ADDED_DELETED_AT] == 0)
 	{
 		writer->store->methods->remove(writer->store);
 		return;
 	}
-	writer->row->tts_values[writer->deleted_at - 1] =
-		TimestampTzGetDatum(writer->sync->transaction->commit_time);
-	writer->row->tts_isnull[writer->deleted_at - 1] = false;
+	writer->row->tts_values[writer->added[ADDED_DELETED_AT] - 1] =
+		TimestampTzGetDatum(writer->table->set->transaction->commit_time);
+	writer->row->tts_isnull[writer->added[ADDED_DELETED_AT] - 1] = false;
 	writer->store->methods->update(writer->store, writer->row);
 }
 
 /* Removes whatever has the key that an update moves its row to. */
 static void
-make_way(Writer *writer, const Edit *edit)
+clear_new_key(Writer *writer, const Edit *edit)
 {
 	TupleTableSlot *found = find_row(writer, edit->new_row);
 
@@ -218,24 +230,27 @@ make_way(Writer *writer, const Edit *edit)
 		return;
 	if (is_live(writer, found))
 	{
-		check_keys_differ_nowhere(writer, found, edit->new_row,
-								  edit->ambiguous_key);
+		check_same_source_key(writer, found, edit->new_row,
+							  edit->ambiguous_key);
 		note_conflict(writer, edit->new_row, "is here already");
 	}
 	writer->store->methods->remove(writer->store);
 }
 
+/* Tells the table's open chunk what an edit has done. */
 static void
-tell_window(Writer *writer, const Edit *edit, bool was_present, bool present)
+note_for_copy(Writer *writer, const Edit *edit, bool was_present, bool present)
 {
-	CopyWindow *window = writer->table->window;
+	bool keyed = writer->binding->keyed;
 
-	if (writer->keyed
+	if (keyed
 			? edit->old_row != NULL || !present
 			: edit->kind != CHANGE_INSERT && !was_present && edit->row_expected)
-		window_bury(window, writer, edit_identity(edit));
-	if (!writer->keyed && !window_is_settled(window))
-		window_spoil(window);
+		tombstone_add(writer, edit_identity(edit));
+
+	/* Without a key there is no telling whether the chunk has this change. */
+	if (!keyed && writer->table->state.copy.state == COPY_IN_WINDOW)
+		copy_advance(writer->table, CHUNK_INVALIDATED, NULL);
 }
 
 void
@@ -246,9 +261,11 @@ edits_apply(Writer *writer, Edit *const *edits, int count)
 	bool was_present;
 	bool present;
 
-	if (writer->keyed && first->kind == CHANGE_UPDATE && first->old_row != NULL)
-		make_way(writer, first);
-	if (writer->keyed || first->kind != CHANGE_INSERT)
+	Assert(acts_as(writer->owner));
+	if (writer->binding->keyed && first->kind == CHANGE_UPDATE &&
+		first->old_row != NULL)
+		clear_new_key(writer, first);
+	if (writer->binding->keyed || first->kind != CHANGE_INSERT)
 		found = find_row(writer, edit_identity(first));
 	present = was_present = is_live(writer, found);
 	start_row(writer, found);
@@ -258,20 +275,20 @@ edits_apply(Writer *writer, Edit *const *edits, int count)
 		if (edits[i]->kind == CHANGE_INSERT && present)
 		{
 			writer_fill(writer, writer->probe, edits[i]->new_row);
-			check_keys_differ_nowhere(writer, writer->row, edits[i]->new_row,
-									  edits[i]->ambiguous_key);
+			check_same_source_key(writer, writer->row, edits[i]->new_row,
+								  edits[i]->ambiguous_key);
 		}
-		present = play(writer, edits[i], present);
+		present = apply_to_row(writer, edits[i], present);
 	}
 
 	if (present)
 		write_row(writer, found != NULL);
 	else if (was_present)
 		delete_row(writer);
-	if (writer->table->window != NULL)
-		tell_window(writer, first, was_present, present);
-	writer->table->streamed_into |= present && found == NULL;
-	writer->table->streamed_into |= present && first->old_row != NULL;
+	if (writer->table->state.copy.tombstones != NULL)
+		note_for_copy(writer, first, was_present, present);
+	writer->table->state.copy.stream_inserted |=
+		present && (found == NULL || first->old_row != NULL);
 }
 
 void
@@ -280,12 +297,14 @@ edit_load(Writer *writer, RowValue *values, bool ambiguous_key)
 	SyncTable *table = writer->table;
 	TupleTableSlot *found = NULL;
 
-	if (window_is_buried(table->window, writer, values) ||
+	Assert(acts_as(writer->owner) && table->state.copy.state == COPY_LOADING);
+	if (tombstone_consume(writer, values) ||
 		!filter_accepts(writer->filter,
 						writer_fill(writer, writer->row, values)))
 		return;
-	if (writer->keyed && (table->streamed_into || ambiguous_key ||
-						  writer->deleted_at != 0 || writer->store->is_remote))
+	if (writer->binding->keyed &&
+		(table->state.copy.stream_inserted || ambiguous_key ||
+		 writer->added[ADDED_DELETED_AT] != 0 || writer->store->is_remote))
 	{
 		if (ambiguous_key)
 			writer->store->methods->flush(writer->store);
@@ -293,9 +312,9 @@ edit_load(Writer *writer, RowValue *values, bool ambiguous_key)
 	}
 	if (!is_live(writer, found))
 		write_row(writer, found != NULL);
-	else if (ambiguous_key && table->streamed_into)
-		sync_request_quiet_copy(writer->sync, table,
-								"two of its keys may look the same here");
+	else if (ambiguous_key && table->state.copy.stream_inserted)
+		copy_advance(table, BLOCKING_COPY_NEEDED,
+					 "two of its keys may look the same here");
 	else
-		check_keys_differ_nowhere(writer, found, values, ambiguous_key);
+		check_same_source_key(writer, found, values, ambiguous_key);
 }

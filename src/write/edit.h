@@ -36,7 +36,7 @@ edit_identity(const Edit *edit)
 /* Carries out edits of one row, in order, with at most one write. */
 extern void edits_apply(Writer *writer, Edit *const *edits, int count);
 
-/* Adds a row that a copy has read, unless the stream knows better. */
+/* Adds a row that a copy has read, unless the stream has a newer version. */
 extern void edit_load(Writer *writer, RowValue *values, bool ambiguous_key);
 
 #endif

@@ -67,7 +67,10 @@ compare_edits(const HeldEdit *a, const HeldEdit *b, const HeldEdits *held)
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-/* A delete and an insert would set them back to their defaults. */
+/*
+ * Whether the target has columns of its own.  Folding a delete and an insert
+ * into an update would keep their values, instead of resetting them.
+ */
 static bool
 has_local_columns(const Writer *writer)
 {
@@ -88,13 +91,13 @@ fold_prepare(const Writer *writer)
 {
 	HeldEdits *held;
 
-	if (!writer->keyed || writer->store->order_shows ||
-		writer->table->options.mode != MODE_MIRROR || has_local_columns(writer))
+	if (!writer->binding->keyed || writer->store->order_shows ||
+		writer->table->kind.keeps_past_rows || has_local_columns(writer))
 		return NULL;
 	held = palloc0(sizeof(HeldEdits));
-	held->keys =
-		palloc0(bms_num_members(writer->identity) * sizeof(SortSupportData));
-	foreach_attribute(number, writer->identity)
+	held->keys = palloc0(bms_num_members(writer->binding->identity) *
+						 sizeof(SortSupportData));
+	foreach_attribute(number, writer->binding->identity)
 	{
 		Form_pg_attribute form =
 			TupleDescAttr(RelationGetDescr(writer->relation), number - 1);
@@ -114,8 +117,8 @@ fold_prepare(const Writer *writer)
 static bool
 can_wait(const Writer *writer, const Edit *edit)
 {
-	if (writer->held == NULL || writer->sync->careful ||
-		writer->table->window != NULL || edit->has_diffs ||
+	if (writer->held == NULL || writer->set->row_at_a_time ||
+		writer->table->state.copy.tombstones != NULL || edit->has_diffs ||
 		(edit->old_row != NULL && edit->new_row != NULL))
 		return false;
 	for (int i = 0; i < writer->held->nkeys; i++)
@@ -144,7 +147,7 @@ hold(Writer *writer, Edit *edit)
 		(HeldEdit){edit_identity(edit)[held->keys[0].ssup_attno - 1].datum,
 				   edit, held->count};
 	held->count++;
-	writer->sync->holds_edits = true;
+	writer->set->holds_edits = true;
 }
 
 void
@@ -159,15 +162,15 @@ fold_submit(Writer *writer, Edit *edit)
 	}
 
 	/* A trigger may look at any table. */
-	if (store->has_triggers && writer->sync->holds_edits)
-		writers_flush(writer->sync);
+	if (store->has_triggers && writer->set->holds_edits)
+		writers_flush(writer->set);
 	fold_apply(writer);
-	if (writer->keyed || edit->kind != CHANGE_INSERT)
+	if (writer->binding->keyed || edit->kind != CHANGE_INSERT)
 		store->methods->flush(store);
 	edits_apply(writer, &edit, 1);
-	if (writer->sync->careful)
+	if (writer->set->row_at_a_time)
 		store->methods->flush(store);
-	writer->sync->holds_edits |= !store->has_triggers;
+	writer->set->holds_edits |= !store->has_triggers;
 }
 
 /* In key order, edits lie all over memory, each with its values behind it. */

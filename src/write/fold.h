@@ -7,10 +7,10 @@
 
 #include "write/edit.h"
 
-/* NULL if something in the table could tell the difference. */
+/* NULL if a trigger, index or extra column depends on the order of writes. */
 extern struct HeldEdits *fold_prepare(const Writer *writer);
 
-/* Applies the edit now, or holds it; it lives in the sync's edit_context. */
+/* Applies the edit now, or holds it; it lives in the set's edit_context. */
 extern void fold_submit(Writer *writer, Edit *edit);
 
 /* Applies the edits that are held.  The caller acts as the table's owner. */

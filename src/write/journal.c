@@ -1,6 +1,6 @@
 /*
  * journal.c
- *		The append-only mode "history".
+ *		Journals: the append-only targets of the mode "history".
  *
  * Each change adds a record: the new row of an insert or update, the old row
  * of a delete.  An update that changes a row's identity is a delete and an
@@ -11,24 +11,26 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "write/journal.h"
-#include "target/owner.h"
-#include "write/window.h"
 #include "common/glue.h"
+#include "target/owner.h"
+#include "write/journal.h"
+#include "write/tombstones.h"
 
 static void
 insert_record(Writer *writer, RowValue *values, const JournalStamp *stamp)
 {
-	Datum datums[HISTORY_COLUMNS] = {
+	Datum datums[] = {
 		CStringGetTextDatum(stamp->op), TimestampTzGetDatum(stamp->time),
 		CStringGetTextDatum(from_utf8(stamp->position->file)),
 		Int64GetDatum((int64) stamp->position->pos), Int64GetDatum(stamp->seq)};
 	Store *store = writer->store;
 
-	for (int i = 0; i < HISTORY_COLUMNS; i++)
-		values[writer->history[i] - 1] = (RowValue){.datum = datums[i]};
+	Assert(acts_as(writer->owner));
+	for (size_t i = 0; i < lengthof(datums); i++)
+		values[writer->added[ADDED_OP + i] - 1] =
+			(RowValue){.datum = datums[i]};
 	store->methods->insert(store, writer_fill(writer, writer->row, values));
-	if (writer->sync->careful)
+	if (writer->set->row_at_a_time)
 		store->methods->flush(store);
 }
 
@@ -49,7 +51,7 @@ journal_append(Writer *writer, RowValue *values, const JournalStamp *stamp)
 static void
 require_whole(const Writer *writer, const RowValue *values)
 {
-	foreach_attribute(number, writer->sourced)
+	foreach_attribute(number, writer->binding->written)
 	{
 		if (values[number - 1].state >= CELL_ABSENT)
 			ereport(
@@ -64,10 +66,10 @@ require_whole(const Writer *writer, const RowValue *values)
 void
 journal_edit(Writer *writer, const Edit *edit, int64 seq)
 {
-	const Transaction *transaction = writer->sync->transaction;
+	const Transaction *transaction = writer->table->set->transaction;
 	JournalStamp stamp = {"delete", transaction->commit_time,
 						  &transaction->start, seq};
-	CopyWindow *window = writer->table->window;
+
 	bool was_in = false;
 	bool is_in = false;
 	bool stays;
@@ -82,32 +84,32 @@ journal_edit(Writer *writer, const Edit *edit, int64 seq)
 		require_whole(writer, edit->new_row);
 		is_in = passes(writer, edit->new_row);
 	}
-	stays = was_in && is_in && writer->keyed && !edit->changes_key;
+	stays = was_in && is_in && writer->binding->keyed && !edit->changes_key;
 	if (was_in && !stays)
 		insert_record(writer, edit->old_row, &stamp);
 	stamp.op = stays ? "update" : "insert";
 	if (is_in)
 		insert_record(writer, edit->new_row, &stamp);
 
-	/* The copy's version of the row would come after a newer one. */
-	if (window != NULL && !writer->keyed)
-		window_spoil(window);
-	if (window != NULL && edit->old_row != NULL)
-		window_bury(window, writer, edit->old_row);
-	if (window != NULL && edit->new_row != NULL)
-		window_bury(window, writer, edit->new_row);
+	/* Keep an open chunk from appending an older version after this one. */
+	if (!writer->binding->keyed)
+		copy_advance(writer->table, CHUNK_INVALIDATED, NULL);
+	if (edit->old_row != NULL)
+		tombstone_add(writer, edit->old_row);
+	if (edit->new_row != NULL)
+		tombstone_add(writer, edit->new_row);
 }
 
 void
-journal_truncate(Sync *sync, SyncTable *table, TimestampTz time,
+journal_truncate(WriterSet *writers, SyncTable *table, TimestampTz time,
 				 const Position *position, int64 seq)
 {
-	Writer *writer = writer_for(sync, table, table->state.shape);
+	Writer *writer = writer_open(writers, table, table->state.shape);
 	JournalStamp stamp = {"truncate", time, position, seq};
 	OwnerScope scope;
 
 	become_owner(writer->owner, &scope);
 	insert_record(writer, writer_blank_row(writer), &stamp);
 	leave_owner(&scope);
-	writers_close(sync);
+	writers_close(writers);
 }

@@ -1,6 +1,6 @@
 /*
  * journal.h
- *		The append-only mode "history".
+ *		Journals: the append-only targets of the mode "history".
  */
 #ifndef WRITE_JOURNAL_H
 #define WRITE_JOURNAL_H
@@ -22,7 +22,8 @@ extern void journal_append(Writer *writer, RowValue *values,
 						   const JournalStamp *stamp);
 
 /* Records that all rows before this one are void. */
-extern void journal_truncate(Sync *sync, SyncTable *table, TimestampTz time,
-							 const Position *position, int64 seq);
+extern void journal_truncate(WriterSet *writers, SyncTable *table,
+							 TimestampTz time, const Position *position,
+							 int64 seq);
 
 #endif

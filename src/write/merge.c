@@ -1,172 +1,96 @@
 /*
  * merge.c
- *		Staging tables, and moving their rows into a target.
+ *		Making a target's rows equal to those of another table.
  *
- * A table that is copied again is collected in a staging table, and readers
- * see the target's old rows until the merge commits.  The merge writes only
- * the rows that differ, so extra local columns keep their values.
+ * This ends a second copy, moves the rows in a swap, and repairs what verify()
+ * has found.  Only the rows that differ are written, so extra local columns
+ *keep their values, and readers see the old rows until the merge commits.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/xact.h"
-#include "catalog/dependency.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_class.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "target/key_index.h"
-#include "write/merge.h"
 #include "target/owner.h"
-#include "catalog/access.h"
+#include "write/merge.h"
 
 /* The pieces of SQL for a target "t" and a table of new rows "s". */
-typedef struct MergeSql
+typedef struct Merge
 {
-	StringInfoData names;
-	StringInfoData old_values;
-	StringInfoData new_values;
-	StringInfoData same_key;
+	SyncTable *table;
+	Target target;
+	const char *rows; /* a FROM item, with the target's column names */
+	const char *condition;
+	StringInfo names;
+	StringInfo old_values;
+	StringInfo new_values;
+	StringInfo same_key;
 	int count;
-} MergeSql;
+} Merge;
 
-Oid
-staging_create(const Layout *layout, Oid owner)
+char *
+row_digest_sql(const Binding *binding)
 {
-	static uint32 counter = 0;
-	Oid schema = get_namespace_oid("mysql_cdc", false);
-	ObjectAddress catalog = {RelationRelationId,
-							 get_relname_relid("subscription_tables", schema),
-							 0};
-	ObjectAddress staging = {RelationRelationId, InvalidOid, 0};
-	StringInfoData columns;
-	char *name;
-
-	do
-		name = psprintf("staging_%d_%u", MyProcPid, ++counter);
-	while (OidIsValid(get_relname_relid(name, schema)));
-
-	initStringInfo(&columns);
-	for (int i = 0; i < layout->def->ncolumns; i++)
-	{
-		if (layout->columns[i].name != NULL)
-			appendStringInfo(&columns, "%s%s %s", columns.len ? ", " : "",
-							 quote_identifier(layout->columns[i].name),
-							 type_sql(layout->columns[i].type));
-	}
-	execute_as(catalog_owner(), "CREATE TABLE mysql_cdc.%s (%s)", name,
-			   columns.data);
-	staging.objectId = get_relname_relid(name, schema);
-	key_index_ensure(target_describe(staging.objectId), layout, NULL, true);
-	execute_as(catalog_owner(), "ALTER TABLE mysql_cdc.%s OWNER TO %s", name,
-			   quote_identifier(GetUserNameFromId(owner, false)));
-
-	/* So that DROP EXTENSION takes it along. */
-	recordDependencyOn(&staging, &catalog, DEPENDENCY_AUTO);
-	CommandCounterIncrement();
-	return staging.objectId;
-}
-
-Oid
-staging_from_target(Sync *sync, SyncTable *table)
-{
-	Target target = target_lock(sync, table);
-	Layout *layout = layout_build(sync, table, table->state.shape);
-	StringInfoData values;
-	Oid staging;
-
-	initStringInfo(&values);
-	for (int i = 0; i < layout->def->ncolumns; i++)
-	{
-		Attribute *attribute =
-			layout->columns[i].name
-				? attribute_get(target.relid, layout->columns[i].name)
-				: NULL;
-
-		if (attribute == NULL)
-			continue;
-		layout->columns[i].type = attribute->type;
-		appendStringInfo(&values, "%s%s", values.len ? ", " : "",
-						 quote_identifier(attribute->name));
-	}
-	staging = staging_create(layout, target.owner);
-	execute_as(target.owner, "INSERT INTO %s SELECT %s FROM %s t WHERE %s",
-			   target_describe(staging).name, values.data, target.name,
-			   target_scope(sync, table));
-	return staging;
-}
-
-void
-staging_drop(Oid relid)
-{
-	ObjectAddress staging = {RelationRelationId, relid, 0};
-
-	performDeletion(&staging, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	return psprintf("sha256(textsend(ROW(%s)::text))",
+					binding_names(binding, "t.", false));
 }
 
 static void
-add_to_merge(MergeSql *sql, const Attribute *attribute, const char *value,
-			 bool in_key)
+add_column(Merge *merge, const Attribute *attribute, const char *value,
+		   bool in_key)
 {
-	const char *separator = sql->count++ ? ", " : "";
-	const char *name = quote_identifier(attribute->name);
+	char *old_value = psprintf("t.%s", attribute->quoted);
 
-	appendStringInfo(&sql->names, "%s%s", separator, name);
-	appendStringInfo(&sql->old_values, "%st.%s", separator, name);
-	appendStringInfo(&sql->new_values, "%s%s", separator, value);
+	merge->count++;
+	append_item(merge->names, attribute->quoted);
+	append_item(merge->old_values, old_value);
+	append_item(merge->new_values, value);
 	if (in_key)
-		appendStringInfo(
-			&sql->same_key, " AND %s",
-			equality_sql(psprintf("t.%s", name), value, attribute->type.oid));
+		appendStringInfo(merge->same_key, " AND %s",
+						 equality_sql(old_value, value, attribute->type.oid));
 }
 
-static MergeSql
-describe_merge(Sync *sync, SyncTable *table, const Layout *layout, Oid target,
-			   Oid rows)
+static void
+describe_columns(Merge *merge, const Binding *binding, Oid rows)
 {
-	MergeSql sql = {0};
+	const TargetKind *kind = &merge->table->kind;
+	StringInfo selected = makeStringInfo();
 
-	initStringInfo(&sql.names);
-	initStringInfo(&sql.old_values);
-	initStringInfo(&sql.new_values);
-	initStringInfo(&sql.same_key);
-	appendStringInfoString(&sql.same_key, layout->key ? "true" : "false");
-	for (int i = 0; i < layout->def->ncolumns; i++)
+	for (int i = 0; i < binding->def->ncolumns; i++)
 	{
-		const LocalColumn *column = &layout->columns[i];
-		Attribute *attribute =
-			column->name ? attribute_get(target, column->name) : NULL;
+		const BoundColumn *bound = &binding->columns[i];
+		Attribute *from;
 
-		/* Without a length, a cast cannot cut a value that does not fit. */
-		if (attribute != NULL && !attribute->generated)
-			add_to_merge(&sql, attribute,
-						 psprintf("s.%s::%s",
-								  quote_identifier(
-									  attribute_get(rows, column->name)->name),
-								  type_sql((PgType){attribute->type.oid, -1})),
-						 column->in_key);
+		if (bound->number == 0)
+			continue;
+		from = attribute_get(rows, binding->layout->columns[i].name);
+		if (!same_type(from->type, bound->local->type))
+			elog(ERROR, "column %s has another type in the rows to merge",
+				 from->quoted);
+		append_item(selected,
+					psprintf("%s AS %s", from->quoted, bound->local->quoted));
+		add_column(merge, bound->local, psprintf("s.%s", bound->local->quoted),
+				   bound->in_key);
 	}
-	if (table->options.origin_column != NULL)
+	merge->rows = psprintf("(SELECT %s FROM %s)", selected->data,
+						   target_describe(rows).name);
+	for (AddedColumn i = ADDED_ORIGIN; i <= ADDED_DELETED_AT; i++)
 	{
-		Attribute *origin = attribute_get(target, table->options.origin_column);
+		Attribute *added =
+			kind->added[i] ? attribute_get(merge->target.relid, kind->added[i])
+						   : NULL;
 
-		add_to_merge(&sql, origin,
-					 psprintf("%s::%s",
-							  quote_literal_cstr(target_origin(sync, table)),
-							  type_sql(origin->type)),
-					 true);
+		if (added != NULL)
+			add_column(merge, added,
+					   psprintf("%s::%s",
+								i == ADDED_ORIGIN
+									? quote_literal_cstr(kind->origin)
+									: "NULL",
+								type_sql(added->type)),
+					   i == ADDED_ORIGIN);
 	}
-	if (table->options.mode == MODE_SOFT_DELETE)
-	{
-		Attribute *deleted_at = attribute_get(target, DELETED_AT_COLUMN);
-
-		add_to_merge(&sql, deleted_at,
-					 psprintf("NULL::%s", type_sql(deleted_at->type)), false);
-	}
-	return sql;
 }
 
 static int
@@ -181,39 +105,97 @@ count_columns(Oid relid)
 	return count;
 }
 
-void
-merge_rows(Sync *sync, SyncTable *table, const Layout *layout, Oid rows)
+static void
+insert_rows(const Merge *merge, const char *from)
 {
-	Target target = target_lock(sync, table);
-	const char *from = target_describe(rows).name;
-	MergeSql sql = describe_merge(sync, table, layout, target.relid, rows);
-	char *identical = psprintf("record_image_eq(ROW(%s), ROW(%s))",
-							   sql.old_values.data, sql.new_values.data);
+	execute_as(merge->target.owner,
+			   "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s",
+			   merge->target.name, merge->names->data, merge->new_values->data,
+			   from);
+}
+
+static void
+merge_by_key(const Merge *merge)
+{
+	char *same_key = psprintf("true%s", merge->same_key->data);
+	char *identical =
+		psprintf("record_image_eq(ROW(%s), ROW(%s))", merge->old_values->data,
+				 merge->new_values->data);
 
 	/*
 	 * An update can pass through a duplicate in a local unique index, so it is
 	 * used only where deleting the row would lose something.
 	 */
-	bool update = table->options.mode == MODE_SOFT_DELETE ||
-				  count_columns(target.relid) > sql.count;
+	bool update = merge->table->kind.soft_deletes ||
+				  count_columns(merge->target.relid) > merge->count;
 
-	if (relation_owner(rows) != target.owner)
-		execute_as(relation_owner(rows), "GRANT SELECT ON %s TO %s", from,
-				   quote_identifier(GetUserNameFromId(target.owner, false)));
-	execute_as(relation_owner(rows), "ANALYZE %s", from);
 	target_delete_where(
-		sync, table,
-		psprintf("NOT EXISTS (SELECT FROM %s s WHERE %s AND %s)", from,
-				 sql.same_key.data, update ? "true" : identical));
+		merge->table,
+		psprintf("%s AND NOT EXISTS (SELECT FROM %s s WHERE %s AND %s)",
+				 merge->condition, merge->rows, same_key,
+				 update ? "true" : identical));
 	if (update)
 		execute_as(
-			target.owner,
+			merge->target.owner,
 			"UPDATE %s t SET (%s) = ROW(%s) FROM %s s WHERE %s AND NOT %s",
-			target.name, sql.names.data, sql.new_values.data, from,
-			sql.same_key.data, identical);
-	execute_as(
-		target.owner,
-		"INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)",
-		target.name, sql.names.data, sql.new_values.data, from, target.name,
-		sql.same_key.data);
+			merge->target.name, merge->names->data, merge->new_values->data,
+			merge->rows, same_key, identical);
+	insert_rows(merge,
+				psprintf("%s s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)",
+						 merge->rows, merge->target.name, same_key));
+}
+
+/* A FROM item "s": the rows of "a" that are left when each of "b" takes one. */
+static char *
+surplus_sql(const char *columns, const char *digest, const char *a,
+			const char *b)
+{
+	return psprintf(
+		"(SELECT %s, %s AS mysql_cdc_digest, row_number() OVER (PARTITION BY %s) AS mysql_cdc_place FROM %s) s "
+		"WHERE NOT EXISTS (SELECT FROM (SELECT %s AS digest, count(*) FROM %s GROUP BY 1) b "
+		"WHERE b.digest = s.mysql_cdc_digest AND b.count >= s.mysql_cdc_place)",
+		columns, digest, digest, a, digest, b);
+}
+
+/* Without a key, equal rows are told apart only by how many there are. */
+static void
+merge_by_count(const Merge *merge, const char *digest)
+{
+	char *old_rows = psprintf("%s t WHERE %s AND %s", merge->target.name,
+							  merge->table->kind.scope, merge->condition);
+	char *new_rows = psprintf("%s t", merge->rows);
+
+	target_delete_where(
+		merge->table,
+		psprintf("(t.tableoid, t.ctid) IN (SELECT part, tid FROM %s)",
+				 surplus_sql("t.tableoid AS part, t.ctid AS tid", digest,
+							 old_rows, new_rows)));
+	insert_rows(merge, surplus_sql("t.*", digest, new_rows, old_rows));
+}
+
+void
+merge_rows(SyncTable *table, const Layout *layout, Oid rows,
+		   const char *condition)
+{
+	Merge merge = {.table = table,
+				   .target = target_lock(table),
+				   .condition = condition,
+				   .names = makeStringInfo(),
+				   .old_values = makeStringInfo(),
+				   .new_values = makeStringInfo(),
+				   .same_key = makeStringInfo()};
+	Binding *binding = binding_create(layout, merge.target.relid);
+	Target from = target_describe(rows);
+
+	Assert(table->writer == NULL);
+	describe_columns(&merge, binding, rows);
+	if (from.owner != merge.target.owner)
+		execute_as(
+			from.owner, "GRANT SELECT ON %s TO %s", from.name,
+			quote_identifier(GetUserNameFromId(merge.target.owner, false)));
+	execute_as(from.owner, "ANALYZE %s", from.name);
+	if (binding->keyed)
+		merge_by_key(&merge);
+	else
+		merge_by_count(&merge, row_digest_sql(binding));
 }

@@ -16,6 +16,7 @@
 #include "utils/datum.h"
 #include "utils/typcache.h"
 
+#include "target/owner.h"
 #include "write/store.h"
 
 static bool
@@ -79,6 +80,7 @@ store_open(const StoreSpec *spec)
 	Store *store = NULL;
 	ListCell *cell;
 
+	Assert(acts_as(form->relowner));
 	foreach(cell, find_all_inheritors(form->oid, RowExclusiveLock, NULL))
 		inspect(&traits, lfirst_oid(cell));
 	traits.order_shows |= traits.has_triggers;

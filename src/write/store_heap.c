@@ -21,9 +21,9 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "common/compat.h"
 #include "target/key_index.h"
 #include "write/store.h"
-#include "common/compat.h"
 
 #define BUFFERED_ROWS 256
 #define BUFFERED_BYTES ((Size) 64 * 1024)
@@ -192,7 +192,7 @@ heap_find(Store *base, TupleTableSlot *probe)
 	ResetPerTupleExprContext(store->estate);
 	set_scan_keys(store, probe);
 
-	/* Of rows that are merely equal, as 1.0 and 1.00, take the very one. */
+	/* Prefer an identical row to one that is only equal, as 1.0 is to 1.00. */
 	do
 	{
 		retry = false;

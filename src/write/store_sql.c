@@ -53,14 +53,8 @@ comma_list(const SqlStore *store, const Bitmapset *attributes, int first)
 
 	initStringInfo(&list);
 	foreach_attribute(number, attributes)
-	{
-		if (list.len > 0)
-			appendStringInfoString(&list, ", ");
-		if (first == 0)
-			appendStringInfoString(&list, column_name(store, number));
-		else
-			appendStringInfo(&list, "$%d", first + number - 1);
-	}
+		append_item(&list, first == 0 ? column_name(store, number)
+									  : psprintf("$%d", first + number - 1));
 	return list.data;
 }
 
@@ -98,12 +92,10 @@ identity_condition(const SqlStore *store)
 		initStringInfo(&values);
 		foreach(cell, key_index_hashed_attributes(index.oid))
 		{
-			const char *separator = names.len ? ", " : "";
 
-			appendStringInfo(&names, "%s%s", separator,
-							 column_name(store, lfirst_int(cell)));
-			appendStringInfo(&values, "%s$%d", separator,
-							 old_row + lfirst_int(cell) - 1);
+			append_item(&names, column_name(store, lfirst_int(cell)));
+			append_item(&values,
+						psprintf("$%d", old_row + lfirst_int(cell) - 1));
 		}
 		appendStringInfo(&sql, " AND " ROW_HASH_FORMAT " = " ROW_HASH_FORMAT,
 						 names.data, values.data);
@@ -183,7 +175,10 @@ keep_found(SqlStore *store, HeapTuple tuple, TupleDesc descriptor)
 		SPI_getbinval(tuple, descriptor, column + 2, &isnull));
 }
 
-/* Of rows that are merely equal, as 'a' and 'A' may be, takes the very one. */
+/*
+ * Among rows that are equal but not identical, as 'a' and 'A' may be, prefers
+ * the identical one.  All of them are fetched only if the first is not it.
+ */
 static TupleTableSlot *
 sql_find(Store *base, TupleTableSlot *probe)
 {

@@ -14,56 +14,37 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "write/fold.h"
+#include "common/glue.h"
 #include "target/owner.h"
 #include "target/target.h"
+#include "write/fold.h"
 #include "write/writer.h"
-#include "common/glue.h"
 
-static bool
-writes_staging(const SyncTable *table)
+WriterSet *
+writers_create(SchemaHistory *history)
 {
-	return table->state.phase == PHASE_RECOPYING &&
-		   table->options.mode != MODE_HISTORY;
+	WriterSet *writers = palloc0(sizeof(WriterSet));
+
+	writers->history = history;
+	writers->epoch = 1;
+	writers->edit_context = GenerationContextCreate(
+		CurrentMemoryContext, "mysql_cdc edits", EDIT_BLOCK_BYTES,
+		(Size) 64 * 1024, (Size) 1024 * 1024);
+	return writers;
 }
 
-const Binding *
-writer_bind(Writer *writer, const TableDef *def)
+static void
+bind_writer(Writer *writer, const TableDef *def)
 {
-	uint64 generation = history_generation(writer->sync->history);
-	MemoryContext old;
-	Layout *layout;
+	MemoryContext old = MemoryContextSwitchTo(writer->context);
 
-	if (def == writer->bound_def && generation == writer->bound_generation)
-		return writer->bindings;
-	old = MemoryContextSwitchTo(writer->context);
-	layout = layout_build(writer->sync, writer->table, def);
-	writer->bindings = palloc0(def->ncolumns * sizeof(Binding));
-	for (int i = 0; i < def->ncolumns; i++)
-	{
-		const LocalColumn *column = &layout->columns[i];
-		Attribute *attribute =
-			column->name ? attribute_get(RelationGetRelid(writer->relation),
-										 column->name)
-						 : NULL;
-
-		if (attribute != NULL && !attribute->generated)
-			writer->bindings[i] =
-				(Binding){attribute->number, attribute->type,
-						  column->in_key || layout->key == NIL, column->in_key};
-		else if (column->in_key)
-			ereport(ERROR, errcode(ERRCODE_GENERATED_ALWAYS),
-					errmsg("key column \"%s\" of the target is generated",
-						   column->name),
-					errhint("Use ALTER TABLE ... DROP EXPRESSION."));
-	}
-	writer->bound_def = def;
-	writer->bound_generation = generation;
+	writer->binding = binding_create(layout_build(writer->table, def),
+									 RelationGetRelid(writer->relation));
+	writer->generation = history_generation(writer->set->history);
 	MemoryContextSwitchTo(old);
-	return writer->bindings;
 }
 
-/* One of the columns that an option adds. */
+/* Finds and checks one of the columns that the target's kind adds. */
 static AttrNumber
 added_column(Writer *writer, StoreSpec *spec, const char *name, Oid type)
 {
@@ -85,73 +66,48 @@ added_column(Writer *writer, StoreSpec *spec, const char *name, Oid type)
 }
 
 static void
-add_option_columns(Writer *writer, StoreSpec *spec)
+bind_added_columns(Writer *writer, StoreSpec *spec)
 {
-	static const struct
-	{
-		const char *name;
-		Oid type;
-	} history[HISTORY_COLUMNS] = {{"_op", TEXTOID},
-								  {"_commit_time", TIMESTAMPTZOID},
-								  {"_file", TEXTOID},
-								  {"_pos", INT8OID},
-								  {"_seq", INT8OID}};
-	const TableOptions *options = &writer->table->options;
+	const TargetKind *kind = &writer->table->kind;
+	AttrNumber *added = writer->added;
 
-	if (options->origin_column != NULL)
+	for (AddedColumn i = 0; i < ADDED_COLUMNS; i++)
 	{
-		AttrNumber origin =
-			added_column(writer, spec, options->origin_column, TEXTOID);
+		if (kind->added[i] != NULL)
+			added[i] = added_column(writer, spec, kind->added[i],
+									added_column_type(i));
+	}
+	if (added[ADDED_ORIGIN] != 0)
+	{
+		writer->blank[added[ADDED_ORIGIN] - 1] =
+			(RowValue){.datum = CStringGetTextDatum(kind->origin)};
+		spec->identity = bms_add_member(spec->identity, added[ADDED_ORIGIN]);
+	}
 
-		writer->blank[origin - 1] =
-			(RowValue){.datum = CStringGetTextDatum(
-						   target_origin(writer->sync, writer->table))};
-		spec->identity = bms_add_member(spec->identity, origin);
-	}
-	if (options->mode == MODE_SOFT_DELETE)
-	{
-		writer->deleted_at =
-			added_column(writer, spec, DELETED_AT_COLUMN, TIMESTAMPTZOID);
-		if (!writer->keyed)
-			spec->identity = bms_add_member(spec->identity, writer->deleted_at);
-	}
-	if (options->mode == MODE_HISTORY)
-	{
-		for (int i = 0; i < HISTORY_COLUMNS; i++)
-			writer->history[i] =
-				added_column(writer, spec, history[i].name, history[i].type);
+	/* Without a key, a live row must not be confused with a deleted twin. */
+	if (added[ADDED_DELETED_AT] != 0 && !spec->keyed)
+		spec->identity =
+			bms_add_member(spec->identity, added[ADDED_DELETED_AT]);
+	if (kind->is_journal)
 		spec->identity = NULL;
-	}
 }
 
 static void
-open_store(Writer *writer, const TableDef *def)
+open_store(Writer *writer)
 {
-	const Binding *bindings = writer_bind(writer, def);
-	StoreSpec spec = {.relation = writer->relation};
+	const Binding *binding = writer->binding;
+	StoreSpec spec = {writer->relation, bms_copy(binding->written),
+					  bms_copy(binding->identity), binding->keyed};
 
 	writer->blank = palloc(writer->natts * sizeof(RowValue));
 	for (int i = 0; i < writer->natts; i++)
 		writer->blank[i] = (RowValue){.state = CELL_ABSENT};
-	for (int i = 0; i < def->ncolumns; i++)
-	{
-		if (bindings[i].number == 0)
-			continue;
-		writer->sourced = bms_add_member(writer->sourced, bindings[i].number);
-		if (bindings[i].in_identity)
-			writer->identity =
-				bms_add_member(writer->identity, bindings[i].number);
-		writer->keyed |= bindings[i].in_key;
-	}
-	spec.written = bms_copy(writer->sourced);
-	spec.identity = bms_copy(writer->identity);
-	spec.keyed = writer->keyed;
-	if (!writes_staging(writer->table))
-		add_option_columns(writer, &spec);
+	if (!copy_is_staged(writer->table))
+		bind_added_columns(writer, &spec);
 	writer->store = store_open(&spec);
 
 	if (writer->store->is_remote &&
-		(!writer->keyed || writer->table->options.mode == MODE_HISTORY))
+		(!writer->binding->keyed || writer->table->kind.is_journal))
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg(
@@ -161,11 +117,11 @@ open_store(Writer *writer, const TableDef *def)
 }
 
 static Relation
-open_relation(Sync *sync, SyncTable *table)
+open_relation(SyncTable *table)
 {
-	Oid relid = target_lock(sync, table).relid;
+	Oid relid = target_lock(table).relid;
 
-	if (writes_staging(table))
+	if (copy_is_staged(table))
 		relid = table_state_staging(&table->state);
 	if (!OidIsValid(relid))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -176,16 +132,16 @@ open_relation(Sync *sync, SyncTable *table)
 }
 
 static Writer *
-open_writer(Sync *sync, SyncTable *table, const TableDef *def)
+open_writer(WriterSet *writers, SyncTable *table, const TableDef *def)
 {
 	Writer *writer = palloc0(sizeof(Writer));
 	TupleDesc descriptor;
 	OwnerScope scope;
 
-	writer->sync = sync;
+	writer->set = writers;
 	writer->table = table;
 	writer->context = CurrentMemoryContext;
-	writer->relation = open_relation(sync, table);
+	writer->relation = open_relation(table);
 	writer->owner = writer->relation->rd_rel->relowner;
 	descriptor = RelationGetDescr(writer->relation);
 	writer->natts = descriptor->natts;
@@ -193,7 +149,8 @@ open_writer(Sync *sync, SyncTable *table, const TableDef *def)
 	writer->row = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
 
 	become_owner(writer->owner, &scope);
-	open_store(writer, def);
+	bind_writer(writer, def);
+	open_store(writer);
 	if (table->options.filter != NULL)
 		writer->filter =
 			filter_compile(table->options.filter, writer->relation);
@@ -203,17 +160,25 @@ open_writer(Sync *sync, SyncTable *table, const TableDef *def)
 }
 
 Writer *
-writer_for(Sync *sync, SyncTable *table, const TableDef *def)
+writer_open(WriterSet *writers, SyncTable *table, const TableDef *def)
 {
+	Writer *writer = table->writer;
 	MemoryContext old;
 
-	if (table->writer != NULL)
-		return table->writer;
+	if (writer != NULL)
+	{
+		/* A definition that was replaced may have left its address to another.
+		 */
+		if (writer->binding->def != def ||
+			writer->generation != history_generation(writers->history))
+			bind_writer(writer, def);
+		return writer;
+	}
 	old = MemoryContextSwitchTo(AllocSetContextCreate(
 		TopTransactionContext, "mysql_cdc writer", ALLOCSET_DEFAULT_SIZES));
-	table->writer = open_writer(sync, table, def);
-	MemoryContextSwitchTo(sync->context);
-	sync->writers = lappend(sync->writers, table->writer);
+	table->writer = open_writer(writers, table, def);
+	MemoryContextSwitchTo(TopTransactionContext);
+	writers->open = lappend(writers->open, table->writer);
 	MemoryContextSwitchTo(old);
 	return table->writer;
 }
@@ -246,11 +211,11 @@ writer_describe_key(const Writer *writer, const RowValue *values)
 
 	initStringInfo(&names);
 	initStringInfo(&texts);
-	foreach_attribute(number, writer->identity)
+	foreach_attribute(number, writer->binding->identity)
 	{
 		Form_pg_attribute form =
 			TupleDescAttr(RelationGetDescr(writer->relation), number - 1);
-		const char *separator = names.len ? ", " : "";
+
 		const char *value = "null";
 		Oid output;
 		bool varlena;
@@ -258,8 +223,8 @@ writer_describe_key(const Writer *writer, const RowValue *values)
 		getTypeOutputInfo(form->atttypid, &output, &varlena);
 		if (values[number - 1].state == CELL_VALUE)
 			value = OidOutputFunctionCall(output, values[number - 1].datum);
-		appendStringInfo(&names, "%s%s", separator, NameStr(form->attname));
-		appendStringInfo(&texts, "%s%s", separator, abbreviate(value, 64));
+		append_item(&names, NameStr(form->attname));
+		append_item(&texts, abbreviate(value, 64));
 	}
 	return psprintf("(%s)=(%s)", names.data, texts.data);
 }
@@ -267,38 +232,34 @@ writer_describe_key(const Writer *writer, const RowValue *values)
 void
 writer_flush(Writer *writer)
 {
-	Sync *sync = writer->sync;
-	Activity interrupted = sync->activity;
+	TableSet *tables = writer->table->set;
+	Activity interrupted = tables->activity;
 	OwnerScope scope;
 
-	sync->activity = (Activity){.table = writer->table, .verb = "write"};
+	tables->activity = (Activity){.table = writer->table, .verb = "write"};
 	become_owner(writer->owner, &scope);
 	fold_apply(writer);
 	writer->store->methods->flush(writer->store);
 	leave_owner(&scope);
-	sync->activity = interrupted;
+	tables->activity = interrupted;
 }
 
 void
-writers_flush(Sync *sync)
+writers_flush(WriterSet *writers)
 {
 	ListCell *cell;
 
-	foreach(cell, sync->writers)
+	foreach(cell, writers->open)
 		writer_flush(lfirst(cell));
-	sync->holds_edits = false;
+	writers->holds_edits = false;
 }
 
 void
-writers_close(Sync *sync)
+writers_close(WriterSet *writers)
 {
-	ListCell *cell;
-
-	writers_flush(sync);
-	foreach(cell, sync->writers)
+	writers_flush(writers);
+	foreach_ptr(Writer, writer, writers->open)
 	{
-		Writer *writer = lfirst(cell);
-
 		writer->store->methods->close(writer->store);
 		ExecDropSingleTupleTableSlot(writer->probe);
 		ExecDropSingleTupleTableSlot(writer->row);
@@ -306,9 +267,9 @@ writers_close(Sync *sync)
 		writer->table->writer = NULL;
 		MemoryContextDelete(writer->context);
 	}
-	list_free(sync->writers);
-	sync->writers = NIL;
-	sync->writers_epoch++;
-	MemoryContextReset(sync->edit_context);
+	list_free(writers->open);
+	writers->open = NIL;
+	writers->epoch++;
+	MemoryContextReset(writers->edit_context);
 	CommandCounterIncrement();
 }

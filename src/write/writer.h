@@ -5,9 +5,12 @@
 #ifndef WRITE_WRITER_H
 #define WRITE_WRITER_H
 
+#include "target/target.h"
 #include "write/filter.h"
-#include "target/layout.h"
 #include "write/store.h"
+
+/* Kept from batch to batch, since fresh pages cost as much as filling them. */
+#define EDIT_BLOCK_BYTES ((Size) 32 * 1024 * 1024)
 
 /* A row is an array of these, by attribute of the local table. */
 typedef struct RowValue
@@ -17,28 +20,26 @@ typedef struct RowValue
 	bool unchanged; /* a large value that the update left as it was */
 } RowValue;
 
-/* Where a source column goes. */
-typedef struct Binding
+/* One in a table's "observers" is shown each row that is written there. */
+typedef struct RowObserver
 {
-	AttrNumber number; /* 0 if nowhere */
-	PgType type;
-	bool in_identity;
-	bool in_key;
-} Binding;
+	void (*note_row)(struct RowObserver *observer, TupleTableSlot *row);
+} RowObserver;
 
-typedef enum HistoryColumn
+/* The writers of one subscription. */
+typedef struct WriterSet
 {
-	HISTORY_OP,
-	HISTORY_COMMIT_TIME,
-	HISTORY_FILE,
-	HISTORY_POS,
-	HISTORY_SEQ,
-	HISTORY_COLUMNS
-} HistoryColumn;
+	SchemaHistory *history;
+	List *open;
+	uint64 epoch;				/* changes when they are closed */
+	MemoryContext edit_context; /* the edits that they hold back */
+	bool holds_edits;
+	bool row_at_a_time; /* hold nothing back, so that an error names its row */
+} WriterSet;
 
-struct Writer
+typedef struct Writer
 {
-	Sync *sync;
+	WriterSet *set;
 	SyncTable *table;
 	MemoryContext context;
 	Relation relation;
@@ -47,27 +48,22 @@ struct Writer
 	Store *store;
 	RowFilter *filter;
 
-	Bitmapset *sourced;	 /* the attributes that source columns feed */
-	Bitmapset *identity; /* those of them that tell source rows apart */
-	bool keyed;
-	RowValue *blank; /* has only what the mode and the origin add */
-	AttrNumber deleted_at;
-	AttrNumber history[HISTORY_COLUMNS];
+	Binding *binding;
+	uint64 generation; /* of the schema history, for the binding */
+	AttrNumber added[ADDED_COLUMNS]; /* 0 for those that it lacks */
+	RowValue *blank;				 /* has only the added columns */
 	TupleTableSlot *probe;
 	TupleTableSlot *row;
 
-	const TableDef *bound_def;
-	uint64 bound_generation;
-	Binding *bindings;
-
 	struct HeldEdits *held; /* NULL unless edits may be held back */
-};
+} Writer;
 
-/* Opens it for rows of that definition, unless it is open. */
-extern Writer *writer_for(Sync *sync, SyncTable *table, const TableDef *def);
+/* Lives in the current memory context. */
+extern WriterSet *writers_create(SchemaHistory *history);
 
-/* One for each column; valid until the next call. */
-extern const Binding *writer_bind(Writer *writer, const TableDef *def);
+/* Opens the table's writer unless it is open, and binds it to a definition. */
+extern Writer *writer_open(WriterSet *writers, SyncTable *table,
+						   const TableDef *def);
 
 /* A row without source values, in the current memory context. */
 extern RowValue *writer_blank_row(const Writer *writer);
@@ -81,9 +77,18 @@ extern char *writer_describe_key(const Writer *writer, const RowValue *values);
 
 /* Writes all that is held back, so that SQL can see it. */
 extern void writer_flush(Writer *writer);
-extern void writers_flush(Sync *sync);
+extern void writers_flush(WriterSet *writers);
 
 /* The same, and lets go of the tables, for DDL or a commit. */
-extern void writers_close(Sync *sync);
+extern void writers_close(WriterSet *writers);
+
+static inline RowValue
+row_value(Converter *converter, const Cell *cell)
+{
+	bool isnull;
+	Datum datum = convert(converter, cell, &isnull);
+
+	return (RowValue){datum, isnull ? CELL_NULL : CELL_VALUE, false};
+}
 
 #endif

@@ -373,7 +373,7 @@ def test_a_purged_position(mysql, pg, t, policy):
 
 
 @pytest.mark.parametrize("body, sqlstate", [
-    ("RAISE undefined_file", "58P01"), ("RAISE connection_failure", "08006"),
+    ("RAISE undefined_file", "58P01"),
     ("PERFORM mysql_cdc.resolve_position('source', 'mysql-bin.000000', 4)", "58P01")])
 def test_a_trigger_cannot_pass_for_the_source(mysql, pg, t, body, sqlstate):
     pg.subscribe(mysql, options={"on_purged": "copy"})

@@ -1,0 +1,283 @@
+/*
+ * attach.c
+ *		Giving a source table a target, and taking it away.
+ */
+#include "postgres.h"
+
+#include "catalog/catalog.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/kept_targets.h"
+#include "common/glue.h"
+#include "reshape/attach.h"
+#include "reshape/reshape.h"
+#include "target/key_index.h"
+#include "target/leftover.h"
+#include "target/owner.h"
+#include "value/names.h"
+
+/* Room on each page lets most updates stay there and spare the indexes. */
+#define TARGET_FILLFACTOR 90
+
+void
+target_choose_name(SyncTable *table)
+{
+	const Subscription *subscription = table->set->subscription;
+	const char *schema = table->options.target_schema
+							 ? table->options.target_schema
+							 : subscription->target_schema;
+	const char *name = table->options.target_table;
+
+	if (schema == NULL)
+		schema = local_name(table->state.name.database,
+							subscription->lowercase_names);
+	if (name == NULL)
+		name =
+			local_name(table->state.name.table, subscription->lowercase_names);
+	if (IsReservedName(schema) || strcmp(schema, "mysql_cdc") == 0 ||
+		strcmp(schema, "information_schema") == 0)
+		ereport(ERROR, errcode(ERRCODE_RESERVED_NAME),
+				errmsg("schema \"%s\" cannot hold the target of %s", schema,
+					   table_name_label(table->state.name)),
+				errhint("Choose another target_schema."));
+	table->state.target_schema = MemoryContextStrdup(table->context, schema);
+	table->state.target_table = MemoryContextStrdup(table->context, name);
+}
+
+void
+target_check_vacant(SyncTable *table)
+{
+	Oid relid = target_find_by_name(table);
+	Target target;
+
+	if (!OidIsValid(relid))
+		return;
+	target = target_describe(relid);
+	target_check_writable(table, target);
+	if (!table->kind.is_journal &&
+		!table->set->subscription->replace_existing_rows &&
+		target_holds_rows(table, target))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("target table %s already holds rows", target.name),
+				errhint("Empty it, or set the option replace_existing_rows."));
+}
+
+static void
+check_unshared(SyncTable *table)
+{
+	List *siblings =
+		table_state_siblings(table->set->subscription->name, &table->state);
+
+	if (siblings != NIL && !table->kind.is_shared)
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+			errmsg("table %s is already the target of %s",
+				   target_chosen_name(table),
+				   table_name_label(((TableState *) linitial(siblings))->name)),
+			errhint(
+				"Give %s another target, or merge the two with origin_column, in table_options.",
+				table_name_label(table->state.name)));
+}
+
+static void
+ensure_schema(const SyncTable *table)
+{
+	const char *schema = table->state.target_schema;
+
+	if (!OidIsValid(get_namespace_oid(schema, true)))
+		execute_as(table->set->subscription->owner, "CREATE SCHEMA %s",
+				   quote_identifier(schema));
+}
+
+static void
+create_table(SyncTable *table, const Layout *layout)
+{
+	StringInfo columns = makeStringInfo();
+
+	for (int i = 0; i < layout->def->ncolumns; i++)
+	{
+		const LocalColumn *column = &layout->columns[i];
+
+		if (column->name != NULL)
+			append_item(columns,
+						psprintf("%s %s%s", quote_identifier(column->name),
+								 type_sql(column->type),
+								 column->not_null ? " NOT NULL" : ""));
+	}
+	for (AddedColumn i = 0; i < ADDED_COLUMNS; i++)
+	{
+		if (table->kind.added[i] != NULL)
+			append_item(columns,
+						psprintf("%s %s%s",
+								 quote_identifier(table->kind.added[i]),
+								 format_type_be(added_column_type(i)),
+								 i == ADDED_DELETED_AT ? "" : " NOT NULL"));
+	}
+	ensure_schema(table);
+	execute_as(table->set->subscription->owner,
+			   "CREATE TABLE %s (%s) WITH (fillfactor = %d)",
+			   target_chosen_name(table), columns->data,
+			   table->kind.is_journal ? 100 : TARGET_FILLFACTOR);
+}
+
+static void
+find_or_create(SyncTable *table, const TableDef *def)
+{
+	Layout *layout = layout_build(table, def);
+	bool create = !OidIsValid(target_find_by_name(table));
+	Target target;
+
+	if (create)
+		create_table(table, layout);
+	table->state.target_oid = target_find_by_name(table);
+	target = target_lock(table);
+
+	/* Shards need not all be at the same version. */
+	if (!create && table->kind.is_shared)
+		reshape_add_missing(table, def);
+	key_index_ensure(target, layout_build(table, def), &table->kind, create);
+}
+
+/*
+ * Takes over the target that outlived an earlier table of this name, and
+ * returns the definition that it is shaped for; NULL if there is none.
+ */
+static const TableDef *
+claim_kept_target(SyncTable *table, Target *target)
+{
+	const TableDef *shape =
+		kept_target_take(table->set->subscription->name, &table->state);
+
+	if (shape == NULL || !OidIsValid(target_find_by_name(table)))
+		return NULL;
+	*target = target_describe(target_find_by_name(table));
+	target_check_writable(table, *target);
+	return shape;
+}
+
+/*
+ * Deals with a target that outlived an earlier table of this name.  One that
+ * keeps past rows or other shards is reshaped and goes on.  One that was kept
+ * with its live rows is renamed, to make room.
+ */
+static void
+succeed_kept_target(SyncTable *table, const TableDef *def, Attachment how)
+{
+	const TargetKind *kind = &table->kind;
+	Target target;
+	const TableDef *shape = claim_kept_target(table, &target);
+
+	if (shape == NULL || table_state_siblings(table->set->subscription->name,
+											  &table->state) != NIL)
+		return;
+	if (how != ATTACH_AS_IS && !kind->is_shared &&
+		(kind->is_plain || (kind->soft_deletes && kind->keeps_dropped)))
+	{
+		move_table_aside(target);
+		return;
+	}
+	table->state.target_oid = target.relid;
+	table_set_shape(table, shape);
+	reshape_if_behind(table, def);
+}
+
+SyncTable *
+target_attach(TableSet *tables, TableName name, const TableDef *def,
+			  Attachment how)
+{
+	SyncTable *table = tables_new_table(tables, name);
+	bool has_stale_rows;
+
+	target_choose_name(table);
+	check_unshared(table);
+	if (how == ATTACH_AS_IS)
+		copy_advance(table, ROWS_SUPPLIED, NULL);
+	succeed_kept_target(table, def, how);
+	if (how != ATTACH_AS_IS)
+		target_check_vacant(table);
+	find_or_create(table, def);
+
+	/* Readers go on seeing such rows until a copy has replaced them. */
+	has_stale_rows = how != ATTACH_AS_IS && !table->kind.is_journal &&
+					 target_holds_rows(table, target_lock(table));
+	if (how == ATTACH_AS_EMPTY || has_stale_rows)
+		copy_advance(table, ROWS_SUPPLIED, NULL);
+	if (has_stale_rows && how == ATTACH_TO_COPY)
+		copy_request(table, NULL);
+	else if (has_stale_rows)
+		target_empty(table);
+	table_set_shape(table, def);
+	tables_add(table);
+	return table;
+}
+
+void
+target_reattach(SyncTable *table)
+{
+	/* Do not recreate it unless a copy is pending: it would stay empty. */
+	if (!OidIsValid(target_find_by_name(table)) && takes_changes(table) &&
+		!table->state.copy.again)
+		return;
+	find_or_create(table, table->state.shape);
+	table_state_store(table->set->subscription->name, &table->state);
+}
+
+void
+target_drop(SyncTable *table)
+{
+	bool gone = get_rel_name(table->state.target_oid) == NULL;
+
+	if (!gone && (table->kind.keeps_dropped || !table->kind.is_plain))
+	{
+		if (!table->kind.keeps_dropped)
+			target_empty(table);
+		kept_target_store(table->set->subscription->name, &table->state,
+						  table->state.shape);
+	}
+	else if (!gone)
+	{
+		Target target = target_lock(table);
+
+		execute_as(target.owner, "DROP %s %s",
+				   get_rel_relkind(target.relid) == RELKIND_FOREIGN_TABLE
+					   ? "FOREIGN TABLE"
+					   : "TABLE",
+				   target.name);
+	}
+	tables_remove(table);
+}
+
+void
+target_rename(SyncTable *table)
+{
+	Target target = target_lock(table);
+	Oid user = table->set->subscription->owner;
+	Target kept;
+
+	if (claim_kept_target(table, &kept) != NULL && kept.relid != target.relid)
+		move_table_aside(kept);
+
+	if (strcmp(get_namespace_name(get_rel_namespace(target.relid)),
+			   table->state.target_schema) == 0)
+	{
+		if (strcmp(get_rel_name(target.relid), table->state.target_table) != 0)
+			execute_as(user, "ALTER TABLE %s RENAME TO %s", target.name,
+					   quote_identifier(table->state.target_table));
+		return;
+	}
+
+	/* Use a temporary name: either schema may have a table of the other name.
+	 */
+	ensure_schema(table);
+	execute_as(user, "ALTER TABLE %s RENAME TO mysql_cdc_%u", target.name,
+			   target.relid);
+	execute_as(user, "ALTER TABLE %s SET SCHEMA %s",
+			   target_describe(target.relid).name,
+			   quote_identifier(table->state.target_schema));
+	execute_as(user, "ALTER TABLE %s RENAME TO %s",
+			   target_describe(target.relid).name,
+			   quote_identifier(table->state.target_table));
+}

@@ -1,0 +1,82 @@
+/*
+ * binding.h
+ *		Which column of a local table each source column goes to, and how.
+ */
+#ifndef TARGET_BINDING_H
+#define TARGET_BINDING_H
+
+#include "access/attnum.h"
+#include "nodes/bitmapset.h"
+
+#include "target/layout.h"
+
+/* A column as a local table has it. */
+typedef struct Attribute
+{
+	AttrNumber number;
+	const char *name;
+	const char *quoted; /* the name, for SQL */
+	PgType type;
+	bool not_null;
+	bool generated;
+} Attribute;
+
+typedef struct BoundColumn
+{
+	const Attribute *local; /* NULL if the column is hidden or excluded */
+	AttrNumber number;		/* to write; 0 also if the local one is generated */
+	bool in_key;
+	bool in_identity; /* the replica identity: the key, or else every column */
+} BoundColumn;
+
+typedef struct Binding
+{
+	const Layout *layout;
+	const TableDef *def;
+	BoundColumn *columns; /* one for each of def's */
+	Bitmapset *written;	  /* attribute numbers */
+	Bitmapset *identity;
+	bool keyed;
+} Binding;
+
+/* In the current memory context.  A missing local column is an error. */
+extern Binding *binding_create(const Layout *layout, Oid relid);
+
+/*
+ * The converter from column i to its local type; NULL if it is not written.
+ * The map is for FORMAT_LOG.  The caller acts as the local table's owner.
+ */
+extern Converter *binding_converter(const Binding *binding, int i,
+									ConvertContext *context, CellFormat format,
+									const TableMap *map);
+
+/* The same for all columns. */
+extern Converter **binding_converters(const Binding *binding,
+									  ConvertContext *context,
+									  CellFormat format, const TableMap *map);
+
+/* The quoted names of the written columns, or of the key's, after a prefix. */
+extern char *binding_names(const Binding *binding, const char *prefix,
+						   bool key_only);
+
+/* By exact name, else by the only name that differs in case alone; or NULL. */
+extern Attribute *attribute_find(Oid relid, const char *name);
+
+/* The same, but a missing one is an error. */
+extern Attribute *attribute_get(Oid relid, const char *name);
+
+/*
+ * A cell in FORMAT_LITERAL, converted, as a constant for DDL on that owner's
+ * table; NULL for NULL.
+ */
+extern char *literal_sql(Oid owner, ConvertContext *context,
+						 const TableColumn *column, const Cell *cell,
+						 PgType type, bool in_key);
+
+/* By the output function of the converter's type; NULL for NULL. */
+extern char *convert_to_text(Converter *converter, const Cell *cell, Oid type);
+
+/* Appends an item to a list with commas. */
+extern void append_item(StringInfo list, const char *item);
+
+#endif

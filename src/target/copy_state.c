@@ -1,0 +1,195 @@
+/*
+ * copy_state.c
+ *		The state machine of a table's copy.
+ *
+ * A table is copied in chunks, each a range of its key, while the stream goes
+ *on writing it.  A chunk holds every change before one place in the log, its
+ *low watermark, and none after another, its high watermark.  The states are:
+ *
+ * COPY_PENDING
+ *   The table waits for its turn.  The stream passes over its rows.
+ * COPY_STARTING
+ *   The first chunk has been requested, and the stream is brought up to its low
+ *   watermark.  There the target, or a staging table, is made ready.
+ * COPY_IN_WINDOW
+ *   The stream writes the table, and is brought up to the high watermark.  Each
+ *   row that it deletes leaves a tombstone, since the chunk may still have it.
+ * COPY_LOADING
+ *   The chunk's rows are loaded, except those that have a tombstone or that the
+ *   stream has written already.  They commit with the chunk's last key.
+ * COPY_BETWEEN_CHUNKS
+ *   No chunk is open.  A new worker resumes a copy in this state.
+ * COPY_READING
+ *   As COPY_STARTING for a later chunk, but the stream writes the table.
+ * COPY_DONE
+ *   The target has all the rows, and follows the stream.
+ * COPY_SET_ASIDE
+ *   The table has failed, and is left alone until resync_table().
+ *
+ * So the order is PENDING, STARTING, IN_WINDOW, LOADING; for each further chunk
+ * BETWEEN_CHUNKS, READING, IN_WINDOW, LOADING; and then DONE.
+ *
+ * A chunk that cannot be reconciled with a change is discarded, which leads
+ *back to BETWEEN_CHUNKS, or to PENDING if it was the first.  Whatever makes the
+ *rows doubtful leads to PENDING from any state but SET_ASIDE.  So that every
+ *copy ends, copy_method() turns to stronger means when either keeps happening.
+ *
+ * copy_advance() is the only function that changes the state.
+ */
+#include "postgres.h"
+
+#include "common/glue.h"
+#include "target/copy_state.h"
+
+#define REFUSALS_BEFORE_DOUBT 3
+#define REFUSALS_BEFORE_ERROR 6
+#define DISCARDS_BEFORE_EXACT 2
+#define STARTS_BEFORE_BLOCKING 6
+
+CopyMethod
+copy_method(const SyncTable *table)
+{
+	const TableCopy *copy = &table->state.copy;
+
+	/* A copy that has started ends by the method that it started with. */
+	if (copy->starts - copy_has_started(table) >= STARTS_BEFORE_BLOCKING)
+		return METHOD_BLOCKING;
+	return copy->discards >= DISCARDS_BEFORE_EXACT ? METHOD_EXACT
+												   : METHOD_PLAIN;
+}
+
+bool
+copy_doubts_definition(const SyncTable *table)
+{
+	return table->state.copy.refusals == REFUSALS_BEFORE_DOUBT;
+}
+
+/* Forgets the progress of any copy, so that one starts from the first row. */
+static CopyState
+start_over(SyncTable *table, const char *reason)
+{
+	TableCopy *copy = &table->state.copy;
+
+	if (reason != NULL && copy->state > COPY_STARTING)
+		ereport(LOG,
+				errmsg("subscription \"%s\" will copy table %s again",
+					   table->set->subscription->name,
+					   table_name_label(table->state.name)),
+				errdetail_internal("Reason: %s.", printable(reason)));
+
+	/* A first copy empties its target, but a journal's records must stay. */
+	copy->again |= !is_being_copied(table) ||
+				   (table->kind.is_journal && copy->rows_copied > 0);
+	copy->discards += copy_has_chunk(table);
+	copy->rows_copied = 0;
+	copy->error = NULL;
+	table_keep_strings(table, &copy->resume_key, NIL);
+	table->set->copy_wanted = true;
+	return COPY_PENDING;
+}
+
+/* Without a key to resume at, rows loaded cannot be told from those to come. */
+static CopyState
+resume(SyncTable *table, const char *reason)
+{
+	if (table->state.copy.resume_key == NIL)
+		return start_over(table, reason);
+	table->state.copy.discards += copy_has_chunk(table);
+	return COPY_BETWEEN_CHUNKS;
+}
+
+static CopyState
+finish(SyncTable *table)
+{
+	TableCopy *copy = &table->state.copy;
+
+	table_keep_strings(table, &copy->resume_key, NIL);
+	copy->again = false;
+	copy->starts = copy->discards = 0;
+	return COPY_DONE;
+}
+
+/* Does the bookkeeping of an event, and returns the state that follows. */
+static CopyState
+next_state(SyncTable *table, CopyEvent event, const char *reason)
+{
+	TableCopy *copy = &table->state.copy;
+
+	switch (event)
+	{
+		case CHUNK_REFUSED:
+			if (++copy->refusals == REFUSALS_BEFORE_ERROR)
+				ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+						errmsg("could not read table %s",
+							   table_name_label(table->state.name)),
+						errdetail(
+							"It stays locked on the source, or is not there."),
+						errhint("End the transaction or DDL that holds it."));
+			break;
+		case CHUNK_REQUESTED:
+			Assert(is_being_copied(table) && !copy_has_chunk(table));
+			copy->refusals = 0;
+			return copy_has_started(table) ? COPY_READING : COPY_STARTING;
+		case LOW_WATERMARK_REACHED:
+			Assert(copy->state == COPY_STARTING || copy->state == COPY_READING);
+			if (copy->state == COPY_STARTING)
+			{
+				copy->starts++;
+				copy->rows_copied = 0;
+				copy->stream_inserted = false;
+			}
+			return COPY_IN_WINDOW;
+		case HIGH_WATERMARK_REACHED:
+			Assert(copy->state == COPY_IN_WINDOW);
+			return COPY_LOADING;
+		case CHUNK_LOADED:
+			Assert(copy->state == COPY_LOADING && copy->resume_key != NIL);
+			copy->discards = 0;
+			return COPY_BETWEEN_CHUNKS;
+		case LAST_CHUNK_LOADED:
+			Assert(copy->state == COPY_LOADING);
+			copy->completed++;
+			copy->rows_estimated = copy->rows_copied;
+			return finish(table);
+		case CHUNK_INVALIDATED:
+			/* The chunk has every change before its low watermark. */
+			if (copy->state == COPY_IN_WINDOW || copy->state == COPY_LOADING)
+				return resume(table, "changes have overtaken its copy");
+			break;
+		case DEFINITION_CHANGED:
+			if (copy_has_chunk(table))
+				return resume(table, "it was altered during its copy");
+			break;
+		case WORKER_STARTED:
+			if (copy_has_started(table))
+				return resume(table, "its copy was interrupted");
+			break;
+		case BLOCKING_COPY_NEEDED:
+			copy->starts = Max(copy->starts, STARTS_BEFORE_BLOCKING);
+			return start_over(table, reason);
+		case COPY_NEEDED:
+			return is_set_aside(table) ? copy->state
+									   : start_over(table, reason);
+		case RESYNC_ORDERED:
+			return start_over(table, reason);
+		case ROWS_SUPPLIED:
+			return finish(table);
+		case TABLE_FAILED:
+			copy->error = MemoryContextStrdup(table->context, reason);
+			return COPY_SET_ASIDE;
+	}
+	return copy->state;
+}
+
+void
+copy_advance(SyncTable *table, CopyEvent event, const char *reason)
+{
+	TableCopy *copy = &table->state.copy;
+	CopyState state = next_state(table, event, reason);
+
+	if (state != copy->state)
+		table_mark_dirty(table);
+	copy->state = state;
+	if (state != COPY_IN_WINDOW && state != COPY_LOADING)
+		copy->tombstones = NULL;
+}

@@ -1,0 +1,84 @@
+/*
+ * staging.c
+ *		Staging tables, which hold rows on their way into a target.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/access.h"
+#include "target/key_index.h"
+#include "target/owner.h"
+#include "target/staging.h"
+
+Oid
+staging_create(const Layout *layout, Oid owner)
+{
+	static uint32 counter = 0;
+	Oid schema = get_namespace_oid("mysql_cdc", false);
+	ObjectAddress catalog = {RelationRelationId,
+							 get_relname_relid("subscription_tables", schema),
+							 0};
+	ObjectAddress staging = {RelationRelationId, InvalidOid, 0};
+	StringInfoData columns;
+	char *name;
+
+	do
+		name = psprintf("staging_%d_%u", MyProcPid, ++counter);
+	while (OidIsValid(get_relname_relid(name, schema)));
+
+	initStringInfo(&columns);
+	for (int i = 0; i < layout->def->ncolumns; i++)
+	{
+		if (layout->columns[i].name != NULL)
+			appendStringInfo(&columns, "%s%s %s", columns.len ? ", " : "",
+							 quote_identifier(layout->columns[i].name),
+							 type_sql(layout->columns[i].type));
+	}
+	execute_as(catalog_owner(), "CREATE TABLE mysql_cdc.%s (%s)", name,
+			   columns.data);
+	staging.objectId = get_relname_relid(name, schema);
+	key_index_ensure(target_describe(staging.objectId), layout, NULL, true);
+	execute_as(catalog_owner(), "ALTER TABLE mysql_cdc.%s OWNER TO %s", name,
+			   quote_identifier(GetUserNameFromId(owner, false)));
+
+	/* So that DROP EXTENSION takes it along. */
+	recordDependencyOn(&staging, &catalog, DEPENDENCY_AUTO);
+	CommandCounterIncrement();
+	return staging.objectId;
+}
+
+Oid
+staging_from_target(SyncTable *table)
+{
+	Target target = target_lock(table);
+	Layout *layout = layout_build(table, table->state.shape);
+	Binding *binding = binding_create(layout, target.relid);
+	Oid staging;
+
+	for (int i = 0; i < layout->def->ncolumns; i++)
+	{
+		if (binding->columns[i].number != 0)
+			layout->columns[i].type = binding->columns[i].local->type;
+		else
+			layout->columns[i].name = NULL;
+	}
+	staging = staging_create(layout, target.owner);
+	execute_as(target.owner, "INSERT INTO %s SELECT %s FROM %s t WHERE %s",
+			   target_describe(staging).name, binding_names(binding, "", false),
+			   target.name, table->kind.scope);
+	return staging;
+}
+
+void
+staging_drop(Oid relid)
+{
+	ObjectAddress staging = {RelationRelationId, relid, 0};
+
+	performDeletion(&staging, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+}

@@ -1,0 +1,17 @@
+/*
+ * staging.h
+ *		Staging tables, which hold rows on their way into a target.
+ */
+#ifndef TARGET_STAGING_H
+#define TARGET_STAGING_H
+
+#include "target/target.h"
+
+/* An empty table of the layout's columns, in schema mysql_cdc. */
+extern Oid staging_create(const Layout *layout, Oid owner);
+
+/* A new staging table with the live rows of the table's target. */
+extern Oid staging_from_target(SyncTable *table);
+extern void staging_drop(Oid relid);
+
+#endif

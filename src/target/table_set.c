@@ -1,0 +1,255 @@
+/*
+ * table_set.c
+ *		A subscription's tables, in memory.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "catalog/server.h"
+#include "common/glue.h"
+#include "target/table_set.h"
+
+typedef struct NamedTable
+{
+	TableName name;
+	SyncTable *table;
+} NamedTable;
+
+TableSet *
+tables_create(Subscription *subscription, bool connect)
+{
+	TableSet *tables = palloc0(sizeof(TableSet));
+
+	tables->context = CurrentMemoryContext;
+	tables->subscription = subscription;
+	tables->by_name = table_hash_create("mysql_cdc tables", sizeof(NamedTable));
+	if (connect)
+	{
+		tables->source =
+			source_for_server(subscription->server, subscription->owner);
+		subscription_match_case(subscription, tables->source);
+	}
+	return tables;
+}
+
+SyncTable *
+tables_find(const TableSet *tables, TableName name)
+{
+	NamedTable *entry = hash_search(tables->by_name, &name, HASH_FIND, NULL);
+
+	return entry ? entry->table : NULL;
+}
+
+bool
+tables_cover(void *tables, TableName name)
+{
+	return patterns_match(((TableSet *) tables)->subscription->tables, name);
+}
+
+/* Sets the name, and all that follows from it. */
+static void
+set_name(SyncTable *table, TableName name)
+{
+	const Subscription *subscription = table->set->subscription;
+	MemoryContext old = MemoryContextSwitchTo(table->context);
+
+	table->state.name = table_name_copy(name);
+	table->options = table_options_for(subscription->table_options, name);
+	table->kind = target_kind(subscription, &table->options, name);
+	MemoryContextSwitchTo(old);
+}
+
+SyncTable *
+tables_new_table(TableSet *tables, TableName name)
+{
+	MemoryContext context = AllocSetContextCreate(
+		tables->context, "mysql_cdc table", ALLOCSET_SMALL_SIZES);
+	SyncTable *table = MemoryContextAllocZero(context, sizeof(SyncTable));
+
+	table->set = tables;
+	table->context = context;
+	table->state.copy.rows_estimated = -1;
+	table->convert.source = tables->source;
+	table->convert.invalid_is_error = tables->subscription->invalid_is_error;
+	set_name(table, name);
+	return table;
+}
+
+static void
+index_by_name(SyncTable *table)
+{
+	bool taken;
+	NamedTable *entry = hash_search(table->set->by_name, &table->state.name,
+									HASH_ENTER, &taken);
+
+	Assert(!taken);
+	entry->table = table;
+}
+
+void
+tables_add(SyncTable *table)
+{
+	TableSet *tables = table->set;
+	MemoryContext old = MemoryContextSwitchTo(tables->context);
+
+	index_by_name(table);
+	tables->all = lappend(tables->all, table);
+	tables->copy_wanted |= table->state.copy.state < COPY_DONE;
+	MemoryContextSwitchTo(old);
+}
+
+static void
+keep_shape(SyncTable *table, const TableDef *shape)
+{
+	MemoryContext previous = table->shape_context;
+
+	table->shape_context = AllocSetContextCreate(
+		table->context, "mysql_cdc shape", ALLOCSET_SMALL_SIZES);
+	table->state.shape = table_copy(context_arena(table->shape_context), shape);
+	if (previous != NULL)
+		MemoryContextDelete(previous);
+}
+
+void
+table_keep_strings(SyncTable *table, List **kept, List *strings)
+{
+	MemoryContext old = MemoryContextSwitchTo(table->context);
+	ListCell *cell;
+
+	list_free_deep(*kept);
+	*kept = NIL;
+	foreach(cell, strings)
+		*kept = lappend(*kept, pstrdup(lfirst(cell)));
+	MemoryContextSwitchTo(old);
+}
+
+static const char *
+keep_string(SyncTable *table, const char *string)
+{
+	return string ? MemoryContextStrdup(table->context, string) : NULL;
+}
+
+SyncTable *
+tables_read(TableSet *tables, TableName name)
+{
+	TableState *stored = table_state_load(tables->subscription->name, name);
+	SyncTable *table;
+	TableState *state;
+
+	if (stored == NULL)
+		return NULL;
+	table = tables_new_table(tables, name);
+	state = &table->state;
+	stored->name = state->name;
+	*state = *stored;
+	state->target_schema = keep_string(table, stored->target_schema);
+	state->target_table = keep_string(table, stored->target_table);
+	state->copy.staging_table = keep_string(table, stored->copy.staging_table);
+	state->copy.error = keep_string(table, stored->copy.error);
+	state->column_aliases = state->copy.resume_key = NIL;
+	table_keep_strings(table, &state->copy.resume_key, stored->copy.resume_key);
+	keep_shape(table, stored->shape);
+	return table;
+}
+
+TableSet *
+tables_load(TableSet *tables)
+{
+	List *names = table_state_names(tables->subscription->name);
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc table state", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext old = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		SyncTable *table = tables_read(tables, *(TableName *) lfirst(cell));
+
+		if (table != NULL)
+			tables_add(table);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(old);
+	MemoryContextDelete(scratch);
+	return tables;
+}
+
+static void
+forget_name(SyncTable *table)
+{
+	Assert(table->writer == NULL);
+	table_state_delete(table->set->subscription->name, &table->state);
+	hash_search(table->set->by_name, &table->state.name, HASH_REMOVE, NULL);
+}
+
+void
+tables_rename(SyncTable *table, TableName name)
+{
+	forget_name(table);
+	set_name(table, name);
+	index_by_name(table);
+}
+
+void
+tables_remove(SyncTable *table)
+{
+	TableSet *tables = table->set;
+
+	forget_name(table);
+	tables->all = list_delete_ptr(tables->all, table);
+	tables->dirty = list_delete_ptr(tables->dirty, table);
+	if (tables->activity.table == table)
+		tables->activity = (Activity){0};
+	MemoryContextDelete(table->context);
+}
+
+void
+tables_set_discovery(TableSet *tables, NewTables action)
+{
+	tables->subscription->new_tables = action;
+	tables->discovery_dirty = true;
+}
+
+void
+table_set_shape(SyncTable *table, const TableDef *shape)
+{
+	keep_shape(table, shape);
+	table_state_store(table->set->subscription->name, &table->state);
+}
+
+void
+table_count_replaced(SyncTable *table, uint64 count)
+{
+	if (count == 0)
+		return;
+	table->state.replaced_values += (int64) count;
+	table_mark_dirty(table);
+}
+
+void
+table_mark_dirty(SyncTable *table)
+{
+	MemoryContext old = MemoryContextSwitchTo(table->set->context);
+
+	if (!table->dirty)
+		table->set->dirty = lappend(table->set->dirty, table);
+	table->dirty = true;
+	MemoryContextSwitchTo(old);
+}
+
+void
+tables_store_progress(TableSet *tables)
+{
+	foreach_ptr(SyncTable, table, tables->dirty)
+	{
+		table_state_store_progress(tables->subscription->name, &table->state);
+		table->dirty = false;
+	}
+	list_free(tables->dirty);
+	tables->dirty = NIL;
+	if (tables->discovery_dirty)
+		subscription_set_new_tables(tables->subscription->name,
+									tables->subscription->new_tables);
+	tables->discovery_dirty = false;
+}

@@ -1,0 +1,94 @@
+/*
+ * table_set.h
+ *		A subscription's tables, in memory.
+ */
+#ifndef TARGET_TABLE_SET_H
+#define TARGET_TABLE_SET_H
+
+#include "catalog/table_state.h"
+#include "common/compat.h"
+#include "common/table_hash.h"
+#include "stream/stream.h"
+#include "target/kind.h"
+#include "value/convert.h"
+
+typedef struct TableSet TableSet;
+
+/* A source table and its target. */
+typedef struct SyncTable
+{
+	TableSet *set;
+	MemoryContext context;
+	MemoryContext shape_context;
+	TableState state;
+	bool dirty; /* the progress in "state" is ahead of the catalog */
+	TableOptions options;
+	TargetKind kind;
+	ConvertContext convert;
+
+	struct Writer *writer; /* while one is open */
+	List *observers;	   /* RowObservers, see write/writer.h */
+} SyncTable;
+
+/* What is being done, for the context of an error. */
+typedef struct Activity
+{
+	SyncTable *table;
+	const char *verb;
+	const char *key; /* only while rows are written one at a time */
+} Activity;
+
+struct TableSet
+{
+	MemoryContext context;
+	Subscription *subscription;
+	Source *source;
+	List *all;
+	HTAB *by_name;
+	List *dirty;
+	bool discovery_dirty; /* subscription->new_tables is ahead of the catalog */
+	bool copy_wanted;	  /* some table may be waiting for a copy */
+
+	const Transaction *transaction; /* the source's, while it is applied */
+	Activity activity;
+};
+
+/*
+ * An empty set, in the current memory context.  Without "connect" it has no
+ * source, and serves only to change what is stored.
+ */
+extern TableSet *tables_create(Subscription *subscription, bool connect);
+extern TableSet *tables_load(TableSet *tables);
+
+extern SyncTable *tables_find(const TableSet *tables, TableName name);
+
+/* Whether the subscription's patterns match the name.  A TableFilter. */
+extern bool tables_cover(void *tables, TableName name);
+
+/* A table that is not in the set yet: a new one, or the catalog's or NULL. */
+extern SyncTable *tables_new_table(TableSet *tables, TableName name);
+extern SyncTable *tables_read(TableSet *tables, TableName name);
+extern void tables_add(SyncTable *table);
+
+/* Follows the source table to a new name.  The caller stores the table. */
+extern void tables_rename(SyncTable *table, TableName name);
+
+/* Takes the table out of memory and the catalog.  Its target stays. */
+extern void tables_remove(SyncTable *table);
+
+/* Sets what the worker does with matching tables that are not in the set. */
+extern void tables_set_discovery(TableSet *tables, NewTables action);
+
+/* Replaces one of the state's lists of strings by a copy of another list. */
+extern void table_keep_strings(SyncTable *table, List **kept, List *strings);
+
+/* Stores the table, with the definition that its target is now shaped for. */
+extern void table_set_shape(SyncTable *table, const TableDef *shape);
+
+extern void table_count_replaced(SyncTable *table, uint64 count);
+
+/* Has tables_store_progress() store the table's copy and counters. */
+extern void table_mark_dirty(SyncTable *table);
+extern void tables_store_progress(TableSet *tables);
+
+#endif
