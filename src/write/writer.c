@@ -29,7 +29,7 @@ writers_create(SchemaHistory *history)
 	writers->epoch = 1;
 	writers->edit_context = GenerationContextCreate(
 		CurrentMemoryContext, "mysql_cdc edits", EDIT_BLOCK_BYTES,
-		(Size) 64 * 1024, (Size) 1024 * 1024);
+		(Size) 64 * 1024, EDIT_BLOCK_BYTES);
 	return writers;
 }
 
