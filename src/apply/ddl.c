@@ -201,7 +201,6 @@ follow_write(Applier *applier, const StatementOutcome *outcome)
 {
 	char *text = abbreviate(printable(outcome->text), QUOTED_STATEMENT_BYTES);
 	StatementPolicy policy = applier->tables->subscription->statement_policy;
-	ListCell *cell;
 
 	if (policy != STATEMENT_COPY)
 		ereport(
@@ -211,8 +210,8 @@ follow_write(Applier *applier, const StatementOutcome *outcome)
 			errdetail("The statement is: %s", text),
 			errhint("Set binlog_format to ROW in the session that wrote it."));
 	else
-		foreach(cell, applier->tables->all)
-			copy_request(lfirst(cell),
+		foreach_ptr(SyncTable, table, applier->tables->all)
+			copy_request(table,
 						 psprintf("a write was logged as the statement %s",
 								  to_utf8(text)));
 }

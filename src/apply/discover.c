@@ -58,10 +58,9 @@ static void
 release_missing(Applier *applier, List *names)
 {
 	HTAB *existing = table_hash_create("mysql_cdc names", sizeof(TableName));
-	ListCell *cell;
 
-	foreach(cell, names)
-		hash_search(existing, lfirst(cell), HASH_ENTER, NULL);
+	foreach_ptr(TableName, table_name, names)
+		hash_search(existing, table_name, HASH_ENTER, NULL);
 	foreach_ptr(SyncTable, table, list_copy(applier->tables->all))
 	{
 		if (hash_search(existing, &table->state.name, HASH_FIND, NULL) != NULL)
@@ -82,13 +81,12 @@ discover_tables(Applier *applier, const Position *at)
 	List *names = history_list_tables(applier->history, at);
 	bool all_known = true;
 	int attached = 0;
-	ListCell *cell;
 
 	writers_close(applier->writers);
 	release_missing(applier, names);
-	foreach(cell, names)
+	foreach_ptr(TableName, table_name, names)
 	{
-		TableName name = *(TableName *) lfirst(cell);
+		TableName name = *table_name;
 		const TableDef *def;
 
 		if (!tables_cover(applier->tables, name) ||

@@ -28,18 +28,6 @@ typedef struct Load
 	JournalStamp stamp;
 } Load;
 
-static void
-make_staging(SyncTable *table, const TableDef *def)
-{
-	Oid staging;
-
-	table_state_drop_staging(&table->state);
-	staging =
-		staging_create(reshaped_layout(table, def), target_lock(table).owner);
-	table->state.copy.staging_table =
-		MemoryContextStrdup(table->context, get_rel_name(staging));
-}
-
 void
 load_prepare(Applier *applier, SyncTable *table, const TableDef *def,
 			 const Position *at)
@@ -51,8 +39,12 @@ load_prepare(Applier *applier, SyncTable *table, const TableDef *def,
 	if (!again && !table->kind.is_journal)
 		target_empty(table);
 	reshape_if_behind(table, def);
+	table_state_drop_staging(&table->state);
 	if (copy_is_staged(table))
-		make_staging(table, def);
+		table->state.copy.staging_table = MemoryContextStrdup(
+			table->context,
+			get_rel_name(staging_create(reshaped_layout(table, def),
+										target_lock(table).owner)));
 	else if (again)
 		journal_truncate(applier->writers, table, GetCurrentTimestamp(), at, 0);
 	applier_refresh_cascades(applier);

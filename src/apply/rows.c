@@ -277,15 +277,6 @@ make_edit(RowPlan *plan, const Change *change)
 	return edit;
 }
 
-static char *
-describe_key(RowPlan *plan, const Change *change)
-{
-	return writer_describe_key(
-		plan->writer,
-		convert_old_row(plan, change->before ? change->before : change->after,
-						false));
-}
-
 static void
 write_change(Applier *applier, RowPlan *plan, const Change *change)
 {
@@ -296,7 +287,10 @@ write_change(Applier *applier, RowPlan *plan, const Change *change)
 
 	become_owner(plan->writer->owner, &scope);
 	if (applier->writers->row_at_a_time)
-		applier->tables->activity.key = describe_key(plan, change);
+		applier->tables->activity.key = writer_describe_key(
+			plan->writer,
+			convert_old_row(
+				plan, change->before ? change->before : change->after, false));
 	plan->convert.replaced = 0;
 	edit = make_edit(plan, change);
 	if (edit == NULL)

@@ -92,26 +92,6 @@ add_ancestor(Cascades *cascades, TableName name)
 static void add_links_to(Cascades *cascades, TableName name,
 						 const Position *at);
 
-/* Completes a REFERENCES clause that names no columns; NULL if it cannot. */
-static const ForeignKeyDef *
-with_parent_columns(Cascades *cascades, const ForeignKeyDef *key,
-					const Position *at)
-{
-	const TableDef *parent =
-		history_lookup(cascades->writers->history, key->parent, at, NULL);
-	const KeyDef *primary = parent ? table_row_key(parent) : NULL;
-	ForeignKeyDef *complete = palloc(sizeof(ForeignKeyDef));
-	const char **names = palloc(key->ncolumns * sizeof(char *));
-
-	if (primary == NULL || primary->nparts < key->ncolumns)
-		return NULL;
-	for (int i = 0; i < key->ncolumns; i++)
-		names[i] = pstrdup(parent->columns[primary->parts[i].column].name);
-	*complete = *key;
-	complete->parent_columns = names;
-	return complete;
-}
-
 static void
 add_link(Cascades *cascades, const TableDef *child, const ForeignKeyDef *key,
 		 const Position *at)
@@ -123,9 +103,6 @@ add_link(Cascades *cascades, const TableDef *child, const ForeignKeyDef *key,
 
 	if (!covered)
 		add_ancestor(cascades, key->parent);
-	if (key->parent_columns == NULL &&
-		(key = with_parent_columns(cascades, key, at)) == NULL)
-		return;
 	family = hash_search(cascades->families, &key->parent, HASH_ENTER, &known);
 	*link = (Link){.context = cascades->context,
 				   .writers = cascades->writers,
@@ -159,16 +136,14 @@ add_links_to(Cascades *cascades, TableName name, const Position *at)
 static void
 find_onward_links(const Cascades *cascades, Link *link)
 {
-	ListCell *cell;
-
 	link->onward = links_from(cascades, link->child->name);
-	foreach(cell, link->onward)
+	foreach_ptr(Link, next, link->onward)
 	{
-		const ForeignKeyDef *key = ((Link *) lfirst(cell))->key;
+		const ForeignKeyDef *key = next->key;
 
 		for (int i = 0; i < key->ncolumns; i++)
 		{
-			int column = table_find_column(link->child, key->parent_columns[i]);
+			int column = referenced_column(key, i, link->child);
 
 			if (column >= 0)
 				link->returned = list_append_unique_int(link->returned, column);
@@ -181,10 +156,9 @@ cascades_refresh(Cascades *cascades, const Position *at)
 {
 	int64 ancestors = hash_get_num_entries(cascades->ancestors);
 	MemoryContext old;
-	ListCell *cell;
 
-	foreach(cell, cascades->links)
-		link_free_plans(lfirst(cell));
+	foreach_ptr(Link, link, cascades->links)
+		link_free_plans(link);
 	if (cascades->links != NIL)
 		equal_values_forget_all(cascades->tables);
 	MemoryContextReset(cascades->context);
@@ -192,10 +166,10 @@ cascades_refresh(Cascades *cascades, const Position *at)
 	old = MemoryContextSwitchTo(cascades->context);
 	cascades->links = NIL;
 	cascades->families = table_hash_create("mysql_cdc parents", sizeof(Family));
-	foreach(cell, cascades->tables->all)
-		add_links_to(cascades, ((SyncTable *) lfirst(cell))->state.name, at);
-	foreach(cell, cascades->links)
-		find_onward_links(cascades, lfirst(cell));
+	foreach_ptr(SyncTable, table, cascades->tables->all)
+		add_links_to(cascades, table->state.name, at);
+	foreach_ptr(Link, link, cascades->links)
+		find_onward_links(cascades, link);
 	MemoryContextSwitchTo(old);
 	return hash_get_num_entries(cascades->ancestors) > ancestors;
 }
@@ -236,11 +210,10 @@ choose_action(const Link *link, bool parent_deleted, LinkAction *action)
 	return declared != ACTION_RESTRICT;
 }
 
-/* The place in the link's key of the column that another key refers to. */
+/* The place of one of the child's columns in the link's key, or -1. */
 static int
-place_in_key(const Link *link, const char *column_name)
+place_in_key(const Link *link, int column)
 {
-	int column = table_find_column(link->child, column_name);
 
 	for (int i = 0; i < link->key->ncolumns; i++)
 	{
@@ -258,7 +231,8 @@ reaches(const Link *link, LinkAction action, const Link *next,
 	bool touched = action == LINK_DELETE;
 
 	for (int i = 0; i < next->key->ncolumns; i++)
-		touched |= place_in_key(link, next->key->parent_columns[i]) >= 0;
+		touched |= place_in_key(
+					   link, referenced_column(next->key, i, link->child)) >= 0;
 	return touched && choose_action(next, action == LINK_DELETE, next_action);
 }
 
@@ -340,9 +314,8 @@ onward_key(const Link *link, LinkAction action, const KeyValue *key,
 
 	for (int i = 0; i < next->key->ncolumns; i++)
 	{
-		int column =
-			table_find_column(link->child, next->key->parent_columns[i]);
-		int place = place_in_key(link, next->key->parent_columns[i]);
+		int column = referenced_column(next->key, i, link->child);
+		int place = place_in_key(link, column);
 		KeyValue *value = &result[i];
 		int at = 0;
 
@@ -469,8 +442,7 @@ follow_parent_row(Link *link, LinkAction action, const Change *change)
 
 	for (int i = 0; i < link->key->ncolumns; i++)
 	{
-		columns[i] =
-			table_find_column(change->table->def, link->key->parent_columns[i]);
+		columns[i] = referenced_column(link->key, i, change->table->def);
 		if (columns[i] < 0 || change->before[columns[i]].state == CELL_NULL)
 			return;
 		logged &= change->before[columns[i]].state != CELL_ABSENT;
@@ -487,14 +459,13 @@ void
 cascade_change(Cascades *cascades, const Change *change)
 {
 	LinkAction action;
-	ListCell *cell;
 
-	foreach(cell, links_from(cascades, change->table->def->name))
+	foreach_ptr(Link, link, links_from(cascades, change->table->def->name))
 	{
 		MemoryContext old = MemoryContextSwitchTo(cascades->row_context);
 
-		if (choose_action(lfirst(cell), change->kind == CHANGE_DELETE, &action))
-			follow_parent_row(lfirst(cell), action, change);
+		if (choose_action(link, change->kind == CHANGE_DELETE, &action))
+			follow_parent_row(link, action, change);
 		MemoryContextSwitchTo(old);
 		MemoryContextReset(cascades->row_context);
 	}

@@ -72,16 +72,15 @@ ask_for_weights(const EqualValues *values, List *strings)
 	List *weights = NIL;
 	StringInfoData sql;
 	const Cell *row;
-	ListCell *cell;
 
 	initStringInfo(&sql);
-	foreach(cell, strings)
+	foreach_ptr(char, string, strings)
 	{
 		appendStringInfoString(&sql, sql.len ? ", " : "SELECT ");
 		appendStringInfoString(&sql, "TRIM(TRAILING WEIGHT_STRING(");
 		append_collated(&sql, values->column, " ");
 		appendStringInfoString(&sql, ") FROM WEIGHT_STRING(RTRIM(");
-		append_collated(&sql, values->column, lfirst(cell));
+		append_collated(&sql, values->column, string);
 		appendStringInfoString(&sql, ")))");
 	}
 	connection_query(connection, sql.data);
@@ -123,10 +122,9 @@ note(EqualValues *values, Datum datum)
 	MemoryContext old = MemoryContextSwitchTo(values->pending_context);
 	char *value = TextDatumGetCString(datum);
 	bool known = false;
-	ListCell *cell;
 
-	foreach(cell, values->pending)
-		known = known || strcmp(lfirst(cell), value) == 0;
+	foreach_ptr(char, pending, values->pending)
+		known = known || strcmp(pending, value) == 0;
 	if (known)
 		pfree(value);
 	else
@@ -148,12 +146,10 @@ note_row(RowObserver *observer, TupleTableSlot *row)
 void
 equal_values_note(SyncTable *table, AttrNumber attribute, Datum value)
 {
-	ListCell *cell;
-
-	foreach(cell, table->observers)
+	foreach_ptr(EqualValues, values, table->observers)
 	{
-		if (((EqualValues *) lfirst(cell))->attribute == attribute)
-			note(lfirst(cell), value);
+		if (values->attribute == attribute)
+			note(values, value);
 	}
 }
 
@@ -238,10 +234,8 @@ equal_values_of(EqualValues *values, Datum datum)
 void
 equal_values_forget_all(TableSet *tables)
 {
-	ListCell *cell;
-
-	foreach(cell, tables->all)
-		((SyncTable *) lfirst(cell))->observers = NIL;
+	foreach_ptr(SyncTable, table, tables->all)
+		table->observers = NIL;
 	if (table_exists)
 		catalog_run("TRUNCATE pg_temp.mysql_cdc_equal_values", 0);
 }

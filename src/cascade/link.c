@@ -64,13 +64,11 @@ link_obstacle(const Link *link, LinkAction action)
 bool
 link_sees_all(const Link *link)
 {
-	ListCell *cell;
-
 	if (is_being_copied(link->table))
 		return false;
-	foreach(cell, link->returned)
+	foreach_int(returned, link->returned)
 	{
-		if (link_writer(link)->binding->columns[lfirst_int(cell)].number == 0)
+		if (link_writer(link)->binding->columns[returned].number == 0)
 			return false;
 	}
 	return link_writer(link)->filter == NULL;
@@ -121,7 +119,6 @@ link_sql(Link *link, LinkAction action)
 	StringInfo set = makeStringInfo();
 	StringInfo where = makeStringInfo();
 	StringInfo returning = makeStringInfo();
-	ListCell *cell;
 
 	appendStringInfoString(
 		where, copy_is_staged(link->table) ? "true" : link->table->kind.scope);
@@ -147,9 +144,9 @@ link_sql(Link *link, LinkAction action)
 	if (action == LINK_DELETE && writer->added[ADDED_DELETED_AT] != 0)
 		append_item(set,
 					psprintf(DELETED_AT_COLUMN " = $%d", TIME_PARAMETER(link)));
-	foreach(cell, link->returned)
+	foreach_int(returned, link->returned)
 	{
-		const BoundColumn *column = &writer->binding->columns[lfirst_int(cell)];
+		const BoundColumn *column = &writer->binding->columns[returned];
 
 		append_item(returning, column->number ? column->local->quoted : "NULL");
 	}

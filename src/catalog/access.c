@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
@@ -127,9 +128,10 @@ result_rows(MemoryContext context)
 	return rows;
 }
 
-static List *
-run_as_owner(const char *sql, int nargs, va_list arguments)
+List *
+catalog_run(const char *sql, int nargs, ...)
 {
+	va_list arguments;
 	MemoryContext caller = CurrentMemoryContext;
 	Oid user;
 	int security;
@@ -144,37 +146,15 @@ run_as_owner(const char *sql, int nargs, va_list arguments)
 					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 
 	SPI_connect();
+	va_start(arguments, nargs);
 	execute_plan(plan_for(sql), nargs, arguments);
+	va_end(arguments);
 	rows = result_rows(caller);
 	SPI_finish();
 
 	AtEOXact_GUC(false, settings);
 	SetUserIdAndSecContext(user, security);
 	return rows;
-}
-
-List *
-catalog_run(const char *sql, int nargs, ...)
-{
-	va_list arguments;
-	List *rows;
-
-	va_start(arguments, nargs);
-	rows = run_as_owner(sql, nargs, arguments);
-	va_end(arguments);
-	return rows;
-}
-
-char **
-catalog_row(const char *sql, int nargs, ...)
-{
-	va_list arguments;
-	List *rows;
-
-	va_start(arguments, nargs);
-	rows = run_as_owner(sql, nargs, arguments);
-	va_end(arguments);
-	return rows ? linitial(rows) : NULL;
 }
 
 char *
@@ -217,15 +197,8 @@ text_array(const char *text)
 char *
 strings_to_array_text(List *strings)
 {
-	ArrayBuildState *array =
-		initArrayResult(TEXTOID, CurrentMemoryContext, false);
-	ListCell *cell;
-
-	foreach(cell, strings)
-		accumArrayResult(array, CStringGetTextDatum(lfirst(cell)), false,
-						 TEXTOID, CurrentMemoryContext);
-	return OidOutputFunctionCall(F_ARRAY_OUT,
-								 makeArrayResult(array, CurrentMemoryContext));
+	return OidOutputFunctionCall(
+		F_ARRAY_OUT, PointerGetDatum(strlist_to_textarray(strings)));
 }
 
 List *

@@ -18,7 +18,13 @@
 extern List *catalog_run(const char *sql, int nargs, ...);
 
 /* The first row of the same, or NULL. */
-extern char **catalog_row(const char *sql, int nargs, ...);
+#define catalog_row(...) first_row(catalog_run(__VA_ARGS__))
+
+static inline char **
+first_row(List *rows)
+{
+	return rows ? linitial(rows) : NULL;
+}
 
 extern Oid catalog_owner(void);
 

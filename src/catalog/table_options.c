@@ -12,10 +12,11 @@
 #include "utils/varlena.h"
 
 #include "base/text.h"
+#include "catalog/table_options.h"
+#include "common/compat.h"
+#include "common/glue.h"
 #include "common/options.h"
 #include "common/patterns.h"
-#include "catalog/table_options.h"
-#include "common/glue.h"
 
 typedef struct Entry
 {
@@ -196,22 +197,17 @@ table_options_parse(const char *json)
 void
 table_options_ignore_case(List *entries)
 {
-	ListCell *cell;
-
-	foreach(cell, entries)
-		patterns_ignore_case(((Entry *) lfirst(cell))->pattern);
+	foreach_ptr(Entry, entry, entries)
+		patterns_ignore_case(entry->pattern);
 }
 
 TableOptions
 table_options_for(List *entries, TableName name)
 {
 	TableOptions result = {0};
-	ListCell *cell;
 
-	foreach(cell, entries)
+	foreach_ptr(Entry, entry, entries)
 	{
-		Entry *entry = lfirst(cell);
-
 		if (patterns_match(entry->pattern, name))
 			merge_entry(&result, entry->options);
 	}
@@ -221,12 +217,9 @@ table_options_for(List *entries, TableName name)
 bool
 table_options_use_mode(List *entries, TableMode mode)
 {
-	ListCell *cell;
-
-	foreach(cell, entries)
+	foreach_ptr(Entry, entry, entries)
 	{
-		if (option_choice(((Entry *) lfirst(cell))->options, "mode", modes) ==
-			(int) mode)
+		if (option_choice(entry->options, "mode", modes) == (int) mode)
 			return true;
 	}
 	return false;
@@ -236,11 +229,9 @@ List *
 table_options_exact_names(List *entries)
 {
 	List *names = NIL;
-	ListCell *cell;
 
-	foreach(cell, entries)
-		names = list_concat(
-			names, patterns_exact_names(((Entry *) lfirst(cell))->pattern));
+	foreach_ptr(Entry, entry, entries)
+		names = list_concat(names, patterns_exact_names(entry->pattern));
 	return names;
 }
 

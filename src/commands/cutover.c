@@ -60,13 +60,12 @@ gather_tables(Cutover *cutover)
 {
 	TableSet *tables = cutover->tables;
 	List *targets = NIL;
-	ListCell *cell;
 
-	foreach(cell, tables->all)
+	foreach_ptr(SyncTable, table, tables->all)
 	{
 		CutTable *cut = palloc(sizeof(CutTable));
 
-		cut->table = lfirst(cell);
+		cut->table = table;
 		cut->def = cut->table->state.shape;
 		cut->target = target_lock(cut->table);
 		cut->binding = binding_create(layout_build(cut->table, cut->def),
@@ -87,13 +86,10 @@ static void
 plan(Cutover *cutover)
 {
 	List *databases = NIL;
-	ListCell *cell;
 
 	gather_tables(cutover);
-	foreach(cell, cutover->cut_tables)
+	foreach_ptr(CutTable, table, cutover->cut_tables)
 	{
-		CutTable *table = lfirst(cell);
-
 		databases = list_append_unique(
 			databases, makeString(pstrdup(table->table->state.name.database)));
 		if (table->table->kind.is_journal)
@@ -107,13 +103,13 @@ plan(Cutover *cutover)
 	}
 
 	/* They need the unique indexes of their parents. */
-	foreach(cell, cutover->cut_tables)
+	foreach_ptr(CutTable, table, cutover->cut_tables)
 	{
-		if (is_to_be_used(lfirst(cell)))
-			plan_foreign_keys(cutover, lfirst(cell));
+		if (is_to_be_used(table))
+			plan_foreign_keys(cutover, table);
 	}
-	foreach(cell, databases)
-		list_database_leftovers(cutover, strVal(lfirst(cell)));
+	foreach_ptr(String, database, databases)
+		list_database_leftovers(cutover, strVal(database));
 }
 
 static void
@@ -129,12 +125,9 @@ run_actions(List *actions)
 {
 	ErrorContextCallback callback = {error_context_stack, describe_action,
 									 NULL};
-	ListCell *cell;
 
-	foreach(cell, actions)
+	foreach_ptr(CutoverAction, action, actions)
 	{
-		CutoverAction *action = lfirst(cell);
-
 		if (action->sql == NULL)
 			continue;
 		callback.arg = action;
@@ -180,12 +173,8 @@ check_source_is_quiet(TableSet *tables)
 static void
 check_tables_are_whole(TableSet *tables)
 {
-	ListCell *cell;
-
-	foreach(cell, tables->all)
+	foreach_ptr(SyncTable, table, tables->all)
 	{
-		SyncTable *table = lfirst(cell);
-
 		if (table->state.copy.state != COPY_DONE)
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -200,12 +189,10 @@ static void
 return_actions(FunctionCallInfo fcinfo, List *actions)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach(cell, actions)
+	foreach_ptr(CutoverAction, action, actions)
 	{
-		CutoverAction *action = lfirst(cell);
 		Datum values[] = {
 			CStringGetTextDatum(action->object),
 			CStringGetTextDatum(action->kind),

@@ -13,6 +13,7 @@
 #include "catalog/server.h"
 #include "catalog/version.h"
 #include "commands/validate.h"
+#include "common/compat.h"
 #include "control/jump.h"
 #include "control/request.h"
 #include "control/shared.h"
@@ -35,12 +36,11 @@ static List *
 without_start(List *options)
 {
 	List *kept = NIL;
-	ListCell *cell;
 
-	foreach(cell, options)
+	foreach_ptr(DefElem, option, options)
 	{
-		if (!option_is_among(lfirst(cell), start_option_specs))
-			kept = lappend(kept, lfirst(cell));
+		if (!option_is_among(option, start_option_specs))
+			kept = lappend(kept, option);
 	}
 	return kept;
 }
@@ -124,12 +124,9 @@ static List *
 merge_options(List *stored, List *given, const OptionSpec *const *groups)
 {
 	List *merged = options_check(given, groups);
-	ListCell *cell;
 
-	foreach(cell, stored)
+	foreach_ptr(DefElem, option, stored)
 	{
-		DefElem *option = lfirst(cell);
-
 		if (!options_mention(given, option->defname, groups))
 			merged = lappend(merged, option);
 	}
@@ -171,12 +168,11 @@ static void
 review_tables(Subscription *subscription, Subscription *before)
 {
 	TableSet *tables = tables_create(subscription, true);
-	ListCell *cell;
 
 	subscription_match_case(before, tables->source);
 	tables_load(tables);
-	foreach(cell, list_copy(tables->all))
-		review_table(tables, before, lfirst(cell));
+	foreach_ptr(SyncTable, table, list_copy(tables->all))
+		review_table(tables, before, table);
 	tables_store_progress(tables);
 	validate_tables(tables, NULL, true);
 	source_disconnect(tables->source);

@@ -150,7 +150,6 @@ mysql_cdc_verify(PG_FUNCTION_ARGS)
 	Verification v = {.result = (ReturnSetInfo *) fcinfo->resultinfo,
 					  .repair = !PG_ARGISNULL(1) && PG_GETARG_BOOL(1)};
 	int settings = NewGUCNestLevel();
-	ListCell *cell;
 
 	PreventCommandIfReadOnly("verify()");
 	use_worker_settings(GUC_ACTION_SAVE);
@@ -159,8 +158,8 @@ mysql_cdc_verify(PG_FUNCTION_ARGS)
 	verify_tables(&v);
 	if (v.damaged != NIL)
 		subscription_lock(subscription->name, ExclusiveLock);
-	foreach(cell, v.damaged)
-		repair_table(lfirst(cell));
+	foreach_ptr(Comparison, comparison, v.damaged)
+		repair_table(comparison);
 	AtEOXact_GUC(false, settings);
 	source_disconnect(v.tables->source);
 	PG_RETURN_VOID();

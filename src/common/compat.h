@@ -29,15 +29,18 @@
 		 ->checkAsUser)
 #endif
 
-/* Loops over a List of pointers, and declares the variable. */
+/* Loops over a List, and declares the variable. */
 #if PG_VERSION_NUM < 170000
-#define foreach_ptr(type, var, lst)                                            \
-	for (type *var = NULL, *var##__outer = (type *) 1; var##__outer;           \
-		 var##__outer = NULL)                                                  \
+#define foreach_element(type, star, var, lst, nth)                             \
+	for (type star var = 0, star var##__outer = (type star) 1; var##__outer;   \
+		 var##__outer = 0)                                                     \
 		for (ForEachState var##__state = {(lst), 0};                           \
 			 var##__state.i < list_length(var##__state.l) &&                   \
-			 (var = list_nth(var##__state.l, var##__state.i), true);           \
+			 (var = nth(var##__state.l, var##__state.i), true);                \
 			 var##__state.i++)
+#define foreach_ptr(type, var, lst) foreach_element(type, *, var, lst, list_nth)
+#define foreach_int(var, lst) foreach_element(int, , var, lst, list_nth_int)
+#define foreach_oid(var, lst) foreach_element(Oid, , var, lst, list_nth_oid)
 #endif
 
 /* An unsorted path over all of a foreign table. */

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/varlena.h"
 
+#include "common/compat.h"
 #include "common/options.h"
 
 /* The defnamespace of an option whose value is JSON text. */
@@ -205,11 +206,9 @@ List *
 options_check(List *options, const OptionSpec *const *groups)
 {
 	List *checked = NIL;
-	ListCell *cell;
 
-	foreach(cell, options)
+	foreach_ptr(DefElem, option, options)
 	{
-		DefElem *option = lfirst_node(DefElem, cell);
 		const OptionSpec *spec = find_spec(option->defname, groups);
 		const char *value;
 
@@ -232,12 +231,9 @@ bool
 options_mention(List *options, const char *name,
 				const OptionSpec *const *groups)
 {
-	ListCell *cell;
-
-	foreach(cell, options)
+	foreach_ptr(DefElem, option, options)
 	{
-		if (strcmp(find_spec(lfirst_node(DefElem, cell)->defname, groups)->name,
-				   name) == 0)
+		if (strcmp(find_spec(option->defname, groups)->name, name) == 0)
 			return true;
 	}
 	return false;
@@ -296,12 +292,10 @@ Jsonb *
 options_to_jsonb(List *options)
 {
 	JsonbParseState *state = NULL;
-	ListCell *cell;
 
 	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-	foreach(cell, options)
+	foreach_ptr(DefElem, option, options)
 	{
-		DefElem *option = lfirst_node(DefElem, cell);
 		JsonbValue key = json_string(option->defname);
 		JsonbValue value = {.type = jbvNull};
 
@@ -321,12 +315,8 @@ options_to_jsonb(List *options)
 const char *
 option_text(List *options, const char *name)
 {
-	ListCell *cell;
-
-	foreach(cell, options)
+	foreach_ptr(DefElem, option, options)
 	{
-		DefElem *option = lfirst_node(DefElem, cell);
-
 		if (strcmp(option->defname, name) == 0)
 			return option->arg ? strVal(option->arg) : NULL;
 	}

@@ -8,6 +8,7 @@
 
 #include "catalog/schema_history.h"
 #include "catalog/table_state.h"
+#include "common/compat.h"
 #include "control/jump.h"
 #include "logread/boundary.h"
 #include "target/copy_state.h"
@@ -17,12 +18,11 @@ static void
 request_copies(Subscription *subscription, bool of_all)
 {
 	TableSet *tables = tables_load(tables_create(subscription, false));
-	ListCell *cell;
 
-	foreach(cell, tables->all)
+	foreach_ptr(SyncTable, table, tables->all)
 	{
-		if (of_all || copy_has_started(lfirst(cell)))
-			copy_request(lfirst(cell), NULL);
+		if (of_all || copy_has_started(table))
+			copy_request(table, NULL);
 	}
 	tables_store_progress(tables);
 }

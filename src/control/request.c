@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "common/compat.h"
 #include "control/request.h"
 #include "control/shared.h"
 
@@ -26,8 +27,6 @@ static List *requests = NIL;
 static void
 deliver_requests(XactEvent event, void *arg)
 {
-	ListCell *cell;
-
 	if (event == XACT_EVENT_PRE_PREPARE && requests != NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -35,10 +34,8 @@ deliver_requests(XactEvent event, void *arg)
 				"cannot PREPARE a transaction that has changed a subscription"));
 	if (event == XACT_EVENT_COMMIT)
 	{
-		foreach(cell, requests)
+		foreach_ptr(Request, request, requests)
 		{
-			Request *request = lfirst(cell);
-
 			shared_request(request->name, request->run, request->first);
 		}
 	}
@@ -94,11 +91,9 @@ request_first_activation(const char *name)
 bool
 request_is_pending(const char *name)
 {
-	ListCell *cell;
-
-	foreach(cell, requests)
+	foreach_ptr(Request, request, requests)
 	{
-		if (strcmp(((Request *) lfirst(cell))->name, name) == 0)
+		if (strcmp(request->name, name) == 0)
 			return true;
 	}
 	return false;

@@ -27,7 +27,7 @@ typedef struct WorkerError
 	int attempts;
 	int sqlstate;
 	char text[ERROR_TEXT_SIZE];
-	bool careful;		  /* the next worker must find the row at fault */
+	bool row_at_a_time;	  /* the next worker must find the row at fault */
 	Position transaction; /* the start of the one being applied, if any */
 	Position reached;
 	bool in_copy;

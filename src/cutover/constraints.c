@@ -40,12 +40,11 @@ static const CutTable *
 find_table(const Cutover *cutover, TableName name)
 {
 	SyncTable *wanted = tables_find(cutover->tables, name);
-	ListCell *cell;
 
-	foreach(cell, cutover->cut_tables)
+	foreach_ptr(CutTable, table, cutover->cut_tables)
 	{
-		if (((CutTable *) lfirst(cell))->table == wanted)
-			return lfirst(cell);
+		if (table->table == wanted)
+			return table;
 	}
 	return NULL;
 }
@@ -54,19 +53,11 @@ find_table(const Cutover *cutover, TableName name)
 static List *
 parent_columns(const ForeignKeyDef *key, const TableDef *parent)
 {
-	const KeyDef *primary = table_row_key(parent);
+
 	List *columns = NIL;
 
 	for (int i = 0; i < key->ncolumns; i++)
-	{
-		if (key->parent_columns != NULL)
-			columns = lappend_int(
-				columns, table_find_column(parent, key->parent_columns[i]));
-		else
-			columns = lappend_int(columns, primary && i < primary->nparts
-											   ? primary->parts[i].column
-											   : -1);
-	}
+		columns = lappend_int(columns, referenced_column(key, i, parent));
 	return columns;
 }
 
@@ -96,12 +87,10 @@ static char *
 column_list(const CutTable *table, List *columns)
 {
 	StringInfo list = makeStringInfo();
-	ListCell *cell;
 
-	foreach(cell, columns)
+	foreach_int(column, columns)
 	{
-		const Attribute *local =
-			table->binding->columns[lfirst_int(cell)].local;
+		const Attribute *local = table->binding->columns[column].local;
 
 		if (local == NULL)
 			return NULL;

@@ -10,6 +10,7 @@
 
 #include "catalog/server.h"
 #include "catalog/version.h"
+#include "common/compat.h"
 #include "common/glue.h"
 #include "fdw/import.h"
 #include "feed/metadata.h"
@@ -86,15 +87,11 @@ append_column(StringInfo sql, const Import *import, const TableColumn *column)
 static void
 append_table_options(StringInfo sql, const Import *import, TableName name)
 {
-	ListCell *cell;
-
 	appendStringInfo(sql, "database_name %s, table_name %s",
 					 quote_literal_cstr(literal_pattern(name.database)),
 					 quote_literal_cstr(literal_pattern(name.table)));
-	foreach(cell, import->options)
+	foreach_ptr(DefElem, option, import->options)
 	{
-		DefElem *option = lfirst(cell);
-
 		if (!option_is_among(option, import_specs))
 			appendStringInfo(sql, ", %s %s", quote_identifier(option->defname),
 							 quote_literal_cstr(strVal(option->arg)));
@@ -188,15 +185,13 @@ import_schema(ImportForeignSchemaStmt *statement, Oid server)
 	List *names;
 	List *local_names = NIL;
 	List *commands = NIL;
-	ListCell *cell;
 
 	catalog_check_version();
 	selection_prepare(&selection);
 	check_database(selection.source, statement->remote_schema);
 	names = selection_current_tables(&selection);
-	foreach(cell, names)
+	foreach_ptr(TableName, name, names)
 	{
-		const TableName *name = lfirst(cell);
 		char *local = local_name(name->table, import.lowercase);
 		const TableDef *table = NULL;
 

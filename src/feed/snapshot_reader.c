@@ -18,6 +18,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "common/compat.h"
 #include "common/glue.h"
 #include "common/table_hash.h"
 #include "feed/snapshot_reader.h"
@@ -210,12 +211,9 @@ follow_renames(SnapshotReader *reader, const StatementOutcome *statement)
 {
 	MemoryContext old = MemoryContextSwitchTo(reader->context);
 	bool mixes = false;
-	ListCell *cell;
 
-	foreach(cell, statement->changes)
+	foreach_ptr(TableChange, change, statement->changes)
 	{
-		const TableChange *change = lfirst(cell);
-
 		if (change->kind != TABLE_RENAMED)
 			continue;
 		if (is_among(reader->read, change->name) ||

@@ -95,18 +95,8 @@ ensure_schema(const SyncTable *table)
 static void
 create_table(SyncTable *table, const Layout *layout)
 {
-	StringInfo columns = makeStringInfo();
+	StringInfo columns = layout_sql(layout, true);
 
-	for (int i = 0; i < layout->def->ncolumns; i++)
-	{
-		const LocalColumn *column = &layout->columns[i];
-
-		if (column->name != NULL)
-			append_item(columns,
-						psprintf("%s %s%s", quote_identifier(column->name),
-								 type_sql(column->type),
-								 column->not_null ? " NOT NULL" : ""));
-	}
 	for (AddedColumn i = 0; i < ADDED_COLUMNS; i++)
 	{
 		if (table->kind.added[i] != NULL)

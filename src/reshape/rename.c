@@ -31,14 +31,13 @@ static List *
 plan_moves(TableSet *tables, List *changes)
 {
 	List *moves = NIL;
-	ListCell *cell;
 	ListCell *other;
 
-	foreach(cell, changes)
+	foreach_ptr(TableChange, change, changes)
 	{
 		Move *move = palloc0(sizeof(Move));
 
-		move->change = lfirst(cell);
+		move->change = change;
 		move->def = move->change->after;
 		move->giver = tables_find(tables, move->change->name);
 		move->taker = tables_find(tables, move->change->new_name);

@@ -117,7 +117,6 @@ static void
 rename_columns(const Reshape *r)
 {
 	List *renamed = NIL;
-	ListCell *cell;
 
 	/* Go through temporary names, since two columns may trade theirs. */
 	for (int i = 0; i < r->new->def->ncolumns; i++)
@@ -132,9 +131,8 @@ rename_columns(const Reshape *r)
 		alter(r, "RENAME %s TO mysql_cdc_%d", attribute->quoted, i);
 		renamed = lappend_int(renamed, i);
 	}
-	foreach(cell, renamed)
+	foreach_int(i, renamed)
 	{
-		int i = lfirst_int(cell);
 		const char *name = r->new->columns[i].name;
 		Attribute *occupant = attribute_find(r->target.relid, name);
 
@@ -300,7 +298,10 @@ static void
 change_columns(Reshape *r)
 {
 	Assert(r->table->writer == NULL);
-	if (r->table->kind.soft_deletes && key_excludes_old_rows(r))
+
+	/* Rows that the source no longer has could violate a new key. */
+	if (r->table->kind.soft_deletes && r->new->key != NIL &&
+		(key_changes(r) || !key_types_pass(r, casts_safely)))
 		move_deleted_rows_aside(r->target);
 	if (!r->table->kind.is_journal && key_changes(r))
 	{
@@ -504,7 +505,7 @@ reshape_and_refill(SyncTable *table, const TableDef *def, Oid rows)
 	/* Under another key no old row can be matched with a new one. */
 	r->refilling = true;
 	if ((r->new->key == NIL &&shapes_differ(r)) || key_changes(r) ||
-		key_is_retyped(r))
+		!key_types_pass(r, same_type))
 		target_delete_where(table, "true");
 	drop_excluded_columns(r);
 	change_columns(r);

@@ -83,37 +83,15 @@ casts_safely(PgType from, PgType to)
 }
 
 bool
-key_is_retyped(const Reshape *r)
+key_types_pass(const Reshape *r, bool (*test)(PgType old, PgType new))
 {
-	ListCell *cell;
-
-	foreach(cell, r->new->key)
+	foreach_int(i, r->new->key)
 	{
-		const LocalColumn *old = old_column(r, lfirst_int(cell));
-
-		if (old == NULL ||
-			!same_type(old->type, r->new->columns[lfirst_int(cell)].type))
-			return true;
+		if (old_column(r, i) == NULL ||
+			!test(old_column(r, i)->type, r->new->columns[i].type))
+			return false;
 	}
-	return false;
-}
-
-bool
-key_excludes_old_rows(const Reshape *r)
-{
-	ListCell *cell;
-
-	if (key_changes(r))
-		return r->new->key != NIL;
-	foreach(cell, r->new->key)
-	{
-		const LocalColumn *old = old_column(r, lfirst_int(cell));
-
-		if (old == NULL ||
-			!casts_safely(old->type, r->new->columns[lfirst_int(cell)].type))
-			return true;
-	}
-	return false;
+	return true;
 }
 
 bool

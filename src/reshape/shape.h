@@ -31,10 +31,10 @@ extern bool column_is_renamed(const Reshape *r, int i);
 extern bool column_survives(const Reshape *r, int old);
 extern bool key_changes(const Reshape *r);
 extern bool casts_safely(PgType from, PgType to);
-extern bool key_is_retyped(const Reshape *r);
 
-/* Whether rows that the source no longer has could break the new key. */
-extern bool key_excludes_old_rows(const Reshape *r);
+/* Whether each column of the new key was there before, and passes the test. */
+extern bool key_types_pass(const Reshape *r,
+						   bool (*test)(PgType old, PgType new));
 
 extern bool shapes_differ(const Reshape *r);
 

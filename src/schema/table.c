@@ -259,3 +259,14 @@ table_row_key(const TableDef *table)
 	}
 	return best;
 }
+
+int
+referenced_column(const ForeignKeyDef *key, int i, const TableDef *parent)
+{
+	const KeyDef *primary;
+
+	if (key->parent_columns != NULL)
+		return table_find_column(parent, key->parent_columns[i]);
+	primary = table_row_key(parent);
+	return primary && i < primary->nparts ? primary->parts[i].column : -1;
+}

@@ -203,6 +203,10 @@ extern bool table_has_foreign_key(const TableDef *table, const char *name);
  */
 extern const KeyDef *table_row_key(const TableDef *table);
 
+/* The parent's column that part i of a foreign key refers to, or -1. */
+extern int referenced_column(const ForeignKeyDef *key, int i,
+							 const TableDef *parent);
+
 /* The server sorts keys by this rank, and identifies rows by the first. */
 extern int key_rank(const TableDef *table, const KeyDef *key);
 

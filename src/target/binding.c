@@ -79,6 +79,23 @@ attribute_get(Oid relid, const char *name)
 	return attribute;
 }
 
+bool
+has_extra_columns(Oid relid, const Bitmapset *written)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	bool found = false;
+
+	for (int i = 0; i < RelationGetDescr(relation)->natts; i++)
+	{
+		Form_pg_attribute form = TupleDescAttr(RelationGetDescr(relation), i);
+
+		found |= !form->attisdropped && !form->attgenerated &&
+				 !bms_is_member(form->attnum, written);
+	}
+	relation_close(relation, NoLock);
+	return found;
+}
+
 Binding *
 binding_create(const Layout *layout, Oid relid)
 {
@@ -141,10 +158,22 @@ binding_converters(const Binding *binding, ConvertContext *context,
 	return converters;
 }
 
-void
-append_item(StringInfo list, const char *item)
+Layout *
+binding_local_layout(const Binding *binding)
 {
-	appendStringInfo(list, "%s%s", list->len ? ", " : "", item);
+	Layout *layout =
+		memcpy(palloc(sizeof(Layout)), binding->layout, sizeof(Layout));
+
+	layout->columns = palloc0(layout->def->ncolumns * sizeof(LocalColumn));
+	for (int i = 0; i < layout->def->ncolumns; i++)
+	{
+		if (binding->columns[i].number == 0)
+			continue;
+		layout->columns[i] = binding->layout->columns[i];
+		layout->columns[i].name = binding->columns[i].local->name;
+		layout->columns[i].type = binding->columns[i].local->type;
+	}
+	return layout;
 }
 
 char *

@@ -59,6 +59,12 @@ extern Converter **binding_converters(const Binding *binding,
 extern char *binding_names(const Binding *binding, const char *prefix,
 						   bool key_only);
 
+/* The layout of just the written columns, with their local types. */
+extern Layout *binding_local_layout(const Binding *binding);
+
+/* Whether the table stores values of its own, besides those attributes. */
+extern bool has_extra_columns(Oid relid, const Bitmapset *written);
+
 /* By exact name, else by the only name that differs in case alone; or NULL. */
 extern Attribute *attribute_find(Oid relid, const char *name);
 
@@ -75,8 +81,5 @@ extern char *literal_sql(Oid owner, ConvertContext *context,
 
 /* By the output function of the converter's type; NULL for NULL. */
 extern char *convert_to_text(Converter *converter, const Cell *cell, Oid type);
-
-/* Appends an item to a list with commas. */
-extern void append_item(StringInfo list, const char *item);
 
 #endif

@@ -52,11 +52,10 @@ has_index(Oid relid, const char *name, List *attributes, bool unique)
 {
 	Relation relation = relation_open(relid, AccessShareLock);
 	bool found = false;
-	ListCell *cell;
 
-	foreach(cell, RelationGetIndexList(relation))
+	foreach_oid(index_oid, RelationGetIndexList(relation))
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(index_oid, AccessShareLock);
 
 		found |= serves_as(index, attributes, unique) ||
 				 (strcmp(RelationGetRelationName(index), name) == 0 &&

@@ -45,14 +45,9 @@ rate_index(Relation index, const Bitmapset *attributes)
 		return rating;
 	if (is_row_hash(index))
 	{
-		Bitmapset *used = NULL;
-		int member = -1;
-
-		pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &used);
-		while ((member = bms_next_member(used, member)) >= 0)
+		foreach_int(number, key_index_hashed_attributes(rating.oid))
 		{
-			if (!bms_is_member(member + FirstLowInvalidHeapAttributeNumber,
-							   attributes))
+			if (!bms_is_member(number, attributes))
 				return rating;
 		}
 		return (KeyIndex){rating.oid, 1, true, true};
@@ -72,11 +67,10 @@ key_index_choose(Oid relid, const Bitmapset *attributes)
 {
 	Relation relation = relation_open(relid, AccessShareLock);
 	KeyIndex best = {0};
-	ListCell *cell;
 
-	foreach(cell, RelationGetIndexList(relation))
+	foreach_oid(index_oid, RelationGetIndexList(relation))
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(index_oid, AccessShareLock);
 		KeyIndex rating = rate_index(index, attributes);
 
 		index_close(index, NoLock);
@@ -95,11 +89,10 @@ key_index_hashed_attributes(Oid index_oid)
 	List *columns =
 		pull_var_clause((Node *) RelationGetIndexExpressions(index), 0);
 	List *result = NIL;
-	ListCell *cell;
 
 	index_close(index, NoLock);
-	foreach(cell, columns)
-		result = lappend_int(result, lfirst_node(Var, cell)->varattno);
+	foreach_ptr(Var, column, columns)
+		result = lappend_int(result, column->varattno);
 	return result;
 }
 
@@ -109,11 +102,10 @@ identity_attributes(Oid relid, const Layout *layout, const TargetKind *kind)
 {
 	Binding *binding = binding_create(layout, relid);
 	List *attributes = NIL;
-	ListCell *cell;
 
-	foreach(cell, layout->key)
-		attributes = lappend(attributes,
-							 (void *) binding->columns[lfirst_int(cell)].local);
+	foreach_int(column, layout->key)
+		attributes =
+			lappend(attributes, (void *) binding->columns[column].local);
 	for (int i = 0; !binding->keyed && i < layout->def->ncolumns; i++)
 	{
 		if (binding->columns[i].in_identity)
@@ -126,13 +118,6 @@ identity_attributes(Oid relid, const Layout *layout, const TargetKind *kind)
 	return attributes;
 }
 
-static bool
-is_hashable(Oid type)
-{
-	return OidIsValid(lookup_type_cache(type, TYPECACHE_HASH_EXTENDED_PROC)
-						  ->hash_extended_proc);
-}
-
 static char *
 column_list(List *attributes, bool for_hash)
 {
@@ -140,7 +125,10 @@ column_list(List *attributes, bool for_hash)
 
 	foreach_ptr(Attribute, attribute, attributes)
 	{
-		if (!for_hash || is_hashable(attribute->type.oid))
+		if (!for_hash ||
+			OidIsValid(lookup_type_cache(attribute->type.oid,
+										 TYPECACHE_HASH_EXTENDED_PROC)
+						   ->hash_extended_proc))
 			append_item(list, attribute->quoted);
 	}
 	return list->data;
@@ -150,11 +138,9 @@ static Bitmapset *
 attribute_numbers(List *attributes, int offset)
 {
 	Bitmapset *numbers = NULL;
-	ListCell *cell;
 
-	foreach(cell, attributes)
-		numbers = bms_add_member(numbers,
-								 ((Attribute *) lfirst(cell))->number - offset);
+	foreach_ptr(Attribute, attribute, attributes)
+		numbers = bms_add_member(numbers, attribute->number - offset);
 	return numbers;
 }
 
@@ -209,18 +195,17 @@ key_index_drop_hash(Target target)
 {
 	Relation relation = relation_open(target.relid, AccessShareLock);
 	List *indexes = RelationGetIndexList(relation);
-	ListCell *cell;
 
 	relation_close(relation, NoLock);
-	foreach(cell, indexes)
+	foreach_oid(index_oid, indexes)
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Relation index = index_open(index_oid, AccessShareLock);
 		bool ours = is_row_hash(index);
 
 		index_close(index, NoLock);
 		if (ours)
 			execute_as(target.owner, "DROP INDEX %s",
-					   target_describe(lfirst_oid(cell)).name);
+					   target_describe(index_oid).name);
 	}
 }
 

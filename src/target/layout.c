@@ -10,7 +10,6 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "common/compat.h"
 #include "common/glue.h"
 #include "target/layout.h"
 #include "value/names.h"
@@ -89,8 +88,6 @@ local_column(SyncTable *table, const TableColumn *column)
 static void
 apply_column_options(Layout *layout, const TableOptions *options)
 {
-	ListCell *cell;
-
 	foreach_ptr(DefElem, option, options->column_types)
 	{
 		int i = table_find_column(layout->def, option->defname);
@@ -105,9 +102,9 @@ apply_column_options(Layout *layout, const TableOptions *options)
 			column->type_is_given = true;
 		}
 	}
-	foreach(cell, options->excluded_columns)
+	foreach_ptr(char, name, options->excluded_columns)
 	{
-		int i = table_find_column(layout->def, lfirst(cell));
+		int i = table_find_column(layout->def, name);
 
 		if (i >= 0)
 			layout->columns[i].name = NULL;
@@ -192,4 +189,29 @@ type_sql(PgType type)
 	return format_type_extended(type.oid, type.typmod,
 								FORMAT_TYPE_TYPEMOD_GIVEN |
 									FORMAT_TYPE_FORCE_QUALIFY);
+}
+
+void
+append_item(StringInfo list, const char *item)
+{
+	appendStringInfo(list, "%s%s", list->len ? ", " : "", item);
+}
+
+StringInfo
+layout_sql(const Layout *layout, bool constrained)
+{
+	StringInfo list = makeStringInfo();
+
+	for (int i = 0; i < layout->def->ncolumns; i++)
+	{
+		const LocalColumn *column = &layout->columns[i];
+
+		if (column->name != NULL)
+			append_item(
+				list,
+				psprintf("%s %s%s", quote_identifier(column->name),
+						 type_sql(column->type),
+						 constrained && column->not_null ? " NOT NULL" : ""));
+	}
+	return list;
 }

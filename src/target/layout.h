@@ -38,6 +38,12 @@ extern uint64 largest_size(const TableColumn *column);
 
 extern char *type_sql(PgType type);
 
+/* The columns as CREATE TABLE lists them, with NOT NULL if "constrained". */
+extern StringInfo layout_sql(const Layout *layout, bool constrained);
+
+/* Appends an item to a list with commas. */
+extern void append_item(StringInfo list, const char *item);
+
 static inline bool
 same_type(PgType a, PgType b)
 {

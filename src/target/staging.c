@@ -25,23 +25,15 @@ staging_create(const Layout *layout, Oid owner)
 							 get_relname_relid("subscription_tables", schema),
 							 0};
 	ObjectAddress staging = {RelationRelationId, InvalidOid, 0};
-	StringInfoData columns;
+
 	char *name;
 
 	do
 		name = psprintf("staging_%d_%u", MyProcPid, ++counter);
 	while (OidIsValid(get_relname_relid(name, schema)));
 
-	initStringInfo(&columns);
-	for (int i = 0; i < layout->def->ncolumns; i++)
-	{
-		if (layout->columns[i].name != NULL)
-			appendStringInfo(&columns, "%s%s %s", columns.len ? ", " : "",
-							 quote_identifier(layout->columns[i].name),
-							 type_sql(layout->columns[i].type));
-	}
 	execute_as(catalog_owner(), "CREATE TABLE mysql_cdc.%s (%s)", name,
-			   columns.data);
+			   layout_sql(layout, false)->data);
 	staging.objectId = get_relname_relid(name, schema);
 	key_index_ensure(target_describe(staging.objectId), layout, NULL, true);
 	execute_as(catalog_owner(), "ALTER TABLE mysql_cdc.%s OWNER TO %s", name,
@@ -57,18 +49,10 @@ Oid
 staging_from_target(SyncTable *table)
 {
 	Target target = target_lock(table);
-	Layout *layout = layout_build(table, table->state.shape);
-	Binding *binding = binding_create(layout, target.relid);
-	Oid staging;
+	Binding *binding =
+		binding_create(layout_build(table, table->state.shape), target.relid);
+	Oid staging = staging_create(binding_local_layout(binding), target.owner);
 
-	for (int i = 0; i < layout->def->ncolumns; i++)
-	{
-		if (binding->columns[i].number != 0)
-			layout->columns[i].type = binding->columns[i].local->type;
-		else
-			layout->columns[i].name = NULL;
-	}
-	staging = staging_create(layout, target.owner);
 	execute_as(target.owner, "INSERT INTO %s SELECT %s FROM %s t WHERE %s",
 			   target_describe(staging).name, binding_names(binding, "", false),
 			   target.name, table->kind.scope);

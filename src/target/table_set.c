@@ -115,12 +115,11 @@ void
 table_keep_strings(SyncTable *table, List **kept, List *strings)
 {
 	MemoryContext old = MemoryContextSwitchTo(table->context);
-	ListCell *cell;
 
 	list_free_deep(*kept);
 	*kept = NIL;
-	foreach(cell, strings)
-		*kept = lappend(*kept, pstrdup(lfirst(cell)));
+	foreach_ptr(char, string, strings)
+		*kept = lappend(*kept, pstrdup(string));
 	MemoryContextSwitchTo(old);
 }
 
@@ -160,11 +159,10 @@ tables_load(TableSet *tables)
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc table state", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext old = MemoryContextSwitchTo(scratch);
-	ListCell *cell;
 
-	foreach(cell, names)
+	foreach_ptr(TableName, table_name, names)
 	{
-		SyncTable *table = tables_read(tables, *(TableName *) lfirst(cell));
+		SyncTable *table = tables_read(tables, *table_name);
 
 		if (table != NULL)
 			tables_add(table);

@@ -67,7 +67,6 @@ target_check_writable(const SyncTable *table, Target target)
 {
 	char kind = get_rel_relkind(target.relid);
 	Oid user = table->set->subscription->owner;
-	ListCell *cell;
 
 	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
 		kind != RELKIND_FOREIGN_TABLE)
@@ -88,17 +87,8 @@ target_check_writable(const SyncTable *table, Target target)
 				errmsg("target table %s forces row-level security on its owner",
 					   target.name),
 				errhint("Use ALTER TABLE ... NO FORCE ROW LEVEL SECURITY."));
-	foreach(cell, find_all_inheritors(target.relid, RowExclusiveLock, NULL))
-		check_part(target, lfirst_oid(cell));
-}
-
-/* Another shard's worker may have renamed a column since we last looked. */
-static void
-refresh_aliases(SyncTable *table)
-{
-	table_keep_strings(
-		table, &table->state.column_aliases,
-		table_state_aliases(table->set->subscription->name, table->state.name));
+	foreach_oid(part, find_all_inheritors(target.relid, RowExclusiveLock, NULL))
+		check_part(target, part);
 }
 
 Target
@@ -118,8 +108,12 @@ target_lock(SyncTable *table)
 				"Use mysql_cdc.resync_table() to make and copy it again, or take it out with mysql_cdc.alter_subscription()."));
 	target = target_describe(relid);
 	target_check_writable(table, target);
+
+	/* Another shard's worker may have renamed a column since we last looked. */
 	if (table->kind.is_shared)
-		refresh_aliases(table);
+		table_keep_strings(table, &table->state.column_aliases,
+						   table_state_aliases(table->set->subscription->name,
+											   table->state.name));
 	return target;
 }
 

@@ -333,10 +333,8 @@ static bool
 leads_back(Converter *converter, CoercionStage *stage, Datum input,
 		   Datum result)
 {
-	ListCell *cell;
-
-	foreach(cell, stage->back)
-		result = run_stage(converter, lfirst(cell), result);
+	foreach_ptr(CoercionStage, back, stage->back)
+		result = run_stage(converter, back, result);
 	return DatumGetBool(
 		FunctionCall2Coll(&stage->equal, C_COLLATION_OID, input, result));
 }
@@ -357,11 +355,8 @@ raise_inexact(const Converter *converter, Oid type, Datum value)
 static Datum
 run_stages(Converter *converter, Datum value)
 {
-	ListCell *cell;
-
-	foreach(cell, converter->coercion->stages)
+	foreach_ptr(CoercionStage, stage, converter->coercion->stages)
 	{
-		CoercionStage *stage = lfirst(cell);
 		Datum result = run_stage(converter, stage, value);
 
 		if (stage->checked && !leads_back(converter, stage, value, result))

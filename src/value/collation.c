@@ -7,6 +7,7 @@
 #include "nodes/pg_list.h"
 #include "utils/memutils.h"
 
+#include "common/compat.h"
 #include "value/charset.h"
 
 /* From this version on, MariaDB lists some ids only in another table. */
@@ -99,12 +100,8 @@ server_collations(Source *source)
 const Collation *
 collation_by_id(Source *source, uint32 id)
 {
-	ListCell *cell;
-
-	foreach(cell, server_collations(source))
+	foreach_ptr(Collation, collation, server_collations(source))
 	{
-		const Collation *collation = lfirst(cell);
-
 		if (collation->id == id)
 			return collation;
 	}
@@ -114,12 +111,8 @@ collation_by_id(Source *source, uint32 id)
 const Collation *
 default_collation(Source *source, const char *charset)
 {
-	ListCell *cell;
-
-	foreach(cell, server_collations(source))
+	foreach_ptr(Collation, collation, server_collations(source))
 	{
-		const Collation *collation = lfirst(cell);
-
 		if (collation->is_default &&
 			pg_strcasecmp(collation->charset, charset) == 0)
 			return collation;

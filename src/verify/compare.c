@@ -44,11 +44,9 @@
 static bool
 has_foreign_part(Oid relid)
 {
-	ListCell *cell;
-
-	foreach(cell, find_all_inheritors(relid, AccessShareLock, NULL))
+	foreach_oid(part, find_all_inheritors(relid, AccessShareLock, NULL))
 	{
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+		if (get_rel_relkind(part) == RELKIND_FOREIGN_TABLE)
 			return true;
 	}
 	return false;
@@ -247,31 +245,14 @@ compare_table(SyncTable *table)
 	return c;
 }
 
-/* The written columns with their types, for a table like the target. */
-static char *
-column_definitions(const Binding *binding)
-{
-	StringInfo list = makeStringInfo();
-
-	for (int i = 0; i < binding->def->ncolumns; i++)
-	{
-		const BoundColumn *column = &binding->columns[i];
-
-		if (column->number != 0)
-			append_item(list, psprintf("%s %s", column->local->quoted,
-									   type_sql(column->local->type)));
-	}
-	return list->data;
-}
-
 /* A row that has changed on the source since is left to the stream. */
 void
 repair_table(Comparison *c)
 {
 	SyncTable *table = c->source->table;
 	SourceRows *source = source_rows_create(table, false);
-	Target fresh =
-		source_rows_scratch_table(source, column_definitions(source->binding));
+	Target fresh = source_rows_scratch_table(
+		source, layout_sql(binding_local_layout(source->binding), false)->data);
 	char *was_found = among_findings(c, source->id, "true");
 
 	source->ranges = c->source->ranges;

@@ -153,12 +153,11 @@ read_range(Batch *batch, Connection *reader, const SourceOffset *since)
 	MemoryContext old;
 	OwnerScope scope;
 	const Cell *row;
-	ListCell *cell;
 
-	foreach(cell, source->references)
+	foreach_ptr(Reference, reference, source->references)
 	{
 		append_item(expressions, "");
-		reference_append_expression(expressions, lfirst(cell));
+		reference_append_expression(expressions, reference);
 	}
 	if (!snapshot_begin_query(source->table->set->source, reader, def,
 							  expressions->data, range, since))

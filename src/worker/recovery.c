@@ -4,7 +4,7 @@
  *
  * An error in a batch may come from any of its transactions, as their rows are
  * written late and out of order.  So the first time it is not reported: the
- * next worker takes the same stretch carefully, a row and a transaction at a
+ * next worker takes the same stretch a row and a transaction at a
  * time, and fails on the very one.
  */
 #include "postgres.h"
@@ -114,7 +114,7 @@ static bool
 is_behind(const Worker *worker)
 {
 	return worker->last_error.kind != WORKER_ERROR_NONE ||
-		   worker->last_error.careful;
+		   worker->last_error.row_at_a_time;
 }
 
 void
@@ -314,7 +314,7 @@ recovery_handle_error(Worker *worker)
 			errmsg("subscription \"%s\" will retry one transaction at a time",
 				   worker->name),
 			errdetail_internal("%s", error->message));
-		last_error->careful = true;
+		last_error->row_at_a_time = true;
 		recovery_restart(worker);
 	}
 

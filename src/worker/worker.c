@@ -64,12 +64,11 @@ static void
 retire_unwanted_definitions(Worker *worker, List *definitions)
 {
 	Applier *applier = worker->applier;
-	ListCell *cell;
 
-	foreach(cell, definitions)
+	foreach_ptr(TableDef, def, definitions)
 	{
 		HistoryEntry entry = {
-			.name = ((TableDef *) lfirst(cell))->name,
+			.name = def->name,
 			.identity = source_info(applier->tables->source)->identity,
 			.position = applier_position(applier),
 			.origin = ORIGIN_UNFOLLOWED};
@@ -93,11 +92,10 @@ open_stream(Worker *worker)
 							 .needs_rows = apply_needs_rows,
 							 .wants_arg = applier,
 							 .follow = true};
-	ListCell *cell;
 
 	history_keep_entries(applier->history);
-	foreach(cell, definitions)
-		history_seed(applier->history, lfirst(cell));
+	foreach_ptr(TableDef, def, definitions)
+		history_seed(applier->history, def);
 	options.number_all = table_options_use_mode(
 		applier->tables->subscription->table_options, MODE_HISTORY);
 	options.history = applier->history;
@@ -158,7 +156,7 @@ start_up(Worker *worker)
 	if (subscription == NULL)
 		return false;
 
-	worker->applier->writers->row_at_a_time = worker->last_error.careful;
+	worker->applier->writers->row_at_a_time = worker->last_error.row_at_a_time;
 	tables_load(worker->applier->tables);
 	open_stream(worker);
 	ready_tables(worker);

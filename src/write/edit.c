@@ -193,10 +193,9 @@ static void
 write_row(Writer *writer, bool exists)
 {
 	Store *store = writer->store;
-	ListCell *cell;
 
-	foreach(cell, writer->table->observers)
-		((RowObserver *) lfirst(cell))->note_row(lfirst(cell), writer->row);
+	foreach_ptr(RowObserver, observer, writer->table->observers)
+		observer->note_row(observer, writer->row);
 	if (exists)
 		store->methods->update(store, writer->row);
 	else

@@ -67,32 +67,16 @@ compare_edits(const HeldEdit *a, const HeldEdit *b, const HeldEdits *held)
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-/*
- * Whether the target has columns of its own.  Folding a delete and an insert
- * into an update would keep their values, instead of resetting them.
- */
-static bool
-has_local_columns(const Writer *writer)
-{
-	TupleDesc descriptor = RelationGetDescr(writer->relation);
-
-	for (int i = 0; i < descriptor->natts; i++)
-	{
-		if (!TupleDescAttr(descriptor, i)->attisdropped &&
-			!TupleDescAttr(descriptor, i)->attgenerated &&
-			!bms_is_member(i + 1, writer->store->spec.written))
-			return true;
-	}
-	return false;
-}
-
 HeldEdits *
 fold_prepare(const Writer *writer)
 {
 	HeldEdits *held;
 
+	/* Folding a delete and an insert would keep the values of extra columns. */
 	if (!writer->binding->keyed || writer->store->order_shows ||
-		writer->table->kind.keeps_past_rows || has_local_columns(writer))
+		writer->table->kind.keeps_past_rows ||
+		has_extra_columns(RelationGetRelid(writer->relation),
+						  writer->store->spec.written))
 		return NULL;
 	held = palloc0(sizeof(HeldEdits));
 	held->keys = palloc0(bms_num_members(writer->binding->identity) *

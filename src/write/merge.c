@@ -8,9 +8,7 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "utils/builtins.h"
-#include "utils/rel.h"
 
 #include "target/key_index.h"
 #include "target/owner.h"
@@ -27,7 +25,7 @@ typedef struct Merge
 	StringInfo old_values;
 	StringInfo new_values;
 	StringInfo same_key;
-	int count;
+	Bitmapset *written;
 } Merge;
 
 char *
@@ -43,7 +41,7 @@ add_column(Merge *merge, const Attribute *attribute, const char *value,
 {
 	char *old_value = psprintf("t.%s", attribute->quoted);
 
-	merge->count++;
+	merge->written = bms_add_member(merge->written, attribute->number);
 	append_item(merge->names, attribute->quoted);
 	append_item(merge->old_values, old_value);
 	append_item(merge->new_values, value);
@@ -93,18 +91,6 @@ describe_columns(Merge *merge, const Binding *binding, Oid rows)
 	}
 }
 
-static int
-count_columns(Oid relid)
-{
-	Relation relation = relation_open(relid, AccessShareLock);
-	int count = 0;
-
-	for (int i = 0; i < RelationGetDescr(relation)->natts; i++)
-		count += !TupleDescAttr(RelationGetDescr(relation), i)->attisdropped;
-	relation_close(relation, NoLock);
-	return count;
-}
-
 static void
 insert_rows(const Merge *merge, const char *from)
 {
@@ -127,7 +113,7 @@ merge_by_key(const Merge *merge)
 	 * used only where deleting the row would lose something.
 	 */
 	bool update = merge->table->kind.soft_deletes ||
-				  count_columns(merge->target.relid) > merge->count;
+				  has_extra_columns(merge->target.relid, merge->written);
 
 	target_delete_where(
 		merge->table,

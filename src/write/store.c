@@ -16,6 +16,7 @@
 #include "utils/datum.h"
 #include "utils/typcache.h"
 
+#include "common/compat.h"
 #include "target/owner.h"
 #include "write/store.h"
 
@@ -52,13 +53,12 @@ static void
 inspect(Store *traits, Oid relid)
 {
 	Relation relation = relation_open(relid, RowExclusiveLock);
-	ListCell *cell;
 
 	traits->has_triggers |= has_replica_triggers(relation);
 	traits->is_remote |= relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE;
-	foreach(cell, RelationGetIndexList(relation))
+	foreach_oid(index_oid, RelationGetIndexList(relation))
 	{
-		Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
+		Relation index = index_open(index_oid, RowExclusiveLock);
 
 		/* A partition's attribute numbers may not be its parent's. */
 		if (relation == traits->spec.relation)
@@ -78,11 +78,10 @@ store_open(const StoreSpec *spec)
 	Form_pg_class form = spec->relation->rd_rel;
 	Store traits = {.spec = *spec};
 	Store *store = NULL;
-	ListCell *cell;
 
 	Assert(acts_as(form->relowner));
-	foreach(cell, find_all_inheritors(form->oid, RowExclusiveLock, NULL))
-		inspect(&traits, lfirst_oid(cell));
+	foreach_oid(part, find_all_inheritors(form->oid, RowExclusiveLock, NULL))
+		inspect(&traits, part);
 	traits.order_shows |= traits.has_triggers;
 	if (form->relkind == RELKIND_RELATION && form->relam == HEAP_TABLE_AM_OID &&
 		!form->relhassubclass && !traits.has_triggers)

@@ -247,10 +247,8 @@ writer_flush(Writer *writer)
 void
 writers_flush(WriterSet *writers)
 {
-	ListCell *cell;
-
-	foreach(cell, writers->open)
-		writer_flush(lfirst(cell));
+	foreach_ptr(Writer, writer, writers->open)
+		writer_flush(writer);
 	writers->holds_edits = false;
 }
 
