@@ -5,6 +5,53 @@
 
 -- Catalog
 
+-- Names in this script are looked up in the schema mysql_cdc too.  If it was
+-- there before, another role could have put a function or an operator in it.
+SET LOCAL search_path = pg_catalog, pg_temp;
+DO $$
+DECLARE
+	foreign_object record;
+BEGIN
+	SELECT pg_describe_object(o.tableoid, o.oid, 0) AS name, rolname INTO foreign_object
+	FROM (SELECT tableoid, oid, oid, nspowner FROM pg_namespace
+		UNION ALL SELECT tableoid, oid, pronamespace, proowner FROM pg_proc
+		UNION ALL SELECT tableoid, oid, oprnamespace, oprowner FROM pg_operator
+		) o (tableoid, oid, namespace, owner) JOIN pg_roles r ON r.oid = o.owner
+	WHERE o.namespace = 'mysql_cdc'::regnamespace AND NOT rolsuper;
+	IF FOUND THEN
+		RAISE insufficient_privilege USING
+			MESSAGE = format('%s belongs to role "%s", which is not a superuser',
+				foreign_object.name, foreign_object.rolname),
+			DETAIL = 'That role could have its code run with the rights of the extension''s owner.',
+			HINT = 'Give the schema mysql_cdc to a superuser, and move other roles'' functions and operators out of it.';
+	END IF;
+END
+$$;
+SET LOCAL search_path = mysql_cdc, pg_temp;
+
+COMMENT ON TABLE activations IS 'whether each subscription runs; a restored one has no row at first';
+COMMENT ON COLUMN activations.database IS 'where the subscription may run; in any other database it is stopped';
+
+CREATE TABLE dumped_targets (
+	subscription text NOT NULL,
+	database_name text NOT NULL,
+	table_name text NOT NULL,
+	dumped_schema text,
+	dumped_table text,
+	had_rows boolean,
+	PRIMARY KEY (subscription, database_name, table_name)
+);
+COMMENT ON TABLE dumped_targets IS 'after a restore, each target as pg_dump saw it';
+
+CREATE FUNCTION may_have_rows(oid) RETURNS boolean
+	LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'mysql_cdc_may_have_rows';
+COMMENT ON FUNCTION may_have_rows IS 'false if a table is known to be empty';
+
+CREATE TABLE replaced_targets (
+	relid oid PRIMARY KEY
+);
+COMMENT ON TABLE replaced_targets IS 'a snapshot that cannot see a target''s row here must not read that target';
+
 CREATE OR REPLACE VIEW targets AS
 SELECT subscription, database_name, table_name, target_schema, target_table, target_oid,
 	shape, column_aliases, state, copy_started, copy_key, staging_table,
@@ -12,12 +59,27 @@ SELECT subscription, database_name, table_name, target_schema, target_table, tar
 	format('%I.%I', coalesce(n.nspname, target_schema), coalesce(c.relname, target_table)) AS target,
 	c.oid IS NULL AND (relid IS NOT NULL OR state = 'streaming') AS dropped
 FROM subscription_tables
+	LEFT JOIN dumped_targets d USING (subscription, database_name, table_name)
 	CROSS JOIN LATERAL (SELECT
 		CASE WHEN EXISTS (SELECT FROM activations WHERE name = subscription) THEN target_oid
+		WHEN d.subscription IS NOT NULL THEN coalesce(
+			(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+			WHERE nspname = dumped_schema::name AND relname = dumped_table::name), 1)
 		ELSE (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 			WHERE nspname = target_schema::name AND relname = target_table::name) END AS relid) found
 	LEFT JOIN pg_class c ON c.oid = relid
 	LEFT JOIN pg_namespace n ON n.oid = c.relnamespace;
+
+-- pg_dump appends this condition to its SELECT, and so also saves the names that
+-- the targets have in its snapshot.  It may not read views.
+SELECT pg_catalog.pg_extension_config_dump('dumped_targets', $$WHERE true UNION ALL
+	SELECT subscription, database_name, table_name, nspname::text, relname::text,
+		mysql_cdc.may_have_rows(c.oid)
+	FROM mysql_cdc.subscription_tables
+		JOIN mysql_cdc.activations ON name = subscription
+		LEFT JOIN pg_class c ON c.oid = target_oid
+		LEFT JOIN pg_namespace n ON n.oid = relnamespace
+	WHERE target_oid IS NOT NULL$$);
 
 -- Wrapper
 
@@ -34,3 +96,57 @@ COMMENT ON COLUMN slots.starts_initial IS 'the next read begins with a snapshot 
 -- Status
 
 -- Migration
+
+-- Guards: these must come last, to cover every table.
+
+CREATE FUNCTION check_writer() RETURNS trigger
+	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_check_writer';
+COMMENT ON FUNCTION check_writer IS 'lets only the extension''s owner write its tables';
+
+CREATE FUNCTION track_owner() RETURNS trigger
+	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_track_owner';
+COMMENT ON FUNCTION track_owner IS 'keeps the owner of a subscription or slot from being dropped';
+
+REVOKE ALL ON FUNCTION check_writer, track_owner FROM PUBLIC;
+
+CREATE TRIGGER track_owner AFTER INSERT OR UPDATE OF owner OR DELETE ON subscriptions
+	FOR EACH ROW EXECUTE FUNCTION track_owner();
+CREATE TRIGGER track_owner AFTER INSERT OR UPDATE OF owner OR DELETE ON slots
+	FOR EACH ROW EXECUTE FUNCTION track_owner();
+ALTER TABLE subscriptions ENABLE ALWAYS TRIGGER track_owner;
+ALTER TABLE slots ENABLE ALWAYS TRIGGER track_owner;
+
+-- Guard every table, and take back what default privileges may have granted
+-- beyond reading: a role's trigger on one of them would run as its owner.
+DO $$
+DECLARE
+	member record;
+	granted text;
+BEGIN
+	FOR member IN
+		SELECT c.oid::regclass AS name, relowner, relacl FROM pg_class c
+			JOIN pg_depend ON (classid, objid, deptype) = (c.tableoid, c.oid, 'e')
+		WHERE relnamespace = 'mysql_cdc'::regnamespace AND relkind = 'r'
+	LOOP
+		EXECUTE format('CREATE TRIGGER check_writer BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %s'
+			' EXECUTE FUNCTION check_writer()', member.name);
+		EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER check_writer', member.name);
+		FOR granted IN
+			SELECT format('%s ON %s FROM %s', privilege_type, member.name,
+				coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
+			FROM aclexplode(member.relacl) WHERE grantee <> member.relowner AND privilege_type <> 'SELECT'
+		LOOP
+			EXECUTE format('REVOKE %s CASCADE', granted);
+		END LOOP;
+	END LOOP;
+	FOR granted IN
+		SELECT coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC') FROM pg_namespace, aclexplode(nspacl)
+		WHERE nspname = 'mysql_cdc' AND grantee <> nspowner AND privilege_type = 'CREATE'
+	LOOP
+		EXECUTE format('REVOKE CREATE ON SCHEMA mysql_cdc FROM %s CASCADE', granted);
+	END LOOP;
+END
+$$;
+
+UPDATE subscriptions SET owner = owner;
+UPDATE slots SET owner = owner;

@@ -8,8 +8,10 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
-#include "worker/launcher.h"
+#include "catalog/replaced_targets.h"
+#include "commands/reassign.h"
 #include "control/shared.h"
+#include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
 
@@ -19,6 +21,9 @@ extern PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	reassign_install();
+	replaced_targets_install();
+
 	/* Only subscriptions need more than a session. */
 	if (!process_shared_preload_libraries_in_progress)
 		return;

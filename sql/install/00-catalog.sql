@@ -1,5 +1,29 @@
 \echo Use "CREATE EXTENSION mysql_cdc" to load this file. \quit
 
+-- Names in this script are looked up in the schema mysql_cdc too.  If it was
+-- there before, another role could have put a function or an operator in it.
+SET LOCAL search_path = pg_catalog, pg_temp;
+DO $$
+DECLARE
+	foreign_object record;
+BEGIN
+	SELECT pg_describe_object(o.tableoid, o.oid, 0) AS name, rolname INTO foreign_object
+	FROM (SELECT tableoid, oid, oid, nspowner FROM pg_namespace
+		UNION ALL SELECT tableoid, oid, pronamespace, proowner FROM pg_proc
+		UNION ALL SELECT tableoid, oid, oprnamespace, oprowner FROM pg_operator
+		) o (tableoid, oid, namespace, owner) JOIN pg_roles r ON r.oid = o.owner
+	WHERE o.namespace = 'mysql_cdc'::regnamespace AND NOT rolsuper;
+	IF FOUND THEN
+		RAISE insufficient_privilege USING
+			MESSAGE = format('%s belongs to role "%s", which is not a superuser',
+				foreign_object.name, foreign_object.rolname),
+			DETAIL = 'That role could have its code run with the rights of the extension''s owner.',
+			HINT = 'Give the schema mysql_cdc to a superuser, and move other roles'' functions and operators out of it.';
+	END IF;
+END
+$$;
+SET LOCAL search_path = mysql_cdc, pg_temp;
+
 -- Roles belong to the cluster, so another database may have made them.
 DO $$
 BEGIN
@@ -40,7 +64,8 @@ CREATE TABLE activations (
 	paused boolean NOT NULL,
 	revision xid8 NOT NULL
 );
-COMMENT ON TABLE activations IS 'the subscriptions that are not stopped';
+COMMENT ON TABLE activations IS 'whether each subscription runs; a restored one has no row at first';
+COMMENT ON COLUMN activations.database IS 'where the subscription may run; in any other database it is stopped';
 COMMENT ON COLUMN activations.revision IS 'the last transaction that changed the subscription';
 
 CREATE TABLE subscription_tables (
@@ -70,8 +95,30 @@ COMMENT ON COLUMN subscription_tables.column_aliases IS
 	'pairs of source and local name, for columns that another shard has renamed already';
 COMMENT ON COLUMN subscription_tables.copy_key IS 'the key up to which the table is copied';
 
--- A subscription without an activation may come from a dump, in which OIDs
--- mean nothing.  A target without an OID is one that its copy will make.
+CREATE TABLE dumped_targets (
+	subscription text NOT NULL,
+	database_name text NOT NULL,
+	table_name text NOT NULL,
+	dumped_schema text,
+	dumped_table text,
+	had_rows boolean,
+	PRIMARY KEY (subscription, database_name, table_name)
+);
+COMMENT ON TABLE dumped_targets IS 'after a restore, each target as pg_dump saw it';
+
+-- Open to PUBLIC, since any role that runs pg_dump calls it.
+CREATE FUNCTION may_have_rows(oid) RETURNS boolean
+	LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'mysql_cdc_may_have_rows';
+COMMENT ON FUNCTION may_have_rows IS 'false if a table is known to be empty';
+
+CREATE TABLE replaced_targets (
+	relid oid PRIMARY KEY
+);
+COMMENT ON TABLE replaced_targets IS 'a snapshot that cannot see a target''s row here must not read that target';
+
+-- A subscription without an activation has come from a dump, in which OIDs mean
+-- nothing, so its targets are found by name.  One that is not there gets the
+-- OID 1, which no table has.  A target without an OID is yet to be created.
 CREATE VIEW targets AS
 SELECT subscription, database_name, table_name, target_schema, target_table, target_oid,
 	shape, column_aliases, state, copy_started, copy_key, staging_table,
@@ -79,8 +126,12 @@ SELECT subscription, database_name, table_name, target_schema, target_table, tar
 	format('%I.%I', coalesce(n.nspname, target_schema), coalesce(c.relname, target_table)) AS target,
 	c.oid IS NULL AND (relid IS NOT NULL OR state = 'streaming') AS dropped
 FROM subscription_tables
+	LEFT JOIN dumped_targets d USING (subscription, database_name, table_name)
 	CROSS JOIN LATERAL (SELECT
 		CASE WHEN EXISTS (SELECT FROM activations WHERE name = subscription) THEN target_oid
+		WHEN d.subscription IS NOT NULL THEN coalesce(
+			(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+			WHERE nspname = dumped_schema::name AND relname = dumped_table::name), 1)
 		ELSE (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 			WHERE nspname = target_schema::name AND relname = target_table::name) END AS relid) found
 	LEFT JOIN pg_class c ON c.oid = relid
@@ -132,6 +183,17 @@ SELECT pg_catalog.pg_extension_config_dump('subscription_tables', '');
 SELECT pg_catalog.pg_extension_config_dump('kept_targets', '');
 SELECT pg_catalog.pg_extension_config_dump('offsets', '');
 SELECT pg_catalog.pg_extension_config_dump('schema_history', '');
+
+-- pg_dump appends this condition to its SELECT, and so also saves the names that
+-- the targets have in its snapshot.  It may not read views.
+SELECT pg_catalog.pg_extension_config_dump('dumped_targets', $$WHERE true UNION ALL
+	SELECT subscription, database_name, table_name, nspname::text, relname::text,
+		mysql_cdc.may_have_rows(c.oid)
+	FROM mysql_cdc.subscription_tables
+		JOIN mysql_cdc.activations ON name = subscription
+		LEFT JOIN pg_class c ON c.oid = target_oid
+		LEFT JOIN pg_namespace n ON n.oid = relnamespace
+	WHERE target_oid IS NOT NULL$$);
 
 GRANT SELECT ON offsets, schema_history TO mysql_cdc_reader;
 GRANT SELECT ON subscriptions TO mysql_cdc_admin;

@@ -16,6 +16,7 @@
 
 #include "cascade/link.h"
 #include "target/key_index.h"
+#include "target/staging.h"
 
 #define MATCH_PARAMETER(i) (3 * (i) + 1)
 #define CHANGED_PARAMETER(i) (3 * (i) + 2)
@@ -94,7 +95,7 @@ ensure_index(Link *link)
 		relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE)
 		return;
 	writers_close(link->writers);
-	execute_as(target.owner, "CREATE INDEX ON %s (%s)", target.name,
+	execute_as(index_creator(target), "CREATE INDEX ON %s (%s)", target.name,
 			   names->data);
 }
 

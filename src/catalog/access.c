@@ -157,6 +157,16 @@ catalog_run(const char *sql, int nargs, ...)
 	return rows;
 }
 
+List *
+first_column(List *rows)
+{
+	ListCell *cell;
+
+	foreach(cell, rows)
+		lfirst(cell) = ((char **) lfirst(cell))[0];
+	return rows;
+}
+
 char *
 int64_text(int64 value)
 {

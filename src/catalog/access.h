@@ -26,6 +26,9 @@ first_row(List *rows)
 	return rows ? linitial(rows) : NULL;
 }
 
+/* Turns a list of rows into a list of their first values. */
+extern List *first_column(List *rows);
+
 extern Oid catalog_owner(void);
 
 /* Conversions to a parameter, and from a column of a result. */

@@ -122,6 +122,7 @@ subscription_update(const Subscription *subscription, ArrayType *tables)
 void
 subscription_delete(const char *name)
 {
+	catalog_run("DELETE FROM mysql_cdc.activations WHERE name = $1", 1, name);
 	catalog_run("DELETE FROM mysql_cdc.subscriptions WHERE name = $1", 1, name);
 }
 
@@ -208,13 +209,21 @@ subscription_lock(const char *name, LOCKMODE mode)
 void
 subscription_set_activation(const char *name, Activation activation)
 {
-	catalog_run("DELETE FROM mysql_cdc.activations WHERE name = $1", 1, name);
-	if (activation != ACTIVATION_STOPPED)
-		catalog_run(
-			"INSERT INTO mysql_cdc.activations (name, database, paused, revision) "
-			"VALUES ($1, $2, $3, pg_current_xact_id())",
-			3, name, int64_text(MyDatabaseId),
-			activation == ACTIVATION_PAUSED ? "t" : "f");
+	catalog_run(
+		"INSERT INTO mysql_cdc.activations (name, database, paused, revision) "
+		"SELECT name, $2, $3, pg_current_xact_id() FROM mysql_cdc.subscriptions WHERE name = $1 "
+		"ON CONFLICT (name) DO UPDATE SET database = $2, paused = $3, revision = excluded.revision",
+		3, name,
+		int64_text(activation == ACTIVATION_STOPPED ? InvalidOid
+													: MyDatabaseId),
+		activation == ACTIVATION_PAUSED ? "t" : "f");
+}
+
+bool
+subscription_is_newly_restored(const char *name)
+{
+	return catalog_row("SELECT FROM mysql_cdc.activations WHERE name = $1", 1,
+					   name) == NULL;
 }
 
 bool
@@ -259,12 +268,7 @@ subscription_synced_offset(const char *name, bool needs_every_table)
 List *
 running_subscriptions(void)
 {
-	List *rows = catalog_run(
+	return first_column(catalog_run(
 		"SELECT name FROM mysql_cdc.activations WHERE database = $1 AND NOT paused",
-		1, int64_text(MyDatabaseId));
-	ListCell *cell;
-
-	foreach(cell, rows)
-		lfirst(cell) = ((char **) lfirst(cell))[0];
-	return rows;
+		1, int64_text(MyDatabaseId)));
 }

@@ -106,6 +106,9 @@ extern void subscription_set_activation(const char *name,
 										Activation activation);
 extern bool subscription_is_at_revision(const Subscription *subscription);
 
+/* Whether it has come from a dump, and has not been given an activation yet. */
+extern bool subscription_is_newly_restored(const char *name);
+
 extern void subscription_set_new_tables(const char *name, NewTables new_tables);
 extern void subscription_set_skip(const char *name, const Position *skip);
 

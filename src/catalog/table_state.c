@@ -162,6 +162,23 @@ table_state_delete_all(const char *subscription)
 	}
 }
 
+List *
+table_state_without_rows(const char *subscription)
+{
+	/* A dump of version 1.0 has no dumped_targets. */
+	List *rows = catalog_run(
+		"SELECT " STATE_COLUMNS "FROM mysql_cdc.targets "
+		"LEFT JOIN mysql_cdc.dumped_targets USING (subscription, database_name, table_name) "
+		"WHERE subscription = $1 AND state <> 'error' AND NOT dropped "
+		"AND coalesce(had_rows, rows_copied > 0) AND mysql_cdc.may_have_rows(relid) IS NOT TRUE",
+		1, subscription);
+	ListCell *cell;
+
+	foreach(cell, rows)
+		lfirst(cell) = state_from_row(lfirst(cell));
+	return rows;
+}
+
 /* A dump may have left the staging tables out, so those copies start over. */
 void
 table_state_relocate_all(const char *subscription)
@@ -172,16 +189,31 @@ table_state_relocate_all(const char *subscription)
 		"FROM mysql_cdc.targets t WHERE s.subscription = $1 AND t.subscription = $1 "
 		"AND (s.database_name, s.table_name) = (t.database_name, t.table_name)",
 		1, subscription);
+	catalog_run("DELETE FROM mysql_cdc.dumped_targets WHERE subscription = $1",
+				1, subscription);
+}
+
+/* The OID of the table's target, or of the table that would become it. */
+static const char *
+target_oid_text(const TableState *state)
+{
+	Oid relid = state->target_oid;
+
+	if (!OidIsValid(relid))
+		relid = get_relname_relid(
+			state->target_table, get_namespace_oid(state->target_schema, true));
+	return get_rel_name(relid) ? int64_text(relid) : NULL;
 }
 
 List *
 table_state_siblings(const char *subscription, const TableState *state)
 {
+	/* A target that the user has renamed is known by its OID. */
 	List *rows = catalog_run(
 		"SELECT " STATE_COLUMNS "FROM mysql_cdc.targets "
-		"WHERE (target_schema, target_table) = ($4, $5) AND NOT " THIS_TABLE,
-		5, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
-		state->target_table);
+		"WHERE ((target_schema, target_table) = ($4, $5) OR relid = $6) AND NOT " THIS_TABLE,
+		6, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
+		state->target_table, target_oid_text(state));
 	ListCell *cell;
 
 	foreach(cell, rows)
@@ -196,9 +228,9 @@ table_state_alias_column(const char *subscription, const TableState *state,
 	catalog_run(
 		"UPDATE mysql_cdc.subscription_tables "
 		"SET column_aliases = column_aliases || ARRAY[$6::text, $7::text] "
-		"WHERE (target_schema, target_table) = ($4, $5) AND NOT " THIS_TABLE,
-		7, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
-		state->target_table, old_name, new_name);
+		"WHERE ((target_schema, target_table) = ($4, $5) OR target_oid = $8) AND NOT " THIS_TABLE,
+		8, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
+		state->target_table, old_name, new_name, target_oid_text(state));
 }
 
 List *

@@ -74,7 +74,10 @@ extern void table_state_delete(const char *subscription, TableState *state);
 
 extern void table_state_delete_all(const char *subscription);
 
-/* Before a stopped subscription runs again, perhaps in another database. */
+/* After a restore: the TableStates whose targets had rows and now have none. */
+extern List *table_state_without_rows(const char *subscription);
+
+/* After a restore: stores the OIDs that the targets have in this database. */
 extern void table_state_relocate_all(const char *subscription);
 
 /* The TableStates of every other source table with the same target. */

@@ -32,8 +32,6 @@ mysql_cdc_resume_subscription(PG_FUNCTION_ARGS)
 {
 	Subscription *subscription = request_begin(fcinfo);
 
-	if (subscription->activation == ACTIVATION_STOPPED)
-		table_state_relocate_all(subscription->name);
 	request_activation(subscription->name, ACTIVATION_RUNNING);
 	PG_RETURN_VOID();
 }

@@ -43,6 +43,15 @@
 #define foreach_oid(var, lst) foreach_element(Oid, , var, lst, list_nth_oid)
 #endif
 
+/* The signature of ExecutorCheckPerms_hook. */
+#if PG_VERSION_NUM >= 160000
+#define CHECK_PERMS_PARAMETERS List *range_table, List *permissions, bool raise
+#define CHECK_PERMS_ARGUMENTS range_table, permissions, raise
+#else
+#define CHECK_PERMS_PARAMETERS List *range_table, bool raise
+#define CHECK_PERMS_ARGUMENTS range_table, raise
+#endif
+
 /* An unsorted path over all of a foreign table. */
 #if PG_VERSION_NUM >= 180000
 #define plain_foreign_path(root, rel, startup, total)                          \

@@ -12,6 +12,7 @@
 #include "common/compat.h"
 #include "control/request.h"
 #include "control/shared.h"
+#include "target/copy_state.h"
 
 typedef struct Request
 {
@@ -119,10 +120,41 @@ store_as_of(const Subscription *subscription)
 		offset_confirm(subscription->reader, slot.as_of);
 }
 
+/*
+ * Ties a restored subscription to the tables of this database.  The offset
+ * assumes the rows of each target, so one that has come back without them is
+ * copied again.
+ */
+static void
+attach_restored(Subscription *subscription)
+{
+	TableSet *tables = tables_create(subscription, false);
+
+	foreach_ptr(TableState, state, table_state_without_rows(subscription->name))
+	{
+		SyncTable *table = tables_read(tables, state->name);
+
+		ereport(
+			NOTICE,
+			errmsg(
+				"table %s will be copied again, since its rows have not been restored",
+				table_name_label(state->name)));
+		copy_request(table, NULL);
+		table_state_store_progress(subscription->name, &table->state);
+	}
+	table_state_relocate_all(subscription->name);
+	subscription_set_activation(subscription->name, ACTIVATION_STOPPED);
+}
+
 Subscription *
 request_begin(FunctionCallInfo fcinfo)
 {
-	char *name = required_text(fcinfo, 0, "name");
+	return request_begin_named(required_text(fcinfo, 0, "name"));
+}
+
+Subscription *
+request_begin_named(const char *name)
+{
 	Subscription *subscription;
 
 	/* Check before locking, so that only an owner can hold up the worker. */
@@ -130,6 +162,8 @@ request_begin(FunctionCallInfo fcinfo)
 	PreventCommandIfReadOnly("a change to a subscription");
 	subscription_lock(name, ExclusiveLock);
 	subscription = subscription_get_owned(name);
+	if (subscription_is_newly_restored(name))
+		attach_restored(subscription);
 	store_as_of(subscription);
 	return subscription;
 }

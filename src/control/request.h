@@ -13,6 +13,7 @@
  * end of this transaction.
  */
 extern Subscription *request_begin(FunctionCallInfo fcinfo);
+extern Subscription *request_begin_named(const char *name);
 
 /* Stores the activation; at commit the worker restarts or stops. */
 extern void request_activation(const char *name, Activation activation);

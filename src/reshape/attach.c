@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/kept_targets.h"
+#include "catalog/replaced_targets.h"
 #include "common/glue.h"
 #include "reshape/attach.h"
 #include "reshape/reshape.h"
@@ -111,6 +112,7 @@ create_table(SyncTable *table, const Layout *layout)
 			   "CREATE TABLE %s (%s) WITH (fillfactor = %d)",
 			   target_chosen_name(table), columns->data,
 			   table->kind.is_journal ? 100 : TARGET_FILLFACTOR);
+	replaced_target_note(target_find_by_name(table));
 }
 
 static void
@@ -211,6 +213,7 @@ target_reattach(SyncTable *table)
 	if (!OidIsValid(target_find_by_name(table)) && takes_changes(table) &&
 		!table->state.copy.again)
 		return;
+	check_unshared(table);
 	find_or_create(table, table->state.shape);
 	table_state_store(table->set->subscription->name, &table->state);
 }
@@ -249,6 +252,7 @@ target_rename(SyncTable *table)
 
 	if (claim_kept_target(table, &kept) != NULL && kept.relid != target.relid)
 		move_table_aside(kept);
+	replaced_target_note(target.relid);
 
 	if (strcmp(get_namespace_name(get_rel_namespace(target.relid)),
 			   table->state.target_schema) == 0)

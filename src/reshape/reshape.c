@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/replaced_targets.h"
 #include "common/glue.h"
 #include "reshape/reshape.h"
 #include "reshape/shape.h"
@@ -297,6 +298,8 @@ retype_columns(const Reshape *r)
 static void
 change_columns(Reshape *r)
 {
+	TargetStorage before = target_storage(r->target.relid);
+
 	Assert(r->table->writer == NULL);
 
 	/* Rows that the source no longer has could violate a new key. */
@@ -314,6 +317,7 @@ change_columns(Reshape *r)
 	rename_columns(r);
 	retype_columns(r);
 	add_columns(r);
+	replaced_target_note_if_changed(&before);
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
 		const LocalColumn *old = old_column(r, i);

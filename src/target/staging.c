@@ -16,6 +16,22 @@
 #include "target/owner.h"
 #include "target/staging.h"
 
+/* The extension owner's default privileges must not show the rows to others. */
+static void
+revoke_default_privileges(Target staging)
+{
+	char *grantees = value_as(
+		staging.owner,
+		psprintf(
+			"SELECT string_agg(DISTINCT coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'), ', ') "
+			"FROM pg_class, aclexplode(relacl) WHERE oid = %u AND grantee <> relowner",
+			staging.relid));
+
+	if (grantees != NULL)
+		execute_as(staging.owner, "REVOKE ALL ON %s FROM %s", staging.name,
+				   grantees);
+}
+
 Oid
 staging_create(const Layout *layout, Oid owner)
 {
@@ -35,6 +51,7 @@ staging_create(const Layout *layout, Oid owner)
 	execute_as(catalog_owner(), "CREATE TABLE mysql_cdc.%s (%s)", name,
 			   layout_sql(layout, false)->data);
 	staging.objectId = get_relname_relid(name, schema);
+	revoke_default_privileges(target_describe(staging.objectId));
 	key_index_ensure(target_describe(staging.objectId), layout, NULL, true);
 	execute_as(catalog_owner(), "ALTER TABLE mysql_cdc.%s OWNER TO %s", name,
 			   quote_identifier(GetUserNameFromId(owner, false)));
@@ -57,6 +74,15 @@ staging_from_target(SyncTable *table)
 			   target_describe(staging).name, binding_names(binding, "", false),
 			   target.name, table->kind.scope);
 	return staging;
+}
+
+Oid
+index_creator(Target table)
+{
+	return get_rel_namespace(table.relid) ==
+				   get_namespace_oid("mysql_cdc", false)
+			   ? catalog_owner()
+			   : table.owner;
 }
 
 void

@@ -14,4 +14,10 @@ extern Oid staging_create(const Layout *layout, Oid owner);
 extern Oid staging_from_target(SyncTable *table);
 extern void staging_drop(Oid relid);
 
+/*
+ * The role that may create an index on plain columns of a target or a staging
+ * table.  The owner of a staging table may create nothing in its schema.
+ */
+extern Oid index_creator(Target table);
+
 #endif

@@ -17,6 +17,7 @@
 #include "utils/rls.h"
 #include "utils/timestamp.h"
 
+#include "catalog/replaced_targets.h"
 #include "common/compat.h"
 #include "common/glue.h"
 #include "target/owner.h"
@@ -154,7 +155,10 @@ target_empty(SyncTable *table)
 	/* TRUNCATE refuses a table that a local foreign key points at. */
 	if (table->kind.is_plain &&
 		heap_truncate_find_FKs(list_make1_oid(target.relid)) == NIL)
+	{
 		execute_as(target.owner, "TRUNCATE %s", target.name);
+		replaced_target_note(target.relid);
+	}
 	else
 		target_delete_where(table, "true");
 }

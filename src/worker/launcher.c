@@ -28,6 +28,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/owners.h"
 #include "catalog/subscription.h"
 #include "catalog/version.h"
 #include "control/shared.h"
@@ -167,7 +168,10 @@ mysql_cdc_discovery_main(Datum arg)
 	PushActiveSnapshot(GetTransactionSnapshot());
 	catalog_check_version();
 	if (OidIsValid(get_extension_oid("mysql_cdc", true)))
+	{
+		owners_restore_dependencies();
 		names = running_subscriptions();
+	}
 	foreach(cell, names)
 	{
 		WorkerSlot slot;

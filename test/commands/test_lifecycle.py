@@ -192,26 +192,6 @@ def test_a_target_is_followed_when_it_is_renamed(mysql, pg, t):
     assert pg.table_status()["t"]["target"] == f"{mysql.name}.mine"
 
 
-def test_a_subscription_is_handed_to_another_owner(mysql, pg, t):
-    """As the page on operations has it, after the old owner is gone."""
-    pg.execute(f"""CREATE ROLE leaver IN ROLE mysql_cdc_admin;
-        GRANT CREATE ON DATABASE {pg.name} TO leaver;
-        GRANT USAGE ON FOREIGN SERVER source TO leaver""")
-    pg.execute("CREATE USER MAPPING FOR leaver SERVER source OPTIONS (username %s, password %s)",
-               (mysql.server.user, mysql.server.password))
-    pg.execute("SET ROLE leaver")
-    pg.subscribe(mysql)
-    pg.execute("RESET ROLE; REASSIGN OWNED BY leaver TO postgres; DROP OWNED BY leaver;"
-               "DROP ROLE leaver")
-    assert "permission denied for foreign server" in stopped_on(pg)
-    insert(mysql, 2)
-    command(pg, "pause_subscription")
-    offset = pg.scalar("SELECT source_offset FROM mysql_cdc.offsets")
-    command(pg, "drop_subscription")
-    pg.subscribe(mysql, options={"source_offset": offset})
-    assert_in_sync(mysql, pg, copies=0)
-
-
 def restore(pg, name):
     pg.server.restore(pg.server.dump(pg.name), name).close()
 

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import oracle
+from harness import oracle, wait_until
 from harness.log import insert
 from harness.mysql import quote
-from harness.syncing import assert_in_sync, command, stopped_on, table_options
+from harness.syncing import assert_in_sync, command, fill, stopped_on, table_options
 
 pytestmark = pytest.mark.servers("any")
 
@@ -94,12 +94,21 @@ def test_nothing_is_open_to_public(bare_pg):
     assert bare_pg.query("""
         SELECT proname FROM pg_proc WHERE pronamespace = 'mysql_cdc'::regnamespace
             AND has_function_privilege('public', oid, 'EXECUTE')
-            AND prorettype <> 'fdw_handler'::regtype AND proname !~ 'validator|to_debezium'
+            AND prorettype <> 'fdw_handler'::regtype
+            AND proname !~ 'validator|to_debezium|may_have_rows'
         UNION ALL
         SELECT relname FROM pg_class WHERE relnamespace = 'mysql_cdc'::regnamespace
             AND (has_table_privilege('public', oid, 'SELECT') OR
                  has_table_privilege('mysql_cdc_admin', oid, 'INSERT, UPDATE, DELETE, TRUNCATE'))
         """) == []
+
+
+def test_the_function_for_pg_dump_tells_only_of_readable_tables(bare_pg):
+    bare_pg.execute("CREATE TABLE empty ()")
+    ask = "SELECT mysql_cdc.may_have_rows('empty'::regclass)"
+    assert bare_pg.scalar(ask) is False
+    bare_pg.execute("SET ROLE mysql_cdc_admin")
+    assert bare_pg.scalar(ask) is True
 
 
 def test_managing_takes_the_role_even_of_the_owner(mysql, pg, roles, t):
@@ -341,3 +350,32 @@ def test_names_and_values_are_never_run(mysql, pg):
     pg.query("SELECT * FROM mysql_cdc.cutover('sub')")
     oracle.assert_copied(mysql, pg)
     assert pg.query("TABLE canary") == [] and mysql.query("SELECT * FROM canary") == []
+
+
+def start_a_slow_second_copy(mysql, session, table):
+    command(session, "alter_subscription", options={"copy_rate_limit": 20})
+    command(session, "resync_table", f"{mysql.name}.{table}")
+    wait_until(lambda: session.table_status()[table]["rows_copied"])
+
+
+def test_nobody_else_can_read_a_staging_table(mysql, pg, roles, t):
+    pg.execute("ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO tom, PUBLIC")
+    fill(mysql, "t", 1000, "n + 1, n")
+    roles.ann.subscribe(mysql)
+    start_a_slow_second_copy(mysql, roles.ann, "t")
+    staging = pg.scalar("SELECT staging_table FROM mysql_cdc.subscription_tables")
+    assert roles.ann.query(f"TABLE mysql_cdc.{staging}")
+    assert roles.tom.error(f"TABLE mysql_cdc.{staging}").pgcode == "42501"
+
+
+def test_a_cascade_reaches_the_second_copy_of_an_ordinary_role(mysql, roles, t):
+    mysql.execute("CREATE TABLE child (id INT PRIMARY KEY, parent INT,"
+                  " FOREIGN KEY (parent) REFERENCES t (id) ON DELETE CASCADE)")
+    mysql.execute("INSERT INTO t (id) VALUES (2)")
+    fill(mysql, "child", 1000, "n, 1 + n % 2")
+    roles.ann.subscribe(mysql)
+    start_a_slow_second_copy(mysql, roles.ann, "child")
+    mysql.execute("DELETE FROM t WHERE id = 2")
+    wait_until(lambda: ids(roles.ann, t) == [1], timeout=10, what="the delete")
+    command(roles.ann, "alter_subscription", options={"copy_rate_limit": None})
+    assert_in_sync(mysql, roles.ann, copies=2)

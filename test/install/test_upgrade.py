@@ -98,6 +98,8 @@ def test_a_running_subscription_survives_pg_upgrade(mysql, new_postgres):
         pg.subscribe(mysql, "resting", target_schema="resting")
         pg.execute("SELECT mysql_cdc.pause_subscription('resting')")
         pg.execute("SELECT mysql_cdc.create_slot('slot', 'source')")
+        pg.execute("SELECT mysql_cdc.create_slot('theirs', 'source'); CREATE ROLE reader;"
+                   "UPDATE mysql_cdc.slots SET owner = 'reader' WHERE name = 'theirs'")
         mysql.run("INSERT INTO t VALUES (2, 'streamed')", "INSERT INTO keyless VALUES (1)")
         pg.wait_for_sync()
 
@@ -118,5 +120,6 @@ def test_a_running_subscription_survives_pg_upgrade(mysql, new_postgres):
         oracle.assert_copied(mysql, pg)
         assert {(row["copies"], row["conflicts"]) for row in pg.table_status().values()} == {(1, 0)}
         assert pg.status("resting")["state"] == "paused"
+        assert "mysql_cdc.slots" in pg.error("DROP ROLE reader").diag.message_detail
         assert [op for (op,) in pg.query("SELECT op FROM mysql_cdc.get_changes('slot')")] == [
             "insert", "insert", "insert", "ddl", "update", "insert"]
