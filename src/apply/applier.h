@@ -17,14 +17,19 @@ typedef struct Applier
 	bool wants_more; /* than when the stream last asked applier_wants() */
 } Applier;
 
-/* The TableFilter of the stream and the schema history. */
+/*
+ * The TableFilter of the stream and the schema history.  Options follow a table
+ * also while it has a name that the patterns do not match.
+ */
 static inline bool
 applier_wants(void *arg, TableName name)
 {
 	Applier *applier = arg;
 
 	return tables_cover(applier->tables, name) ||
-		   cascades_have_ancestor(applier->cascades, name);
+		   cascades_have_ancestor(applier->cascades, name) ||
+		   table_options_have_own(applier->tables->subscription->table_options,
+								  name);
 }
 
 /* The start of the transaction being applied, or else where the stream is. */

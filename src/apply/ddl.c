@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "common/glue.h"
 #include "reshape/attach.h"
+#include "reshape/inherit.h"
 #include "reshape/rename.h"
 #include "reshape/reshape.h"
 #include "target/indexes.h"
@@ -84,7 +85,7 @@ why_rows_are_unknown(SyncTable *table, const TableChange *change)
 }
 
 static void
-follow_alter(SyncTable *table, const TableChange *change)
+follow_alter(SyncTable *table, const TableChange *change, bool filter_changes)
 {
 	const char *reason;
 
@@ -95,7 +96,10 @@ follow_alter(SyncTable *table, const TableChange *change)
 	if ((reason = why_rows_are_unknown(table, change)) != NULL)
 	{
 		if (change->origins != NULL)
+		{
 			reshape_names(table, change);
+			reshape_forget_excluded(table, change->after);
+		}
 		copy_request(table, reason);
 		return;
 	}
@@ -106,6 +110,8 @@ follow_alter(SyncTable *table, const TableChange *change)
 	indexes_build_plain(table);
 	if (is_being_copied(table) && !keeps_key_order(change))
 		copy_request(table, "it was altered during its copy");
+	if (filter_changes)
+		copy_request(table, "a column of its filter has new values");
 	copy_advance(table, DEFINITION_CHANGED, NULL);
 }
 
@@ -151,6 +157,7 @@ static void
 follow_change(Applier *applier, const TableChange *change, int64 seq)
 {
 	SyncTable *table = tables_find(applier->tables, change->name);
+	bool filter_changes = options_follow_change(applier->tables, change);
 
 	applier->tables->activity = (Activity){.table = table, .verb = "DDL"};
 	if (table == NULL)
@@ -170,9 +177,11 @@ follow_change(Applier *applier, const TableChange *change, int64 seq)
 	else if (change->kind == TABLE_TRUNCATED)
 		follow_truncate(applier, table, seq);
 	else if (change->kind == TABLE_ALTERED)
-		follow_alter(table, change);
+		follow_alter(table, change, filter_changes);
 	else
 		copy_request(table, "it was created anew");
+	if (change->kind == TABLE_DROPPED)
+		options_follow_drop(applier->tables, change->name);
 	applier->tables->activity = (Activity){0};
 }
 
@@ -231,4 +240,25 @@ apply_statement(Applier *applier, const Change *change)
 	follow_changes(applier, outcome->changes, change->seq);
 	applier_refresh_cascades(applier);
 	return true;
+}
+
+/* The schema history has followed it all the same, so tables may be renamed. */
+void
+skip_statement(Applier *applier, const Change *change)
+{
+	List *renames = NIL;
+
+	if (change->statement->changes == NIL)
+		return;
+	writers_close(applier->writers);
+	foreach_ptr(TableChange, table_change, change->statement->changes)
+	{
+		if (table_change->kind == TABLE_RENAMED)
+			renames = lappend(renames, table_change);
+	}
+	options_follow_renames(applier->tables, renames);
+	foreach_ptr(TableChange, table_change, change->statement->changes)
+		options_follow_change(applier->tables, table_change);
+	tables_set_discovery(applier->tables, NEW_TABLES_COPY);
+	applier_refresh_cascades(applier);
 }

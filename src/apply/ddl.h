@@ -10,4 +10,7 @@
 /* Says whether the statement concerned the subscription's tables. */
 extern bool apply_statement(Applier *applier, const Change *change);
 
+/* For skip_transaction(): leaves the targets as they are. */
+extern void skip_statement(Applier *applier, const Change *change);
+
 #endif

@@ -6,12 +6,14 @@
 
 #include "apply/discover.h"
 #include "reshape/attach.h"
+#include "reshape/inherit.h"
 
 #define TABLES_PER_TRANSACTION 100
 
 static SyncTable *
 attach(Applier *applier, const TableDef *def)
 {
+	options_follow_create(applier->tables, def->name, (TableName){0});
 	return target_attach(applier->tables, def->name, def,
 						 applier->tables->subscription->new_tables ==
 								 NEW_TABLES_FOLLOW
@@ -53,6 +55,35 @@ discover_from_rows(Applier *applier, TableName name)
 	return false;
 }
 
+/* After a jump in the log, a table that is gone may only have a new name. */
+static void
+check_not_renamed(Applier *applier, const SyncTable *gone, List *names)
+{
+	if (gone->options.excluded_columns == NIL && gone->options.filter == NULL)
+		return;
+	foreach_ptr(TableName, name, names)
+	{
+		const TableDef *def;
+
+		if (!tables_cover(applier->tables, *name) ||
+			tables_find(applier->tables, *name) != NULL)
+			continue;
+		def = history_lookup(applier->history, *name, applier_position(applier),
+							 NULL);
+		if (def != NULL && options_may_be_lost(gone, def))
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg(
+					"table %s may have been renamed to %s in a part of the log that was not read",
+					table_name_label(gone->state.name),
+					table_name_label(*name)),
+				errdetail(
+					"Its exclude_columns or filter would no longer apply."),
+				errhint(
+					"Give the new table an entry in table_options with mysql_cdc.alter_subscription(). Use {} if it needs no options."));
+	}
+}
+
 /* After a jump in the log, the DROP TABLE may never have been read. */
 static void
 release_missing(Applier *applier, List *names)
@@ -65,6 +96,7 @@ release_missing(Applier *applier, List *names)
 	{
 		if (hash_search(existing, &table->state.name, HASH_FIND, NULL) != NULL)
 			continue;
+		check_not_renamed(applier, table, names);
 		ereport(
 			WARNING, errcode(ERRCODE_UNDEFINED_TABLE),
 			errmsg(

@@ -38,6 +38,8 @@ load_prepare(Applier *applier, SyncTable *table, const TableDef *def,
 	writers_close(applier->writers);
 	if (!again && !table->kind.is_journal)
 		target_empty(table);
+	if (again)
+		reshape_drop_excluded(table);
 	reshape_if_behind(table, def);
 	table_state_drop_staging(&table->state);
 	if (copy_is_staged(table))

@@ -10,12 +10,11 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "cascade/cascade.h"
-#include "cascade/link.h"
+#include "cascade/key.h"
 #include "common/glue.h"
 
 typedef struct Family
@@ -210,19 +209,6 @@ choose_action(const Link *link, bool parent_deleted, LinkAction *action)
 	return declared != ACTION_RESTRICT;
 }
 
-/* The place of one of the child's columns in the link's key, or -1. */
-static int
-place_in_key(const Link *link, int column)
-{
-
-	for (int i = 0; i < link->key->ncolumns; i++)
-	{
-		if (link->key->columns[i] == column)
-			return i;
-	}
-	return -1;
-}
-
 /* Whether a link's action sets off the next link, and with which action. */
 static bool
 reaches(const Link *link, LinkAction action, const Link *next,
@@ -231,8 +217,8 @@ reaches(const Link *link, LinkAction action, const Link *next,
 	bool touched = action == LINK_DELETE;
 
 	for (int i = 0; i < next->key->ncolumns; i++)
-		touched |= place_in_key(
-					   link, referenced_column(next->key, i, link->child)) >= 0;
+		touched |=
+			link_place(link, referenced_column(next->key, i, link->child)) >= 0;
 	return touched && choose_action(next, action == LINK_DELETE, next_action);
 }
 
@@ -301,50 +287,14 @@ begin_action(Link *link, LinkAction action)
 
 static void act_on_children(Link *link, LinkAction action, const KeyValue *key);
 
-/*
- * The key by which "next" refers to a child row that "link" has acted on; NULL
- * if that key has a NULL, or has not changed.
- */
-static KeyValue *
-onward_key(const Link *link, LinkAction action, const KeyValue *key,
-		   TupleTableSlot *child, const Link *next)
+static void
+act_unless(Link *link, LinkAction action, const KeyValue *key,
+		   const char *obstacle)
 {
-	KeyValue *result = palloc(next->key->ncolumns * sizeof(KeyValue));
-	bool changed = action == LINK_DELETE;
-
-	for (int i = 0; i < next->key->ncolumns; i++)
-	{
-		int column = referenced_column(next->key, i, link->child);
-		int place = place_in_key(link, column);
-		KeyValue *value = &result[i];
-		int at = 0;
-
-		if (column < 0)
-			return NULL;
-		while (list_nth_int(link->returned, at) != column)
-			at++;
-		value->type = TupleDescAttr(child->tts_tupleDescriptor, at)->atttypid;
-		value->new.value = slot_getattr(child, at + 1, &value->new.isnull);
-		if (place < 0 && value->new.isnull)
-			return NULL;
-		value->old = place >= 0 ? key[place].old : value->new.value;
-		value->changed =
-			place >= 0 && (action == LINK_SET_NULL || key[place].changed);
-		changed |= value->changed;
-	}
-	return changed ? result : NULL;
-}
-
-static bool
-key_fits(const Link *link, const KeyValue *key)
-{
-	for (int i = 0; i < link->key->ncolumns; i++)
-	{
-		if (!IsBinaryCoercible(key[i].type,
-							   link_column(link, i)->local->type.oid))
-			return false;
-	}
-	return true;
+	if (obstacle != NULL)
+		copy_instead(link, action, obstacle, NIL);
+	else
+		act_on_children(link, action, key);
 }
 
 /* Treats a child row that the link has acted on as a parent. */
@@ -356,19 +306,13 @@ follow_onward(Link *link, LinkAction action, const KeyValue *key,
 
 	foreach_ptr(Link, next, link->onward)
 	{
-		KeyValue *next_key;
+		KeyValue *next_key = palloc(next->key->ncolumns * sizeof(KeyValue));
 
-		if (!reaches(link, action, next, &next_action) ||
-			(next_key = onward_key(link, action, key, child, next)) == NULL ||
-			!begin_action(next, next_action))
-			continue;
-		if (key_fits(next, next_key))
-			act_on_children(next, next_action, next_key);
-		else
-			copy_instead(
-				next, next_action,
-				"a foreign key has cascaded from a column of another local type",
-				NIL);
+		if (reaches(link, action, next, &next_action) &&
+			key_from_child(link, action, key, child, next, next_key) &&
+			begin_action(next, next_action))
+			act_unless(next, next_action, next_key,
+					   key_check_onward(link, next, next_action, next_key));
 	}
 }
 
@@ -394,49 +338,11 @@ act_on_children(Link *link, LinkAction action, const KeyValue *key)
 		copy_below(link, action, NIL);
 }
 
-static bool
-cell_changes(const Change *change, int column)
-{
-	return change->after != NULL &&
-		   change->after[column].state != CELL_ABSENT &&
-		   !same_cell(&change->before[column], &change->after[column]);
-}
-
-/* Converts the parent's key as the child's columns were converted. */
-static KeyValue *
-convert_key(const Link *link, const Change *change, const int *columns)
-{
-	KeyValue *key = palloc(link->key->ncolumns * sizeof(KeyValue));
-	ConvertContext context = {.source = link->table->set->source};
-	OwnerScope scope;
-
-	become_owner(link_writer(link)->owner, &scope);
-	for (int i = 0; i < link->key->ncolumns; i++)
-	{
-		const BoundColumn *child = link_column(link, i);
-		int at = columns[i];
-		Converter *converter = converter_create(
-			&context, &change->table->def->columns[at], FORMAT_LOG,
-			&change->table->map->columns[at], child->local->type, true);
-		bool isnull;
-
-		key[i] =
-			(KeyValue){.type = child->local->type.oid,
-					   .old = convert(converter, &change->before[at], &isnull),
-					   .changed = cell_changes(change, at),
-					   .new.isnull = true};
-		if (key[i].changed)
-			key[i].new.value =
-				convert(converter, &change->after[at], &key[i].new.isnull);
-	}
-	leave_owner(&scope);
-	return key;
-}
-
 static void
 follow_parent_row(Link *link, LinkAction action, const Change *change)
 {
 	int *columns = palloc(link->key->ncolumns * sizeof(int));
+	KeyValue *key = palloc(link->key->ncolumns * sizeof(KeyValue));
 	bool changed = change->after == NULL;
 	bool logged = true;
 
@@ -452,7 +358,8 @@ follow_parent_row(Link *link, LinkAction action, const Change *change)
 		copy_instead(link, action, "the log lacks the old key of a parent row",
 					 NIL);
 	else if (changed && begin_action(link, action))
-		act_on_children(link, action, convert_key(link, change, columns));
+		act_unless(link, action, key,
+				   key_from_parent(link, action, change, columns, key));
 }
 
 void

@@ -40,6 +40,7 @@ typedef struct KeyValue
 	Datum old;
 	bool changed;
 	NullableDatum new;
+	bool doubtful; /* it may stand for a value that PostgreSQL lacks */
 } KeyValue;
 
 /* Where a column of the key is in the child's local table. */

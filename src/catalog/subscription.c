@@ -235,6 +235,15 @@ subscription_is_at_revision(const Subscription *subscription)
 }
 
 void
+subscription_store_table_options(const Subscription *subscription)
+{
+	catalog_run(
+		"UPDATE mysql_cdc.subscriptions SET options = jsonb_set(options, '{table_options}', $2) WHERE name = $1",
+		2, subscription->name,
+		table_options_to_json(subscription->table_options));
+}
+
+void
 subscription_set_new_tables(const char *name, NewTables new_tables)
 {
 

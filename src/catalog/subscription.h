@@ -8,9 +8,9 @@
 #include "storage/lockdefs.h"
 
 #include "catalog/offsets.h"
+#include "client/source.h"
 #include "common/options.h"
 #include "common/patterns.h"
-#include "client/source.h"
 
 typedef enum Activation
 {
@@ -108,6 +108,9 @@ extern bool subscription_is_at_revision(const Subscription *subscription);
 
 /* Whether it has come from a dump, and has not been given an activation yet. */
 extern bool subscription_is_newly_restored(const char *name);
+
+/* Stores just the entries of subscription->table_options. */
+extern void subscription_store_table_options(const Subscription *subscription);
 
 extern void subscription_set_new_tables(const char *name, NewTables new_tables);
 extern void subscription_set_skip(const char *name, const Position *skip);

@@ -6,9 +6,10 @@
  */
 #include "postgres.h"
 
+#include "commands/defrem.h"
 #include "nodes/makefuncs.h"
-#include "parser/parser.h"
 #include "utils/builtins.h"
+#include "utils/json.h"
 #include "utils/varlena.h"
 
 #include "base/text.h"
@@ -16,11 +17,13 @@
 #include "common/compat.h"
 #include "common/glue.h"
 #include "common/options.h"
-#include "common/patterns.h"
+#include "common/row_filter.h"
 
 typedef struct Entry
 {
+	const char *key;
 	Patterns *pattern;
+	bool is_own; /* it names one table, without a wildcard */
 	List *options;
 } Entry;
 
@@ -33,6 +36,7 @@ static const OptionSpec specs[] = {
 	{.name = "filter", .type = OPTION_TEXT},
 	{.name = "mode", .type = OPTION_CHOICE, .choices = modes},
 	{.name = "origin_column", .type = OPTION_TEXT},
+	{.name = "inherited", .type = OPTION_BOOLEAN},
 	{.name = NULL}};
 
 static void __attribute__((noreturn))
@@ -106,23 +110,6 @@ set_target(TableOptions *result, const char *target)
 	result->target_schema = list_length(names) == 2 ? linitial(names) : NULL;
 }
 
-Node *
-parse_row_filter(const char *filter)
-{
-	List *statements = raw_parser(filter, RAW_PARSE_PLPGSQL_EXPR);
-	SelectStmt *select =
-		castNode(SelectStmt, linitial_node(RawStmt, statements)->stmt);
-	SelectStmt bare = {.type = T_SelectStmt,
-					   .targetList = select->targetList,
-					   .limitOption = select->limitOption};
-
-	/* That grammar also takes all that may follow SELECT. */
-	if (list_length(select->targetList) != 1 || !equal(select, &bare) ||
-		linitial_node(ResTarget, select->targetList)->name != NULL)
-		malformed("filter", "\"total > 0\", as one condition");
-	return linitial_node(ResTarget, select->targetList)->val;
-}
-
 static void
 merge_entry(TableOptions *result, List *options)
 {
@@ -148,6 +135,7 @@ merge_entry(TableOptions *result, List *options)
 										from_utf8(list_nth(pairs, i + 1))),
 									-1));
 	}
+	result->inherited |= option_boolean(options, "inherited", false);
 	if ((text = option_text(options, "filter")) != NULL)
 		result->filter = text;
 	if (option_text(options, "mode") != NULL)
@@ -160,38 +148,150 @@ merge_entry(TableOptions *result, List *options)
 	}
 }
 
-List *
-table_options_parse(const char *json)
+static Entry *
+find_entry(List *entries, const Entry *wanted)
+{
+	Entry *found = NULL;
+
+	foreach_ptr(Entry, entry, entries)
+	{
+		if (entry->is_own && wanted->is_own
+				? patterns_match(entry->pattern,
+								 *(TableName *) linitial(
+									 patterns_exact_names(wanted->pattern)))
+				: patterns_equal(entry->pattern, wanted->pattern))
+			found = entry;
+	}
+	return found;
+}
+
+/* An entry that a user has changed is no longer the worker's. */
+static void
+set_options(Entry *entry, List *given, List *stored)
 {
 	static const OptionSpec *const groups[] = {specs, NULL};
+	TableOptions trial = {0};
+
+	entry->options = options_check(given, groups);
+	foreach_ptr(DefElem, option, stored)
+	{
+		if (!options_mention(given, option->defname, groups) &&
+			strcmp(option->defname, "inherited") != 0)
+			entry->options = lappend(entry->options, option);
+	}
+	merge_entry(&trial, entry->options);
+	if (trial.filter != NULL)
+		row_filter_parse(trial.filter);
+}
+
+List *
+table_options_merge(List *entries, const char *json)
+{
 	const char *example = "{\"shop.orders\": {\"filter\": \"total > 0\"}}";
 	List *members =
 		json ? json_members(json, true, "table_options", example) : NIL;
-	List *with_wildcard = NIL;
-	List *exact = NIL;
+	List *added = NIL;
 
 	for (int i = 0; i < list_length(members); i += 2)
 	{
 		JsonbValue *value = list_nth(members, i + 1);
 		Entry *entry = palloc(sizeof(Entry));
-		TableOptions trial = {0};
+		Entry *old;
 
+		entry->key = member_string(list_nth(members, i));
+		entry->pattern = patterns_from_string(entry->key);
+		entry->is_own = patterns_exact_names(entry->pattern) != NIL;
+		old = find_entry(entries, entry);
+		entries = list_delete_ptr(entries, old);
+		if (value->type == jbvNull)
+			continue;
 		if (value->type != jbvBinary ||
 			!JsonContainerIsObject(value->val.binary.data))
 			malformed("table_options", example);
-		entry->pattern =
-			patterns_from_string(member_string(list_nth(members, i)));
-		entry->options =
-			options_check(options_from_jsonb(JsonbValueToJsonb(value)), groups);
-		merge_entry(&trial, entry->options);
-		if (trial.filter != NULL)
-			parse_row_filter(trial.filter);
-		if (patterns_exact_names(entry->pattern) != NIL)
-			exact = lappend(exact, entry);
-		else
-			with_wildcard = lappend(with_wildcard, entry);
+		set_options(entry, options_from_jsonb(JsonbValueToJsonb(value)),
+					old ? old->options : NIL);
+		added = lappend(added, entry);
 	}
-	return list_concat(with_wildcard, exact);
+	return list_concat(entries, added);
+}
+
+List *
+table_options_parse(const char *json)
+{
+	return table_options_merge(NIL, json);
+}
+
+/* Appends "key": value to an object that has been opened; NULL gives null. */
+static void
+append_member(StringInfo json, const char *key, const char *value, bool is_json)
+{
+	if (json->data[json->len - 1] != '{')
+		appendStringInfoChar(json, ',');
+	escape_json(json, key);
+	appendStringInfoChar(json, ':');
+	if (value == NULL || is_json)
+		appendStringInfoString(json, value ? value : "null");
+	else
+		escape_json(json, value);
+}
+
+char *
+table_options_to_json(List *entries)
+{
+	StringInfo json = makeStringInfo();
+
+	appendStringInfoChar(json, '{');
+	foreach_ptr(Entry, entry, entries)
+		append_member(
+			json, entry->key,
+			JsonbToCString(NULL, &options_to_jsonb(entry->options)->root, 0),
+			true);
+	appendStringInfoChar(json, '}');
+	return json->data;
+}
+
+static char *
+options_json(const TableOptions *own)
+{
+	StringInfo json = makeStringInfo();
+
+	appendStringInfoChar(json, '{');
+	append_member(json, "target",
+				  own->target_table ? quote_qualified_identifier(
+										  own->target_schema, own->target_table)
+									: NULL,
+				  false);
+	append_member(json, "origin_column", own->origin_column, false);
+	append_member(json, "mode",
+				  own->mode != MODE_MIRROR ? modes[own->mode] : NULL, false);
+	append_member(json, "filter", own->filter, false);
+	append_member(json, "inherited", own->inherited ? "true" : NULL, true);
+	append_member(json, "exclude_columns", own->excluded_columns ? "[" : NULL,
+				  true);
+	foreach_ptr(char, column, own->excluded_columns)
+	{
+		escape_json(json, from_utf8(column));
+		appendStringInfoChar(
+			json, column == llast(own->excluded_columns) ? ']' : ',');
+	}
+	append_member(json, "column_types", own->column_types ? "{" : NULL, true);
+	foreach_ptr(DefElem, type, own->column_types)
+		append_member(json, from_utf8(type->defname), defGetString(type),
+					  false);
+	appendStringInfoString(json, own->column_types ? "}}" : "}");
+	return json->data;
+}
+
+List *
+table_options_put(List *entries, TableName name, const TableOptions *own)
+{
+	StringInfo json = makeStringInfo();
+
+	appendStringInfoChar(json, '{');
+	append_member(json, pattern_for_name(name), own ? options_json(own) : NULL,
+				  true);
+	appendStringInfoChar(json, '}');
+	return table_options_merge(entries, json->data);
 }
 
 void
@@ -202,16 +302,31 @@ table_options_ignore_case(List *entries)
 }
 
 TableOptions
-table_options_for(List *entries, TableName name)
+table_options_from(List *entries, TableName name, EntryKinds kinds)
 {
 	TableOptions result = {0};
 
-	foreach_ptr(Entry, entry, entries)
+	for (EntryKinds kind = ENTRIES_WILDCARD; kind <= ENTRIES_OWN; kind++)
 	{
-		if (patterns_match(entry->pattern, name))
-			merge_entry(&result, entry->options);
+		foreach_ptr(Entry, entry, (kinds & kind) ? entries : NIL)
+		{
+			if (entry->is_own == (kind == ENTRIES_OWN) &&
+				patterns_match(entry->pattern, name))
+				merge_entry(&result, entry->options);
+		}
 	}
 	return result;
+}
+
+bool
+table_options_have_own(List *entries, TableName name)
+{
+	foreach_ptr(Entry, entry, entries)
+	{
+		if (entry->is_own && patterns_match(entry->pattern, name))
+			return true;
+	}
+	return false;
 }
 
 bool
@@ -226,13 +341,37 @@ table_options_use_mode(List *entries, TableMode mode)
 }
 
 List *
-table_options_exact_names(List *entries)
+table_options_patterns(List *entries)
 {
-	List *names = NIL;
+	List *patterns = NIL;
 
 	foreach_ptr(Entry, entry, entries)
-		names = list_concat(names, patterns_exact_names(entry->pattern));
-	return names;
+		patterns = lappend(patterns, entry->pattern);
+	return patterns;
+}
+
+bool
+table_options_exclude(const TableOptions *options, const char *column)
+{
+	foreach_ptr(char, excluded, options->excluded_columns)
+	{
+		if (name_equal(excluded, column))
+			return true;
+	}
+	return false;
+}
+
+const char *
+table_options_type(const TableOptions *options, const char *column)
+{
+	const char *type = NULL;
+
+	foreach_ptr(DefElem, given, options->column_types)
+	{
+		if (name_equal(given->defname, column))
+			type = defGetString(given);
+	}
+	return type;
 }
 
 bool
@@ -244,19 +383,23 @@ table_options_same_target(const TableOptions *a, const TableOptions *b)
 		   a->mode == b->mode;
 }
 
+/* Whether "b" says the same of each column that "a" names. */
+static bool
+columns_agree(const TableOptions *a, const TableOptions *b)
+{
+	bool agree = true;
+
+	foreach_ptr(char, column, a->excluded_columns)
+		agree &= table_options_exclude(b, column);
+	foreach_ptr(DefElem, type, a->column_types)
+		agree &= same_string(table_options_type(a, type->defname),
+							 table_options_type(b, type->defname));
+	return agree;
+}
+
 bool
 table_options_same_content(const TableOptions *a, const TableOptions *b)
 {
-	ListCell *in_a;
-	ListCell *in_b;
-
-	if (list_length(a->excluded_columns) != list_length(b->excluded_columns))
-		return false;
-	forboth(in_a, a->excluded_columns, in_b, b->excluded_columns)
-	{
-		if (!same_string(lfirst(in_a), lfirst(in_b)))
-			return false;
-	}
-	return same_string(a->filter, b->filter) &&
-		   equal(a->column_types, b->column_types);
+	return same_string(a->filter, b->filter) && columns_agree(a, b) &&
+		   columns_agree(b, a);
 }

@@ -6,6 +6,7 @@
 
 #include "commands/defrem.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 
 #include "base/text.h"
 #include "catalog/kept_targets.h"
@@ -109,7 +110,8 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 	tables = tables_create(subscription, true);
 	offset = start_resolve(source_log(tables->source), &start);
 	validate_source(tables->source);
-	validate_tables(tables, copy ? NULL : &offset->position, false);
+	validate_tables(tables, subscription->table_options,
+					copy ? NULL : &offset->position, false);
 
 	subscription->new_tables = copy ? NEW_TABLES_COPY : NEW_TABLES_FOLLOW;
 	subscription_insert(subscription, patterns);
@@ -119,7 +121,10 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* A given option replaces the stored one, and a JSON null removes it. */
+/*
+ * A given option replaces the stored one, and a JSON null removes it.  Inside
+ * table_options the same holds for each option of each pattern.
+ */
 static List *
 merge_options(List *stored, List *given, const OptionSpec *const *groups)
 {
@@ -129,6 +134,15 @@ merge_options(List *stored, List *given, const OptionSpec *const *groups)
 	{
 		if (!options_mention(given, option->defname, groups))
 			merged = lappend(merged, option);
+	}
+	foreach_ptr(DefElem, option, merged)
+	{
+		if (strcmp(option->defname, "table_options") == 0 &&
+			options_mention(given, option->defname, groups))
+			option->arg =
+				(Node *) makeString(table_options_to_json(table_options_merge(
+					table_options_parse(option_text(stored, option->defname)),
+					defGetString(option))));
 	}
 	return merged;
 }
@@ -165,7 +179,8 @@ review_table(TableSet *tables, const Subscription *before, SyncTable *table)
 }
 
 static void
-review_tables(Subscription *subscription, Subscription *before)
+review_tables(Subscription *subscription, Subscription *before,
+			  List *given_options)
 {
 	TableSet *tables = tables_create(subscription, true);
 
@@ -174,7 +189,7 @@ review_tables(Subscription *subscription, Subscription *before)
 	foreach_ptr(SyncTable, table, list_copy(tables->all))
 		review_table(tables, before, table);
 	tables_store_progress(tables);
-	validate_tables(tables, NULL, true);
+	validate_tables(tables, given_options, NULL, true);
 	source_disconnect(tables->source);
 }
 
@@ -185,10 +200,10 @@ mysql_cdc_alter_subscription(PG_FUNCTION_ARGS)
 											   history_option_specs, NULL};
 	Subscription *subscription = request_begin(fcinfo);
 	Subscription before = *subscription;
+	List *given = options_argument(fcinfo, 2);
 
-	subscription_set_options(
-		subscription,
-		merge_options(before.options, options_argument(fcinfo, 2), groups));
+	subscription_set_options(subscription,
+							 merge_options(before.options, given, groups));
 	subscription_update(
 		subscription,
 		PG_ARGISNULL(1) ? NULL : tables_argument(fcinfo, 1, subscription));
@@ -201,7 +216,9 @@ mysql_cdc_alter_subscription(PG_FUNCTION_ARGS)
 		before.tinyint1_as_boolean != subscription->tinyint1_as_boolean ||
 		!same_string(option_text(before.options, "table_options"),
 					 option_text(subscription->options, "table_options")))
-		review_tables(subscription, &before);
+		review_tables(subscription, &before,
+					  table_options_parse(option_text(
+						  options_check(given, groups), "table_options")));
 	request_activation(subscription->name, subscription->activation);
 	PG_RETURN_VOID();
 }

@@ -50,17 +50,17 @@ has_name(TableSet *tables, List *names, TableName wanted)
 }
 
 static void
-validate_names(TableSet *tables, List *current_tables, const Position *start,
-			   bool exists)
+validate_names(TableSet *tables, List *given_options, List *current_tables,
+			   const Position *start, bool exists)
 {
 	const Subscription *subscription = tables->subscription;
-	ListCell *cell;
+	List *names = patterns_exact_names(subscription->tables);
 
-	foreach(cell,
-			list_concat(patterns_exact_names(subscription->tables),
-						table_options_exact_names(subscription->table_options)))
+	foreach_ptr(Patterns, pattern, table_options_patterns(given_options))
+		names = list_concat(names, patterns_exact_names(pattern));
+	foreach_ptr(TableName, named, names)
 	{
-		TableName name = *(TableName *) lfirst(cell);
+		TableName name = *named;
 
 		if (has_name(tables, current_tables, name) ||
 			tables_find(tables, name) != NULL ||
@@ -115,8 +115,29 @@ validate_columns(TableSet *tables, SyncTable *table, List **named, List **found)
 	}
 }
 
+static bool
+any_table(void *arg, TableName name)
+{
+	return true;
+}
+
+static void
+validate_case(TableSet *tables, List *given_options, const Position *end)
+{
+	List *names;
+
+	if (source_info(tables->source)->lower_case_table_names != 0)
+		return;
+	names = history_list_tables(
+		history_create(tables->source, NIL, any_table, NULL), end);
+	patterns_check_case(tables->subscription->tables, names);
+	foreach_ptr(Patterns, pattern, table_options_patterns(given_options))
+		patterns_check_case(pattern, names);
+}
+
 void
-validate_tables(TableSet *tables, const Position *start, bool exists)
+validate_tables(TableSet *tables, List *given_options, const Position *start,
+				bool exists)
 {
 	Position end = source_log_end(tables->source, NULL);
 	List *current_tables = history_list_tables(
@@ -127,7 +148,8 @@ validate_tables(TableSet *tables, const Position *start, bool exists)
 	ListCell *cell;
 
 	use_worker_settings(GUC_ACTION_SAVE);
-	validate_names(tables, current_tables, start, exists);
+	validate_case(tables, given_options, &end);
+	validate_names(tables, given_options, current_tables, start, exists);
 	foreach(cell, current_tables)
 	{
 		TableName name = *(TableName *) lfirst(cell);

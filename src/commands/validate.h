@@ -11,13 +11,13 @@
 extern void validate_source(Source *source);
 
 /*
- * Checks the patterns and table options against the tables that the source has
- * now, or had at "start" unless that is NULL.  Also checks that each table to
- * be copied has a vacant target.  If the subscription "exists" already, options
- * that name a missing column or table only draw a warning, since they may have
- * been right when they were set.
+ * Checks the patterns, and the entries of table_options that were just given,
+ * against the tables that the source has now, or had at "start" unless that is
+ * NULL.  Also checks that each table to be copied has a vacant target.  If the
+ * subscription "exists" already, options that name a missing column or table
+ * only draw a warning, since they may have been right when they were set.
  */
-extern void validate_tables(TableSet *tables, const Position *start,
-							bool exists);
+extern void validate_tables(TableSet *tables, List *given_options,
+							const Position *start, bool exists);
 
 #endif

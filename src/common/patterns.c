@@ -17,9 +17,11 @@
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 
+#include "common/compat.h"
+#include "common/glue.h"
 #include "common/options.h"
 #include "common/patterns.h"
-#include "common/glue.h"
+#include "common/table_hash.h"
 
 #define WILDCARD '\xff'
 #define MAX_PATTERN_BYTES 1024
@@ -364,4 +366,58 @@ bool
 patterns_equal(const Patterns *a, const Patterns *b)
 {
 	return all_written_in(a, b) && all_written_in(b, a);
+}
+
+static void
+append_pattern_name(StringInfo pattern, const char *name)
+{
+	const char *quote = strpbrk(name, "`.*! \t\r\n\f\v") ? "`" : "";
+
+	appendStringInfoString(pattern, quote);
+	for (const char *c = name; *c != '\0'; c++)
+		appendStringInfo(pattern, "%s%c", *c == '`' ? "`" : "", *c);
+	appendStringInfoString(pattern, quote);
+}
+
+char *
+pattern_for_name(TableName name)
+{
+	StringInfo pattern = makeStringInfo();
+
+	append_pattern_name(pattern, name.database);
+	appendStringInfoChar(pattern, '.');
+	append_pattern_name(pattern, name.table);
+	return from_utf8(pattern->data);
+}
+
+static const TableName *
+first_match(TableName pattern, List *names, bool ignore_case)
+{
+	foreach_ptr(TableName, name, names)
+	{
+		if (name_matches(pattern.table, name->table, ignore_case) &&
+			name_matches(pattern.database, name->database, ignore_case))
+			return name;
+	}
+	return NULL;
+}
+
+void
+patterns_check_case(const Patterns *patterns, List *names)
+{
+	foreach_ptr(Pattern, pattern, patterns->ignore_case ? NIL : patterns->items)
+	{
+		const TableName *near =
+			first_match(pattern->name, names, false)
+				? NULL
+				: first_match(pattern->lower_case, names, true);
+
+		if (near != NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg(
+					"a table pattern differs from table %s in letter case, and matches no table",
+					table_name_label(*near)),
+				errhint("Write the name as the server has it."));
+	}
 }

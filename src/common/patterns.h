@@ -34,6 +34,15 @@ extern List *patterns_exact_names(const Patterns *patterns);
 /* Whether a wildcard includes tables beyond those. */
 extern bool patterns_have_wildcards(const Patterns *patterns);
 
+/* The pattern that matches just that table. */
+extern char *pattern_for_name(TableName name);
+
+/*
+ * Raises an error if a pattern matches none of those TableNames, but would in
+ * another letter case.
+ */
+extern void patterns_check_case(const Patterns *patterns, List *names);
+
 /* Whether they are written alike, apart from order and quoting. */
 extern bool patterns_equal(const Patterns *a, const Patterns *b);
 

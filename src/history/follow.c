@@ -145,6 +145,8 @@ follow_create(FollowState *state, const DdlStep *step)
 		change = (TableChange){.kind = TABLE_CREATED,
 							   .name = step->name,
 							   .after = relearn(state, step->name)};
+	if (step->kind == DDL_STEP_CREATE_LIKE)
+		change.model = table_name_copy(step->other);
 	if (kind == DDL_CREATE_SELECT)
 		change.rows_unknown = "its rows were logged as a statement";
 	else if (kind == DDL_ALTER_TABLE)

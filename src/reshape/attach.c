@@ -66,6 +66,36 @@ target_check_vacant(SyncTable *table)
 				errhint("Empty it, or set the option replace_existing_rows."));
 }
 
+/*
+ * A renamed table takes its option "target" along.  If another table then gets
+ * that target from the user's own entry, the renamed one gives it back.
+ */
+static void
+reclaim_target(SyncTable *table)
+{
+	TableSet *tables = table->set;
+
+	if (table->options.target_table == NULL || table->kind.is_shared)
+		return;
+	foreach_ptr(TableState, sibling,
+				table_state_siblings(tables->subscription->name, &table->state))
+	{
+		SyncTable *holder = tables_find(tables, sibling->name);
+		TableOptions own = table_options_from(
+			tables->subscription->table_options, sibling->name, ENTRIES_OWN);
+
+		if (holder == NULL || holder == table || !own.inherited ||
+			own.target_table == NULL ||
+			holder->state.target_oid != sibling->target_oid)
+			continue;
+		own.target_schema = own.target_table = NULL;
+		tables_put_options(tables, sibling->name, &own);
+		target_choose_name(holder);
+		target_rename(holder);
+		table_state_store(tables->subscription->name, &holder->state);
+	}
+}
+
 static void
 check_unshared(SyncTable *table)
 {
@@ -184,6 +214,7 @@ target_attach(TableSet *tables, TableName name, const TableDef *def,
 	bool has_stale_rows;
 
 	target_choose_name(table);
+	reclaim_target(table);
 	check_unshared(table);
 	if (how == ATTACH_AS_IS)
 		copy_advance(table, ROWS_SUPPLIED, NULL);
@@ -249,6 +280,8 @@ target_rename(SyncTable *table)
 	Target target = target_lock(table);
 	Oid user = table->set->subscription->owner;
 	Target kept;
+
+	reclaim_target(table);
 
 	if (claim_kept_target(table, &kept) != NULL && kept.relid != target.relid)
 		move_table_aside(kept);

@@ -10,8 +10,10 @@
 
 #include "utils/memutils.h"
 
+#include "base/text.h"
 #include "catalog/kept_targets.h"
 #include "reshape/attach.h"
+#include "reshape/inherit.h"
 #include "reshape/rename.h"
 #include "reshape/reshape.h"
 #include "target/staging.h"
@@ -19,11 +21,12 @@
 typedef struct Move
 {
 	const TableChange *change;
-	const TableDef *def; /* under the new name; NULL if unknown */
-	SyncTable *giver;	 /* of the old name, if subscribed */
-	SyncTable *taker;	 /* of the new name, if that was subscribed before */
-	bool giver_stays;	 /* some other table takes the old name */
-	Oid rows;			 /* a local table with just the moving rows */
+	const TableDef *def;  /* under the new name; NULL if unknown */
+	SyncTable *giver;	  /* of the old name, if subscribed */
+	SyncTable *taker;	  /* of the new name, if that was subscribed before */
+	TableOptions options; /* those under which the giver's rows were written */
+	bool giver_stays;	  /* some other table takes the old name */
+	Oid rows;			  /* a local table with just the moving rows */
 	bool rows_are_staged;
 } Move;
 
@@ -40,6 +43,8 @@ plan_moves(TableSet *tables, List *changes)
 		move->change = change;
 		move->def = move->change->after;
 		move->giver = tables_find(tables, move->change->name);
+		if (move->giver != NULL)
+			move->options = move->giver->options;
 		move->taker = tables_find(tables, move->change->new_name);
 		foreach(other, changes)
 			move->giver_stays |= table_name_equal(
@@ -60,7 +65,7 @@ rows_can_move(TableSet *tables, const Move *move)
 		   move->change->rows_unknown == NULL &&
 		   move->giver->state.copy.state == COPY_DONE &&
 		   !move->giver->kind.is_journal && options.mode != MODE_HISTORY &&
-		   table_options_same_content(&move->giver->options, &options);
+		   same_string(move->options.filter, options.filter);
 }
 
 /*
@@ -82,6 +87,9 @@ static void
 take_rows(SyncTable *table, const Move *move)
 {
 	table->set->activity = (Activity){.table = table, .verb = "DDL"};
+	if (move->giver != NULL && move->def != NULL)
+		reshape_forget_excluded(table, move->def);
+
 	if (!OidIsValid(move->rows) || is_set_aside(table) ||
 		!reshape_can_refill(table, move->def, move->rows))
 		copy_request(table, "another table was renamed to it");
@@ -122,7 +130,7 @@ rename_target(Move *move)
 {
 	SyncTable *table = move->giver;
 	TableName old_name = table->state.name;
-	TableOptions old_options = table->options;
+
 	bool rows_hold;
 
 	tables_rename(table, move->change->new_name);
@@ -143,7 +151,7 @@ rename_target(Move *move)
 		return;
 	}
 	rows_hold = !is_being_copied(table) && move->change->rows_unknown == NULL &&
-				table_options_same_content(&old_options, &table->options);
+				table_options_same_content(&move->options, &table->options);
 	table_set_shape(table,
 					rows_hold && move->def ? move->def : table->state.shape);
 	if (!rows_hold)
@@ -178,6 +186,8 @@ follow_renames(TableSet *tables, List *changes)
 {
 	List *moves = plan_moves(tables, changes);
 
+	options_follow_renames(tables, changes);
+
 	/* First all that reads a table whose rows are about to be replaced. */
 	foreach_ptr(Move, move, moves)
 	{
@@ -195,5 +205,10 @@ follow_renames(TableSet *tables, List *changes)
 		take_rows(move->taker, move);
 		if (move->giver != NULL && !move->giver_stays)
 			target_drop(move->giver);
+	}
+	foreach_ptr(Move, move, moves)
+	{
+		if (!move->giver_stays)
+			options_vacate_name(tables, move->change->name);
 	}
 }

@@ -9,10 +9,12 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "catalog/pg_type.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "catalog/replaced_targets.h"
 #include "common/glue.h"
@@ -56,7 +58,7 @@ drop_not_null(const Reshape *r, const Attribute *attribute)
 }
 
 static bool
-another_shard_has(const Reshape *r, const char *name)
+another_shard_stores(const Reshape *r, const char *name)
 {
 	ListCell *cell;
 
@@ -66,6 +68,8 @@ another_shard_has(const Reshape *r, const char *name)
 		SyncTable sibling = *r->table;
 
 		sibling.state = *(TableState *) lfirst(cell);
+		sibling.options = table_options_for(
+			r->table->set->subscription->table_options, sibling.state.name);
 
 		if (layout_find(layout_build(&sibling, sibling.state.shape), name) !=
 			NULL)
@@ -87,30 +91,52 @@ drop_columns(const Reshape *r)
 		if (attribute == NULL)
 			continue;
 		if (r->table->kind.keeps_dropped ||
-			(r->table->kind.is_shared && another_shard_has(r, name)))
+			(r->table->kind.is_shared && another_shard_stores(r, name)))
 			drop_not_null(r, attribute);
 		else
 			alter(r, "DROP %s", attribute->quoted);
 	}
 }
 
-/* A column that has become excluded must not keep what it holds. */
-static void
-drop_excluded_columns(const Reshape *r)
+/* Whether a local column holds values of the one named, or did before an ALTER.
+ */
+static bool
+holds_values_of(const char *column, const char *name)
 {
-	for (int i = 0; i < r->new->def->ncolumns; i++)
-	{
-		const TableColumn *column = &r->new->def->columns[i];
-		Attribute *attribute;
+	return pg_strcasecmp(column, name) == 0 || is_leftover_name(column, name);
+}
 
-		if (r->new->columns[i].name != NULL || column->hidden)
-			continue;
-		attribute = attribute_find(
-			r->target.relid,
-			local_column_name(column->name,
-							  r->table->set->subscription->lowercase_names));
-		if (attribute != NULL && !another_shard_has(r, attribute->name))
-			alter(r, "DROP %s", attribute->quoted);
+void
+reshape_drop_excluded(SyncTable *table)
+{
+	Reshape *r = &(Reshape){.table = table, .target = target_lock(table)};
+	Relation relation = relation_open(r->target.relid, NoLock);
+	TupleDesc columns = CreateTupleDescCopy(RelationGetDescr(relation));
+	Layout *stored = layout_build(table, table->state.shape);
+
+	relation_close(relation, NoLock);
+	foreach_ptr(char, excluded, table->options.excluded_columns)
+	{
+		char *name = local_column_name(
+			excluded, table->set->subscription->lowercase_names);
+
+		for (int i = 0; i < columns->natts; i++)
+		{
+			const char *column = NameStr(TupleDescAttr(columns, i)->attname);
+
+			if (!holds_values_of(column, name) ||
+				layout_find(stored, column) != NULL ||
+				get_attnum(r->target.relid, column) <= 0)
+				continue;
+			if (!another_shard_stores(r, column))
+				alter(r, "DROP %s", quote_identifier(column));
+			else
+				execute_as(r->target.owner,
+						   "UPDATE %s SET %s = NULL WHERE %s = %s",
+						   r->target.name, quote_identifier(column),
+						   quote_identifier(table->kind.added[ADDED_ORIGIN]),
+						   quote_literal_cstr(table->kind.origin));
+		}
 	}
 }
 
@@ -362,23 +388,32 @@ add_constraints(const Reshape *r, bool values_are_known)
 	table_set_shape(r->table, r->new->def);
 }
 
+/*
+ * When columns are matched by name, an excluded one that is gone may be among
+ * the new ones.  The log did not show the ALTER, as for a table swapped in.
+ */
 static void
 check_exclusions_hold(const Reshape *r)
 {
-	for (int i = 0; i < r->new->def->ncolumns; i++)
+	for (int old = 0; old < r->old->def->ncolumns; old++)
 	{
-		int source = r->sources[i];
+		const TableColumn *gone = &r->old->def->columns[old];
 
-		if (source >= 0 && r->old->columns[source].name == NULL &&
-			!r->old->def->columns[source].hidden &&
-			r->new->columns[i].name != NULL)
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("excluded column \"%s\" has been renamed to \"%s\"",
-					   printable(r->old->def->columns[source].name),
-					   printable(r->new->def->columns[i].name)),
-				errhint(
-					"Add the new name to exclude_columns with mysql_cdc.alter_subscription()."));
+		if (r->old->columns[old].name != NULL || gone->hidden ||
+			table_find_column(r->new->def, gone->name) >= 0)
+			continue;
+		for (int i = 0; i < r->new->def->ncolumns; i++)
+		{
+			if (r->sources[i] < 0 && r->new->columns[i].name != NULL)
+				ereport(
+					ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg(
+						"excluded column \"%s\" may have been renamed to \"%s\"",
+						printable(gone->name),
+						printable(r->new->def->columns[i].name)),
+					errhint(
+						"With mysql_cdc.alter_subscription(), put the new name in place of the old one in exclude_columns. If it is another column, just remove the old name."));
+		}
 	}
 }
 
@@ -422,9 +457,24 @@ reshape_in_place(SyncTable *table, const TableChange *change)
 {
 	Reshape *r = compare_shapes(table, change->after, change);
 
-	check_exclusions_hold(r);
 	change_columns(r);
 	add_constraints(r, true);
+}
+
+void
+reshape_forget_excluded(SyncTable *table, const TableDef *def)
+{
+	TableDef *shape =
+		table_copy(context_arena(CurrentMemoryContext), table->state.shape);
+	TableColumn *columns = unconstify(TableColumn *, shape->columns);
+
+	if (table->options.excluded_columns == NIL)
+		return;
+	for (int i = 0; i < shape->ncolumns; i++)
+		columns[i].hidden |=
+			table_options_exclude(&table->options, columns[i].name) &&
+			table_find_column(def, columns[i].name) < 0;
+	table_set_shape(table, shape);
 }
 
 void
@@ -435,12 +485,11 @@ reshape_names(SyncTable *table, const TableChange *change)
 		table_copy(context_arena(CurrentMemoryContext), table->state.shape);
 	TableColumn *columns = unconstify(TableColumn *, shape->columns);
 
-	check_exclusions_hold(r);
-
 	/* If the key changes, or shards share the columns, leave all to the copy.
 	 */
 	if (r->table->kind.is_shared || (r->old->key != NIL && key_changes(r)))
 		return;
+
 	drop_columns(r);
 	rename_columns(r);
 	for (int i = 0; i < shape->ncolumns; i++)
@@ -481,6 +530,7 @@ reshape_if_behind(SyncTable *table, const TableDef *def)
 		table_set_shape(table, def);
 		return;
 	}
+	check_exclusions_hold(r);
 	r->refilling = !takes_changes(table);
 	change_columns(r);
 	add_constraints(r, execute_as(r->target.owner, "SELECT FROM %s LIMIT 1",
@@ -511,7 +561,7 @@ reshape_and_refill(SyncTable *table, const TableDef *def, Oid rows)
 	if ((r->new->key == NIL &&shapes_differ(r)) || key_changes(r) ||
 		!key_types_pass(r, same_type))
 		target_delete_where(table, "true");
-	drop_excluded_columns(r);
+	reshape_drop_excluded(table);
 	change_columns(r);
 	merge_rows(table, r->new, rows, "true");
 	add_constraints(r, true);
@@ -521,6 +571,8 @@ Layout *
 reshaped_layout(SyncTable *table, const TableDef *def)
 {
 	Reshape *r = compare_shapes(table, def, NULL);
+
+	check_exclusions_hold(r);
 
 	for (int i = 0; i < def->ncolumns; i++)
 	{

@@ -28,6 +28,15 @@ extern bool reshape_is_behind(SyncTable *table, const TableDef *def);
 extern void reshape_if_behind(SyncTable *table, const TableDef *def);
 extern void reshape_add_missing(SyncTable *table, const TableDef *def);
 
+/*
+ * Takes the excluded columns that "def" lacks out of the table's shape.  For a
+ * caller that has seen what became of them; else matching by name would stop.
+ */
+extern void reshape_forget_excluded(SyncTable *table, const TableDef *def);
+
+/* Removes what the target still holds of columns that are now excluded. */
+extern void reshape_drop_excluded(SyncTable *table);
+
 /* Whether a local table has the columns and types of reshaped_layout(). */
 extern bool reshape_can_refill(SyncTable *table, const TableDef *def, Oid rows);
 

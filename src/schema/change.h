@@ -35,6 +35,7 @@ typedef struct TableChange
 	TableChangeKind kind;
 	TableName name;
 	TableName new_name; /* of TABLE_RENAMED */
+	TableName model;	/* of CREATE TABLE ... LIKE; else two NULLs */
 
 	/*
 	 * Either is NULL if the history does not have it, as for a table that was

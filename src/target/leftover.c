@@ -23,14 +23,31 @@ column_name_taken(Oid relid, const char *name)
 	return attribute_find(relid, name) != NULL;
 }
 
+static char *
+leftover_stem(const char *name)
+{
+	return psprintf("%.*s_dropped",
+					pg_mbcliplen(name, (int) strlen(name), NAMEDATALEN - 20),
+					name);
+}
+
+bool
+is_leftover_name(const char *name, const char *original)
+{
+	const char *stem = leftover_stem(original);
+	size_t length = strlen(stem);
+
+	return pg_strncasecmp(name, stem, length) == 0 &&
+		   name[length + strspn(name + length, "_0123456789")] == '\0';
+}
+
 static const char *
 free_name_sql(const char *name, bool (*taken)(Oid, const char *), Oid relid)
 {
-	int kept = pg_mbcliplen(name, (int) strlen(name), NAMEDATALEN - 20);
-	char *candidate = psprintf("%.*s_dropped", kept, name);
+	char *candidate = leftover_stem(name);
 
 	for (int number = 2; taken(relid, candidate); number++)
-		candidate = psprintf("%.*s_dropped_%d", kept, name, number);
+		candidate = psprintf("%s_%d", leftover_stem(name), number);
 	return quote_identifier(candidate);
 }
 

@@ -12,4 +12,8 @@ extern void move_table_aside(Target target);
 extern void move_column_aside(Target target, const char *name);
 extern void move_deleted_rows_aside(Target target);
 
+/* Whether one of those functions could have made that name from the original.
+ */
+extern bool is_leftover_name(const char *name, const char *original);
+
 #endif

@@ -8,6 +8,7 @@
 
 #include "catalog/server.h"
 #include "common/glue.h"
+#include "common/row_filter.h"
 #include "target/table_set.h"
 
 typedef struct NamedTable
@@ -47,17 +48,26 @@ tables_cover(void *tables, TableName name)
 	return patterns_match(((TableSet *) tables)->subscription->tables, name);
 }
 
-/* Sets the name, and all that follows from it. */
+/* Sets all that follows from the table's name. */
 static void
-set_name(SyncTable *table, TableName name)
+load_options(SyncTable *table)
 {
+	TableName name = table->state.name;
 	const Subscription *subscription = table->set->subscription;
 	MemoryContext old = MemoryContextSwitchTo(table->context);
 
-	table->state.name = table_name_copy(name);
 	table->options = table_options_for(subscription->table_options, name);
 	table->kind = target_kind(subscription, &table->options, name);
 	MemoryContextSwitchTo(old);
+}
+
+static void
+set_name(SyncTable *table, TableName name)
+{
+	table->state.name =
+		(TableName){MemoryContextStrdup(table->context, name.database),
+					MemoryContextStrdup(table->context, name.table)};
+	load_options(table);
 }
 
 SyncTable *
@@ -187,6 +197,36 @@ tables_rename(SyncTable *table, TableName name)
 	forget_name(table);
 	set_name(table, name);
 	index_by_name(table);
+}
+
+void
+tables_put_options(TableSet *tables, TableName name, const TableOptions *own)
+{
+	Subscription *subscription = tables->subscription;
+	MemoryContext old = MemoryContextSwitchTo(tables->context);
+	SyncTable *table = tables_find(tables, name);
+
+	subscription->table_options =
+		table_options_put(subscription->table_options, name, own);
+	MemoryContextSwitchTo(old);
+	subscription_match_case(subscription, tables->source);
+	subscription_store_table_options(subscription);
+	Assert(table == NULL || table->writer == NULL);
+	if (table != NULL)
+		load_options(table);
+}
+
+const char *
+table_filter(const SyncTable *table)
+{
+	const char *filter = row_filter_rename(table->options.filter, NIL);
+	List *aliases = table->state.column_aliases;
+
+	/* Each alias may rename the result of an earlier one. */
+	for (int i = 0; i + 1 < list_length(aliases); i += 2)
+		filter = row_filter_rename(
+			filter, list_make2(list_nth(aliases, i), list_nth(aliases, i + 1)));
+	return filter;
 }
 
 void

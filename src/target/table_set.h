@@ -73,6 +73,16 @@ extern void tables_add(SyncTable *table);
 /* Follows the source table to a new name.  The caller stores the table. */
 extern void tables_rename(SyncTable *table, TableName name);
 
+/*
+ * Replaces, or with NULL removes, a name's own entry in table_options.  A table
+ * of that name takes the new options at once, so its writer must be closed.
+ */
+extern void tables_put_options(TableSet *tables, TableName name,
+							   const TableOptions *own);
+
+/* The table's filter, on its columns as they are named here; or NULL. */
+extern const char *table_filter(const SyncTable *table);
+
 /* Takes the table out of memory and the catalog.  Its target stays. */
 extern void tables_remove(SyncTable *table);
 

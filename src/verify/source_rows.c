@@ -68,11 +68,12 @@ SourceRows *
 source_rows_create(SyncTable *table, bool independent)
 {
 	SourceRows *source = palloc0(sizeof(SourceRows));
-	const char *filter = table->options.filter;
+	const char *filter;
 	char *identity;
 
 	source->table = table;
 	source->target = target_lock(table);
+	filter = table_filter(table);
 	source->binding = binding_create(layout_build(table, table->state.shape),
 									 source->target.relid);
 	identity = binding_names(source->binding, "t.", source->binding->keyed);

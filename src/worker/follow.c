@@ -71,17 +71,6 @@ consume_skip(Worker *worker)
 	return order == 0;
 }
 
-/* The schema history has followed it all the same, so tables may be renamed. */
-static void
-skip_statement(Applier *applier, const Change *change)
-{
-	if (change->statement->changes == NIL)
-		return;
-	writers_close(applier->writers);
-	tables_set_discovery(applier->tables, NEW_TABLES_COPY);
-	applier_refresh_cascades(applier);
-}
-
 /* Says whether the batch should end with this transaction. */
 static bool
 apply_items(Worker *worker, bool skip)

@@ -14,8 +14,8 @@
 #include "parser/parse_relation.h"
 #include "utils/rel.h"
 
+#include "common/row_filter.h"
 #include "write/filter.h"
-#include "catalog/table_options.h"
 
 static void
 filter_error_context(void *text)
@@ -33,7 +33,7 @@ analyze_filter(const char *text, Relation relation)
 					 addRangeTableEntryForRelation(
 						 state, relation, AccessShareLock, NULL, false, true),
 					 false, true, true);
-	condition = transformWhereClause(state, parse_row_filter(text),
+	condition = transformWhereClause(state, row_filter_parse(text),
 									 EXPR_KIND_CHECK_CONSTRAINT, "filter");
 	assign_expr_collations(state, condition);
 	free_parsestate(state);

@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 
 #include "common/glue.h"
+#include "common/row_filter.h"
 #include "target/owner.h"
 #include "target/target.h"
 #include "write/fold.h"
@@ -131,6 +132,32 @@ open_relation(SyncTable *table)
 	return table_open(relid, RowExclusiveLock);
 }
 
+/* A column that the source has dropped may still be here, as all NULL. */
+static void
+compile_filter(Writer *writer)
+{
+	const char *filter = table_filter(writer->table);
+	Oid relid = RelationGetRelid(writer->relation);
+
+	foreach_ptr(char, name, row_filter_columns(filter))
+	{
+		AttrNumber number = get_attnum(relid, name);
+
+		if (number == 0 ||
+			(number > 0 && !bms_is_member(number, writer->store->spec.written)))
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg(
+					"the filter of table %s reads column \"%s\", which does not come from the source",
+					table_name_label(writer->table->state.name), name),
+				errdetail(
+					"The source has no such column, or it is excluded. A filter can read only the source's columns."),
+				errhint(
+					"Give the table another filter with mysql_cdc.alter_subscription()."));
+	}
+	writer->filter = filter_compile(filter, writer->relation);
+}
+
 static Writer *
 open_writer(WriterSet *writers, SyncTable *table, const TableDef *def)
 {
@@ -152,8 +179,7 @@ open_writer(WriterSet *writers, SyncTable *table, const TableDef *def)
 	bind_writer(writer, def);
 	open_store(writer);
 	if (table->options.filter != NULL)
-		writer->filter =
-			filter_compile(table->options.filter, writer->relation);
+		compile_filter(writer);
 	writer->held = fold_prepare(writer);
 	leave_owner(&scope);
 	return writer;

@@ -104,3 +104,63 @@ def test_cascades_during_the_copy(mysql, pg):
         pg.subscribe(mysql, options={"copy_chunk_rows": 25})
     pg.wait_for_sync()
     oracle.assert_copied(mysql, pg)
+
+
+UUIDS = ["UNHEX(REPEAT('ab', 16))", "UNHEX(REPEAT('cd', 16))", "UNHEX(REPEAT('ef', 16))"]
+UUID_TEXTS = [f"'{digit * 8}-0000-0000-0000-{digit * 12}'" for digit in "abc"]
+TIMES = [f"'2020-01-0{day} 03:04:05'" for day in (1, 2, 3)]
+DATES = ["'0000-00-00'", "'2020-01-01'", "'2020-02-00'"]
+
+
+@pytest.mark.servers("8.4", "mariadb")
+@pytest.mark.parametrize("parent, child, local, values, in_place", [
+    ("TIMESTAMP", "TIMESTAMP NULL", "text", TIMES, True),
+    ("BINARY(16)", "BINARY(16)", "uuid", UUIDS, True),
+    ("CHAR(36)", "CHAR(36)", "uuid", UUID_TEXTS, True),
+    ("VARCHAR(5)", "VARCHAR(5)", "bytea", ["'a'", r"'\\101'", "'c'"], False),
+    ("VARCHAR(9)", "VARCHAR(2)", None, ["'a'", "'b'", "'c'"], True),
+    ("VARCHAR(4)", "CHAR(4)", None, ["'a'", "'b'", "'c  '"], False),
+    ("CHAR(4)", "VARCHAR(8)", None, ["'a'", "'b'", "'c'"], False),
+    ("ENUM('a', 'b', 'c')", "ENUM('c', 'a', 'b')", None, ["1", "2", "3"], False),
+    ("DATE", "DATE", "text", DATES, True),
+    ("DATETIME", "DATETIME", None, DATES[:2] + TIMES[2:], False),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_keys_of_other_types(mysql, pg, parent, child, local, values, in_place):
+    """A reference copy of the final tables, made by the same options, is compared too."""
+    deleted, updated, new = values
+    mysql.run("SET sql_mode = ''",
+              f"CREATE TABLE p (k {parent} PRIMARY KEY) CHARSET latin1",
+              f"CREATE TABLE c (id INT, k {child}, PRIMARY KEY (id), UNIQUE (k),"
+              f" FOREIGN KEY (k) REFERENCES p (k) {CASCADE}) CHARSET latin1",
+              f"CREATE TABLE g (id INT PRIMARY KEY, k {child},"
+              f" FOREIGN KEY (k) REFERENCES c (k) {CASCADE}) CHARSET latin1",
+              f"INSERT INTO p VALUES ({deleted}), ({updated})",
+              *(f"INSERT INTO {table} VALUES (1, {deleted}), (2, {updated}), (3, NULL)"
+                for table in "cg"))
+    options = table_options(mysql, **{"*": {"column_types": {"k": local}} if local else {}})
+    pg.subscribe(mysql, options=options)
+    mysql.run(f"DELETE FROM p WHERE k = {deleted}", f"UPDATE p SET k = {new}")
+    pg.subscribe(mysql, "reference", target_schema="reference", options=options)
+    pg.wait_for_sync()
+    for table in "cg":
+        rows = pg.query(f"SELECT id, k::text FROM {mysql.name}.{table} ORDER BY id")
+        assert [(id,) for id, _ in rows] == mysql.query(f"SELECT id FROM {table} ORDER BY id")
+        assert rows == pg.query(f"SELECT id, k::text FROM reference.{table} ORDER BY id")
+        assert pg.table_status()[table]["copies"] == 1 or not in_place
+    if not local:
+        oracle.assert_table_copied(mysql, pg, "g")
+
+
+@pytest.mark.servers("any")
+@pytest.mark.parametrize("column, values, local", [
+    ("VARCHAR(9)", ["'1'", "'01'"], "integer"), ("BIGINT", ["1", "3000000000"], "integer")])
+def test_a_local_type_that_the_parent_lacks(mysql, pg, column, values, local):
+    mysql.run(f"CREATE TABLE p (k {column} PRIMARY KEY)",
+              f"CREATE TABLE c (id INT PRIMARY KEY, k {column},"
+              f" FOREIGN KEY (k) REFERENCES p (k) {CASCADE})",
+              f"INSERT INTO p VALUES ({values[0]}), ({values[1]})",
+              f"INSERT INTO c VALUES (1, {values[0]})")
+    pg.subscribe(mysql, options=table_options(mysql, c={"column_types": {"k": local}}))
+    mysql.execute(f"DELETE FROM p WHERE k = {values[1]}")
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT id FROM {mysql.name}.c") == mysql.query("SELECT id FROM c") == [(1,)]

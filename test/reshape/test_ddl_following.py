@@ -179,17 +179,6 @@ def test_policy_stop(mysql, pg, t):
 
 
 @one_server
-def test_an_excluded_column_does_not_come_in_by_a_rename(mysql, pg, t):
-    pg.subscribe(mysql, options=table_options(mysql, t={"exclude_columns": ["s"]}))
-    mysql.run("ALTER TABLE t RENAME COLUMN s TO secret", "UPDATE t SET secret = 'x', v = 0")
-    assert '"secret"' in stopped_on(pg)
-    command(pg, "alter_subscription",
-            options=table_options(mysql, t={"exclude_columns": ["s", "secret"]}))
-    pg.wait_for_sync()
-    assert pg.query(f"TABLE {t} ORDER BY id") == mysql.query("SELECT id, v FROM t")
-
-
-@one_server
 def test_an_alter_that_was_kept_out_of_the_log_is_noticed(mysql, pg, t):
     pg.subscribe(mysql)
     mysql.run("SET sql_log_bin = 0", "ALTER TABLE t ADD w INT DEFAULT 1", "SET sql_log_bin = 1",

@@ -1,0 +1,22 @@
+/*
+ * row_filter.h
+ *		The text of a table's row filter.
+ */
+#ifndef COMMON_ROW_FILTER_H
+#define COMMON_ROW_FILTER_H
+
+#include "nodes/pg_list.h"
+
+/* The raw parse tree of a filter, which must be one expression. */
+extern Node *row_filter_parse(const char *filter);
+
+/* The names of the columns that it reads.  NULL reads none. */
+extern List *row_filter_columns(const char *filter);
+
+/*
+ * The filter with other column names, from a list of old and new ones in pairs.
+ * No column is qualified by a table's name, so that it holds for any table.
+ */
+extern const char *row_filter_rename(const char *filter, List *names);
+
+#endif

@@ -1,0 +1,219 @@
+"""Table options stay with their table through renames, LIKE, swaps and online schema changes."""
+
+import json
+import subprocess
+
+import pytest
+
+from harness.syncing import command, stopped_on, table_options
+
+pytestmark = pytest.mark.servers("any")
+
+PRIVATE = {"exclude_columns": ["secret"], "filter": "v > 10"}
+COLUMNS = "(id INT PRIMARY KEY, v INT, secret VARCHAR(20))"
+
+
+@pytest.fixture(autouse=True)
+def u(mysql):
+    mysql.run(f"CREATE TABLE u {COLUMNS}",
+              "INSERT INTO u VALUES (1, 10, 'hush'), (2, 20, 'hush'), (3, 30, 'hush')")
+    return f"{mysql.name}.u"
+
+
+def assert_private(mysql, pg, *tables, column="v"):
+    """The tables have their source's rows that pass the filter, and no local table has a secret."""
+    pg.wait_for_sync()
+    for table in tables:
+        assert pg.query(f"SELECT id, {column} FROM {mysql.name}.{table} ORDER BY id"
+                        ) == mysql.query(
+            f"SELECT id, {column} FROM {table} WHERE {column} > 10 ORDER BY id")
+    assert "hush" not in pg.scalar("SELECT database_to_xml(false, false, '')::text")
+
+
+def stored_options(pg):
+    return pg.scalar("SELECT options -> 'table_options' FROM mysql_cdc.subscriptions")
+
+
+@pytest.mark.parametrize("statements, tables", [
+    (["RENAME TABLE u TO users"], ["users"]),
+    (["ALTER TABLE u ADD w INT, RENAME TO users"], ["users"]),
+    (["CREATE TABLE users LIKE u", "INSERT INTO users SELECT * FROM u"], ["u", "users"]),
+    (["RENAME TABLE u TO x", "RENAME TABLE x TO users", "DROP TABLE users",
+      f"CREATE TABLE users {COLUMNS}"], ["users"]),
+    (["CREATE DATABASE away", "RENAME TABLE u TO away.a", "RENAME TABLE away.a TO away.b",
+      "RENAME TABLE away.b TO users"], ["users"]),
+    ([f"CREATE TABLE users {COLUMNS}", "RENAME TABLE u TO x, users TO u, x TO users"],
+     ["u", "users"]),
+    ([f"CREATE TABLE x {COLUMNS}", "RENAME TABLE u TO users, x TO u"], ["u", "users"]),
+], ids=["rename", "alter", "like", "reload", "out and in", "exchange", "replace"])
+def test_exclusions_and_filters(mysql, pg, statements, tables):
+    pg.subscribe(mysql, options=table_options(mysql, u=PRIVATE))
+    mysql.run(*statements)
+    assert_private(mysql, pg, *tables)
+    command(pg, "resume_subscription")
+    mysql.execute("INSERT INTO users (id, v, secret) VALUES (4, 4, 'hush'), (5, 50, 'hush')")
+    assert_private(mysql, pg, *tables)
+
+
+@pytest.mark.parametrize("mode", ["mirror", "soft_delete", "history"])
+@pytest.mark.parametrize("shadow, old, create", [
+    ("_u_gho", "_u_del", "LIKE u"), ("__u_new", "_u_old", COLUMNS)], ids=["gh-ost", "pt"])
+def test_the_helper_tables_of_an_online_schema_change(mysql, pg, mode, shadow, old, create):
+    pg.subscribe(mysql, options=table_options(mysql, u={**PRIVATE, "mode": mode}))
+    mysql.run(f"CREATE TABLE {shadow} {create}",
+              f"ALTER TABLE {shadow} CHANGE secret pin VARCHAR(30), CHANGE v amount INT",
+              f"INSERT INTO {shadow} SELECT * FROM u",
+              f"CREATE TABLE {old} (id INT PRIMARY KEY)", f"DROP TABLE {old}")
+    assert_private(mysql, pg, shadow, column="amount")
+    mysql.execute(f"RENAME TABLE u TO {old}, {shadow} TO u")
+    assert_private(mysql, pg, old)
+    mysql.run(f"DROP TABLE {old}", "INSERT INTO u VALUES (4, 4, 'hush'), (5, 50, 'hush')")
+    assert_private(mysql, pg)
+    assert pg.query(f"SELECT DISTINCT id FROM {mysql.name}.u WHERE amount IS NOT NULL ORDER BY id"
+                    ) == mysql.query("SELECT id FROM u WHERE amount > 10 ORDER BY id")
+    assert list(stored_options(pg)) == [f"{mysql.name}.u"]
+    assert pg.query("SELECT tablename FROM pg_tables WHERE schemaname = %s",
+                    (mysql.name,)) == [("u",)]
+
+
+def test_the_old_table_that_pt_online_schema_change_leaves(mysql, pg):
+    subprocess.run(["pt-online-schema-change", "--execute", "--no-version-check", "--quiet",
+                    "--recursion-method=none", "--no-drop-old-table", "--alter", "ADD w INT",
+                    f"h={mysql.server.host},P={mysql.server.port},u=root,D={mysql.name},t=u"],
+                   check=True)
+    pg.subscribe(mysql, options=table_options(mysql, u=PRIVATE))
+    assert_private(mysql, pg, "u", "_u_old")
+
+
+@pytest.mark.parametrize("mode, deleted", [("soft_delete", "_deleted_at IS NOT NULL"),
+                                           ("history", "_op IN ('delete', 'truncate')")])
+def test_a_mode_and_a_target(mysql, pg, mode, deleted):
+    pg.subscribe(mysql, options=table_options(mysql, u={"mode": mode, "target": "public.kept"}))
+    mysql.run("DELETE FROM u WHERE id = 1", "RENAME TABLE u TO users",
+              "DELETE FROM users WHERE id = 2")
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT id FROM kept WHERE {deleted} ORDER BY id") == [(1,), (2,)]
+
+    # The user's entry has the first claim to the target.
+    mysql.run(f"CREATE TABLE u {COLUMNS}", "INSERT INTO u VALUES (7, 7, '')", "DELETE FROM users")
+    pg.wait_for_sync()
+    assert pg.query("SELECT id FROM kept") == [(7,)]
+    assert pg.query(f"SELECT id FROM {mysql.name}.users WHERE {deleted} ORDER BY id"
+                    ) == [(1,), (2,), (3,)]
+
+
+def test_renamed_columns(mysql, pg, u):
+    pg.subscribe(mysql, options=table_options(mysql, **{"*": {
+        "exclude_columns": ["secret"], "column_types": {"v": "numeric"},
+        "filter": "u . \"v\"/* v */> 10 AND 'v' <> '' AND id<v"}}))
+    mysql.run("ALTER TABLE u CHANGE secret pin VARCHAR(20), CHANGE v amount INT",
+              "INSERT INTO u VALUES (4, 4, 'hush'), (5, 50, 'hush')")
+    assert_private(mysql, pg, "u", column="amount")
+    assert pg.table_status()["u"]["copies"] == 1
+    command(pg, "resync_table", u)
+    assert_private(mysql, pg, "u", column="amount")
+    assert pg.scalar(f"SELECT DISTINCT pg_typeof(amount)::text FROM {u}") == "numeric"
+
+
+@pytest.mark.parametrize("on_ddl", ["follow", "keep"])
+def test_the_column_of_a_filter_is_replaced_and_dropped(mysql, pg, u, on_ddl):
+    pg.subscribe(mysql, options={"on_ddl": on_ddl, **table_options(mysql, u=PRIVATE)})
+    mysql.execute("ALTER TABLE u DROP v, ADD v INT DEFAULT 11")
+    assert_private(mysql, pg, "u")
+    mysql.run("ALTER TABLE u DROP v", "INSERT INTO u VALUES (4, 'hush')")
+    assert f'filter of table {u} reads column "v"' in stopped_on(pg)
+    command(pg, "alter_subscription", options=table_options(mysql, u={"filter": None}))
+    assert_private(mysql, pg)
+    assert pg.query(f"SELECT id FROM {u} ORDER BY id") == mysql.query("SELECT id FROM u")
+
+
+def test_a_rename_of_an_excluded_column_that_was_not_seen(mysql, pg, u):
+    pg.subscribe([u], options=table_options(mysql, u=PRIVATE))
+    mysql.run("CREATE TABLE x (id INT PRIMARY KEY, v INT, pin TEXT)",
+              "INSERT INTO x SELECT * FROM u", "RENAME TABLE u TO old, x TO u")
+    assert '"secret" may have been renamed to "pin"' in stopped_on(pg)
+    command(pg, "alter_subscription", options=table_options(mysql, u={"exclude_columns": ["pin"]}))
+    assert_private(mysql, pg, "u")
+
+
+def test_a_rename_of_a_table_that_was_jumped_over(mysql, pg):
+    pg.subscribe(mysql, options=table_options(mysql, u=PRIVATE))
+    command(pg, "pause_subscription")
+    mysql.execute("RENAME TABLE u TO users")
+    command(pg, "set_position", options={"startup_mode": "initial"})
+    command(pg, "resume_subscription")
+    assert "may have been renamed to" in stopped_on(pg)
+    command(pg, "alter_subscription", options=table_options(mysql, users=PRIVATE))
+    assert_private(mysql, pg, "users")
+
+
+def test_options_are_merged_by_pattern(mysql, pg, u):
+    mysql.execute("CREATE TABLE other (id INT PRIMARY KEY)")
+    pg.subscribe(mysql, options=table_options(mysql, u=PRIVATE))
+    command(pg, "alter_subscription", options=table_options(mysql, other={"filter": "id > 0"}))
+    command(pg, "alter_subscription", options={"table_options": {
+        f" `{mysql.name}`.u": {"column_types": {"v": "bigint"}}}})
+    assert_private(mysql, pg, "u")
+    command(pg, "alter_subscription", options=table_options(
+        mysql, other=None, u={"filter": None, "column_types": None}))
+    assert stored_options(pg) == {u: {"exclude_columns": ["secret"]}}
+    assert_private(mysql, pg)
+    assert pg.query(f"TABLE {u} ORDER BY id") == mysql.query("SELECT id, v FROM u")
+
+
+@pytest.mark.parametrize("tables, options", [
+    (["*"], {"U*": PRIVATE}), (["*"], {"U": PRIVATE}), (["U*"], {}), (["*", "!U"], {})])
+def test_a_pattern_in_the_wrong_letter_case(mysql, pg, tables, options):
+    patterns = [f"{'!' * name.count('!')}{mysql.name}.{name.strip('!')}" for name in tables]
+    assert "letter case" in pg.error(
+        "SELECT mysql_cdc.create_subscription('sub', 'source', %s, options => %s)",
+        (patterns, json.dumps(table_options(mysql, **options)))).diag.message_primary
+
+
+@pytest.mark.parametrize("shape", [{"mode": "history"}, {"mode": "soft_delete"},
+                                   {"target": "public.merged", "origin_column": "shard"}],
+                         ids=["history", "soft_delete", "shard"])
+def test_a_column_that_is_excluded_later_leaves_nothing(mysql, pg, shape):
+    mysql.run("CREATE TABLE u2 LIKE u", "INSERT INTO u2 VALUES (1, 1, 'open')")
+    pg.subscribe(mysql, options=table_options(mysql, **{"u*": shape}))
+    mysql.run("DELETE FROM u WHERE id = 1", "SET sql_mode = ''",
+              "ALTER TABLE u MODIFY secret VARBINARY(4)" if "mode" in shape else "DO 0")
+    pg.wait_for_sync()
+    command(pg, "alter_subscription",
+            options=table_options(mysql, u={"exclude_columns": ["secret"]}))
+    assert_private(mysql, pg)
+    assert "open" in pg.scalar("SELECT database_to_xml(false, false, '')::text")
+
+
+@pytest.mark.parametrize("column, value, local, expected", [
+    ("VARCHAR(9)", r"'C:\\101'", "bytea", r"\x433a5c313031"), ("INT", "1", "boolean", "true"),
+    ("BINARY(16)", "UNHEX(REPEAT('00', 16))", "uuid", "00000000-0000-0000-0000-000000000000"),
+    ("DECIMAL(2, 1)", "2.5", "integer", None)])
+def test_a_swap_converts_as_the_stream_does(mysql, pg, column, value, local, expected):
+    mysql.run(f"CREATE TABLE t (id INT PRIMARY KEY, v {column})", "CREATE TABLE x LIKE t",
+              f"INSERT INTO x VALUES (1, {value})")
+    pg.execute(f"CREATE TABLE t (id int PRIMARY KEY, v {local})")
+    pg.subscribe(mysql, target_schema="public")
+    mysql.execute("RENAME TABLE t TO old, x TO t")
+    if expected is None:
+        assert '"v"' in stopped_on(pg) and pg.query("TABLE t") == []
+    else:
+        pg.wait_for_sync()
+        assert pg.query("SELECT v::text FROM t") == [(expected,)]
+
+
+def test_a_swap_runs_no_cast_with_the_rights_of_the_subscription(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v INT)", "CREATE TABLE x LIKE t",
+              "INSERT INTO x VALUES (1, 1)")
+    owner = f"owner_{pg.name}"
+    pg.execute(f"""
+        CREATE ROLE {owner}; GRANT CREATE ON SCHEMA public TO {owner}; SET ROLE {owner};
+        CREATE TYPE who AS ENUM ('1');
+        CREATE FUNCTION whose(who) RETURNS text RETURN current_user::text;
+        CREATE CAST (who AS text) WITH FUNCTION whose(who);
+        CREATE TABLE x (id int PRIMARY KEY, v who); RESET ROLE;
+        CREATE TABLE t (id int PRIMARY KEY, v text)""")
+    pg.subscribe(mysql, target_schema="public")
+    mysql.execute("RENAME TABLE t TO old, x TO t")
+    pg.wait_for_sync()
+    assert pg.query("SELECT v FROM t") == [("1",)]
