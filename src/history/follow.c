@@ -192,6 +192,24 @@ drops_unknown_foreign_key(const DdlStatement *statement, const TableDef *table,
 	return false;
 }
 
+/*
+ * When an ALTER copies the table, MariaDB ignores a DROP CONSTRAINT that names
+ * a foreign key.  The log does not say whether it was copied.
+ */
+static bool
+may_keep_foreign_key(FollowState *state, const TableDef *table)
+{
+	const DdlStatement *statement = &state->statement;
+
+	for (int i = 0; statement->nclauses > 1 && i < statement->nclauses; i++)
+	{
+		if (statement->clauses[i].kind == CLAUSE_DROP_CONSTRAINT &&
+			table_has_foreign_key(table, statement->clauses[i].name))
+			return source_info(state->history->source)->is_mariadb;
+	}
+	return false;
+}
+
 static void
 follow_alter(FollowState *state, const DdlStep *step)
 {
@@ -207,6 +225,11 @@ follow_alter(FollowState *state, const DdlStep *step)
 			find_clause(&state->statement, CLAUSE_REPLACE_ROWS);
 
 		change.rows_unknown = replace ? replace->name : NULL;
+	}
+	else if (may_keep_foreign_key(state, tracked->table))
+	{
+		follow_unknown_change(state, step->name, "may have kept a foreign key");
+		return;
 	}
 	else if (!apply(state, step, tracked->table, &change, &failure))
 	{

@@ -417,6 +417,24 @@ check_exclusions_hold(const Reshape *r)
 	}
 }
 
+/* Whether column_types has changed since the target got its types. */
+static bool
+lacks_given_type(const Reshape *r)
+{
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const LocalColumn *column = &r->new->columns[i];
+		Attribute *attribute =
+			column->type_is_given && old_column(r, i)
+				? attribute_find(r->target.relid, old_column(r, i)->name)
+				: NULL;
+
+		if (attribute != NULL && !same_type(attribute->type, column->type))
+			return true;
+	}
+	return false;
+}
+
 bool
 reshape_can_follow(SyncTable *table, const TableChange *change)
 {
@@ -443,7 +461,7 @@ reshape_can_follow(SyncTable *table, const TableChange *change)
 			layout_find(r->old, new->name) != NULL)
 			return false;
 	}
-	return true;
+	return !lacks_given_type(r);
 }
 
 bool
@@ -511,8 +529,12 @@ reshape_names(SyncTable *table, const TableChange *change)
 bool
 reshape_is_behind(SyncTable *table, const TableDef *def)
 {
-	return !copy_is_staged(table) &&
-		   shapes_differ(compare_shapes(table, def, NULL));
+	Reshape *r;
+
+	if (copy_is_staged(table))
+		return false;
+	r = compare_shapes(table, def, NULL);
+	return shapes_differ(r) || (!takes_changes(table) && lacks_given_type(r));
 }
 
 void
