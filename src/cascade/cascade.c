@@ -320,6 +320,7 @@ static void
 act_on_children(Link *link, LinkAction action, const KeyValue *key)
 {
 	ResultRows *rows = link_apply(link, action, key);
+	bool defers = link_writer(link)->store->deferred != NULL;
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc child row", ALLOCSET_DEFAULT_SIZES);
 
@@ -329,6 +330,9 @@ act_on_children(Link *link, LinkAction action, const KeyValue *key)
 	{
 		MemoryContext outer = MemoryContextSwitchTo(context);
 
+		if (defers)
+			deferred_note_returned(link_writer(link)->store->deferred,
+								   rows->slot);
 		follow_onward(link, action, key, rows->slot);
 		MemoryContextSwitchTo(outer);
 		MemoryContextReset(context);

@@ -17,6 +17,7 @@
 #include "cascade/link.h"
 #include "target/key_index.h"
 #include "target/staging.h"
+#include "write/update.h"
 
 #define MATCH_PARAMETER(i) (3 * (i) + 1)
 #define CHANGED_PARAMETER(i) (3 * (i) + 2)
@@ -115,9 +116,7 @@ static char *
 link_sql(Link *link, LinkAction action)
 {
 	Writer *writer = link_writer(link);
-	const char *table =
-		target_describe(RelationGetRelid(writer->relation)).name;
-	StringInfo set = makeStringInfo();
+	Update update = {.relid = RelationGetRelid(writer->relation)};
 	StringInfo where = makeStringInfo();
 	StringInfo returning = makeStringInfo();
 
@@ -136,26 +135,33 @@ link_sql(Link *link, LinkAction action)
 
 		/* An unchanged column keeps its value, which may differ in case. */
 		if (action == LINK_UPDATE)
-			append_item(set, psprintf("%s = CASE WHEN $%d THEN $%d ELSE %s END",
-									  local->quoted, CHANGED_PARAMETER(i),
-									  NEW_PARAMETER(i), local->quoted));
+			update_assign(&update, local->number,
+						  psprintf("CASE WHEN $%d THEN $%d ELSE %s END",
+								   CHANGED_PARAMETER(i), NEW_PARAMETER(i),
+								   local->quoted));
 		else if (action == LINK_SET_NULL)
-			append_item(set, psprintf("%s = NULL", local->quoted));
+			update_assign(&update, local->number,
+						  psprintf("NULL::%s", type_sql(local->type)));
 	}
 	if (action == LINK_DELETE && writer->added[ADDED_DELETED_AT] != 0)
-		append_item(set,
-					psprintf(DELETED_AT_COLUMN " = $%d", TIME_PARAMETER(link)));
+		update_assign(&update, writer->added[ADDED_DELETED_AT],
+					  psprintf("$%d", TIME_PARAMETER(link)));
 	foreach_int(returned, link->returned)
 	{
 		const BoundColumn *column = &writer->binding->columns[returned];
 
 		append_item(returning, column->number ? column->local->quoted : "NULL");
 	}
-	return psprintf("%s WHERE %s%s%s",
-					set->len ? psprintf("UPDATE %s t SET %s", table, set->data)
-							 : psprintf("DELETE FROM %s t", table),
-					where->data, returning->len ? " RETURNING " : "",
-					returning->data);
+	if (writer->store->deferred != NULL)
+		append_item(returning, DEFERRED_RETURNING);
+	update.where = where->data;
+	return psprintf("%s%s%s",
+					update.assignments != NIL
+						? update_sql(&update)
+						: psprintf("DELETE FROM %s t WHERE %s",
+								   target_describe(update.relid).name,
+								   where->data),
+					returning->len ? " RETURNING " : "", returning->data);
 }
 
 void

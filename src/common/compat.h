@@ -76,13 +76,23 @@
 #if PG_VERSION_NUM >= 160000
 #define parse_type_name(text) typeStringToTypeName(text, NULL)
 #define can_become_role(user, role) member_can_set_role(user, role)
-#define insert_index_tuples(result, slot, estate)                              \
-	ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL, false)
 #else
 #define parse_type_name(text) typeStringToTypeName(text)
 #define can_become_role(user, role) is_member_of_role(user, role)
-#define insert_index_tuples(result, slot, estate)                              \
-	ExecInsertIndexTuples(result, slot, estate, false, false, NULL, NIL)
+#endif
+
+/* "which" is what table_tuple_update() says of the indexes. */
+#if PG_VERSION_NUM >= 160000
+#define IndexesToUpdate TU_UpdateIndexes
+#define ALL_INDEXES TU_All
+#define insert_index_tuples(result, slot, estate, is_update, which)            \
+	ExecInsertIndexTuples(result, slot, estate, is_update, false, NULL, NIL,   \
+						  (which) == TU_Summarizing)
+#else
+#define IndexesToUpdate bool
+#define ALL_INDEXES true
+#define insert_index_tuples(result, slot, estate, is_update, which)            \
+	ExecInsertIndexTuples(result, slot, estate, is_update, false, NULL, NIL)
 #endif
 
 #if PG_VERSION_NUM >= 180000

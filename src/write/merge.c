@@ -4,7 +4,7 @@
  *
  * This ends a second copy, moves the rows in a swap, and repairs what verify()
  * has found.  Only the rows that differ are written, so extra local columns
- *keep their values, and readers see the old rows until the merge commits.
+ * keep their values, and readers see the old rows until the merge commits.
  */
 #include "postgres.h"
 
@@ -12,7 +12,9 @@
 
 #include "target/key_index.h"
 #include "target/owner.h"
+#include "write/deferred.h"
 #include "write/merge.h"
+#include "write/update.h"
 
 /* The pieces of SQL for a target "t" and a table of new rows "s". */
 typedef struct Merge
@@ -25,7 +27,10 @@ typedef struct Merge
 	StringInfo old_values;
 	StringInfo new_values;
 	StringInfo same_key;
+	const char *key_part; /* any one column of the key of "t" */
 	Bitmapset *written;
+	Update update; /* gives a row "t" the values of "s" */
+	DeferredChecks *deferred;
 } Merge;
 
 char *
@@ -45,9 +50,16 @@ add_column(Merge *merge, const Attribute *attribute, const char *value,
 	append_item(merge->names, attribute->quoted);
 	append_item(merge->old_values, old_value);
 	append_item(merge->new_values, value);
-	if (in_key)
-		appendStringInfo(merge->same_key, " AND %s",
-						 equality_sql(old_value, value, attribute->type.oid));
+
+	/* Equal keys can differ, as 1.0 and 1.00 do, but not those of an identity.
+	 */
+	if (!in_key || !is_always_identity(merge->target.relid, attribute->number))
+		update_assign(&merge->update, attribute->number, value);
+	if (!in_key)
+		return;
+	merge->key_part = old_value;
+	appendStringInfo(merge->same_key, " AND %s",
+					 equality_sql(old_value, value, attribute->type.oid));
 }
 
 static void
@@ -91,13 +103,42 @@ describe_columns(Merge *merge, const Binding *binding, Oid rows)
 	}
 }
 
+/* Runs an INSERT or an UPDATE. */
+static void
+write_rows(const Merge *merge, const char *sql)
+{
+	SPIPlanPtr plan;
+	ResultRows *rows;
+
+	if (merge->deferred != NULL)
+		sql = psprintf("%s RETURNING " DEFERRED_RETURNING, sql);
+	plan = prepare_as(merge->target.owner, sql, 0, NULL);
+	rows = run_as(merge->target.owner, plan, NULL);
+	SPI_freeplan(plan);
+	while (result_rows_next(rows))
+		deferred_note_returned(merge->deferred, rows->slot);
+}
+
 static void
 insert_rows(const Merge *merge, const char *from)
 {
-	execute_as(merge->target.owner,
-			   "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s",
-			   merge->target.name, merge->names->data, merge->new_values->data,
-			   from);
+	write_rows(
+		merge,
+		psprintf(
+			"INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s",
+			merge->target.name, merge->names->data, merge->new_values->data,
+			from));
+}
+
+static void
+update_rows(const Merge *merge, const char *from, const char *where)
+{
+	Update update = merge->update;
+
+	update.from = from;
+	update.where = where;
+	if (update.assignments != NIL)
+		write_rows(merge, update_sql(&update));
 }
 
 static void
@@ -121,14 +162,13 @@ merge_by_key(const Merge *merge)
 				 merge->condition, merge->rows, same_key,
 				 update ? "true" : identical));
 	if (update)
-		execute_as(
-			merge->target.owner,
-			"UPDATE %s t SET (%s) = ROW(%s) FROM %s s WHERE %s AND NOT %s",
-			merge->target.name, merge->names->data, merge->new_values->data,
-			merge->rows, same_key, identical);
-	insert_rows(merge,
-				psprintf("%s s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)",
-						 merge->rows, merge->target.name, same_key));
+		update_rows(merge, psprintf("%s s", merge->rows),
+					psprintf("%s AND NOT %s", same_key, identical));
+
+	/* Citus can run this join, but not the same as NOT EXISTS. */
+	insert_rows(merge, psprintf("%s s LEFT JOIN %s t ON %s WHERE %s IS NULL",
+								merge->rows, merge->target.name, same_key,
+								merge->key_part));
 }
 
 /* A FROM item "s": the rows of "a" that are left when each of "b" takes one. */
@@ -150,12 +190,22 @@ merge_by_count(const Merge *merge, const char *digest)
 	char *old_rows = psprintf("%s t WHERE %s AND %s", merge->target.name,
 							  merge->table->kind.scope, merge->condition);
 	char *new_rows = psprintf("%s t", merge->rows);
+	char *surplus = surplus_sql("t.tableoid AS part, t.ctid AS tid", digest,
+								old_rows, new_rows);
 
-	target_delete_where(
-		merge->table,
-		psprintf("(t.tableoid, t.ctid) IN (SELECT part, tid FROM %s)",
-				 surplus_sql("t.tableoid AS part, t.ctid AS tid", digest,
-							 old_rows, new_rows)));
+	/*
+	 * An update of an extra column gives a row another TID, so lock the rows
+	 * from which the surplus will be picked.
+	 */
+	if (execute_as(
+			merge->target.owner,
+			"SELECT FROM (SELECT FROM %s AND %s IN (SELECT mysql_cdc_digest FROM %s) FOR UPDATE) l "
+			"HAVING count(*) > 0",
+			old_rows, digest, surplus) > 0)
+		target_delete_where(
+			merge->table,
+			psprintf("(t.tableoid, t.ctid) IN (SELECT part, tid FROM %s)",
+					 surplus));
 	insert_rows(merge, surplus_sql("t.*", digest, new_rows, old_rows));
 }
 
@@ -174,6 +224,8 @@ merge_rows(SyncTable *table, const Layout *layout, Oid rows,
 	Target from = target_describe(rows);
 
 	Assert(table->writer == NULL);
+	merge.update.relid = merge.target.relid;
+	merge.deferred = deferred_create(merge.target.relid);
 	describe_columns(&merge, binding, rows);
 	if (from.owner != merge.target.owner)
 		execute_as(
@@ -184,4 +236,5 @@ merge_rows(SyncTable *table, const Layout *layout, Oid rows,
 		merge_by_key(&merge);
 	else
 		merge_by_count(&merge, row_digest_sql(binding));
+	deferred_check(merge.deferred);
 }

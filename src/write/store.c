@@ -2,9 +2,9 @@
  * store.c
  *		Choosing how to write a local table.
  *
- * A plain table is written through the executor's lower half.  Whatever needs
- * the rest of it (partitions, foreign tables, triggers) takes prepared
- * statements.
+ * A plain table is written through the executor's lower half, if that is all
+ * that a statement would do.  Whatever needs the rest (partitions, foreign
+ * tables, triggers, rules, an extension's plan) takes prepared statements.
  */
 #include "postgres.h"
 
@@ -12,12 +12,21 @@
 #include "access/relation.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "commands/trigger.h"
+#include "parser/parsetree.h"
+#include "rewrite/prs2lock.h"
+#include "rewrite/rewriteDefine.h"
+#include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/plancache.h"
+#include "utils/resowner.h"
 #include "utils/typcache.h"
 
 #include "common/compat.h"
 #include "target/owner.h"
+#include "target/target.h"
 #include "write/store.h"
 
 static bool
@@ -36,17 +45,108 @@ has_replica_triggers(Relation relation)
 	return false;
 }
 
+static bool
+has_replica_rules(Relation relation)
+{
+	const RuleLock *rules = relation->rd_rules;
+
+	for (int i = 0; rules != NULL && i < rules->numLocks; i++)
+	{
+		char enabled = rules->rules[i]->enabled;
+
+		if (enabled == RULE_FIRES_ALWAYS || enabled == RULE_FIRES_ON_REPLICA)
+			return true;
+	}
+	return false;
+}
+
+void
+store_parameter_types(const StoreSpec *spec, Oid *types)
+{
+	TupleDesc descriptor = RelationGetDescr(spec->relation);
+
+	for (int i = 0; i < descriptor->natts; i++)
+	{
+		Form_pg_attribute form = TupleDescAttr(descriptor, i);
+
+		types[i] = form->attisdropped ? INT4OID : form->atttypid;
+	}
+}
+
+char *
+store_insert_sql(const StoreSpec *spec)
+{
+	Oid relid = RelationGetRelid(spec->relation);
+	StringInfo names = makeStringInfo();
+	StringInfo values = makeStringInfo();
+
+	foreach_attribute(number, spec->written)
+	{
+		append_item(names, quote_identifier(
+							   get_attname(relid, (AttrNumber) number, false)));
+		append_item(values, psprintf("$%d", number));
+	}
+	return psprintf(
+		"INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE VALUES (%s)",
+		target_describe(relid).name, names->data, values->data);
+}
+
+static bool
+is_ordinary_plan(const PlannedStmt *plan, Oid relid)
+{
+	return plan->planTree != NULL && IsA(plan->planTree, ModifyTable) &&
+		   rt_fetch(linitial_int(plan->resultRelations), plan->rtable)->relid ==
+			   relid;
+}
+
+/*
+ * Whether an extension takes over the writing of this table.  Citus and
+ * TimescaleDB keep the rows elsewhere, and leave what the catalogs show as an
+ * ordinary heap.  They mark it in no common way, but must step into the plan
+ * of an INSERT, so we ask the planner.
+ */
+static bool
+is_intercepted(const StoreSpec *spec)
+{
+	TupleDesc descriptor = RelationGetDescr(spec->relation);
+	Oid *types = palloc(descriptor->natts * sizeof(Oid));
+	SPIPlanPtr insert;
+	CachedPlan *plan;
+	bool intercepted = false;
+
+	store_parameter_types(spec, types);
+	insert = prepare_as(spec->relation->rd_rel->relowner,
+						store_insert_sql(spec), descriptor->natts, types);
+	SPI_connect();
+	plan = SPI_plan_get_cached_plan(insert);
+	foreach_ptr(PlannedStmt, statement, plan->stmt_list)
+		intercepted |=
+			statement->canSetTag &&
+			!is_ordinary_plan(statement, RelationGetRelid(spec->relation));
+	ReleaseCachedPlan(plan, CurrentResourceOwner);
+	SPI_finish();
+	SPI_freeplan(insert);
+	return intercepted;
+}
+
+static Bitmapset *
+key_columns(Relation index)
+{
+	Bitmapset *columns = NULL;
+
+	for (int i = 0; i < index->rd_index->indnkeyatts; i++)
+		columns = bms_add_member(columns, index->rd_index->indkey.values[i]);
+	return columns;
+}
+
 /* Whether an index could object to rows that differ in their identity. */
 static bool
 constrains_other_values(Relation index, const Bitmapset *identity)
 {
 	Form_pg_index form = index->rd_index;
-	Bitmapset *columns = NULL;
 
-	for (int i = 0; i < form->indnkeyatts; i++)
-		columns = bms_add_member(columns, form->indkey.values[i]);
 	return form->indisexclusion ||
-		   (form->indisunique && !bms_is_subset(identity, columns));
+		   (form->indisunique && !bms_is_subset(identity, key_columns(index)));
 }
 
 static void
@@ -62,8 +162,11 @@ inspect(Store *traits, Oid relid)
 
 		/* A partition's attribute numbers may not be its parent's. */
 		if (relation == traits->spec.relation)
+		{
 			traits->order_shows |=
 				constrains_other_values(index, traits->spec.identity);
+			traits->indexed = bms_join(traits->indexed, key_columns(index));
+		}
 		else if (!index->rd_rel->relispartition)
 			traits->order_shows |= constrains_other_values(
 				index, bms_make_singleton(MaxAttrNumber));
@@ -82,11 +185,24 @@ store_open(const StoreSpec *spec)
 	Assert(acts_as(form->relowner));
 	foreach_oid(part, find_all_inheritors(form->oid, RowExclusiveLock, NULL))
 		inspect(&traits, part);
+	traits.has_triggers |= has_replica_rules(spec->relation);
 	traits.order_shows |= traits.has_triggers;
+	traits.is_intercepted = spec->written != NULL && is_intercepted(spec);
+	traits.deferred = deferred_create(form->oid);
 	if (form->relkind == RELKIND_RELATION && form->relam == HEAP_TABLE_AM_OID &&
-		!form->relhassubclass && !traits.has_triggers)
+		!form->relhassubclass && !traits.has_triggers && !traits.is_intercepted)
 		store = heap_store_open(&traits);
 	return store ? store : sql_store_open(&traits);
+}
+
+void
+store_raise_lost_row(const Store *store)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+		errmsg(
+			"a row of table \"%s\" was changed or deleted by another session while it was being written",
+			RelationGetRelationName(store->spec.relation)));
 }
 
 static bool

@@ -12,6 +12,8 @@
 #include "nodes/bitmapset.h"
 #include "utils/rel.h"
 
+#include "write/deferred.h"
+
 typedef struct Store Store;
 
 typedef struct StoreMethods
@@ -25,7 +27,10 @@ typedef struct StoreMethods
 	/* Attributes that we do not write get their defaults. */
 	void (*insert)(Store *store, TupleTableSlot *row);
 
-	/* These act on the row last found. */
+	/*
+	 * These act on the row last found.  What another session has meanwhile
+	 * written to its extra columns is kept.
+	 */
 	void (*update)(Store *store, TupleTableSlot *row);
 	void (*remove)(Store *store);
 
@@ -46,9 +51,12 @@ struct Store
 {
 	const StoreMethods *methods;
 	StoreSpec spec;
-	bool has_triggers; /* that fire for us */
-	bool is_remote;	   /* it commits apart from the offset */
-	bool order_shows;  /* triggers or constraints see each single write */
+	bool has_triggers;	 /* or rules, that fire for us */
+	bool is_remote;		 /* it commits apart from the offset */
+	bool is_intercepted; /* an extension plans the statements that write it */
+	bool order_shows;	 /* triggers or constraints see each single write */
+	Bitmapset *indexed;	 /* attribute numbers */
+	DeferredChecks *deferred; /* NULL if it needs none */
 };
 
 /* Lives in the current memory context, until closed in this transaction. */
@@ -57,6 +65,13 @@ extern Store *store_open(const StoreSpec *spec);
 /* Whether two rows have the same identity: by "=", or byte for byte. */
 extern bool store_same_identity(const Store *store, TupleTableSlot *a,
 								TupleTableSlot *b, bool bytewise);
+
+/* Makes the worker apply its batch again, and so meet the conflict itself. */
+extern void store_raise_lost_row(const Store *store);
+
+/* The INSERT of one row, and its parameters: one for each attribute. */
+extern char *store_insert_sql(const StoreSpec *spec);
+extern void store_parameter_types(const StoreSpec *spec, Oid *types);
 
 /* For store_open().  The first gives NULL if the table has no fit index. */
 extern Store *heap_store_open(const Store *traits);

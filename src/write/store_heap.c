@@ -3,8 +3,9 @@
  *		Rows of a plain table, through the executor.
  *
  * This is what core's apply worker does, less the work that it repeats for
- * each row: the index scan stays open, the tuple is not locked before it is
- * written, and inserts are gathered for table_multi_insert().
+ * each row: the index scan stays open, the tuple is locked only if another
+ * session turns out to have updated it, and inserts are gathered for
+ * table_multi_insert().
  */
 #include "postgres.h"
 
@@ -16,6 +17,8 @@
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_coerce.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -135,6 +138,32 @@ find_among_candidates(HeapStore *store, TupleTableSlot *probe, bool *retry)
 	return false;
 }
 
+/*
+ * A scan with a dirty snapshot can miss a row that another session updates
+ * meanwhile: the old version is dead when it is fetched, and the new one's
+ * index entry came too late.  An MVCC snapshot always sees one of the two.
+ */
+static bool
+look_again(HeapStore *store, TupleTableSlot *probe, bool bytewise)
+{
+	IndexScanDesc scan;
+	bool found = false;
+
+	/* We do not start a command for each row, so see those of this one too. */
+	PushCopiedSnapshot(GetLatestSnapshot());
+	GetActiveSnapshot()->curcid = InvalidCommandId;
+	scan = begin_index_scan(store->base.spec.relation, store->index,
+							GetActiveSnapshot(), store->key_index.nkeys);
+	index_rescan(scan, store->keys, store->key_index.nkeys, NULL, 0);
+	while (!found &&
+		   index_getnext_slot(scan, ForwardScanDirection, store->found))
+		found =
+			store_same_identity(&store->base, probe, store->found, bytewise);
+	index_endscan(scan);
+	PopActiveSnapshot();
+	return found;
+}
+
 static bool
 find_in_index(HeapStore *store, TupleTableSlot *probe, bool bytewise,
 			  bool *retry)
@@ -157,7 +186,7 @@ find_in_index(HeapStore *store, TupleTableSlot *probe, bool bytewise,
 			}
 		} while (store->scan->xs_heap_continue);
 	}
-	return false;
+	return misses > 0 && look_again(store, probe, bytewise);
 }
 
 static void
@@ -218,23 +247,117 @@ prepare_to_overwrite(HeapStore *store)
 		CommandCounterIncrement();
 }
 
+/*
+ * Says whether the found row has been overwritten.  If another session has
+ * updated it first, finds and locks its latest version for a second attempt.
+ */
+static bool
+was_overwritten(HeapStore *store, TM_Result result)
+{
+	Relation relation = store->base.spec.relation;
+	ItemPointerData tid = store->found->tts_tid;
+	TupleTableSlot *stale;
+	TM_FailureData failure;
+
+	if (result == TM_Ok)
+		return true;
+	stale = ExecCopySlot(
+		MakeSingleTupleTableSlot(store->buffer_descriptor, &TTSOpsHeapTuple),
+		store->found);
+	if (table_tuple_lock(relation, &tid, GetActiveSnapshot(), store->found,
+						 GetCurrentCommandId(true), LockTupleNoKeyExclusive,
+						 LockWaitBlock, TUPLE_LOCK_FLAG_FIND_LAST_VERSION,
+						 &failure) != TM_Ok ||
+		!store_same_identity(&store->base, stale, store->found, false))
+		store_raise_lost_row(&store->base);
+	ExecDropSingleTupleTableSlot(stale);
+	return false;
+}
+
+static void
+generate_and_check(HeapStore *store, TupleTableSlot *row)
+{
+	Relation relation = store->base.spec.relation;
+	const TupleConstr *constraints = RelationGetDescr(relation)->constr;
+
+	if (constraints != NULL && constraints->has_generated_stored)
+		ExecComputeStoredGenerated(store->result, store->estate, row,
+								   CMD_INSERT);
+	if (constraints != NULL)
+		ExecConstraints(store->result, row, store->estate);
+	if (relation->rd_rel->relispartition)
+		ExecPartitionCheck(store->result, row, store->estate, true);
+}
+
+static void
+add_to_indexes(HeapStore *store, TupleTableSlot *row, bool is_update,
+			   IndexesToUpdate which)
+{
+	List *to_recheck;
+
+	if (!which || store->result->ri_NumIndices == 0)
+		return;
+	to_recheck = insert_index_tuples(store->result, row, store->estate,
+									 is_update, which);
+	if (to_recheck != NIL)
+		deferred_note(store->base.deferred,
+					  RelationGetRelid(store->base.spec.relation),
+					  &row->tts_tid);
+	list_free(to_recheck);
+}
+
+static void
+take_extra_columns(HeapStore *store, TupleTableSlot *row)
+{
+	for (int i = 0; i < row->tts_nvalid; i++)
+	{
+		if (!bms_is_member(i + 1, store->base.spec.written))
+			row->tts_values[i] =
+				slot_getattr(store->found, i + 1, &row->tts_isnull[i]);
+	}
+}
+
 static void
 heap_update_found(Store *base, TupleTableSlot *row)
 {
 	HeapStore *store = (HeapStore *) base;
+	TM_FailureData failure;
+	LockTupleMode mode;
+	IndexesToUpdate which;
 
+	CheckCmdReplicaIdentity(base->spec.relation, CMD_UPDATE);
 	prepare_to_overwrite(store);
-	ExecSimpleRelationUpdate(store->result, store->estate, NULL, store->found,
-							 row);
+
+	for (;;)
+	{
+		generate_and_check(store, row);
+		if (was_overwritten(
+				store, table_tuple_update(
+						   base->spec.relation, &store->found->tts_tid, row,
+						   GetCurrentCommandId(true), SnapshotAny,
+						   InvalidSnapshot, true, &failure, &mode, &which)))
+			break;
+
+		/* The attempt has copied the row's values out of the old version. */
+		take_extra_columns(store, row);
+	}
+	add_to_indexes(store, row, true, which);
 }
 
 static void
 heap_remove_found(Store *base)
 {
 	HeapStore *store = (HeapStore *) base;
+	TM_FailureData failure;
+	TM_Result result;
 
+	CheckCmdReplicaIdentity(base->spec.relation, CMD_DELETE);
 	prepare_to_overwrite(store);
-	ExecSimpleRelationDelete(store->result, store->estate, NULL, store->found);
+	do
+		result = table_tuple_delete(base->spec.relation, &store->found->tts_tid,
+									GetCurrentCommandId(true), SnapshotAny,
+									InvalidSnapshot, true, &failure, false);
+	while (!was_overwritten(store, result));
 }
 
 static void
@@ -248,9 +371,9 @@ heap_flush(Store *base)
 	old = MemoryContextSwitchTo(store->buffer_context);
 	table_multi_insert(base->spec.relation, store->buffer, store->buffered,
 					   GetCurrentCommandId(true), 0, NULL);
-	for (int i = 0; i < store->buffered && store->result->ri_NumIndices; i++)
+	for (int i = 0; i < store->buffered; i++)
 	{
-		insert_index_tuples(store->result, store->buffer[i], store->estate);
+		add_to_indexes(store, store->buffer[i], false, ALL_INDEXES);
 		ResetPerTupleExprContext(store->estate);
 	}
 	MemoryContextSwitchTo(old);
@@ -259,11 +382,8 @@ heap_flush(Store *base)
 }
 
 static void
-complete_and_check(HeapStore *store, TupleTableSlot *row)
+fill_defaults(HeapStore *store, TupleTableSlot *row)
 {
-	Relation relation = store->base.spec.relation;
-	const TupleConstr *constraints = RelationGetDescr(relation)->constr;
-
 	for (int i = 0; store->defaults && i < row->tts_nvalid; i++)
 	{
 		if (store->defaults[i] != NULL)
@@ -271,13 +391,6 @@ complete_and_check(HeapStore *store, TupleTableSlot *row)
 				store->defaults[i], GetPerTupleExprContext(store->estate),
 				&row->tts_isnull[i]);
 	}
-	if (constraints != NULL && constraints->has_generated_stored)
-		ExecComputeStoredGenerated(store->result, store->estate, row,
-								   CMD_INSERT);
-	if (constraints != NULL)
-		ExecConstraints(store->result, row, store->estate);
-	if (relation->rd_rel->relispartition)
-		ExecPartitionCheck(store->result, row, store->estate, true);
 }
 
 static void
@@ -286,7 +399,8 @@ heap_buffer_insert(Store *base, TupleTableSlot *row)
 	HeapStore *store = (HeapStore *) base;
 	MemoryContext old;
 
-	complete_and_check(store, row);
+	fill_defaults(store, row);
+	generate_and_check(store, row);
 	old = MemoryContextSwitchTo(store->buffer_context);
 	store->buffer[store->buffered++] = ExecCopySlot(
 		MakeSingleTupleTableSlot(store->buffer_descriptor, &TTSOpsHeapTuple),
@@ -321,6 +435,22 @@ static const StoreMethods heap_methods = {.find = heap_find,
 										  .flush = heap_flush,
 										  .close = heap_close_store};
 
+/* What an INSERT that omits the column stores; NULL for a plain NULL. */
+static Node *
+omitted_value(Relation relation, Form_pg_attribute form)
+{
+	Node *expression = build_column_default(relation, form->attnum);
+	Oid base_type = getBaseType(form->atttypid);
+
+	/* A domain's constraints apply to NULL too. */
+	if (expression == NULL && base_type != form->atttypid)
+		return coerce_to_domain(
+			(Node *) makeNullConst(base_type, -1, form->attcollation),
+			InvalidOid, -1, form->atttypid, COERCION_IMPLICIT,
+			COERCE_IMPLICIT_CAST, -1, false);
+	return expression;
+}
+
 static void
 prepare_defaults(HeapStore *store)
 {
@@ -334,7 +464,7 @@ prepare_defaults(HeapStore *store)
 
 		if (form->attisdropped || form->attgenerated ||
 			bms_is_member(i + 1, store->base.spec.written) ||
-			(expression = build_column_default(relation, i + 1)) == NULL)
+			(expression = omitted_value(relation, form)) == NULL)
 			continue;
 		if (store->defaults == NULL)
 			store->defaults = palloc0(descriptor->natts * sizeof(ExprState *));
@@ -386,7 +516,6 @@ heap_store_open(const Store *traits)
 	store->estate->es_snapshot = SnapshotAny;
 	store->result = makeNode(ResultRelInfo);
 	InitResultRelInfo(store->result, relation, 0, NULL, 0);
-	store->result->ri_TrigDesc = NULL; /* none of them fires */
 	ExecOpenIndices(store->result, false);
 	store->buffer_context = AllocSetContextCreate(
 		store->context, "mysql_cdc inserts", ALLOCSET_DEFAULT_SIZES);

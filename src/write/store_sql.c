@@ -4,21 +4,31 @@
  *
  * Every statement has the same parameters: one for each attribute of the new
  * row, one for each of the old row, and the old row's table and TID.
+ *
+ * A row is locked when it is found, so that it is still there, under that TID,
+ * when it is written.
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 
+#include "common/compat.h"
 #include "target/key_index.h"
 #include "target/owner.h"
 #include "write/store.h"
+#include "write/update.h"
 
 typedef struct SqlStore
 {
 	Store base;
 	const char *name;
+	const char *condition; /* for the row last found */
+	Bitmapset *assignable; /* the attributes that an UPDATE may set */
+	bool locks_rows;
 	int natts;
 	int nparameters;
 	Oid *types;
@@ -27,6 +37,7 @@ typedef struct SqlStore
 	SPIPlanPtr find;
 	SPIPlanPtr insert;
 	SPIPlanPtr update;
+	SPIPlanPtr reinsert;
 	SPIPlanPtr remove;
 	TupleTableSlot *found;
 	ItemPointerData found_tid;
@@ -43,19 +54,6 @@ static const char *
 column_name(const SqlStore *store, int number)
 {
 	return quote_identifier(NameStr(attribute_at(store, number)->attname));
-}
-
-/* The names of the attributes, or their parameters from "first" on. */
-static char *
-comma_list(const SqlStore *store, const Bitmapset *attributes, int first)
-{
-	StringInfoData list;
-
-	initStringInfo(&list);
-	foreach_attribute(number, attributes)
-		append_item(&list, first == 0 ? column_name(store, number)
-									  : psprintf("$%d", first + number - 1));
-	return list.data;
 }
 
 static char *
@@ -92,7 +90,6 @@ identity_condition(const SqlStore *store)
 		initStringInfo(&values);
 		foreach(cell, key_index_hashed_attributes(index.oid))
 		{
-
 			append_item(&names, column_name(store, lfirst_int(cell)));
 			append_item(&values,
 						psprintf("$%d", old_row + lfirst_int(cell) - 1));
@@ -110,30 +107,49 @@ prepare(SqlStore *store, const char *sql)
 					  store->nparameters, store->types);
 }
 
+static SPIPlanPtr
+prepare_write(SqlStore *store, const char *sql)
+{
+	return prepare(store,
+				   store->base.deferred
+					   ? psprintf("%s RETURNING " DEFERRED_RETURNING, sql)
+					   : sql);
+}
+
 static void
 prepare_statements(SqlStore *store)
 {
 	const StoreSpec *spec = &store->base.spec;
-	char *names = comma_list(store, spec->written, 0);
-	char *values = comma_list(store, spec->written, 1);
-	char *condition;
+	StringInfo found = makeStringInfo();
 
-	store->insert = prepare(
-		store,
-		psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE VALUES (%s)",
-				 store->name, names, values));
-	condition = identity_condition(store);
-	store->find =
-		prepare(store, psprintf("SELECT %s, tableoid, ctid FROM %s WHERE %s",
-								names, store->name, condition));
+	store->insert = prepare_write(store, store_insert_sql(spec));
+	store->condition = identity_condition(store);
+	foreach_attribute(number, spec->written)
+		append_item(found, column_name(store, number));
 	if (!spec->keyed)
-		condition = psprintf("%s AND tableoid = $%d AND ctid = $%d", condition,
-							 store->nparameters - 1, store->nparameters);
-	store->remove = prepare(
-		store, psprintf("DELETE FROM %s WHERE %s", store->name, condition));
-	store->update =
-		prepare(store, psprintf("UPDATE %s SET (%s) = ROW(%s) WHERE %s",
-								store->name, names, values, condition));
+		append_item(found, "tableoid, ctid");
+	store->find =
+		prepare(store, psprintf("SELECT %s FROM %s WHERE %s%s", found->data,
+								store->name, store->condition,
+								store->locks_rows ? " FOR NO KEY UPDATE" : ""));
+	if (!spec->keyed)
+		store->condition =
+			psprintf("%s AND tableoid = $%d AND ctid = $%d", store->condition,
+					 store->nparameters - 1, store->nparameters);
+	store->remove = prepare(store, psprintf("DELETE FROM %s WHERE %s",
+											store->name, store->condition));
+}
+
+static SPIPlanPtr
+prepare_update(SqlStore *store, const Bitmapset *attributes, bool reinserts)
+{
+	Update update = {.relid = RelationGetRelid(store->base.spec.relation),
+					 .where = store->condition,
+					 .reinserts = reinserts};
+
+	foreach_attribute(number, attributes)
+		update_assign(&update, (AttrNumber) number, psprintf("$%d", number));
+	return prepare_write(store, update_sql(&update));
 }
 
 static void
@@ -157,11 +173,29 @@ execute(SqlStore *store, SPIPlanPtr plan, long max_rows)
 	memset(store->nulls, 'n', (Size) 2 * store->natts);
 }
 
+/* A TID on another server need not mean the same row in each of its copies. */
+static void
+check_stored_here(const SqlStore *store, Oid part)
+{
+	if (!list_member_oid(
+			find_all_inheritors(RelationGetRelid(store->base.spec.relation),
+								NoLock, NULL),
+			part))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"cannot update or delete a row of distributed table %s without a key",
+				store->name),
+			errhint(
+				"Give the source table a key, and use mysql_cdc.resync_table()."));
+}
+
 static void
 keep_found(SqlStore *store, HeapTuple tuple, TupleDesc descriptor)
 {
 	TupleTableSlot *found = store->found;
 	int column = 0;
+	Datum part;
 	bool isnull;
 
 	ExecStoreAllNullTuple(found);
@@ -169,8 +203,12 @@ keep_found(SqlStore *store, HeapTuple tuple, TupleDesc descriptor)
 		found->tts_values[number - 1] = SPI_getbinval(
 			tuple, descriptor, ++column, &found->tts_isnull[number - 1]);
 	ExecMaterializeSlot(found);
-	store->values[store->nparameters - 2] =
-		SPI_getbinval(tuple, descriptor, column + 1, &isnull);
+	if (store->base.spec.keyed)
+		return;
+	part = SPI_getbinval(tuple, descriptor, column + 1, &isnull);
+	if (store->base.is_intercepted)
+		check_stored_here(store, DatumGetObjectId(part));
+	store->values[store->nparameters - 2] = part;
 	store->found_tid = *(ItemPointer) DatumGetPointer(
 		SPI_getbinval(tuple, descriptor, column + 2, &isnull));
 }
@@ -202,14 +240,34 @@ sql_find(Store *base, TupleTableSlot *probe)
 	return rows > 0 ? store->found : NULL;
 }
 
+/* Runs a statement that writes one row. */
+static void
+write_row(SqlStore *store, SPIPlanPtr plan)
+{
+	bool isnull;
+
+	execute(store, plan, 0);
+
+	/* Only a trigger or a rule can keep a locked row from being written. */
+	if (SPI_processed == 0 && !store->locks_rows && plan != store->insert)
+		store_raise_lost_row(&store->base);
+	if (SPI_processed > 0 && SPI_tuptable != NULL)
+		deferred_note(
+			store->base.deferred,
+			DatumGetObjectId(SPI_getbinval(SPI_tuptable->vals[0],
+										   SPI_tuptable->tupdesc, 1, &isnull)),
+			(ItemPointer) DatumGetPointer(SPI_getbinval(
+				SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 2, &isnull)));
+	SPI_finish();
+}
+
 static void
 sql_insert(Store *base, TupleTableSlot *row)
 {
 	SqlStore *store = (SqlStore *) base;
 
 	bind_row(store, 0, row);
-	execute(store, store->insert, 0);
-	SPI_finish();
+	write_row(store, store->insert);
 }
 
 static void
@@ -218,26 +276,58 @@ sql_remove(Store *base)
 	SqlStore *store = (SqlStore *) base;
 
 	bind_row(store, store->natts, store->found);
-	execute(store, store->remove, 0);
-	SPI_finish();
+	write_row(store, store->remove);
 }
 
+static bool
+changes(const SqlStore *store, const TupleTableSlot *row, int number)
+{
+	Form_pg_attribute form = attribute_at(store, number);
+	const TupleTableSlot *found = store->found;
+	int i = number - 1;
+
+	return row->tts_isnull[i] != found->tts_isnull[i] ||
+		   (!row->tts_isnull[i] &&
+			!datum_image_eq(row->tts_values[i], found->tts_values[i],
+							form->attbyval, form->attlen));
+}
+
+/*
+ * An extension may place rows by any column, and then refuses to update it.  In
+ * practice such a column is in the key or in an index.
+ */
+static bool
+can_assign(const SqlStore *store, int number)
+{
+	const Store *base = &store->base;
+
+	return !base->is_remote &&
+		   attribute_at(store, number)->attidentity !=
+			   ATTRIBUTE_IDENTITY_ALWAYS &&
+		   !(base->is_intercepted &&
+			 (bms_is_member(number, base->spec.identity) ||
+			  bms_is_member(number, base->indexed)));
+}
+
+/* One UPDATE sets every column that it can.  Other changes take a new row. */
 static void
 sql_update(Store *base, TupleTableSlot *row)
 {
 	SqlStore *store = (SqlStore *) base;
+	bool reinserts = store->assignable == NULL;
+	SPIPlanPtr *plan;
 
-	/* An UPDATE cannot move a row out of a foreign partition. */
-	if (base->is_remote)
-	{
-		sql_remove(base);
-		sql_insert(base, row);
-		return;
-	}
+	foreach_attribute(number, base->spec.written)
+		reinserts |= !bms_is_member(number, store->assignable) &&
+					 changes(store, row, number);
+	plan = reinserts ? &store->reinsert : &store->update;
+	if (*plan == NULL)
+		*plan = prepare_update(
+			store, reinserts ? base->spec.written : store->assignable,
+			reinserts);
 	bind_row(store, 0, row);
 	bind_row(store, store->natts, store->found);
-	execute(store, store->update, 0);
-	SPI_finish();
+	write_row(store, *plan);
 }
 
 static void
@@ -252,7 +342,10 @@ sql_close(Store *base)
 
 	SPI_freeplan(store->find);
 	SPI_freeplan(store->insert);
-	SPI_freeplan(store->update);
+	if (store->update != NULL)
+		SPI_freeplan(store->update);
+	if (store->reinsert != NULL)
+		SPI_freeplan(store->reinsert);
 	SPI_freeplan(store->remove);
 	ExecDropSingleTupleTableSlot(store->found);
 }
@@ -279,18 +372,22 @@ sql_store_open(const Store *traits)
 	store->types = palloc(count * sizeof(Oid));
 	store->values = palloc0(count * sizeof(Datum));
 	store->nulls = palloc(count);
-	for (int i = 0; i < count - 2; i++)
-	{
-		Form_pg_attribute form = attribute_at(store, i % store->natts + 1);
-
-		store->types[i] = form->attisdropped ? INT4OID : form->atttypid;
-		store->nulls[i] = 'n';
-	}
+	memset(store->nulls, 'n', count);
+	store_parameter_types(&traits->spec, store->types);
+	store_parameter_types(&traits->spec, store->types + store->natts);
 	store->types[count - 2] = OIDOID;
 	store->types[count - 1] = TIDOID;
 	store->values[count - 1] = PointerGetDatum(&store->found_tid);
 	store->nulls[count - 2] = store->nulls[count - 1] = ' ';
 	store->found = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
+
+	/* Citus and TimescaleDB cannot lock every row that they can write. */
+	store->locks_rows = !traits->is_intercepted || traits->has_triggers;
+	foreach_attribute(number, traits->spec.written)
+	{
+		if (can_assign(store, number))
+			store->assignable = bms_add_member(store->assignable, number);
+	}
 	prepare_statements(store);
 	return &store->base;
 }

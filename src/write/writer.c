@@ -278,12 +278,24 @@ writers_flush(WriterSet *writers)
 	writers->holds_edits = false;
 }
 
+static void
+check_constraints(Writer *writer)
+{
+	TableSet *tables = writer->table->set;
+	Activity interrupted = tables->activity;
+
+	tables->activity = (Activity){.table = writer->table, .verb = "write"};
+	deferred_check(writer->store->deferred);
+	tables->activity = interrupted;
+}
+
 void
 writers_close(WriterSet *writers)
 {
 	writers_flush(writers);
 	foreach_ptr(Writer, writer, writers->open)
 	{
+		check_constraints(writer);
 		writer->store->methods->close(writer->store);
 		ExecDropSingleTupleTableSlot(writer->probe);
 		ExecDropSingleTupleTableSlot(writer->row);
