@@ -221,6 +221,17 @@ table_state_siblings(const char *subscription, const TableState *state)
 	return rows;
 }
 
+Oid
+table_state_shared_target(const TableState *state)
+{
+	char **row = catalog_row(
+		"SELECT relid FROM mysql_cdc.targets WHERE (target_schema, target_table) = ($1, $2) "
+		"AND relid IS NOT NULL AND NOT dropped LIMIT 1",
+		2, state->target_schema, state->target_table);
+
+	return row ? atooid(row[0]) : InvalidOid;
+}
+
 void
 table_state_alias_column(const char *subscription, const TableState *state,
 						 const char *old_name, const char *new_name)

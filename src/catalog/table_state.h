@@ -84,6 +84,9 @@ extern void table_state_relocate_all(const char *subscription);
 extern List *table_state_siblings(const char *subscription,
 								  const TableState *state);
 
+/* The table that shards with this target name write to, or InvalidOid. */
+extern Oid table_state_shared_target(const TableState *state);
+
 /* Tells those siblings that a column of their target has a new name. */
 extern void table_state_alias_column(const char *subscription,
 									 const TableState *state,

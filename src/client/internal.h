@@ -20,6 +20,9 @@ struct Source
 	/* binlog_do_db and binlog_ignore_db; NULL until the log's end is read. */
 	char *logged_only;
 	char *not_logged;
+
+	int64 clock_lead; /* microseconds by which its clock is ahead of ours */
+	TimestampTz clock_read_at;
 };
 
 struct Connection

@@ -4,8 +4,12 @@
  */
 #include "postgres.h"
 
+#include "utils/timestamp.h"
+
 #include "client/internal.h"
 #include "common/glue.h"
+
+#define CLOCK_CHECK_MS 60000
 
 Source *
 source_create(const SourceSettings *settings)
@@ -143,6 +147,34 @@ source_connection(Source *source)
 	if (!shared->usable || (!shared->busy && connection_has_input(shared)))
 		connection_establish(shared);
 	return shared;
+}
+
+static void
+read_clock(Source *source)
+{
+	Connection *connection = source_connection(source);
+	TimestampTz before = GetCurrentTimestamp();
+	char *text = connection_value(
+		connection,
+		"SELECT TIMESTAMPDIFF(MICROSECOND, '2000-01-01', UTC_TIMESTAMP(6))");
+	TimestampTz after = GetCurrentTimestamp();
+	TimestampTz theirs = text ? strtoi64(text, NULL, 10) : after;
+
+	/* The server read its clock between our two readings. */
+	source->clock_lead =
+		theirs > after ? theirs - after : Min(theirs, before) - before;
+	source->clock_read_at = after;
+}
+
+TimestampTz
+source_time_to_local(Source *source, TimestampTz time)
+{
+	if (time == 0)
+		return 0;
+	if (GetCurrentTimestamp() >
+		TimestampTzPlusMilliseconds(source->clock_read_at, CLOCK_CHECK_MS))
+		read_clock(source);
+	return time - source->clock_lead;
 }
 
 static int

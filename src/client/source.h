@@ -13,6 +13,7 @@
 #ifndef CLIENT_SOURCE_H
 #define CLIENT_SOURCE_H
 
+#include "datatype/timestamp.h"
 #include "lib/stringinfo.h"
 
 #include "base/cell.h"
@@ -86,6 +87,12 @@ extern SourceError source_take_error(Source *source, int sqlstate);
 
 /* A connection for short queries, opened on demand and again once lost. */
 extern Connection *source_connection(Source *source);
+
+/*
+ * What our clock showed when the server's showed that time.  0 stays 0.  Asks
+ * the server at most once a minute.
+ */
+extern TimestampTz source_time_to_local(Source *source, TimestampTz time);
 
 /* Caps the time that connecting, and each wait for an answer, may take. */
 extern void source_limit_waits(Source *source, int timeout_ms);

@@ -34,10 +34,12 @@ store_start(const Subscription *subscription, Source *source,
 	bool at_end = start->kind == START_UNSPECIFIED ||
 				  start->kind == START_INITIAL || start->kind == START_LATEST;
 
-	offset_store(
-		subscription->reader, offset, subscription->server,
-		at_end ? GetCurrentTimestamp()
-			   : binlog_started_at(source_log(source), offset->position.file));
+	offset_store(subscription->reader, offset, subscription->server,
+				 at_end
+					 ? GetCurrentTimestamp()
+					 : source_time_to_local(
+						   source, binlog_started_at(source_log(source),
+													 offset->position.file)));
 }
 
 void

@@ -33,6 +33,13 @@ target_chosen_name(const SyncTable *table)
 Oid
 target_find_by_name(const SyncTable *table)
 {
+	/* A new shard joins the others, even if their table has been renamed. */
+	Oid shared = table->kind.is_shared
+					 ? table_state_shared_target(&table->state)
+					 : InvalidOid;
+
+	if (OidIsValid(shared))
+		return shared;
 	return get_relname_relid(
 		table->state.target_table,
 		get_namespace_oid(table->state.target_schema, true));

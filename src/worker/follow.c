@@ -102,6 +102,7 @@ apply_transaction(Worker *worker)
 	Applier *applier = worker->applier;
 	Transaction *transaction = &worker->transaction;
 	bool had_statement;
+	TimestampTz committed;
 	bool skip;
 
 	if (!worker->in_batch)
@@ -114,7 +115,9 @@ apply_transaction(Worker *worker)
 		stream_skip_transaction(applier->stream);
 	had_statement = apply_items(worker, skip);
 	worker->counters.transactions++;
-	worker->as_of = Max(worker->as_of, transaction->commit_time);
+	committed =
+		source_time_to_local(applier->tables->source, transaction->commit_time);
+	worker->as_of = Max(worker->as_of, committed);
 
 	/* DDL holds locks that readers wait for. */
 	if (had_statement || batch_is_full(worker))

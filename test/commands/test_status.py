@@ -86,6 +86,26 @@ def test_lag_grows_while_the_worker_is_down(mysql, pg, t):
     assert (pg.status()["lag_bytes"], pg.status()["lag"]) == (0, NO_TIME)
 
 
+@pytest.mark.parametrize("seconds", [3600, -3600])
+def test_lag_does_not_depend_on_the_sources_clock(new_mysql, bare_pg, seconds):
+    """MariaDB logs a session's timestamp as the commit time, so that can stand for its clock."""
+    set_clock = f"SET timestamp = UNIX_TIMESTAMP(NOW(6)) + {seconds}"
+    server = new_mysql("mariadb", f"--init-connect={set_clock}")
+    bare_pg.add_server(server)
+    with server.create_database() as mysql:
+        mysql.execute("CREATE TABLE t (id INT PRIMARY KEY, v INT)")
+        bare_pg.subscribe(mysql)
+        pause(bare_pg)
+        bare_pg.execute(f"ALTER TABLE {mysql.name}.t ADD CHECK (id = 1);"
+                        "UPDATE mysql_cdc.offsets SET as_of = NULL")
+        written = now(bare_pg)
+        mysql.run(set_clock, "INSERT INTO t (id) VALUES (1)", "INSERT INTO t (id) VALUES (2)")
+        command(bare_pg, "resume_subscription")
+        stopped_on(bare_pg)
+        wait_until(lambda: bare_pg.status()["lag"] > NO_TIME, timeout=10)
+        assert lag_began(bare_pg)[1] > written - datetime.timedelta(minutes=10)
+
+
 def test_idle_time_is_not_lag_even_after_a_restart(mysql, new_postgres, t):
     pg = new_postgres().create_database(mysql.server)
     pg.subscribe(mysql)

@@ -137,3 +137,20 @@ def test_a_dump_of_the_release_restores_and_resumes(mysql, new_postgres, release
     assert set(pg.query("SELECT state FROM health")) == {("stopped",)}
     pg.execute("SELECT mysql_cdc.resume_subscription(name) FROM mysql_cdc.subscriptions")
     assert_all_goes_on(mysql, pg)
+
+
+def test_a_target_that_the_release_dumped_empty_is_copied_again(mysql, new_postgres, release):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v INT)", "INSERT INTO t VALUES (1, 1)")
+    old = new_postgres(installation=release).create_database(mysql.server)
+    old.subscribe(mysql)
+    report = old.connect()
+    report.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    snapshot = report.scalar("SELECT pg_export_snapshot()")
+    mysql.execute("ALTER TABLE t MODIFY v BIGINT")
+    old.wait_for_sync()
+
+    pg = new_postgres().restore(old.server.dump(old.name, f"--snapshot={snapshot}"), "restored")
+    assert pg.query(f"TABLE {mysql.name}.t") == []
+    pg.execute("SELECT mysql_cdc.resume_subscription('sub')")
+    pg.wait_for_sync()
+    oracle.assert_copied(mysql, pg)

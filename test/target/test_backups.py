@@ -4,7 +4,7 @@ import psycopg2
 import pytest
 
 from harness import oracle
-from harness.syncing import assert_in_sync, command, stopped_on
+from harness.syncing import assert_in_sync, command, stopped_on, table_options
 
 pytestmark = pytest.mark.servers("any")
 
@@ -139,3 +139,12 @@ def test_nor_is_it_taken_in_place_of_a_dropped_one(mysql, pg, t):
     command(pg, "resync_table", f"{mysql.name}.empty_one")
     assert "is already the target of" in stopped_on(pg)
     assert pg.query(f"TABLE {mysql.name}.empty_one") == [(1, 1)]
+
+
+def test_a_new_shard_joins_the_others_in_their_renamed_target(mysql, pg, t):
+    pg.subscribe(mysql, options=table_options(
+        mysql, **{"*": {"target": "shards", "origin_column": "origin"}}))
+    pg.execute(f"ALTER TABLE {mysql.name}.shards RENAME TO mine")
+    mysql.run("CREATE TABLE later LIKE t", "INSERT INTO later VALUES (5, 5)")
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT id FROM {mysql.name}.mine ORDER BY id") == [(1,), (5,)]
