@@ -147,6 +147,10 @@ set_up_session(Connection *connection)
 	connection_execute(connection, source->info->is_mariadb
 									   ? "SET max_statement_time = 0"
 									   : "SET max_execution_time = 0");
+
+	/* Set globally, this would show system-versioned tables as they were. */
+	if (source->info->is_mariadb && source->info->version >= 100304)
+		connection_execute(connection, "SET system_versioning_asof = DEFAULT");
 }
 
 /* Connects, or reconnects, and sets up the session. */
@@ -209,16 +213,16 @@ connection_hang_up(Connection *connection)
 static void
 kill_session(Source *source, unsigned long session)
 {
-	const ServerInfo *info = source->info;
 	Connection *killer = connection_create(source);
 	Link *link = &killer->link;
 	StringInfoData sql;
 
 	initStringInfo(&sql);
-	appendStringInfo(&sql,
-					 "KILL IF(CONNECTION_ID() > %lu AND CONCAT(%s) = ", session,
-					 info->is_mariadb ? "@@server_id" : "@@server_uuid");
-	append_mysql_string(&sql, "binary", info->identity, strlen(info->identity));
+	appendStringInfo(&sql, "KILL IF(CONNECTION_ID() > %lu AND %s = ", session,
+					 source->info->is_mariadb ? MARIADB_INSTANCE
+											  : MYSQL_INSTANCE);
+	append_mysql_string(&sql, "binary", source->instance,
+						strlen(source->instance));
 	appendStringInfo(&sql, ", %lu, CONNECTION_ID())", session);
 
 	link->uninterruptible = true;

@@ -41,7 +41,9 @@ typedef enum LinkFault
 	LINK_OK,
 	LINK_INTERRUPTED,
 	LINK_TIMED_OUT,
-	LINK_NO_TLS /* it is required, and the server does not offer it */
+	LINK_HELD_UP_BARRIER, /* a blocking call held up all other sessions */
+	LINK_NO_TLS,		  /* it is required, and the server does not offer it */
+	LINK_NO_NAME_CHECK	  /* the library would not do what verify-full asks */
 } LinkFault;
 
 typedef struct Link
@@ -51,6 +53,7 @@ typedef struct Link
 	TimestampTz deadline; /* 0 for none */
 	bool uninterruptible;
 	volatile LinkFault fault;
+	ErrorData *interrupt; /* what link_wait() has kept from being raised */
 } Link;
 
 typedef struct DumpRequest
@@ -81,9 +84,12 @@ extern LinkFault link_check(bool interruptible, TimestampTz deadline);
 /*
  * Waits until the socket is ready for the poll() events; with "briefly", for a
  * millisecond at most.  Returns false, with the link's fault set, if the call
- * is to be given up.  Never raises an error.
+ * is to be given up.  Serves interrupts, but never raises an error.
  */
 extern bool link_wait(Link *link, pgsocket socket, short events, bool briefly);
+
+/* Once a call has failed: raises the interrupt that ended it, if one did. */
+extern void link_raise_interrupt(Link *link);
 
 extern void driver_enter(Link *link);
 extern void driver_leave(Link *link);

@@ -169,6 +169,14 @@ connect_without_system_roots(Link *link, const SourceSettings *settings)
 	return connected != NULL;
 }
 
+/* From version 3.4 the library checks no name at these two addresses. */
+static bool
+skips_name_check(const char *host)
+{
+	return mysql_get_client_version() / 100 > 303 &&
+		   (strcmp(host, "127.0.0.1") == 0 || strcmp(host, "::1") == 0);
+}
+
 bool
 driver_connect(Link *link, const SourceSettings *settings, bool use_tls)
 {
@@ -178,6 +186,13 @@ driver_connect(Link *link, const SourceSettings *settings, bool use_tls)
 
 	/* Without a timeout, the library would not call back while it connects. */
 	unsigned int any_timeout = 1;
+
+	if (settings->sslmode == SSLMODE_VERIFY_FULL &&
+		skips_name_check(settings->host))
+	{
+		link->fault = LINK_NO_NAME_CHECK;
+		return false;
+	}
 
 	mysql_optionsv(mysql, MYSQL_OPT_CONNECT_TIMEOUT, &any_timeout);
 	mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, io_wait);

@@ -18,12 +18,19 @@
 
 #include <mysql/client_plugin.h>
 
+/*
+ * A blocking call cannot serve a barrier, for which DROP DATABASE waits.  It is
+ * given up once it has held one up for this long.
+ */
+#define BARRIER_PATIENCE_MS 2000
+
 static TimeoutId ticker = MAX_TIMEOUTS; /* registered on first use */
 static int open_links;
 
 /* Shared with the signal handler. */
 static Link *volatile current_link;
 static volatile sig_atomic_t ticks_in_call;
+static volatile sig_atomic_t ticks_with_barrier;
 static volatile sig_atomic_t call_is_interruptible;
 
 /* The timer's handler: ends the current call if it is to be given up. */
@@ -38,6 +45,11 @@ tick(void)
 	if (link->deadline == 0 && link->silence_limit_ms != 0 &&
 		++ticks_in_call * LINK_TICK_MS > link->silence_limit_ms)
 		link->fault = LINK_TIMED_OUT;
+	ticks_with_barrier = ProcSignalBarrierPending && call_is_interruptible
+							 ? ticks_with_barrier + 1
+							 : 0;
+	if (ticks_with_barrier * LINK_TICK_MS > BARRIER_PATIENCE_MS)
+		link->fault = LINK_HELD_UP_BARRIER;
 	if (link->fault != LINK_OK && driver_socket(link) != PGINVALID_SOCKET)
 		shutdown(driver_socket(link), SHUT_RDWR);
 }
@@ -54,7 +66,7 @@ driver_enter(Link *link)
 			ticker,
 			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LINK_TICK_MS),
 			LINK_TICK_MS);
-	ticks_in_call = 0;
+	ticks_in_call = ticks_with_barrier = 0;
 
 	/* Asked now, since interrupts are held while the handler runs. */
 	call_is_interruptible = link_is_interruptible(link);

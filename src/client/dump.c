@@ -118,7 +118,7 @@ dump_open(LogSource *log, const Position *from, bool waits)
 	DumpRequest request = {.file = from->file, .pos = (uint32) from->pos};
 
 	Assert(from->pos <= PG_UINT32_MAX);
-	require_binlog(source);
+	source_require_binlog(source);
 	announce_reader(connection);
 	if (waits)
 		request.server_id = choose_server_id(connection);
@@ -271,7 +271,8 @@ server_writer(LogSource *log)
 {
 	const ServerInfo *info = source_info((Source *) log);
 
-	return (LogWriter){info->identity, info->is_mariadb, info->has_gtids};
+	return (LogWriter){info->identity, info->is_mariadb, info->has_gtids,
+					   info->has_local_gtids};
 }
 
 static BinlogFile *

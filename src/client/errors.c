@@ -32,6 +32,8 @@ source_take_error(Source *source, int sqlstate)
 	source->log.raised = 0;
 	if (is_ours && sqlstate == ERRCODE_UNDEFINED_FILE)
 		return SOURCE_ERROR_PURGED;
+	if (is_ours && sqlstate == ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE)
+		return SOURCE_ERROR_UNLOGGED;
 	if (is_ours &&
 		ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_CONNECTION_EXCEPTION)
 		return SOURCE_ERROR_CONNECTION;
@@ -92,6 +94,10 @@ diagnose_login(const Link *link)
 		return (Diagnosis){
 			unreachable,
 			"Set up TLS on the MySQL server, or set the server option sslmode to \"prefer\"."};
+	if (link->fault == LINK_NO_NAME_CHECK)
+		return (Diagnosis){
+			unreachable,
+			"Set the server option host to the name in the certificate, such as \"localhost\", or sslmode to \"verify-ca\"."};
 
 	switch (link->fault == LINK_OK ? mysql_errno(link->mysql) : 0)
 	{
@@ -150,9 +156,12 @@ raise_login_error(Connection *connection)
 						  settings->connect_timeout_ms);
 	else if (link->fault == LINK_NO_TLS)
 		detail = "It does not offer TLS, which sslmode requires.";
+	else if (link->fault == LINK_NO_NAME_CHECK)
+		detail =
+			"This version of Connector/C does not check a certificate's name at that address.";
 
 	connection_hang_up(connection);
-	CHECK_FOR_INTERRUPTS();
+	link_raise_interrupt(&connection->link);
 	ereport(ERROR, errsource(&connection->source->log, diagnosis.sqlstate),
 			errmsg("could not connect to server \"%s\" at %s", settings->name,
 				   address),
@@ -175,12 +184,15 @@ static void __attribute__((noreturn)) raise_lost(Connection *connection)
 			hint =
 				"Check the network, or raise the server option read_timeout.";
 		}
+		else if (link->fault == LINK_HELD_UP_BARRIER)
+			detail =
+				"The server was silent while another session, such as one in DROP DATABASE, waited for this one.";
 		if (link->fault != LINK_OK)
 			connection_abandon(connection);
 	}
 
 	connection_hang_up(connection);
-	CHECK_FOR_INTERRUPTS();
+	link_raise_interrupt(&connection->link);
 	ereport(ERROR,
 			errsource(&connection->source->log, ERRCODE_CONNECTION_FAILURE),
 			errmsg("lost the connection to server \"%s\"",

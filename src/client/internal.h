@@ -9,13 +9,20 @@
 
 #include "client/driver.h"
 
+/* The SQL for a Source's "instance". */
+#define MYSQL_INSTANCE "CONCAT(@@server_uuid)"
+#define MARIADB_INSTANCE "CONCAT(@@server_id, '@', @@hostname, ':', @@port)"
+
 struct Source
 {
 	LogSource log; /* first, so that its methods can cast it back */
 	SourceSettings settings;
 	MemoryContext context;
-	ServerInfo *info; /* NULL before the first connection */
+	ServerInfo *info;	  /* NULL before the first connection */
+	const char *instance; /* see name_server(); set together with "info" */
 	Connection *shared;
+	TimestampTz replication_checked_at;
+	Position visible_until; /* see source_visible_until() */
 
 	/* binlog_do_db and binlog_ignore_db; NULL until the log's end is read. */
 	char *logged_only;
@@ -53,9 +60,6 @@ extern const LogSourceMethods server_log_methods;
 /* errors.c */
 extern bool connection_is_lost(const Connection *connection);
 extern void raise_login_error(Connection *connection) __attribute__((noreturn));
-
-/* log_status.c */
-extern void require_binlog(Source *source);
 
 /* source.c */
 extern void source_identify(Source *source, Connection *connection);

@@ -10,8 +10,17 @@
 /* How often to try for a moment without commits; see below. */
 #define QUIET_ATTEMPTS 3
 
+/* A server can be made a replica at any time, so keep checking. */
+#define REPLICATION_CHECK_MS 1000
+
+/* Of SHOW REPLICA STATUS. */
+#define SQL_THREAD_RUNNING_COLUMN 11
+
+/* MySQL counts this in an encrypted file's size, but not in its positions. */
+#define ENCRYPTION_HEADER_SIZE 512
+
 void
-require_binlog(Source *source)
+source_require_binlog(Source *source)
 {
 	if (!source_info(source)->has_binlog)
 		ereport(
@@ -20,6 +29,53 @@ require_binlog(Source *source)
 			errdetail("Its setting log_bin is off."),
 			errhint(
 				"Set log_bin, server_id and binlog_format = ROW in its configuration, and restart it."));
+	if (source->info->log_is_in_innodb)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("server \"%s\" keeps its binary log in InnoDB",
+				   source_name(source)),
+			errdetail("Such a log cannot be read by file and position."),
+			errhint(
+				"Remove binlog_storage_engine from its configuration and restart it, or read from a replica without that setting."));
+}
+
+/* MariaDB's SHOW SLAVE STATUS would need a fourth grant. */
+static bool
+is_replicating(Source *source)
+{
+	Connection *connection = source_connection(source);
+	const ServerInfo *info = source->info;
+	int column = info->is_mariadb ? 1 : SQL_THREAD_RUNNING_COLUMN;
+	bool running = info->is_galera;
+	const Cell *row;
+
+	connection_query(connection,
+					 info->is_mariadb
+						 ? "SHOW GLOBAL STATUS LIKE 'Slaves\\_running'"
+					 : info->version >= 80022 ? "SHOW REPLICA STATUS"
+											  : "SHOW SLAVE STATUS");
+	while ((row = connection_fetch(connection, column + 1)) != NULL)
+		running |= info->is_mariadb
+					   ? cell_to_uint64(&row[column]) > 0
+					   : strcmp(cell_to_string(&row[column]), "Yes") == 0;
+	return running;
+}
+
+void
+source_check_replication(Source *source)
+{
+	if (!source_info(source)->logs_replicated && is_replicating(source))
+		ereport(
+			ERROR,
+			errsource(&source->log, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("server \"%s\" does not log the changes that it replicates",
+				   source_name(source)),
+			errdetail("It is a %s, and its setting log_slave_updates is off.",
+					  source->info->is_galera ? "Galera node"
+											  : "running replica"),
+			errhint(
+				"Set log_slave_updates in its configuration, and restart it."));
+	source->replication_checked_at = GetCurrentTimestamp();
 }
 
 static void
@@ -130,7 +186,10 @@ read_mariadb_log_end(Source *source, char **gtid_set)
 Position
 source_log_end(Source *source, char **gtid_set)
 {
-	require_binlog(source);
+	source_require_binlog(source);
+	if (TimestampDifferenceExceeds(source->replication_checked_at,
+								   GetCurrentTimestamp(), REPLICATION_CHECK_MS))
+		source_check_replication(source);
 	if (gtid_set != NULL)
 		*gtid_set = NULL;
 	if (gtid_set == NULL || !source->info->has_gtids)
@@ -147,7 +206,7 @@ source_binlogs(Source *source, int *count)
 	Connection *connection;
 	const Cell *row;
 
-	require_binlog(source);
+	source_require_binlog(source);
 	connection = source_connection(source);
 	connection_query(connection, "SHOW BINARY LOGS");
 	for (*count = 0; (row = connection_fetch(connection, 2)) != NULL;
@@ -156,6 +215,10 @@ source_binlogs(Source *source, int *count)
 		files = arena_extend(arena, files, *count, sizeof(BinlogFile));
 		copy_file_name(files[*count].name, &row[0]);
 		files[*count].size = cell_to_uint64(&row[1]);
+		if (connection->result->field_count > 2 &&
+			strcmp(cell_to_string(&row[2]), "Yes") == 0)
+			files[*count].size -=
+				Min(files[*count].size, ENCRYPTION_HEADER_SIZE);
 	}
 	if (files == NULL)
 		raise_log_closed(source);
@@ -188,6 +251,7 @@ is_listed(Source *source, const char *list, const char *database)
 bool
 source_check_logged(Source *source, const char *database, int level)
 {
+	const int sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
 	char *filters = source_log_filters(source);
 
 	/* Given both lists, a server looks only at the first. */
@@ -197,11 +261,12 @@ source_check_logged(Source *source, const char *database, int level)
 			 : !is_listed(source, source->not_logged, database)))
 		return true;
 	ereport(
-		level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		level,
+		level < ERROR ? errcode(sqlstate) : errsource(&source->log, sqlstate),
 		errmsg("server \"%s\" does not log the changes to database \"%s\"",
 			   source_name(source), printable(database)),
 		errdetail("Its %s.", filters),
 		errhint(
-			"Remove those settings and restart it, or leave the database out.  Tables that were in sync then need mysql_cdc.resync_table()."));
+			"Remove those settings and restart it, or leave the database out."));
 	return false;
 }

@@ -97,7 +97,11 @@ connection_try_query(Connection *connection, const char *sql)
 
 	connection->busy = true;
 	driver_enter(link);
-	if (mysql_real_query(link->mysql, sql, strlen(sql)) == 0)
+
+	/* The first answer can take long, and our own wait serves interrupts. */
+	if (mysql_send_query(link->mysql, sql, strlen(sql)) == 0 &&
+		link_wait(link, driver_socket(link), POLLIN, false) &&
+		mysql_read_query_result(link->mysql) == 0)
 		connection->result = mysql_use_result(link->mysql);
 	driver_leave(link);
 	if (connection_is_lost(connection))

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "nodes/pg_list.h"
 #include "utils/timestamp.h"
 
 #include "client/internal.h"
@@ -51,45 +52,96 @@ parse_version(const char *text)
 	return (int) version;
 }
 
-static void
-note_variable(ServerInfo *info, const char *name, char *value)
+/* The global variables that describe a server, each "" if it lacks it. */
+typedef struct Variables
 {
-	if (strcmp(name, "version") == 0)
-	{
-		info->version = parse_version(value);
-		info->is_mariadb = strstr(value, "MariaDB") != NULL;
-	}
-	else if (strcmp(name, "server_uuid") == 0)
-		info->identity = printable(value);
-	else if (strcmp(name, "server_id") == 0)
-		info->server_id = (uint32) strtoul(value, NULL, 10);
-	else if (strcmp(name, "log_bin") == 0)
-		info->has_binlog = strcmp(value, "ON") == 0;
-	else if (strcmp(name, "gtid_mode") == 0)
-		info->has_gtids = strcmp(value, "ON") == 0;
-	else if (strcmp(name, "innodb_native_foreign_keys") == 0)
-		info->logs_cascades = strcmp(value, "OFF") == 0;
-	else if (strcmp(name, "lower_case_table_names") == 0)
-		info->lower_case_table_names = (int) strtol(value, NULL, 10);
+	List *names;
+	List *values;
+} Variables;
+
+static const char *
+variable(const Variables *variables, const char *name)
+{
+	for (int i = 0; i < list_length(variables->names); i++)
+		if (strcmp(list_nth(variables->names, i), name) == 0)
+			return list_nth(variables->values, i);
+	return "";
 }
 
-static ServerInfo
-read_server_info(Connection *connection)
+static bool
+variable_is(const Variables *variables, const char *name, const char *value)
 {
-	ServerInfo info = {0};
+	return pg_strcasecmp(variable(variables, name), value) == 0;
+}
+
+static Variables
+read_variables(Connection *connection)
+{
+	Variables variables = {NIL, NIL};
 	const Cell *row;
 
 	connection_query(
 		connection,
 		"SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'server_id', "
-		"'log_bin', 'gtid_mode', 'innodb_native_foreign_keys', 'lower_case_table_names')");
+		"'hostname', 'port', 'log_bin', 'binlog_storage_engine', 'gtid_mode', "
+		"'log_slave_updates', 'log_replica_updates', 'wsrep_on', 'wsrep_gtid_mode', "
+		"'innodb_native_foreign_keys', 'lower_case_table_names')");
 	while ((row = connection_fetch(connection, 2)) != NULL)
-		note_variable(&info, cell_to_string(&row[0]), cell_to_string(&row[1]));
+	{
+		variables.names = lappend(variables.names, cell_to_string(&row[0]));
+		variables.values =
+			lappend(variables.values, printable(cell_to_string(&row[1])));
+	}
+	return variables;
+}
 
-	info.has_gtids |= info.is_mariadb;
-	if (info.is_mariadb || info.identity == NULL)
-		info.identity = psprintf("%u", info.server_id);
+static ServerInfo
+describe_server(const Variables *all)
+{
+	ServerInfo info = {
+		.is_mariadb = strstr(variable(all, "version"), "MariaDB") != NULL,
+		.version = parse_version(variable(all, "version")),
+		.server_id = (uint32) strtoul(variable(all, "server_id"), NULL, 10),
+		.has_binlog = variable_is(all, "log_bin", "ON"),
+		.is_galera = variable_is(all, "wsrep_on", "ON"),
+		.logs_replicated = !variable_is(all, "log_slave_updates", "OFF") &&
+						   !variable_is(all, "log_replica_updates", "OFF"),
+		.log_is_in_innodb = variable_is(all, "binlog_storage_engine", "innodb"),
+		.logs_cascades = variable_is(all, "innodb_native_foreign_keys", "OFF"),
+		.lower_case_table_names =
+			(int) strtol(variable(all, "lower_case_table_names"), NULL, 10)};
+
+	info.has_gtids = info.is_mariadb || variable_is(all, "gtid_mode", "ON");
+	info.has_local_gtids =
+		info.is_galera && variable_is(all, "wsrep_gtid_mode", "OFF");
 	return info;
+}
+
+/*
+ * Sets the server's identity, which is stored with offsets, and returns the
+ * name of the running instance, which only has to hold between two connections.
+ * On MySQL both are the server_uuid.
+ *
+ * MariaDB has only the server_id, which the nodes of a Galera cluster often
+ * share, so its instance includes the host name and the port.  Those can change
+ * while the log stays.  They are part of the identity only where that is
+ * harmless, because a cluster-wide GTID then carries an offset over.
+ */
+static const char *
+name_server(ServerInfo *info, const Variables *all)
+{
+	const char *instance;
+
+	info->identity = variable(all, "server_uuid");
+	if (!info->is_mariadb && info->identity[0] != '\0')
+		return info->identity;
+
+	instance = psprintf("%u@%s:%s", info->server_id, variable(all, "hostname"),
+						variable(all, "port"));
+	info->identity = info->is_galera && !info->has_local_gtids
+						 ? instance
+						 : psprintf("%u", info->server_id);
+	return instance;
 }
 
 /*
@@ -99,16 +151,25 @@ read_server_info(Connection *connection)
 void
 source_identify(Source *source, Connection *connection)
 {
-	ServerInfo info = read_server_info(connection);
-	const char *before = source->info ? source->info->identity : NULL;
-	bool is_same = before != NULL && strcmp(before, info.identity) == 0;
+	Variables variables = read_variables(connection);
+	ServerInfo info = describe_server(&variables);
+	const char *instance = name_server(&info, &variables);
+	const char *before = source->instance;
 
-	info.identity =
-		is_same ? before : MemoryContextStrdup(source->context, info.identity);
-	if (source->info == NULL)
-		source->info = MemoryContextAlloc(source->context, sizeof(ServerInfo));
-	*source->info = info;
-	if (before == NULL || is_same)
+	if (before != NULL && strcmp(before, instance) == 0 &&
+		strcmp(source->info->identity, info.identity) == 0)
+	{
+		info.identity = source->info->identity;
+		*source->info = info;
+		return;
+	}
+
+	info.identity = MemoryContextStrdup(source->context, info.identity);
+	source->info =
+		arena_copy(context_arena(source->context), &info, sizeof(info));
+	source->instance = MemoryContextStrdup(source->context, instance);
+	source->visible_until = (Position){0};
+	if (before == NULL)
 		return;
 
 	if (source->shared != NULL)
@@ -117,7 +178,7 @@ source_identify(Source *source, Connection *connection)
 		ERROR, errsource(&source->log, ERRCODE_CONNECTION_FAILURE),
 		errmsg("server \"%s\" now leads to another MySQL server",
 			   source_name(source)),
-		errdetail("It was %s, and is %s.", before, info.identity),
+		errdetail("It was %s, and is %s.", before, instance),
 		errhint(
 			"After a failover, try again.  The host must lead to one server at a time."));
 }
@@ -175,6 +236,12 @@ source_time_to_local(Source *source, TimestampTz time)
 		TimestampTzPlusMilliseconds(source->clock_read_at, CLOCK_CHECK_MS))
 		read_clock(source);
 	return time - source->clock_lead;
+}
+
+Position *
+source_visible_until(Source *source)
+{
+	return &source->visible_until;
 }
 
 static int

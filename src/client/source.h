@@ -54,10 +54,14 @@ typedef struct ServerInfo
 {
 	bool is_mariadb;
 	int version;		  /* as 80402 */
-	const char *identity; /* server_uuid, or server_id on MariaDB */
+	const char *identity; /* tells its log from others; see name_server() */
 	uint32 server_id;
 	bool has_binlog;
 	bool has_gtids;
+	bool has_local_gtids; /* see LogWriter */
+	bool is_galera;
+	bool logs_replicated; /* what it applies from other servers is logged */
+	bool log_is_in_innodb;
 	bool logs_cascades; /* child rows of foreign key actions are in the log */
 	int lower_case_table_names;
 } ServerInfo;
@@ -67,7 +71,8 @@ typedef enum SourceError
 {
 	SOURCE_ERROR_NONE,		 /* nothing: it has another cause */
 	SOURCE_ERROR_CONNECTION, /* a new connection may succeed */
-	SOURCE_ERROR_PURGED		 /* the log no longer has what was to be read */
+	SOURCE_ERROR_PURGED,	 /* the log no longer has what was to be read */
+	SOURCE_ERROR_UNLOGGED	 /* the server makes changes that it does not log */
 } SourceError;
 
 /* Does not connect.  Keeps the strings, and lives in the current context. */
@@ -94,11 +99,17 @@ extern Connection *source_connection(Source *source);
  */
 extern TimestampTz source_time_to_local(Source *source, TimestampTz time);
 
+/* Where snapshot/ notes how far it has proved the log to be visible. */
+extern Position *source_visible_until(Source *source);
+
 /* Caps the time that connecting, and each wait for an answer, may take. */
 extern void source_limit_waits(Source *source, int timeout_ms);
 
 /* Closes the connection for short queries now. */
 extern void source_disconnect(Source *source);
+
+/* Raises an error unless the server keeps a log that can be read. */
+extern void source_require_binlog(Source *source);
 
 /*
  * The end of the log, which is always a transaction boundary.  Unless gtid_set
@@ -106,6 +117,12 @@ extern void source_disconnect(Source *source);
  * On MySQL the set may lack transactions that are logged but still committing.
  */
 extern Position source_log_end(Source *source, char **gtid_set);
+
+/*
+ * Raises SOURCE_ERROR_UNLOGGED if the server is applying changes from another
+ * without logging them.  source_log_end() checks this too, once a second.
+ */
+extern void source_check_replication(Source *source);
 
 /* The retained files, oldest first. */
 extern BinlogFile *source_binlogs(Source *source, int *count);

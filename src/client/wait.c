@@ -14,6 +14,42 @@
 #include "storage/pmsignal.h"
 
 #include "client/driver.h"
+#include "common/compat.h"
+
+/*
+ * Other sessions may be waiting for this one to serve an interrupt: DROP
+ * DATABASE waits for every process.  If that raises an error, the call fails,
+ * and link_raise_interrupt() raises the error once the library has returned.
+ */
+static void
+serve_interrupts(Link *link)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		CHECK_FOR_INTERRUPTS();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		link->interrupt = CopyErrorData();
+		link->fault = LINK_INTERRUPTED;
+		FlushErrorState();
+	}
+	PG_END_TRY();
+}
+
+void
+link_raise_interrupt(Link *link)
+{
+	ErrorData *error = link->interrupt;
+
+	link->interrupt = NULL;
+	if (error != NULL)
+		ReThrowError(error);
+	CHECK_FOR_INTERRUPTS();
+}
 
 bool
 link_wait(Link *link, pgsocket socket, short events, bool briefly)
@@ -31,6 +67,8 @@ link_wait(Link *link, pgsocket socket, short events, bool briefly)
 			proc_exit(1);
 		if (link->fault == LINK_OK)
 			link->fault = link_check(link_is_interruptible(link), deadline);
+		if (link->fault == LINK_OK && link_is_interruptible(link))
+			serve_interrupts(link);
 		if (link->fault != LINK_OK)
 			return false;
 
@@ -44,8 +82,9 @@ link_wait(Link *link, pgsocket socket, short events, bool briefly)
 LinkFault
 link_check(bool interruptible, TimestampTz deadline)
 {
-	if (interruptible &&
-		(QueryCancelPending || ProcDiePending || ClientConnectionLost))
+	/* These end the query or the session, so MySQL's query is to be killed. */
+	if (interruptible && (QueryCancelPending || ProcDiePending ||
+						  ClientConnectionLost || TransactionTimeoutPending))
 		return LINK_INTERRUPTED;
 	if (deadline != 0 && GetCurrentTimestamp() >= deadline)
 		return LINK_TIMED_OUT;

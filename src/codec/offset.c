@@ -30,13 +30,14 @@ pack_offset(const SourceOffset *offset, const char *server_name)
 	if (offset->anchor.pos != 0)
 		anchor = json_pack("{sIsI}", "pos", (json_int_t) offset->anchor.pos,
 						   "digest", (json_int_t) offset->anchor.digest);
-	return json_pack("{s{ss} s{ss sI ss* ss* sI sb so*}}", "sourcePartition",
-					 "server", server_name, "sourceOffset", "file",
-					 offset->position.file, "pos",
+	return json_pack("{s{ss} s{ss sI ss* ss* sI sb so* so*}}",
+					 "sourcePartition", "server", server_name, "sourceOffset",
+					 "file", offset->position.file, "pos",
 					 (json_int_t) offset->position.pos, "gtids",
 					 offset->gtid_set, "identity", offset->identity,
 					 "file_created", (json_int_t) offset->file_created,
-					 "by_gtid", (int) offset->by_gtid, "anchor", anchor);
+					 "by_gtid", (int) offset->by_gtid, "anchor", anchor,
+					 "local_gtids", offset->local_gtids ? json_true() : NULL);
 }
 
 char *
@@ -134,6 +135,7 @@ unpack_offset(const json_t *json, SourceOffset *offset)
 	offset->identity = text_field(fields, "identity");
 	offset->file_created = number_field(fields, "file_created");
 	offset->by_gtid = json_is_true(field(fields, "by_gtid"));
+	offset->local_gtids = json_is_true(field(fields, "local_gtids"));
 	offset->anchor.pos = number_field(anchor, "pos");
 	offset->anchor.digest = (uint32) number_field(anchor, "digest");
 }

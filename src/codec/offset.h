@@ -21,6 +21,7 @@ typedef struct SourceOffset
 	const char *identity; /* ServerInfo.identity */
 	int64 file_created;	  /* tells the file from its namesake after a reset */
 	bool by_gtid;		  /* the set is ahead of the position: resume by it */
+	bool local_gtids;	  /* the set means nothing on another server */
 	Anchor anchor;
 } SourceOffset;
 

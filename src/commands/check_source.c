@@ -20,6 +20,7 @@
 #include "logread/events.h"
 
 #define SECONDS_OF_LOG_WANTED SECS_PER_DAY
+#define RDS_BASEDIR "/rdsdbbin/"
 
 typedef struct Finding
 {
@@ -86,13 +87,8 @@ check_version(Source *source)
 static Finding
 check_log_bin(Source *source)
 {
-	char *value = setting(source, "log_bin");
-	bool ok = strcmp(value, "ON") == 0;
-
-	return (Finding){
-		ok, value,
-		ok ? NULL
-		   : "Set log_bin and a server_id in the server's configuration, and restart it."};
+	source_require_binlog(source);
+	return (Finding){true, "ON", NULL};
 }
 
 static Finding
@@ -176,24 +172,83 @@ check_filters(Source *source)
 static Finding
 check_replica_updates(Source *source)
 {
-	char *value = setting(source, "log_replica_updates");
-
-	if (value[0] == '\0')
-		value = setting(source, "log_slave_updates");
-	if (strcmp(value, "ON") == 0)
-		return (Finding){true, value, NULL};
+	source_check_replication(source);
+	if (source_info(source)->logs_replicated)
+		return (Finding){true, "ON", NULL};
 	return (Finding){
-		true, "OFF: what this server replicates from another is not in its log",
-		"If it is a replica, set log_slave_updates and restart it."};
+		true, "OFF, but the server is not replicating",
+		"Before it becomes a replica, set log_slave_updates and restart it."};
 }
 
 static Finding
 check_gtids(Source *source)
 {
+	if (source_info(source)->has_local_gtids)
+		return (Finding){
+			true,
+			"each Galera node has its own: a reader cannot follow a failover",
+			"Set wsrep_gtid_mode to ON, and the same wsrep_gtid_domain_id, on every node."};
 	if (source_info(source)->has_gtids)
 		return (Finding){true, "ON", NULL};
 	return (Finding){true, "OFF: a reader cannot follow a failover",
 					 "Set gtid_mode and enforce_gtid_consistency to ON."};
+}
+
+/* Alibaba RDS has spelled this setting in both ways. */
+static Finding
+check_hidden_row_ids(Source *source)
+{
+	if (strcmp(setting(source, "implicit_primary_key"), "ON") != 0 &&
+		strcmp(setting(source, "implict_primary_key"), "ON") != 0)
+		return (Finding){true, "none", NULL};
+	return (Finding){
+		true,
+		"Alibaba RDS logs a hidden column in tables without a key, which therefore cannot be read",
+		"Give each table a primary key, and set implicit_primary_key to OFF."};
+}
+
+static Finding
+retention_of(double seconds, const char *fix)
+{
+	return (Finding){
+		true, psprintf("files expire after %g hours", seconds / SECS_PER_HOUR),
+		seconds < SECONDS_OF_LOG_WANTED ? fix : NULL};
+}
+
+/*
+ * Amazon RDS removes files by a setting of its own, and by default as soon as
+ * it can.  Returns false on any other server.
+ */
+static bool
+check_rds_retention(Source *source, Finding *finding)
+{
+	const char *fix =
+		"Run CALL mysql.rds_set_configuration('binlog retention hours', 168).";
+	Connection *connection = source_connection(source);
+	const Cell *row;
+	uint64 hours = 0;
+
+	if (connection_try_query(
+			connection,
+			"SELECT value FROM mysql.rds_configuration WHERE name = 'binlog retention hours'") !=
+		0)
+	{
+		*finding = (Finding){
+			true, "unknown: the account may not read mysql.rds_configuration",
+			fix};
+		return strncmp(setting(source, "basedir"), RDS_BASEDIR,
+					   strlen(RDS_BASEDIR)) == 0;
+	}
+	while ((row = connection_fetch(connection, 1)) != NULL)
+		hours = cell_to_uint64(row);
+	*finding =
+		hours > 0
+			? retention_of((double) hours * SECS_PER_HOUR, fix)
+			: (Finding){
+				  false,
+				  "binlog retention hours is not set, so Amazon RDS removes files as soon as it can",
+				  fix};
+	return true;
 }
 
 static Finding
@@ -201,17 +256,18 @@ check_retention(Source *source)
 {
 	double seconds =
 		strtod(setting(source, "binlog_expire_logs_seconds"), NULL);
+	Finding on_rds;
 
+	if (check_rds_retention(source, &on_rds))
+		return on_rds;
 	if (seconds == 0)
 		seconds =
 			strtod(setting(source, "expire_logs_days"), NULL) * SECS_PER_DAY;
 	if (seconds == 0)
 		return (Finding){true, "files do not expire", NULL};
-	return (Finding){
-		true, psprintf("files expire after %g hours", seconds / SECS_PER_HOUR),
-		seconds < SECONDS_OF_LOG_WANTED
-			? "Raise binlog_expire_logs_seconds above the longest time that a reader may be down."
-			: NULL};
+	return retention_of(
+		seconds,
+		"Raise binlog_expire_logs_seconds above the longest time that a reader may be down.");
 }
 
 static const SourceCheck connection_check = {"connection", check_connection,
@@ -222,12 +278,13 @@ static const SourceCheck checks[] = {
 	{"binlog_format", check_format, false},
 	{"binlog_row_image", check_row_image, false},
 	{"SELECT", check_select, false},
+	{"log_replica_updates", check_replica_updates, false},
 	{"REPLICATION CLIENT", check_replication_client, true},
 	{"REPLICATION SLAVE", check_replication_slave, true},
 	{"binlog filters", check_filters, true},
-	{"log_replica_updates", check_replica_updates, false},
 	{"gtids", check_gtids, false},
-	{"retention", check_retention, false}};
+	{"retention", check_retention, false},
+	{"hidden row ids", check_hidden_row_ids, false}};
 
 typedef struct CheckRun
 {
@@ -297,6 +354,7 @@ mysql_cdc_check_source(PG_FUNCTION_ARGS)
 			continue;
 		if (!report(result, check, source) &&
 			(check->run == check_log_bin ||
+			 check->run == check_replica_updates ||
 			 check->run == check_replication_client))
 			log_is_listed = false;
 	}

@@ -52,6 +52,11 @@
 #define CHECK_PERMS_ARGUMENTS range_table, raise
 #endif
 
+/* The setting transaction_timeout came with version 17. */
+#if PG_VERSION_NUM < 170000
+#define TransactionTimeoutPending false
+#endif
+
 /* An unsorted path over all of a foreign table. */
 #if PG_VERSION_NUM >= 180000
 #define plain_foreign_path(root, rel, startup, total)                          \

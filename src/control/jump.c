@@ -13,8 +13,7 @@
 #include "logread/boundary.h"
 #include "target/copy_state.h"
 
-/* A copy under way has counted on seeing every change since it began. */
-static void
+void
 request_copies(Subscription *subscription, bool of_all)
 {
 	TableSet *tables = tables_load(tables_create(subscription, false));

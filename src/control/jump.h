@@ -12,6 +12,12 @@
 extern void store_start(const Subscription *subscription, Source *source,
 						const SourceOffset *offset, const Start *start);
 
+/*
+ * For when changes are missed: starts over each copy that is under way, or with
+ * "of_all" copies every table.  No worker may be applying.
+ */
+extern void request_copies(Subscription *subscription, bool of_all);
+
 /* START_INITIAL copies every table again.  No worker may be applying. */
 extern void jump_to(Subscription *subscription, Source *source,
 					const Start *start);

@@ -24,14 +24,15 @@ boundary_copy(const Boundary *boundary)
 }
 
 SourceOffset *
-boundary_to_offset(const Boundary *boundary, const char *identity)
+boundary_to_offset(const Boundary *boundary, LogWriter writer)
 {
 	SourceOffset *offset = palloc0(sizeof(SourceOffset));
 	const GtidSet *gtids = boundary->done ? boundary->done : boundary->logged;
 
 	offset->position = boundary->position;
 	offset->gtid_set = gtids ? gtids_to_text(gtids) : NULL;
-	offset->identity = pstrdup(identity);
+	offset->identity = pstrdup(writer.identity);
+	offset->local_gtids = writer.has_local_gtids;
 	offset->file_created = boundary->file_created;
 	offset->anchor = boundary->anchor;
 	offset->by_gtid = boundary->done != NULL;

@@ -23,7 +23,7 @@ typedef struct Boundary
 
 extern Boundary boundary_copy(const Boundary *boundary);
 extern SourceOffset *boundary_to_offset(const Boundary *boundary,
-										const char *identity);
+										LogWriter writer);
 
 /* The caller must have checked that the offset is of the source's log. */
 extern Boundary boundary_from_offset(LogSource *source,

@@ -32,7 +32,7 @@ struct Cursor
 	EventReader *reader;
 	CursorState state;
 	Boundary boundary;
-	Group group;
+	EventGroup group;
 	CursorEvent current;
 	AlterPhase alter_phase; /* from MariaDB's GTID event */
 	Failure failure;
@@ -88,7 +88,7 @@ cursor_ready(Cursor *cursor, int timeout_ms)
 	return events_ready(cursor->reader, timeout_ms);
 }
 
-const Group *
+const EventGroup *
 cursor_group(const Cursor *cursor)
 {
 	return &cursor->group;
@@ -159,7 +159,7 @@ read_gtid_state(Cursor *cursor, const LogEvent *event)
 static void
 read_gtid(Cursor *cursor, const LogEvent *event)
 {
-	Group *group = &cursor->group;
+	EventGroup *group = &cursor->group;
 	GtidEvent parsed;
 
 	check_order(cursor, cursor->state == BETWEEN_GROUPS,
@@ -348,7 +348,7 @@ cursor_next(Cursor *cursor)
 
 /* Adds a group that has been read to the boundary's GTID sets. */
 static void
-pass_gtid(Boundary *boundary, const Group *group)
+pass_gtid(Boundary *boundary, const EventGroup *group)
 {
 	/* After an anonymous transaction, no GTID set describes the boundary. */
 	if (!group->has_gtid)

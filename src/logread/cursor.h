@@ -44,7 +44,7 @@ typedef struct CursorEvent
 	QueryEvent query; /* of a statement or a savepoint */
 } CursorEvent;
 
-typedef struct Group
+typedef struct EventGroup
 {
 	bool has_gtid;
 	Gtid gtid;
@@ -52,7 +52,7 @@ typedef struct Group
 	bool is_xa;
 	XaId xa;				 /* known at the group's end */
 	TimestampTz commit_time; /* likewise */
-} Group;
+} EventGroup;
 
 typedef struct Cursor Cursor;
 
@@ -72,7 +72,7 @@ extern void cursor_pass(Cursor *cursor);
  * The group of the last event.  The boundary is the one before that group,
  * until cursor_pass() moves it.
  */
-extern const Group *cursor_group(const Cursor *cursor);
+extern const EventGroup *cursor_group(const Cursor *cursor);
 extern const Boundary *cursor_boundary(const Cursor *cursor);
 
 /* Closes the cursor, and returns its boundary in the current memory context. */

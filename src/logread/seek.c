@@ -124,7 +124,7 @@ seek_end(LogSource *source)
 
 /* Whether the event is a change.  An XA COMMIT counts as its rows. */
 static bool
-holds_change(const CursorEvent *current, const Group *group)
+holds_change(const CursorEvent *current, const EventGroup *group)
 {
 	return current->kind == ROLE_ROWS || current->kind == ROLE_STATEMENT ||
 		   current->kind == ROLE_OBSTACLE || current->event->in_payload ||

@@ -97,6 +97,17 @@ from_other_server(LogSource *source, const Start *start)
 				"Its identity is %s, not %s, and without GTIDs on both a position cannot be carried over.",
 				printable(server.identity), printable(offset->identity)),
 			errhint(COPY_AGAIN_HINT));
+	if (offset->local_gtids || server.has_local_gtids)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"server \"%s\" is not the server that position %s belongs to",
+				source->name, position_label(&offset->position)),
+			errdetail(
+				"Its identity is %s, not %s.  A Galera node with wsrep_gtid_mode off numbers its GTIDs by itself, so they cannot carry a position over.",
+				printable(server.identity), printable(offset->identity)),
+			errhint(
+				"Connect to the earlier server, or copy the tables again.  To follow failovers, set wsrep_gtid_mode on every node."));
 	return from_gtids(source, start, true);
 }
 
@@ -215,7 +226,7 @@ start_resolve(LogSource *source, const Start *start)
 {
 	Boundary boundary = start_boundary(source, start);
 
-	return boundary_to_offset(&boundary, log_writer(source).identity);
+	return boundary_to_offset(&boundary, log_writer(source));
 }
 
 TimestampTz

@@ -23,6 +23,7 @@ typedef struct LogWriter
 	const char *identity; /* as in ServerInfo */
 	bool is_mariadb;
 	bool has_gtids;
+	bool has_local_gtids; /* its peers give the same GTIDs other meanings */
 } LogWriter;
 
 typedef struct BinlogFile
@@ -113,9 +114,9 @@ extern void log_check_position(LogSource *source, const Position *position);
 
 /*
  * A SQLSTATE does not tell where an error came from: a trigger can raise any,
- * and can even read from a source of its own.  So the errors of class 08, and
- * ERRCODE_UNDEFINED_FILE for a purged log, are raised with errsource() in place
- * of errcode(), which notes them in the source.  See source_take_error().
+ * and can even read from a source of its own.  So the errors that a worker acts
+ * on are raised with errsource() in place of errcode(), which notes them in the
+ * source.  See source_take_error().
  */
 extern int errsource(LogSource *source, int sqlstate);
 

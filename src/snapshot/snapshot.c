@@ -11,7 +11,8 @@
  * - Every session has been seen idle since the watermark was taken.
  * - A locking read has passed over the chunk, and so waited for its writers.
  *
- * MariaDB reports the position of a consistent snapshot, and needs no proof.
+ * MariaDB reports the position of a consistent snapshot.  That needs a proof
+ * only for XA transactions; see xa_commits.c.
  */
 #include "postgres.h"
 
@@ -21,7 +22,11 @@
 #include "catalog/access.h"
 #include "snapshot/key_range.h"
 #include "snapshot/snapshot.h"
+#include "snapshot/xa_commits.h"
 #include "value/convert.h"
+
+/* MySQL's ER_TABLEACCESS_DENIED_ERROR. */
+#define COMMAND_DENIED 1142
 
 #define GTID_WAIT_ATTEMPTS 2000
 #define SESSION_WAIT_ATTEMPTS 20
@@ -61,15 +66,19 @@ is_transient_error(int error)
 	}
 }
 
-/* Starts a query.  Returns false on a transient error, and raises others. */
+/* Returns false for a transient error, and raises others. */
 static bool
-try_query(Connection *connection, const char *sql)
+query_succeeded(Connection *connection, int error)
 {
-	int error = connection_try_query(connection, sql);
-
 	if (error != 0 && !is_transient_error(error))
 		connection_raise(connection);
 	return error == 0;
+}
+
+static bool
+try_query(Connection *connection, const char *sql)
+{
+	return query_succeeded(connection, connection_try_query(connection, sql));
 }
 
 static bool
@@ -185,27 +194,51 @@ column_list(const TableDef *table, const bool *wanted)
 }
 
 /*
- * Begins a transaction, and waits in it for every writer of the range.  Under
- * REPEATABLE READ it keeps writers out until it ends.  Under READ COMMITTED it
- * keeps no lock on a row that the WHERE clause rejects.
+ * Begins a transaction for a locking read of the chunk, and returns the query.
  *
  * RAND() < 0 rejects every row, so that none is sent.  A constant FALSE would
  * not do: the optimizer would skip the scan, and with it the locks.  Selecting
  * every column makes InnoDB lock the rows, not just an index that covers them.
  */
-static bool
-lock_range(Connection *connection, const TableDef *table, const KeyRange *range,
-		   const char *isolation)
+static char *
+begin_locking(Connection *locker, const ChunkRead *read, const char *isolation)
 {
-	connection_limit_waits(connection, LOCKING_READ_TIMEOUT_MS);
-	connection_execute(connection, "SET SESSION innodb_lock_wait_timeout = 5");
+	connection_limit_waits(locker, LOCKING_READ_TIMEOUT_MS);
+	connection_execute(locker, "ROLLBACK");
+	connection_execute(locker, "SET SESSION innodb_lock_wait_timeout = 5");
 	connection_execute(
-		connection, psprintf("SET TRANSACTION ISOLATION LEVEL %s", isolation));
-	connection_execute(connection, "BEGIN");
-	return try_execute(
-		connection,
-		psprintf("%s AND RAND() < 0 LOCK IN SHARE MODE",
-				 range_select(table, column_list(table, NULL), range)));
+		locker, psprintf("SET TRANSACTION ISOLATION LEVEL %s", isolation));
+	connection_execute(locker, "BEGIN");
+	return psprintf(
+		"%s AND RAND() < 0",
+		range_select(read->table, column_list(read->table, NULL), read->range));
+}
+
+/*
+ * Waits for every writer of the chunk, and keeps writers out until the locker's
+ * transaction ends.  Under SERIALIZABLE a plain SELECT takes share locks.
+ */
+static bool
+lock_chunk(Connection *locker, const ChunkRead *read)
+{
+	return try_execute(locker, begin_locking(locker, read, "SERIALIZABLE"));
+}
+
+/*
+ * Waits for every writer of the chunk.  Under READ COMMITTED no lock is kept on
+ * a rejected row, so writers are hardly held up.  But MySQL 8.0 before 8.0.22
+ * allows a locking clause only to accounts that may write or lock tables.
+ */
+static bool
+wait_for_writers(Connection *locker, const ChunkRead *read)
+{
+	int error = connection_try_query(
+		locker, psprintf("%s LOCK IN SHARE MODE",
+						 begin_locking(locker, read, "READ COMMITTED")));
+
+	if (error == COMMAND_DENIED)
+		return lock_chunk(locker, read);
+	return query_succeeded(locker, error);
 }
 
 /*
@@ -225,7 +258,7 @@ wait_until_visible(const ChunkRead *read)
 	if (wait_for_running_statements(read->reader))
 		return true;
 	locker = connection_open(read->source);
-	visible = lock_range(locker, read->table, read->range, "READ COMMITTED");
+	visible = wait_for_writers(locker, read);
 	connection_close(locker);
 	return visible;
 }
@@ -258,40 +291,60 @@ begin_mariadb_snapshot(Connection *reader, const Position *since)
 	}
 }
 
-/* Keeps DDL away from the table until the transaction ends. */
-static bool
-lock_definition(Connection *locker, const TableDef *table)
+/*
+ * Begins a consistent snapshot that shows all before "since", XA transactions
+ * included.  Sets the low watermark, and returns the snapshot's own position.
+ */
+static Position
+begin_proven_snapshot(const ChunkRead *read, Position *low)
 {
+	for (;; nap())
+	{
+		*low = begin_mariadb_snapshot(read->reader, &read->since->position);
+		if (xa_commits_are_visible(read->source, low))
+			return begin_mariadb_snapshot(read->reader, low);
+	}
+}
+
+/*
+ * On MariaDB, begins a snapshot at one exact position without locking a row.
+ * The locker only keeps DDL away.  Returns false if that fails, or if an XA
+ * transaction has just committed, and so may be missing from the snapshot.
+ */
+static bool
+begin_exact_snapshot(Connection *locker, const ChunkRead *read,
+					 Position *position)
+{
+	Position proven;
+
 	connection_execute(locker, "BEGIN");
-	return try_execute(
-		locker,
-		psprintf("%s LIMIT 0", range_select(table, column_list(table, NULL),
-											&(KeyRange){0})));
+	if (!try_execute(locker,
+					 psprintf("%s LIMIT 0",
+							  range_select(read->table, "1", &(KeyRange){0}))))
+		return false;
+	*position = begin_proven_snapshot(read, &proven);
+	return !xa_commit_is_between(read->source, &proven, position);
 }
 
 /*
  * Starts the query at one exact position.  Meanwhile a second connection keeps
- * out whatever could commit between taking the position and the query's start:
- * the chunk's writers on MySQL, and only DDL on MariaDB.
+ * out whatever could commit between taking the position and the query's start.
  */
 static bool
 begin_exact(const ChunkRead *read, const char *query, Watermarks *watermarks)
 {
 	Connection *locker = connection_open(read->source);
-	bool mariadb = source_info(read->source)->is_mariadb;
-	bool begun = mariadb ? lock_definition(locker, read->table)
-						 : lock_range(locker, read->table, read->range,
-									  "REPEATABLE READ");
+	bool begun = source_info(read->source)->is_mariadb &&
+				 begin_exact_snapshot(locker, read, &watermarks->low);
 
-	if (begun)
+	if (!begun && lock_chunk(locker, read))
 	{
-		watermarks->low =
-			mariadb
-				? begin_mariadb_snapshot(read->reader, &read->since->position)
-				: source_log_end(read->source, NULL);
-		watermarks->high = watermarks->low;
-		begun = try_query(read->reader, query);
+		snapshot_end(read->reader);
+		watermarks->low = source_log_end(read->source, NULL);
+		begun = true;
 	}
+	watermarks->high = watermarks->low;
+	begun = begun && try_query(read->reader, query);
 	connection_close(locker);
 	return begun;
 }
@@ -303,8 +356,7 @@ begin_between(const ChunkRead *read, const char *query, Watermarks *watermarks)
 	if (read->since == NULL)
 		watermarks->low = (Position){0};
 	else if (source_info(read->source)->is_mariadb)
-		watermarks->low =
-			begin_mariadb_snapshot(read->reader, &read->since->position);
+		begin_proven_snapshot(read, &watermarks->low);
 	else if (wait_until_visible(read))
 		watermarks->low = read->since->position;
 	else

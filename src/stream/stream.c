@@ -40,7 +40,7 @@ struct Stream
 {
 	MemoryContext context;
 	MemoryContext scratch;
-	const char *identity; /* the server's, when the stream was opened */
+	LogWriter writer; /* when the stream was opened */
 	StreamOptions options;
 	bool history_is_ahead; /* the history already has the DDL that GTIDs exclude
 							*/
@@ -72,7 +72,7 @@ stream_open(Source *source, const Start *start, const StreamOptions *options)
 	stream->context = context;
 	stream->scratch = AllocSetContextCreate(context, "mysql_cdc scratch",
 											ALLOCSET_SMALL_SIZES);
-	stream->identity = pstrdup(source_info(source)->identity);
+	stream->writer = log_writer(source_log(source));
 	stream->options = *options;
 	stream->history_is_ahead = start->kind == START_STORED;
 	stream->tables = table_cache_create(source, &stream->options);
@@ -173,7 +173,7 @@ follow_excluded_ddl(Stream *stream, const CursorEvent *current)
 static const CursorEvent *
 receive_group(Stream *stream, Received *received)
 {
-	const Group *group = cursor_group(stream->cursor);
+	const EventGroup *group = cursor_group(stream->cursor);
 	const CursorEvent *current;
 
 	while ((current = cursor_next(stream->cursor)) != NULL)
@@ -201,7 +201,7 @@ receive_group(Stream *stream, Received *received)
 static StreamState
 conclude_group(Stream *stream, const Received *received, GroupEnd end)
 {
-	const Group *group = cursor_group(stream->cursor);
+	const EventGroup *group = cursor_group(stream->cursor);
 
 	if (end == GROUP_XA_PREPARE)
 		prepared_add(stream->prepared, &group->xa, stream_position(stream),
@@ -332,7 +332,7 @@ stream_transaction(const Stream *stream)
 const char *
 stream_gtid(Stream *stream)
 {
-	const Group *group = cursor_group(stream->cursor);
+	const EventGroup *group = cursor_group(stream->cursor);
 
 	if (!group->has_gtid)
 		return NULL;
@@ -350,8 +350,7 @@ stream_position(const Stream *stream)
 SourceOffset *
 stream_offset(Stream *stream)
 {
-	return boundary_to_offset(cursor_boundary(stream->cursor),
-							  stream->identity);
+	return boundary_to_offset(cursor_boundary(stream->cursor), stream->writer);
 }
 
 void

@@ -267,6 +267,16 @@ try_remedy(Worker *worker, SourceError from_source)
 	Applier *applier = worker->applier;
 	Subscription *subscription = applier->tables->subscription;
 
+	if (from_source == SOURCE_ERROR_UNLOGGED)
+	{
+		/* The error stays.  Once it is fixed, only copies find what we missed.
+		 */
+		if (!begin_remedy(worker))
+			return;
+		request_copies(subscription, true);
+		batch_commit_bare(worker);
+		return;
+	}
 	if (from_source == SOURCE_ERROR_PURGED && subscription->copy_when_purged &&
 		begin_remedy(worker))
 	{
@@ -305,6 +315,7 @@ recovery_handle_error(Worker *worker)
 	note_place(worker);
 	ending.known = true;
 	if (kind == WORKER_ERROR_PERMANENT && applier != NULL &&
+		from_source != SOURCE_ERROR_UNLOGGED &&
 		!applier->writers->row_at_a_time && worker->in_batch &&
 		(applier->writers->open != NIL || worker->counters.transactions > 0))
 	{

@@ -430,3 +430,54 @@ def test_a_file_that_ends_in_a_crash(bare_pg, new_mysql, flavor):
     for start in ({"file": file, "pos": pos}, {}):
         rows = changes(bare_pg, **start)
         assert [row["after"]["id"] for row in rows if row["op"] == "insert"] == [1, 2]
+
+
+# Other sessions
+
+
+def stall_at(proxy, words):
+    """Stalls once the client has sent those bytes. The event that is returned is then set."""
+    stalled = threading.Event()
+
+    def watch(data):
+        if words in data and not stalled.is_set():
+            proxy.stall()
+            stalled.set()
+        return data
+
+    proxy.rewrite_request = watch
+    return stalled
+
+
+@one_server
+@pytest.mark.parametrize("words", [b"cdc", b"SHOW BINARY LOGS", b"\0\0\0\x12"],
+                         ids=["login", "query", "dump"])
+def test_a_silent_server_does_not_hold_up_drop_database(bare_pg, proxy, background, words):
+    bare_pg.add_server(proxy, sslmode="disable", connect_timeout=0, read_timeout=0)
+    bare_pg.execute(f"CREATE DATABASE {bare_pg.name}_other")
+    bare_pg.execute("SET statement_timeout = '20 s'")
+    stalled = stall_at(proxy, words)
+    with bare_pg.connect() as reader:
+        reading = background(reader.query, READ_LOG)
+        try:
+            assert stalled.wait(30)
+            bare_pg.execute(f"DROP DATABASE {bare_pg.name}_other")
+        finally:
+            proxy.resume()
+
+        # Oracle's library cannot pause a dump, which is therefore given up.
+        error = reading.exception()
+        assert error is None or (b"\x12" in words and "DROP DATABASE" in error.pgerror)
+
+
+@one_server
+def test_transaction_timeout_ends_a_wait(bare_pg, proxy):
+    if bare_pg.server.installation.major < 17:
+        pytest.skip("transaction_timeout came with PostgreSQL 17")
+    bare_pg.add_server(proxy, sslmode="disable", read_timeout=0)
+    stall_at(proxy, b"SHOW BINARY LOGS")
+    log_start = bare_pg.server.log_size()
+    with bare_pg.connect() as reader:
+        reader.execute("SET transaction_timeout = 500")
+        reader.error(READ_LOG)
+    assert "due to transaction timeout" in bare_pg.server.log(log_start)

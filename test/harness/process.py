@@ -144,6 +144,7 @@ class ServerProcess:
         self.host = "127.0.0.1"
         self.port = free_port()
         self.durable = durable
+        self.environment: dict[str, str] = {}
         self.process: Optional[subprocess.Popen[bytes]] = None
 
     @property
@@ -173,7 +174,7 @@ class ServerProcess:
             self.process = _spawner.submit(lambda: subprocess.Popen(
                 as_server_user(command if self.durable else without_fsync(command)),
                 cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                start_new_session=True)).result()
+                env={**os.environ, **self.environment}, start_new_session=True)).result()
         wait_until(lambda: not self.running or accepts_connections(), 180, f"{command[0]}")
         if not self.running:
             raise RuntimeError(f"{command[0]} did not start:\n{self.log_tail()}")

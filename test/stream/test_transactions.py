@@ -59,9 +59,12 @@ def test_xa_rows_stand_at_the_commit(mysql, pg, start):
     insert(mysql, 5)
     between = mysql.position()
     undone.execute("XA ROLLBACK 'undone'")
-    before = mysql.position()
     kept.execute("XA COMMIT 'kept', 'branch', 7")
-    after = mysql.position()
+
+    # MariaDB may log a checkpoint at any moment, so the end of the log would not do.
+    gtid, commit = [event for event in logged_events(mysql, between.file)
+                    if event.type != "Binlog_checkpoint"][-2:]
+    before, after = Position(between.file, gtid.start), Position(between.file, commit.end)
     mysql.run("XA START 'one'", "INSERT INTO t (id) VALUES (6)", "XA END 'one'",
               "XA COMMIT 'one' ONE PHASE")
 
