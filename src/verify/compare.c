@@ -88,15 +88,15 @@ differences_sql(const Comparison *c, const char *among)
 	return psprintf(
 		"SELECT id, kind, greatest(s.rows - coalesce(l.rows, 0), l.settled - coalesce(s.rows, 0), 1), "
 		"s.range, coalesce(s.label, l.label), s.digest, l.digest, %s "
-		"FROM (SELECT id, digest, min(range) AS range, min(label) AS label, count(*) AS rows "
-		"FROM %s GROUP BY id, digest) s "
+		"FROM (SELECT id, digest, min(range) AS range, min(label) AS label, count(*) AS rows, "
+		"bool_and(leads_back) AS leads_back FROM %s GROUP BY id, digest) s "
 		"FULL JOIN (SELECT id, digest, min(label) AS label, count(*) AS rows, "
 		"count(*) FILTER (WHERE NOT recent) AS settled "
 		"FROM (SELECT %s AS id, %s AS digest, %s AS label, %s AS recent FROM %s t WHERE %s) r "
 		"WHERE %s GROUP BY id, digest) l USING (id), "
 		"LATERAL (SELECT CASE WHEN s.rows > coalesce(l.rows, 0) THEN 'missing' "
 		"WHEN l.settled > coalesce(s.rows, 0) THEN 'extra' "
-		"WHEN l.settled > 0 AND s.digest <> l.digest THEN 'different' END AS kind) k "
+		"WHEN l.settled > 0 AND (s.digest <> l.digest OR NOT s.leads_back) THEN 'different' END AS kind) k "
 		"WHERE kind IS NOT NULL",
 		c->is_remote ? "false" : "kind <> 'missing'", c->seen, source->id,
 		source->digest, source->label, recent_sql(c), source->target.name,
@@ -138,10 +138,11 @@ read_source(Comparison *c, List *ranges, const SourceOffset *since,
 	run(c, "TRUNCATE %s", c->seen);
 	read = source_rows_read(
 		source, ranges, since,
-		psprintf(
-			"INSERT INTO %s SELECT $1, %s, %s, %s FROM %s WHERE %s", c->seen,
-			source->id, source->digest, source->label, source->batch,
-			condition ? among_findings(c, source->id, condition) : "true"));
+		psprintf("INSERT INTO %s SELECT $1, %s, %s, %s, %s FROM %s WHERE %s",
+				 c->seen, source->id, source->digest, source->label,
+				 source->leads_back, source->batch,
+				 condition ? among_findings(c, source->id, condition)
+						   : "true"));
 	run(c, "ANALYZE %s", c->seen);
 	return read;
 }
@@ -221,9 +222,11 @@ compare_table(SyncTable *table)
 
 	c->source = source_rows_create(table, true);
 	c->is_remote = has_foreign_part(c->source->target.relid);
-	c->seen = source_rows_scratch_table(
-				  c->source, "range int, id bytea, digest bytea, label text")
-				  .name;
+	c->seen =
+		source_rows_scratch_table(
+			c->source,
+			"range int, id bytea, digest bytea, label text, leads_back boolean")
+			.name;
 	c->findings = source_rows_scratch_table(c->source, FINDING_COLUMNS).name;
 	for (int round = 0; round < ROUNDS_TO_CONFIRM; round++)
 	{
@@ -267,7 +270,7 @@ repair_table(Comparison *c)
 				   table_name_label(table->state.name)),
 			errhint("Call mysql_cdc.verify() again."));
 	run(c,
-		"TRUNCATE %s; INSERT INTO %s SELECT 0, %s, %s, %s FROM %s t; ANALYZE %s",
+		"TRUNCATE %s; INSERT INTO %s SELECT 0, %s, %s, %s, true FROM %s t; ANALYZE %s",
 		c->seen, c->seen, source->id, source->digest, source->label, fresh.name,
 		c->seen);
 	keep_repeated(c, "true");

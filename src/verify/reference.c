@@ -4,8 +4,8 @@
  *
  * MySQL turns each value into UTF-8 text, and the input function of the local
  * type reads that.  Nothing in binlog/ or value/ has a part in it, so a fault
- * there shows as a difference.  Only a type that the user has chosen is reached
- * by our converter, which alone defines what it should hold.
+ * there shows as a difference.  A type that the user has chosen is reached by
+ * our converter, and leads_back.c checks the result.
  */
 #include "postgres.h"
 
@@ -24,15 +24,26 @@ reference_create(const Binding *binding, int i, ConvertContext *context,
 				 bool independent)
 {
 	Reference *reference = palloc(sizeof(Reference));
+	PgType mapped = mapped_type(&binding->def->columns[i]);
 
 	*reference =
 		(Reference){&binding->def->columns[i], binding->columns[i].local->type,
 					binding->columns[i].in_key, NULL};
-	if (!independent ||
-		reference->type.oid != mapped_type(reference->column).oid)
+	if (!independent || reference->type.oid != mapped.oid ||
+		(mapped.oid == BITOID && reference->type.typmod != mapped.typmod))
 		reference->converter =
 			binding_converter(binding, i, context, FORMAT_RESULT, NULL);
 	return reference;
+}
+
+Reference *
+reference_as_mapped(const Reference *reference)
+{
+	Reference *mapped = palloc(sizeof(Reference));
+
+	*mapped = (Reference){reference->column, mapped_type(reference->column),
+						  false, NULL};
+	return mapped;
 }
 
 static bool

@@ -19,6 +19,9 @@ typedef struct Reference
 extern Reference *reference_create(const Binding *binding, int i,
 								   ConvertContext *context, bool independent);
 
+/* The same column, as the type that it maps to. */
+extern Reference *reference_as_mapped(const Reference *reference);
+
 /* What to select on the source. */
 extern void reference_append_expression(StringInfo sql,
 										const Reference *reference);

@@ -14,6 +14,7 @@
 
 #include "snapshot/snapshot.h"
 #include "target/owner.h"
+#include "verify/leads_back.h"
 #include "verify/source_rows.h"
 #include "write/merge.h"
 
@@ -32,6 +33,25 @@ source_rows_scratch_table(const SourceRows *source, const char *columns)
 		quote_identifier(GetUserNameFromId(source->target.owner, false))));
 	return target_describe(DatumGetObjectId(
 		DirectFunctionCall1(regclassin, CStringGetDatum(name))));
+}
+
+/* Selects a column of a chosen type a second time, to check the first by. */
+static void
+add_original(SourceRows *source, const Attribute *local, StringInfo typed)
+{
+	Reference *original = reference_as_mapped(llast(source->references));
+	int parameter = list_length(source->references) + 2;
+
+	if (same_type(local->type, original->type))
+		return;
+	source->references = lappend(source->references, original);
+	append_item(typed, psprintf("unnest($%d) AS mysql_cdc_original_%d",
+								parameter, parameter));
+	source->leads_back = psprintf(
+		"%s AND %s", source->leads_back,
+		leads_back_sql(original->column, local->type.oid,
+					   psprintf("t.%s", local->quoted),
+					   psprintf("t.mysql_cdc_original_%d", parameter)));
 }
 
 /* Returns the select list that gives a batch's rows their types and names. */
@@ -59,6 +79,8 @@ add_references(SourceRows *source, bool independent)
 							 list_length(source->references) + 1,
 							 local->type.oid == FLOAT4OID ? "::float8" : "",
 							 type_sql(local->type), local->quoted));
+		if (independent)
+			add_original(source, local, typed);
 	}
 	leave_owner(&scope);
 	return typed->data;
@@ -82,6 +104,7 @@ source_rows_create(SyncTable *table, bool independent)
 					 ? psprintf("textsend(ROW(%s)::text)", identity)
 					 : source->digest;
 	source->label = psprintf("left(ROW(%s)::text, 100)", identity);
+	source->leads_back = "true";
 	table->convert.invalid_is_error = false;
 
 	/* The filter is known to be one expression, but may end in a comment. */

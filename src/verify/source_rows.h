@@ -21,6 +21,9 @@ typedef struct SourceRows
 	const char *digest;
 	const char *label; /* a key, for people */
 
+	const char
+		*leads_back; /* on a row of "batch": it is as the source has it */
+
 	const char *batch; /* a FROM item over a batch, filtered */
 } SourceRows;
 
