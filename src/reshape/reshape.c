@@ -20,31 +20,13 @@
 #include "common/glue.h"
 #include "reshape/reshape.h"
 #include "reshape/shape.h"
+#include "reshape/shards.h"
+#include "reshape/widen.h"
 #include "target/key_index.h"
 #include "target/leftover.h"
 #include "target/owner.h"
 #include "value/names.h"
 #include "write/merge.h"
-
-/* The type that a local column is to have.  One that the user chose stays. */
-static PgType
-final_type(const Reshape *r, int i, const Attribute *attribute)
-{
-	const LocalColumn *old = old_column(r, i);
-	PgType type = r->new->columns[i].type;
-
-	if (attribute == NULL || r->new->columns[i].type_is_given ||
-		same_type(attribute->type, type))
-		return type;
-	if (old == NULL || !same_type(attribute->type, old->type))
-		return attribute->type;
-
-	/* The other shards may still have longer or finer values. */
-	if (r->table->kind.is_shared && r->origins == NULL &&
-		casts_safely(type, attribute->type))
-		return (PgType){attribute->type.oid, -1};
-	return type;
-}
 
 #define alter(r, format, ...)                                                  \
 	execute_as((r)->target.owner, "ALTER TABLE %s " format, (r)->target.name,  \
@@ -57,25 +39,16 @@ drop_not_null(const Reshape *r, const Attribute *attribute)
 		alter(r, "ALTER %s DROP NOT NULL", attribute->quoted);
 }
 
-static bool
-another_shard_stores(const Reshape *r, const char *name)
+/* For a column that this table no longer has. */
+static void
+drop_column(const Reshape *r, const Attribute *attribute)
 {
-	ListCell *cell;
-
-	foreach(cell, table_state_siblings(r->table->set->subscription->name,
-									   &r->table->state))
-	{
-		SyncTable sibling = *r->table;
-
-		sibling.state = *(TableState *) lfirst(cell);
-		sibling.options = table_options_for(
-			r->table->set->subscription->table_options, sibling.state.name);
-
-		if (layout_find(layout_build(&sibling, sibling.state.shape), name) !=
-			NULL)
-			return true;
-	}
-	return false;
+	if (r->table->kind.keeps_dropped ||
+		(r->table->kind.is_shared &&
+		 another_shard_stores(r->table, attribute->name)))
+		drop_not_null(r, attribute);
+	else
+		alter(r, "DROP %s", attribute->quoted);
 }
 
 static void
@@ -88,13 +61,8 @@ drop_columns(const Reshape *r)
 								   ? attribute_find(r->target.relid, name)
 								   : NULL;
 
-		if (attribute == NULL)
-			continue;
-		if (r->table->kind.keeps_dropped ||
-			(r->table->kind.is_shared && another_shard_stores(r, name)))
-			drop_not_null(r, attribute);
-		else
-			alter(r, "DROP %s", attribute->quoted);
+		if (attribute != NULL)
+			drop_column(r, attribute);
 	}
 }
 
@@ -128,7 +96,7 @@ reshape_drop_excluded(SyncTable *table)
 				layout_find(stored, column) != NULL ||
 				get_attnum(r->target.relid, column) <= 0)
 				continue;
-			if (!another_shard_stores(r, column))
+			if (!another_shard_stores(table, column))
 				alter(r, "DROP %s", quote_identifier(column));
 			else
 				execute_as(r->target.owner,
@@ -140,6 +108,32 @@ reshape_drop_excluded(SyncTable *table)
 	}
 }
 
+/* The column that other shards already have under the new name; or NULL. */
+static Attribute *
+shared_successor(const Reshape *r, int i)
+{
+	const char *name = r->new->columns[i].name;
+
+	return r->table->kind.is_shared && column_is_renamed(r, i) &&
+				   another_shard_stores(r->table, name)
+			   ? attribute_find(r->target.relid, name)
+			   : NULL;
+}
+
+static void
+move_shard_values(const Reshape *r, const Attribute *from, const Attribute *to)
+{
+	const TargetKind *kind = &r->table->kind;
+
+	drop_not_null(r, from);
+	execute_as(r->target.owner,
+			   "UPDATE %s SET %s = %s, %s = NULL WHERE %s = %s", r->target.name,
+			   to->quoted, from->quoted, from->quoted,
+			   quote_identifier(kind->added[ADDED_ORIGIN]),
+			   quote_literal_cstr(kind->origin));
+	drop_column(r, from);
+}
+
 static void
 rename_columns(const Reshape *r)
 {
@@ -148,6 +142,7 @@ rename_columns(const Reshape *r)
 	/* Go through temporary names, since two columns may trade theirs. */
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
+		Attribute *successor;
 		Attribute *attribute =
 			column_is_renamed(r, i)
 				? attribute_find(r->target.relid, old_column(r, i)->name)
@@ -155,6 +150,11 @@ rename_columns(const Reshape *r)
 
 		if (attribute == NULL)
 			continue;
+		if ((successor = shared_successor(r, i)) != NULL)
+		{
+			move_shard_values(r, attribute, successor);
+			continue;
+		}
 		alter(r, "RENAME %s TO mysql_cdc_%d", attribute->quoted, i);
 		renamed = lappend_int(renamed, i);
 	}
@@ -193,13 +193,54 @@ static bool
 is_in_the_way(const Reshape *r, const LocalColumn *column,
 			  const Attribute *attribute)
 {
-	if (r->table->kind.is_shared || !r->table->kind.keeps_dropped)
+	const TargetKind *kind = &r->table->kind;
+
+	if (!kind->keeps_dropped ||
+		(kind->is_shared &&
+		 (r->old == NULL || another_shard_stores(r->table, column->name))))
 		return false;
 	return !same_type(attribute->type, column->type) ||
 		   (!r->table->kind.is_journal &&
 			execute_as(r->target.owner,
 					   "SELECT FROM %s WHERE %s IS NOT NULL LIMIT 1",
 					   r->target.name, attribute->quoted) > 0);
+}
+
+/* Raises if a new source column would overwrite an extra one of its name. */
+static void
+check_extra_columns(const Reshape *r)
+{
+	if (r->table->kind.keeps_dropped || (r->origins == NULL && !r->refilling) ||
+		r->table->set->subscription->ddl_policy == DDL_STOP)
+		return;
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const char *name = r->new->columns[i].name;
+		Attribute *extra = name && old_column(r, i) == NULL
+							   ? attribute_find(r->target.relid, name)
+							   : NULL;
+		const char *fill;
+
+		if (extra == NULL || extra->generated ||
+			another_shard_stores(r->table, name))
+			continue;
+
+		/* The user may have added it ahead of the source, with its default. */
+		fill = same_family(extra->type, r->new->columns[i].type)
+				   ? fill_sql(r, i, extra->type)
+				   : NULL;
+		if (execute_as(
+				r->target.owner,
+				"SELECT FROM %s WHERE nullif(%s::text, (%s)::text) IS NOT NULL LIMIT 1",
+				r->target.name, extra->quoted, fill ? fill : "NULL") > 0)
+			ereport(
+				ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+				errmsg(
+					"the source has added column \"%s\", but that of target table %s holds values of its own",
+					name, r->target.name),
+				errhint(
+					"Rename the local column to keep its values, or drop it."));
+	}
 }
 
 static void
@@ -278,7 +319,8 @@ retype_column(const Reshape *r, int i, const Attribute *attribute,
 	const TargetKind *kind = &r->table->kind;
 	bool is_free = r->origins == NULL && !r->table->kind.is_shared &&
 				   (!r->new->columns[i].in_key || kind->is_journal);
-	bool discard = is_free && r->refilling;
+	bool discard = is_free && r->refilling && !widens(attribute->type, type);
+	const char *value = name;
 
 	/* Past rows are only here: a copy could not restore their values. */
 	if (kind->is_journal ? is_free : kind->soft_deletes && discard)
@@ -288,12 +330,19 @@ retype_column(const Reshape *r, int i, const Attribute *attribute,
 		return;
 	}
 
+	/* The other shards' values must become what their converters now give. */
+	if (kind->is_shared && attribute->type.oid == BOOLOID)
+		value = psprintf("%s::int", name);
+	else if (kind->is_shared && type.oid == NUMERICOID &&
+			 same_family(attribute->type, (PgType){FLOAT8OID, -1}))
+		value = psprintf("%s::text", name);
+
 	/* Values that are about to be replaced need not fit the new type. */
 	if (discard)
 		drop_not_null(r, attribute);
 	appendStringInfo(clauses, "%sALTER %s TYPE %s USING %s",
 					 clauses->len ? ", " : "", name, type_sql(type),
-					 discard ? "NULL" : cast_sql(name, attribute->type, type));
+					 discard ? "NULL" : cast_sql(value, attribute->type, type));
 }
 
 static void
@@ -304,9 +353,10 @@ retype_columns(const Reshape *r)
 	initStringInfo(&clauses);
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
+		const char *name = r->new->columns[i].name;
 		Attribute *attribute =
-			old_column(r, i)
-				? attribute_find(r->target.relid, r->new->columns[i].name)
+			old_column(r, i) || (name != NULL && r->table->kind.is_shared)
+				? attribute_find(r->target.relid, name)
 				: NULL;
 
 		if (attribute != NULL &&
@@ -341,6 +391,7 @@ change_columns(Reshape *r)
 	}
 	drop_columns(r);
 	rename_columns(r);
+	check_extra_columns(r);
 	retype_columns(r);
 	add_columns(r);
 	replaced_target_note_if_changed(&before);
@@ -435,6 +486,31 @@ lacks_given_type(const Reshape *r)
 	return false;
 }
 
+/* Whether an ALTER of this shard's column i can be done to the shared one. */
+static bool
+shard_can_follow(const Reshape *r, int i)
+{
+	const LocalColumn *old = old_column(r, i);
+	const LocalColumn *new = &r->new->columns[i];
+	Attribute *attribute =
+		old ? attribute_find(r->target.relid, old->name) : NULL;
+	Attribute *successor = shared_successor(r, i);
+
+	if (attribute == NULL)
+		return true;
+
+	/* The other shards still need both names of a swap. */
+	if (column_is_renamed(r, i) && layout_find(r->old, new->name) != NULL)
+		return false;
+	if (successor != NULL && !same_type(successor->type, attribute->type))
+		return false;
+
+	/* Otherwise a cast of all rows would not convert just this shard's. */
+	return same_type(old->type, new->type) ||
+		   (same_family(old->type, new->type) &&
+			same_family(old->type, attribute->type));
+}
+
 bool
 reshape_can_follow(SyncTable *table, const TableChange *change)
 {
@@ -456,9 +532,7 @@ reshape_can_follow(SyncTable *table, const TableChange *change)
 			r->origins[i].narrows && !table->kind.is_plain)
 			return false;
 
-		/* The other shards still need both names of a swap. */
-		if (r->table->kind.is_shared && column_is_renamed(r, i) &&
-			layout_find(r->old, new->name) != NULL)
+		if (table->kind.is_shared && !shard_can_follow(r, i))
 			return false;
 	}
 	return !lacks_given_type(r);
@@ -564,28 +638,64 @@ reshape_add_missing(SyncTable *table, const TableDef *def)
 {
 	Reshape r = {.table = table,
 				 .target = target_lock(table),
-				 .new = layout_build(table, def)};
+				 .sources = palloc(def->ncolumns * sizeof(int))};
+	TargetStorage before = target_storage(r.target.relid);
 
+	shard_inherit_aliases(table, def);
+	r.new = layout_build(table, def);
 	for (int i = 0; i < def->ncolumns; i++)
+		r.sources[i] = -1;
+	retype_columns(&r);
+	add_columns(&r);
+	replaced_target_note_if_changed(&before);
+}
+
+static bool
+target_has_extra_columns(const Reshape *r)
+{
+	Bitmapset *ours = NULL;
+
+	for (int i = 0; i < r->old->def->ncolumns + ADDED_COLUMNS; i++)
 	{
-		if (r.new->columns[i].name != NULL)
-			add_column(&r, i);
+		const char *name = i < ADDED_COLUMNS
+							   ? r->table->kind.added[i]
+							   : r->old->columns[i - ADDED_COLUMNS].name;
+		Attribute *attribute =
+			name ? attribute_find(r->target.relid, name) : NULL;
+
+		if (attribute != NULL)
+			ours = bms_add_member(ours, attribute->number);
 	}
+	return has_extra_columns(r->target.relid, ours);
 }
 
 void
 reshape_and_refill(SyncTable *table, const TableDef *def, Oid rows)
 {
 	Reshape *r = compare_shapes(table, def, NULL);
+	List *pairing = NIL;
 
-	/* Under another key no old row can be matched with a new one. */
+	/*
+	 * Under another key the merge cannot find the old rows.  They are worth
+	 * finding by other columns only if they hold something of their own.
+	 */
 	r->refilling = true;
-	if ((r->new->key == NIL &&shapes_differ(r)) || key_changes(r) ||
-		!key_types_pass(r, same_type))
-		target_delete_where(table, "true");
+	if (!identity_survives(r))
+	{
+		pairing = target_has_extra_columns(r) ? pairing_columns(r) : NIL;
+		if (pairing == NIL)
+			target_delete_where(table, "true");
+	}
 	reshape_drop_excluded(table);
 	change_columns(r);
-	merge_rows(table, r->new, rows, "true");
+	if (pairing != NIL)
+	{
+		merge_rows_by_columns(table, r->new, rows, pairing);
+		if (table->kind.soft_deletes && r->new->key != NIL)
+			move_deleted_rows_aside(r->target);
+	}
+	else
+		merge_rows(table, r->new, rows, "true");
 	add_constraints(r, true);
 }
 

@@ -6,7 +6,10 @@
 
 #include "parser/parse_coerce.h"
 
+#include "common/compat.h"
 #include "reshape/shape.h"
+#include "reshape/shards.h"
+#include "reshape/widen.h"
 
 Reshape *
 compare_shapes(SyncTable *table, const TableDef *def, const TableChange *change)
@@ -92,6 +95,86 @@ key_types_pass(const Reshape *r, bool (*test)(PgType old, PgType new))
 			return false;
 	}
 	return true;
+}
+
+/* A type that the user chose stays. */
+PgType
+final_type(const Reshape *r, int i, const Attribute *attribute)
+{
+	const LocalColumn *old = old_column(r, i);
+	const LocalColumn *new = &r->new->columns[i];
+
+	if (attribute == NULL || same_type(attribute->type, new->type))
+		return new->type;
+	if (r->table->kind.is_shared)
+		return shared_column_type(r->table, attribute, old, new);
+	if (new->type_is_given ||
+		(old != NULL && same_type(attribute->type, old->type)))
+		return new->type;
+	return attribute->type;
+}
+
+/* Whether new column i is here already, and a retype will not alter its values.
+ */
+static bool
+keeps_values(const Reshape *r, int i)
+{
+	Attribute *attribute =
+		old_column(r, i)
+			? attribute_find(r->target.relid, old_column(r, i)->name)
+			: NULL;
+
+	return attribute != NULL &&
+		   widens(attribute->type, final_type(r, i, attribute));
+}
+
+bool
+identity_survives(const Reshape *r)
+{
+	if (r->new->key == NIL)
+		return !shapes_differ(r);
+	foreach_int(i, r->new->key)
+	{
+		if (!keeps_values(r, i))
+			return false;
+	}
+	return !key_changes(r);
+}
+
+/* Either the whole of the new key will do, or the whole of the old identity. */
+List *
+pairing_columns(const Reshape *r)
+{
+	List *of_new_key = NIL;
+	List *of_old_identity = NIL;
+	bool old_identity_is_whole = true;
+
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const LocalColumn *old = old_column(r, i);
+		bool in_new_key = r->new->columns[i].in_key;
+
+		if (old == NULL)
+			continue;
+		if (in_new_key && !keeps_values(r, i))
+			return NIL;
+		if (in_new_key)
+			of_new_key = lappend_int(of_new_key, i);
+		if (!old->in_key && r->old->key != NIL)
+			continue;
+		if (keeps_values(r, i))
+			of_old_identity = lappend_int(of_old_identity, i);
+		else
+			old_identity_is_whole = false;
+	}
+	if (of_new_key != NIL &&
+		list_length(of_new_key) == list_length(r->new->key))
+		return r->old->key ? list_union_int(of_new_key, of_old_identity)
+						   : of_new_key;
+	if (old_identity_is_whole &&
+		list_length(of_old_identity) >= list_length(r->old->key))
+		return list_union_int(of_new_key, of_old_identity);
+	return NIL;
 }
 
 bool

@@ -9,7 +9,6 @@
 
 typedef struct Reshape
 {
-
 	SyncTable *table;
 	Target target;
 	Layout *old;
@@ -35,6 +34,18 @@ extern bool casts_safely(PgType from, PgType to);
 /* Whether each column of the new key was there before, and passes the test. */
 extern bool key_types_pass(const Reshape *r,
 						   bool (*test)(PgType old, PgType new));
+
+/* The type that the local column for new column i is to have. */
+extern PgType final_type(const Reshape *r, int i, const Attribute *attribute);
+
+/* Whether the old rows, with their columns changed, still have valid keys. */
+extern bool identity_survives(const Reshape *r);
+
+/*
+ * Where it does not: the numbers of the new columns by which an old row can be
+ * told among the new ones, or NIL.
+ */
+extern List *pairing_columns(const Reshape *r);
 
 extern bool shapes_differ(const Reshape *r);
 

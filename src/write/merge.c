@@ -8,21 +8,27 @@
  */
 #include "postgres.h"
 
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 
+#include "common/compat.h"
 #include "target/key_index.h"
 #include "target/owner.h"
 #include "write/deferred.h"
 #include "write/merge.h"
 #include "write/update.h"
 
+#define ROW_ADDRESS "t.tableoid AS part, t.ctid AS tid"
+
 /* The pieces of SQL for a target "t" and a table of new rows "s". */
 typedef struct Merge
 {
 	SyncTable *table;
 	Target target;
+	Binding *binding;
 	const char *rows; /* a FROM item, with the target's column names */
 	const char *condition;
+	bool keys_hold; /* the rows of "t" are found by their keys */
 	StringInfo names;
 	StringInfo old_values;
 	StringInfo new_values;
@@ -33,11 +39,16 @@ typedef struct Merge
 	DeferredChecks *deferred;
 } Merge;
 
+static char *
+digest_sql(const char *values)
+{
+	return psprintf("sha256(textsend(ROW(%s)::text))", values);
+}
+
 char *
 row_digest_sql(const Binding *binding)
 {
-	return psprintf("sha256(textsend(ROW(%s)::text))",
-					binding_names(binding, "t.", false));
+	return digest_sql(binding_names(binding, "t.", false));
 }
 
 static void
@@ -53,7 +64,8 @@ add_column(Merge *merge, const Attribute *attribute, const char *value,
 
 	/* Equal keys can differ, as 1.0 and 1.00 do, but not those of an identity.
 	 */
-	if (!in_key || !is_always_identity(merge->target.relid, attribute->number))
+	if (!in_key || !merge->keys_hold ||
+		!is_always_identity(merge->target.relid, attribute->number))
 		update_assign(&merge->update, attribute->number, value);
 	if (!in_key)
 		return;
@@ -171,27 +183,40 @@ merge_by_key(const Merge *merge)
 								merge->key_part));
 }
 
+/* A subquery that numbers the rows "t" that have the same digest. */
+static char *
+numbered_sql(const char *columns, const char *digest, const char *from)
+{
+	return psprintf(
+		"(SELECT %s, %s AS mysql_cdc_digest, row_number() OVER (PARTITION BY %s) AS mysql_cdc_place FROM %s)",
+		columns, digest, digest, from);
+}
+
 /* A FROM item "s": the rows of "a" that are left when each of "b" takes one. */
 static char *
 surplus_sql(const char *columns, const char *digest, const char *a,
 			const char *b)
 {
 	return psprintf(
-		"(SELECT %s, %s AS mysql_cdc_digest, row_number() OVER (PARTITION BY %s) AS mysql_cdc_place FROM %s) s "
-		"WHERE NOT EXISTS (SELECT FROM (SELECT %s AS digest, count(*) FROM %s GROUP BY 1) b "
+		"%s s WHERE NOT EXISTS (SELECT FROM (SELECT %s AS digest, count(*) FROM %s GROUP BY 1) b "
 		"WHERE b.digest = s.mysql_cdc_digest AND b.count >= s.mysql_cdc_place)",
-		columns, digest, digest, a, digest, b);
+		numbered_sql(columns, digest, a), digest, b);
+}
+
+static char *
+old_rows_sql(const Merge *merge)
+{
+	return psprintf("%s t WHERE %s AND %s", merge->target.name,
+					merge->table->kind.scope, merge->condition);
 }
 
 /* Without a key, equal rows are told apart only by how many there are. */
 static void
-merge_by_count(const Merge *merge, const char *digest)
+delete_surplus(const Merge *merge, const char *digest)
 {
-	char *old_rows = psprintf("%s t WHERE %s AND %s", merge->target.name,
-							  merge->table->kind.scope, merge->condition);
+	char *old_rows = old_rows_sql(merge);
 	char *new_rows = psprintf("%s t", merge->rows);
-	char *surplus = surplus_sql("t.tableoid AS part, t.ctid AS tid", digest,
-								old_rows, new_rows);
+	char *surplus = surplus_sql(ROW_ADDRESS, digest, old_rows, new_rows);
 
 	/*
 	 * An update of an extra column gives a row another TID, so lock the rows
@@ -206,35 +231,86 @@ merge_by_count(const Merge *merge, const char *digest)
 			merge->table,
 			psprintf("(t.tableoid, t.ctid) IN (SELECT part, tid FROM %s)",
 					 surplus));
-	insert_rows(merge, surplus_sql("t.*", digest, new_rows, old_rows));
+}
+
+static void
+insert_surplus(const Merge *merge, const char *digest)
+{
+	insert_rows(merge, surplus_sql("t.*", digest, psprintf("%s t", merge->rows),
+								   old_rows_sql(merge)));
+}
+
+static Merge *
+begin_merge(SyncTable *table, const Layout *layout, Oid rows,
+			const char *condition, bool keys_hold)
+{
+	Merge *merge = palloc(sizeof(Merge));
+	Target target = target_lock(table);
+	Target from = target_describe(rows);
+
+	Assert(table->writer == NULL);
+	*merge = (Merge){.table = table,
+					 .target = target,
+					 .binding = binding_create(layout, target.relid),
+					 .condition = condition,
+					 .keys_hold = keys_hold,
+					 .names = makeStringInfo(),
+					 .old_values = makeStringInfo(),
+					 .new_values = makeStringInfo(),
+					 .same_key = makeStringInfo(),
+					 .update.relid = target.relid,
+					 .deferred = deferred_create(target.relid)};
+	describe_columns(merge, merge->binding, rows);
+	if (from.owner != target.owner)
+		execute_as(from.owner, "GRANT SELECT ON %s TO %s", from.name,
+				   quote_identifier(GetUserNameFromId(target.owner, false)));
+	execute_as(from.owner, "ANALYZE %s", from.name);
+	return merge;
 }
 
 void
 merge_rows(SyncTable *table, const Layout *layout, Oid rows,
 		   const char *condition)
 {
-	Merge merge = {.table = table,
-				   .target = target_lock(table),
-				   .condition = condition,
-				   .names = makeStringInfo(),
-				   .old_values = makeStringInfo(),
-				   .new_values = makeStringInfo(),
-				   .same_key = makeStringInfo()};
-	Binding *binding = binding_create(layout, merge.target.relid);
-	Target from = target_describe(rows);
+	Merge *merge = begin_merge(table, layout, rows, condition, true);
 
-	Assert(table->writer == NULL);
-	merge.update.relid = merge.target.relid;
-	merge.deferred = deferred_create(merge.target.relid);
-	describe_columns(&merge, binding, rows);
-	if (from.owner != merge.target.owner)
-		execute_as(
-			from.owner, "GRANT SELECT ON %s TO %s", from.name,
-			quote_identifier(GetUserNameFromId(merge.target.owner, false)));
-	execute_as(from.owner, "ANALYZE %s", from.name);
-	if (binding->keyed)
-		merge_by_key(&merge);
+	if (merge->binding->keyed)
+		merge_by_key(merge);
 	else
-		merge_by_count(&merge, row_digest_sql(binding));
-	deferred_check(merge.deferred);
+	{
+		delete_surplus(merge, row_digest_sql(merge->binding));
+		insert_surplus(merge, row_digest_sql(merge->binding));
+	}
+	deferred_check(merge->deferred);
+}
+
+void
+merge_rows_by_columns(SyncTable *table, const Layout *layout, Oid rows,
+					  List *columns)
+{
+	Merge *merge = begin_merge(table, layout, rows, "true", false);
+	char *new_rows = psprintf("%s t", merge->rows);
+	StringInfo values = makeStringInfo();
+	char *digest;
+
+	foreach_int(i, columns)
+	{
+		if (merge->binding->columns[i].number != 0)
+			append_item(
+				values,
+				psprintf("t.%s", merge->binding->columns[i].local->quoted));
+	}
+	digest = digest_sql(values->data);
+
+	/* Pairs are found by TID, which another session's update would change. */
+	LockRelationOid(merge->target.relid, ExclusiveLock);
+	delete_surplus(merge, digest);
+	update_rows(
+		merge,
+		psprintf("%s o JOIN %s s USING (mysql_cdc_digest, mysql_cdc_place)",
+				 numbered_sql(ROW_ADDRESS, digest, old_rows_sql(merge)),
+				 numbered_sql("t.*", digest, new_rows)),
+		"t.tableoid = o.part AND t.ctid = o.tid");
+	insert_surplus(merge, row_digest_sql(merge->binding));
+	deferred_check(merge->deferred);
 }

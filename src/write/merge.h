@@ -17,4 +17,11 @@ extern char *row_digest_sql(const Binding *binding);
 extern void merge_rows(SyncTable *table, const Layout *layout, Oid rows,
 					   const char *condition);
 
+/*
+ * The same for all live rows, whose keys may be wrong.  Each keeps its extra
+ * columns if a new row agrees with it in the layout's columns of those numbers.
+ */
+extern void merge_rows_by_columns(SyncTable *table, const Layout *layout,
+								  Oid rows, List *columns);
+
 #endif
