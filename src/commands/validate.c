@@ -72,6 +72,7 @@ validate_names(TableSet *tables, List *given_options, List *current_tables,
 										  start),
 					  name)))
 			continue;
+		reject_if_view(tables->source, name);
 		if (!patterns_match(subscription->tables, name))
 			ereport(
 				exists ? WARNING : ERROR,

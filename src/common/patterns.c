@@ -28,6 +28,7 @@
 
 typedef struct Pattern
 {
+	const char *text; /* as it was written */
 	TableName name;
 	TableName lower_case;
 	bool excludes;
@@ -125,6 +126,7 @@ add_pattern(Patterns *patterns, const char *text)
 	const char *body = trim_spaces(text);
 
 	check_length(text);
+	pattern->text = body;
 	pattern->excludes = *body == '!';
 	if (pattern->excludes)
 		body++;
@@ -187,6 +189,7 @@ patterns_from_names(const char *database, const char *table)
 	Patterns *patterns = palloc0(sizeof(Patterns));
 	Pattern *pattern = palloc0(sizeof(Pattern));
 
+	pattern->text = psprintf("%s.%s", database, table);
 	pattern->name.database = read_lone_name(database, to_utf8(database));
 	pattern->name.table = read_lone_name(table, to_utf8(table));
 	pattern->lower_case.database =
@@ -318,19 +321,48 @@ patterns_exact_names(const Patterns *patterns)
 	return names;
 }
 
+static bool
+includes_by_wildcard(const Pattern *pattern)
+{
+	return !pattern->excludes && (has_wildcard(pattern->name.database) ||
+								  has_wildcard(pattern->name.table));
+}
+
+List *
+patterns_split_wildcards(const Patterns *patterns)
+{
+	List *parts = NIL;
+	ListCell *cell;
+
+	foreach(cell, patterns->items)
+	{
+		Pattern *pattern = lfirst(cell);
+		Patterns *part;
+
+		if (!includes_by_wildcard(pattern))
+			continue;
+		part = palloc(sizeof(Patterns));
+		*part = (Patterns){list_make1(pattern), patterns->ignore_case};
+		parts = lappend(parts, part);
+	}
+	return parts;
+}
+
+const char *
+patterns_text(const Patterns *single)
+{
+	Assert(list_length(single->items) == 1);
+	return ((Pattern *) linitial(single->items))->text;
+}
+
 bool
 patterns_have_wildcards(const Patterns *patterns)
 {
 	ListCell *cell;
 
 	foreach(cell, patterns->items)
-	{
-		const Pattern *pattern = lfirst(cell);
-
-		if (!pattern->excludes && (has_wildcard(pattern->name.database) ||
-								   has_wildcard(pattern->name.table)))
+		if (includes_by_wildcard(lfirst(cell)))
 			return true;
-	}
 	return false;
 }
 

@@ -43,6 +43,12 @@ extern char *pattern_for_name(TableName name);
  */
 extern void patterns_check_case(const Patterns *patterns, List *names);
 
+/* Each pattern that includes tables by a wildcard, as Patterns of its own. */
+extern List *patterns_split_wildcards(const Patterns *patterns);
+
+/* How the only pattern of a set was written. */
+extern const char *patterns_text(const Patterns *single);
+
 /* Whether they are written alike, apart from order and quoting. */
 extern bool patterns_equal(const Patterns *a, const Patterns *b);
 

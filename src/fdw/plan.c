@@ -55,33 +55,24 @@ used_columns(RelOptInfo *relation, List *conditions)
 	return numbers;
 }
 
-/*
- * Whether conditions may narrow the range that a scan reads.  They may not with
- * a slot, which must see every change that it consumes; with a snapshot, which
- * reads no range; with a wait, which depends on whether any change was found;
- * or with supplied definitions, which hold only at the table's own start.
- */
-static bool
-may_narrow(const ForeignTableOptions *table)
-{
-	return table->slot == NULL && table->start.kind != START_INITIAL &&
-		   table->wait_ms == 0 &&
-		   option_text(table->options, "table_definitions") == NULL;
-}
-
 ForeignScan *
 scan_make_plan(PlannerInfo *root, RelOptInfo *relation, Oid relid,
 			   ForeignPath *path, List *targets, List *restrictions,
 			   Plan *outer)
 {
 	List *conditions = extract_actual_clauses(restrictions, false);
+	ForeignTableOptions *table = foreign_table_options(relid);
+	AttrNumber refused = InvalidAttrNumber;
 	List *bounds = NIL;
 	List *description = NIL;
 
-	if (may_narrow(foreign_table_options(relid)))
+	/* A slot has no window: it must see every change that it consumes. */
+	if (table->start.kind == START_INITIAL)
+		refused = range_window_column(relation, relid);
+	else if (table->slot == NULL)
 		bounds = range_plan(relation, relid, &description);
-	return make_foreignscan(
-		targets, conditions, relation->relid, bounds,
-		list_make2(used_columns(relation, conditions), description), NIL, NIL,
-		outer);
+	return make_foreignscan(targets, conditions, relation->relid, bounds,
+							list_make3(used_columns(relation, conditions),
+									   description, makeInteger(refused)),
+							NIL, NIL, outer);
 }

@@ -1,12 +1,17 @@
 /*
  * range.c
- *		Narrowing a scan by its conditions on file, pos and commit_time.
+ *		The window that a scan's conditions on file, pos and commit_time ask
+ *for.
+ *
+ * The window narrows the scan.  If it reaches back before the table's start, or
+ * into purged files, the scan fails: the missing rows would otherwise read as a
+ * time in which nothing changed.
  *
  * The executor still checks every condition on every row.  Here they are only
- * evaluated on probe rows: on the name of each retained file, and, for those
- *that are monotonic in a position or a time, in a binary search for the first
- *and last value that passes.  So operators, collations, casts and nulls mean
- *what they mean in the query.
+ * evaluated on probe rows: on the name of each file, and, for those that are
+ * monotonic in a position or a time, in a binary search for the first and last
+ * value that passes.  So operators, collations, casts and nulls mean what they
+ * mean in the query.
  *
  * Times can run backward, so only a lower bound on the time narrows anything.
  */
@@ -15,25 +20,36 @@
 #include "access/stratnum.h"
 #include "access/sysattr.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 
+#include "common/compat.h"
 #include "common/glue.h"
 #include "fdw/range.h"
 #include "fdw/table_options.h"
+#include "logread/seek.h"
+
+/* Bounds the time spent on trying the names of purged files. */
+#define MAX_PURGED_PROBES 1000000
+
+#define EARLIER_START_HINT                                                     \
+	"Give the foreign table the option startup_mode 'earliest', in place of any other start."
 
 typedef enum BoundKind
 {
-	BOUND_FILE, /* any condition on the file alone */
-	BOUND_FROM, /* once true in a file, true for the rest of it */
-	BOUND_TO,	/* once false in a file, false for the rest of it */
-	BOUND_SINCE,
+	BOUND_FILE,	 /* any condition on the file alone */
+	BOUND_FROM,	 /* once true in a file, true for the rest of it */
+	BOUND_TO,	 /* once false in a file, false for the rest of it */
+	BOUND_SINCE, /* a lower bound on the time */
+	BOUND_UNTIL, /* an upper bound on the time */
 	BOUND_KINDS
 } BoundKind;
 
@@ -45,11 +61,25 @@ typedef struct RangePlan
 	List *kinds;
 } RangePlan;
 
+/* What the conditions ask for, at the parameters' current values. */
+typedef struct Window
+{
+	bool is_retained; /* some retained file passes; else the next two are unset
+					   */
+	Position from;
+	Position until;
+	bool has_first_file; /* the conditions reject the oldest possible files */
+	bool has_since;
+	TimestampTz since;
+	bool has_until; /* they have an upper bound on the time */
+} Window;
+
 struct Range
 {
 	ExprState *tests[BOUND_KINDS];
 	ExprContext *context;
 	Metadata *metadata; /* by column */
+	const char *table_name;
 };
 
 /*
@@ -148,9 +178,8 @@ plan_comparison(RangePlan *plan, OpExpr *comparison)
 		add_bound(plan, metadata == METADATA_POS ? BOUND_FROM : BOUND_SINCE,
 				  with_strategy(comparison, family,
 								Max(strategy, BTGreaterEqualStrategyNumber)));
-	if (strategy != InvalidStrategy && strategy <= BTEqualStrategyNumber &&
-		metadata == METADATA_POS)
-		add_bound(plan, BOUND_TO,
+	if (strategy != InvalidStrategy && strategy <= BTEqualStrategyNumber)
+		add_bound(plan, metadata == METADATA_POS ? BOUND_TO : BOUND_UNTIL,
 				  with_strategy(comparison, family,
 								Min(strategy, BTLessEqualStrategyNumber)));
 }
@@ -209,6 +238,53 @@ range_plan(RelOptInfo *relation, Oid relid, List **description)
 	return copyObject(plan.conditions);
 }
 
+List *
+range_narrowing_conditions(List *conditions, List *description)
+{
+	List *narrowing = NIL;
+
+	for (int i = 0; i < list_length(conditions); i++)
+		if (list_nth_int(description, i) != BOUND_UNTIL)
+			narrowing = lappend(narrowing, list_nth(conditions, i));
+	return narrowing;
+}
+
+AttrNumber
+range_window_column(RelOptInfo *relation, Oid relid)
+{
+	Bitmapset *columns = NULL;
+
+	foreach_ptr(RestrictInfo, restriction, relation->baserestrictinfo)
+		if (!IsA(restriction->clause, NullTest))
+			pull_varattnos((Node *) restriction->clause, relation->relid,
+						   &columns);
+	for (AttrNumber number = 1; number <= relation->max_attr; number++)
+	{
+		Metadata metadata;
+
+		if (!bms_is_member(number - FirstLowInvalidHeapAttributeNumber,
+						   columns))
+			continue;
+		metadata = foreign_column_options(relid, number).metadata;
+		if (metadata == METADATA_FILE || metadata == METADATA_POS ||
+			metadata == METADATA_NEXT_POS || metadata == METADATA_COMMIT_TIME)
+			return number;
+	}
+	return InvalidAttrNumber;
+}
+
+void
+range_reject_snapshot(Oid relid, AttrNumber column)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg("foreign table \"%s\" cannot serve a condition on column \"%s\"",
+			   get_rel_name(relid), get_attname(relid, column, false)),
+		errdetail(
+			"It starts with a snapshot of the current rows, and does not read past changes."),
+		errhint(EARLIER_START_HINT));
+}
+
 Range *
 range_create(ForeignScanState *node, List *conditions, List *description)
 {
@@ -224,6 +300,7 @@ range_create(ForeignScanState *node, List *conditions, List *description)
 				of_kind = lappend(of_kind, list_nth(conditions, i));
 		range->tests[kind] = ExecInitQual(of_kind, &node->ss.ps);
 	}
+	range->table_name = RelationGetRelationName(node->ss.ss_currentRelation);
 	range->context = CreateExprContext(node->ss.ps.state);
 	range->context->ecxt_scantuple = node->ss.ss_ScanTupleSlot;
 	range->metadata = palloc(descriptor->natts * sizeof(Metadata));
@@ -309,80 +386,180 @@ may_match(Range *range, const BinlogFile *file)
  * file and pos.  Returns false if it is empty.
  */
 static bool
-find_positions(Range *range, Source *source, Position *from, Position *until)
+find_positions(Range *range, const RetainedLog *log, Window *window)
 {
-	int count;
-	BinlogFile *files = source_binlogs(source, &count);
 	int first = 0;
-	int last = count - 1;
-	Position end;
+	int last = log->count - 1;
 
-	while (first <= last && !may_match(range, &files[first]))
+	while (first <= last && !may_match(range, &log->files[first]))
 		first++;
 	if (first > last)
 		return false;
-	while (last > first && !may_match(range, &files[last]))
+	while (last > first && !may_match(range, &log->files[last]))
 		last--;
-	*from = edge_in_file(range, BOUND_FROM, &files[first]);
-	end = edge_in_file(range, BOUND_TO, &files[last]);
-	if (position_compare(&end, until) < 0)
-		*until = end;
+	window->from = edge_in_file(range, BOUND_FROM, &log->files[first]);
+	window->until = edge_in_file(range, BOUND_TO, &log->files[last]);
 	return true;
 }
 
-/*
- * A start at the first time that passes.  The search covers every time that the
- * log can hold: 32 bits of seconds since 1970.
- */
-static Start
-earliest_time(Range *range)
+/* may_match() for the file of that number, which the server does not have. */
+static bool
+may_match_number(Range *range, const RetainedLog *log, uint64 number)
+{
+	const char *oldest = log->files[0].name;
+	const char *dot = strrchr(oldest, '.');
+	BinlogFile file = {.size = PG_INT64_MAX};
+
+	CHECK_FOR_INTERRUPTS();
+	snprintf(file.name, sizeof(file.name), "%.*s.%06llu",
+			 dot ? (int) (dot - oldest) : 0, oldest,
+			 (unsigned long long) number);
+	return may_match(range, &file);
+}
+
+static Window
+find_window(Range *range, const RetainedLog *log)
 {
 	TimestampTz epoch = time_t_to_timestamptz(0);
+	Window window = {0};
 
-	return (Start){.kind = START_TIME,
-				   .time = find_edge(range, BOUND_SINCE, "", epoch,
-									 epoch + PG_UINT32_MAX * USECS_PER_SEC),
-				   .quiet = true};
+	window.is_retained = find_positions(range, log, &window);
+
+	/* No file has the number 0, so only a lower bound can reject it. */
+	window.has_first_file = !may_match_number(range, log, 0);
+
+	/* The log's times are 32 bits of seconds since 1970. */
+	window.has_since = range->tests[BOUND_SINCE] != NULL;
+	window.since = find_edge(range, BOUND_SINCE, "", epoch,
+							 epoch + PG_UINT32_MAX * USECS_PER_SEC);
+	window.has_until = range->tests[BOUND_UNTIL] != NULL &&
+					   passes(range, BOUND_UNTIL, "", epoch);
+	return window;
+}
+
+static bool
+may_match_purged_file(Range *range, const RetainedLog *log)
+{
+	uint64 count = purged_file_count(log);
+
+	for (uint64 i = 0; i < Min(count, MAX_PURGED_PROBES); i++)
+		if (may_match_number(range, log, count - i))
+			return true;
+	return false;
+}
+
+/* Whether the window's times end before the file begins. */
+static bool
+ends_before_file(Range *range, const Window *window, LogSource *source,
+				 const char *file)
+{
+	return window->has_until &&
+		   !passes(range, BOUND_UNTIL, "", binlog_started_at(source, file));
+}
+
+/*
+ * A window with no lower bound means "from wherever the log begins".  That is
+ * no error, unless all of the window lies before that.
+ */
+static bool
+reaches_purged_files(Range *range, const Window *window, LogSource *source,
+					 const RetainedLog *log)
+{
+	if (purged_file_count(log) == 0)
+		return false;
+	if (ends_before_file(range, window, source, log->files[0].name))
+		return true;
+	if (!window->has_since && !window->has_first_file && window->is_retained)
+		return false;
+	return may_match_purged_file(range, log) &&
+		   time_is_purged(source, log, window->since);
+}
+
+/*
+ * Whether the window begins or ends before the table's own start, "own".
+ * "first" is the window's start.  To name the start's file, with no position in
+ * it, is not to ask for more than the table has.
+ */
+static bool
+reaches_before_start(Range *range, const Window *window,
+					 const FeedRequest *request, const Position *own,
+					 const Position *first)
+{
+	bool has_from =
+		window->has_first_file && (strcmp(window->from.file, own->file) != 0 ||
+								   window->from.pos > BINLOG_FIRST_EVENT);
+
+	if ((has_from || window->has_since) && position_compare(first, own) < 0)
+		return true;
+	if (position_compare(&window->until, own) < 0)
+		return true;
+	if (request->start.kind == START_TIME)
+		return window->has_until &&
+			   !passes(range, BOUND_UNTIL, "", request->start.time);
+	return ends_before_file(range, window,
+							source_log(request->selection.source), own->file);
 }
 
 static Start
-narrowest_start(Range *range, Source *source, const Position *from)
+window_start(const Window *window, LogSource *source, const RetainedLog *log)
 {
-	if (range->tests[BOUND_SINCE] != NULL)
+	if (window->has_since)
 	{
-		Start since = earliest_time(range);
-		SourceOffset *offset = start_resolve(source_log(source), &since);
+		Boundary since = seek_time(source, log, window->since);
 
-		if (position_compare(&offset->position, from) > 0)
-			return stored_start(offset);
+		if (position_compare(&since.position, &window->from) > 0)
+			return stored_start(boundary_to_offset(&since, log_writer(source)));
 	}
 	return (Start){
-		.kind = START_POSITION, .offset.position = *from, .quiet = true};
+		.kind = START_POSITION, .offset.position = window->from, .quiet = true};
 }
 
 bool
-range_narrow(Range *range, FeedRequest *request)
+range_apply(Range *range, FeedRequest *request, bool narrow)
 {
-	Source *source = request->selection.source;
+	LogSource *source = source_log(request->selection.source);
 	SourceOffset *own = NULL;
-	Position from;
+	RetainedLog log;
+	Window window;
+	Start start;
 
 	/* A start that is wrong stays an error, whatever the conditions. */
 	if (request->start.kind != START_EARLIEST)
-		own = start_resolve(source_log(source), &request->start);
-	request->narrowed_from_earliest = own == NULL;
+		own = start_resolve(source, &request->start);
 	request->start.quiet = true;
-	if (!find_positions(range, source, &from, &request->until))
-		return false;
+
+	log = retained_log(source);
+	window = find_window(range, &log);
+	if (reaches_purged_files(range, &window, source, &log))
+		raise_purged(source, &log, "the window that the conditions ask for");
+	if (!window.is_retained)
+		return !narrow;
+
+	start = window_start(&window, source, &log);
+	if (own != NULL &&
+		reaches_before_start(range, &window, request, &own->position,
+							 &start.offset.position))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"the conditions on foreign table \"%s\" ask for changes before its start",
+				range->table_name),
+			errdetail("The table starts at %s.",
+					  position_label(&own->position)),
+			errhint(EARLIER_START_HINT));
+	if (!narrow)
+		return true;
+
+	if (position_compare(&window.until, &request->until) < 0)
+		request->until = window.until;
+	request->narrowed_from_earliest = own == NULL;
 
 	/* A GTID set may leave out transactions anywhere, so keep that start. */
 	if (own != NULL && own->by_gtid)
 		return true;
-
-	request->start = narrowest_start(range, source, &from);
 	if (own != NULL &&
-		position_compare(&own->position, &request->start.offset.position) >= 0)
-		request->start = stored_start(own);
-	return position_compare(&request->start.offset.position, &request->until) <
-		   0;
+		position_compare(&own->position, &start.offset.position) >= 0)
+		start = stored_start(own);
+	request->start = start;
+	return position_compare(&start.offset.position, &request->until) < 0;
 }

@@ -1,6 +1,7 @@
 /*
  * range.h
- *		Narrowing a scan by its conditions on file, pos and commit_time.
+ *		The window that a scan's conditions on file, pos and commit_time ask
+ *for.
  */
 #ifndef FDW_RANGE_H
 #define FDW_RANGE_H
@@ -18,13 +19,24 @@ typedef struct Range Range;
  */
 extern List *range_plan(RelOptInfo *relation, Oid relid, List **description);
 
+/* Those of the conditions that can narrow a scan, for EXPLAIN. */
+extern List *range_narrowing_conditions(List *conditions, List *description);
+
 extern Range *range_create(ForeignScanState *node, List *conditions,
 						   List *description);
 
 /*
- * Moves the request's start and end inward, by the parameters' current values.
- * False if no change can match.
+ * Raises an error if the request's start, or the retained log, cannot serve the
+ * window.  With "narrow", moves the request's start and end in to the window.
+ * Returns false if no change can then match.
  */
-extern bool range_narrow(Range *range, FeedRequest *request);
+extern bool range_apply(Range *range, FeedRequest *request, bool narrow);
+
+/* A column of time or position that has a condition, or InvalidAttrNumber. */
+extern AttrNumber range_window_column(RelOptInfo *relation, Oid relid);
+
+/* Raises the error for such a condition on a table that is a snapshot. */
+extern void range_reject_snapshot(Oid relid, AttrNumber column)
+	__attribute__((noreturn));
 
 #endif

@@ -34,7 +34,7 @@ typedef struct ChangeScan
 {
 	ForeignTableOptions *table;
 	Columns *columns;
-	Range *range; /* NULL if no condition narrows it */
+	Range *range; /* NULL if the conditions give no window */
 	FeedRequest request;
 	MemoryContext context;
 
@@ -78,6 +78,8 @@ scan_begin(ForeignScanState *node, int flags)
 	ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
 	Relation relation = node->ss.ss_currentRelation;
 	ChangeScan *scan = palloc0(sizeof(ChangeScan));
+	AttrNumber refused =
+		(AttrNumber) intVal(list_nth(plan->fdw_private, PLAN_REFUSED_COLUMN));
 	Oid view_owner = foreign_scan_check_as_user(node);
 	Oid user = OidIsValid(view_owner) ? view_owner : GetUserId();
 	MemoryContext old;
@@ -87,6 +89,8 @@ scan_begin(ForeignScanState *node, int flags)
 	if (flags & EXEC_FLAG_EXPLAIN_ONLY)
 		return;
 	catalog_check_version();
+	if (refused != InvalidAttrNumber)
+		range_reject_snapshot(RelationGetRelid(relation), refused);
 	scan->columns = columns_create(
 		relation, list_nth(plan->fdw_private, PLAN_USED_COLUMNS));
 	if (plan->fdw_exprs != NIL)
@@ -131,6 +135,18 @@ prepare_first_pass(ChangeScan *scan)
 	MemoryContextSwitchTo(old);
 }
 
+/*
+ * Whether a scan may skip what lies outside its window.  A wait depends on
+ * whether there was any change at all, and supplied definitions hold only at
+ * the table's own start.
+ */
+static bool
+may_narrow(const ForeignTableOptions *table)
+{
+	return table->wait_ms == 0 &&
+		   option_text(table->options, "table_definitions") == NULL;
+}
+
 static void
 begin_pass(ChangeScan *scan)
 {
@@ -149,7 +165,8 @@ begin_pass(ChangeScan *scan)
 				"Read the foreign table in a WITH query that is MATERIALIZED."));
 	request = scan->request;
 	request.quiet = request.start.quiet = scan->passes++ > 0;
-	if (scan->range == NULL || range_narrow(scan->range, &request))
+	if (scan->range == NULL ||
+		range_apply(scan->range, &request, may_narrow(scan->table)))
 		scan->feed = feed_open(&request);
 	scan->in_pass = true;
 	MemoryContextSwitchTo(old);
@@ -295,9 +312,9 @@ unlink_parameters(Node *node, void *context)
 }
 
 static void
-explain_conditions(ForeignScan *plan, ExplainState *explain)
+explain_conditions(ForeignScan *plan, List *conditions, ExplainState *explain)
 {
-	Node *condition = (Node *) make_ands_explicit(copyObject(plan->fdw_exprs));
+	Node *condition = (Node *) make_ands_explicit(copyObject(conditions));
 	List *context =
 		set_deparse_context_plan(explain->deparse_cxt, &plan->scan.plan, NIL);
 
@@ -314,10 +331,12 @@ scan_explain(ForeignScanState *node, ExplainState *explain)
 	ChangeScan *scan = node->fdw_state;
 	ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
 	FeedProgress progress = total_progress(scan);
+	List *conditions = range_narrowing_conditions(
+		plan->fdw_exprs, list_nth(plan->fdw_private, PLAN_RANGE));
 
 	ExplainPropertyText("Binlog Start", start_text(scan->table), explain);
-	if (plan->fdw_exprs != NIL)
-		explain_conditions(plan, explain);
+	if (conditions != NIL && may_narrow(scan->table))
+		explain_conditions(plan, conditions, explain);
 	if (!explain->analyze)
 		return;
 	if (progress.from.file[0] != '\0')

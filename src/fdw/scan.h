@@ -10,8 +10,9 @@
 /* The items of a plan's fdw_private. */
 enum
 {
-	PLAN_USED_COLUMNS, /* their numbers */
-	PLAN_RANGE		   /* from range_plan() */
+	PLAN_USED_COLUMNS,	/* their numbers */
+	PLAN_RANGE,			/* from range_plan() */
+	PLAN_REFUSED_COLUMN /* range_window_column() of a snapshot */
 };
 
 /* plan.c */

@@ -29,7 +29,5 @@ selection_history(const Selection *selection)
 List *
 selection_current_tables(const Selection *selection)
 {
-	Position end = source_log_end(selection->source, NULL);
-
-	return history_list_tables(selection_history(selection), &end);
+	return history_current_tables(selection_history(selection));
 }

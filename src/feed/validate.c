@@ -10,6 +10,7 @@
 
 #include "utils/memutils.h"
 
+#include "common/compat.h"
 #include "common/glue.h"
 #include "common/table_hash.h"
 #include "feed/binding.h"
@@ -18,15 +19,17 @@
 /* The names that have not been found on the source yet. */
 typedef struct Unseen
 {
-	List *tables;  /* TableNames */
-	List *columns; /* names */
+	List *tables;	 /* TableNames */
+	List *wildcards; /* Patterns, of one pattern each */
+	List *columns;	 /* names */
 	bool saw_table;
 } Unseen;
 
 static bool
 is_complete(const Unseen *unseen)
 {
-	return unseen->tables == NIL && unseen->columns == NIL;
+	return unseen->tables == NIL && unseen->wildcards == NIL &&
+		   unseen->columns == NIL;
 }
 
 static void
@@ -37,6 +40,9 @@ see_name(Unseen *unseen, TableName name)
 	foreach(cell, unseen->tables)
 		if (table_name_equal(*(TableName *) lfirst(cell), name))
 			unseen->tables = foreach_delete_current(unseen->tables, cell);
+	foreach(cell, unseen->wildcards)
+		if (patterns_match(lfirst(cell), name))
+			unseen->wildcards = foreach_delete_current(unseen->wildcards, cell);
 }
 
 static void
@@ -57,15 +63,18 @@ see_table(Unseen *unseen, const TableDef *table)
 static void
 see_current_tables(Unseen *unseen, const Selection *selection)
 {
-	List *names = list_copy(unseen->tables);
-	ListCell *cell;
+	Source *source = selection->source;
 
-	if (names == NIL && unseen->columns != NIL)
-		names = selection_current_tables(selection);
-	foreach(cell, names)
-		if (!is_complete(unseen))
-			see_table(unseen, current_definition(selection->source,
-												 *(TableName *) lfirst(cell)));
+	foreach_ptr(TableName, name, list_copy(unseen->tables))
+		see_table(unseen, current_definition(source, *name));
+	if (is_complete(unseen) || !patterns_have_wildcards(selection->tables))
+		return;
+	foreach_ptr(TableName, name, selection_current_tables(selection))
+	{
+		see_name(unseen, *name);
+		if (unseen->columns != NIL)
+			see_table(unseen, current_definition(source, *name));
+	}
 }
 
 static void
@@ -120,6 +129,7 @@ report_missing(const Unseen *unseen, const Selection *selection)
 	{
 		const TableName *name = linitial(unseen->tables);
 
+		reject_if_view(selection->source, *name);
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 			errmsg("table \"%s\" does not exist on server \"%s\"",
@@ -127,14 +137,14 @@ report_missing(const Unseen *unseen, const Selection *selection)
 			errhint(
 				"Check the spelling and the letter case, and that the MySQL account has SELECT on it."));
 	}
-	if (unseen->columns != NIL && !unseen->saw_table)
+	foreach_ptr(Patterns, pattern, unseen->wildcards)
 		ereport(
 			WARNING, errcode(ERRCODE_WARNING),
-			errmsg(
-				"no table on server \"%s\" matches the foreign table's database_name and table_name",
-				server),
-			errhint("They are not regular expressions: only * is a wildcard."));
-	else if (unseen->columns != NIL)
+			errmsg("no table on server \"%s\" matches the pattern \"%s\"",
+				   server, patterns_text(pattern)),
+			errhint(
+				"Check the letter case.  A pattern is not a regular expression: only * is a wildcard."));
+	if (unseen->columns != NIL && unseen->saw_table)
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 			errmsg("column \"%s\" does not exist in the table on server \"%s\"",
@@ -151,11 +161,12 @@ validate_names(const Selection *selection, const Start *start, List *columns,
 		CurrentMemoryContext, "mysql_cdc validation", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext old = MemoryContextSwitchTo(context);
 	Unseen unseen = {.tables = patterns_exact_names(selection->tables),
+					 .wildcards = patterns_split_wildcards(selection->tables),
 					 .columns = list_copy(columns)};
-	ListCell *cell;
 
-	foreach(cell, known)
-		see_table(&unseen, lfirst(cell));
+	foreach_ptr(TableDef, table, known)
+		if (patterns_match(selection->tables, table->name))
+			see_table(&unseen, table);
 	see_current_tables(&unseen, selection);
 	if (!is_complete(&unseen) && start->kind != START_INITIAL)
 		see_log(&unseen, selection, start);

@@ -11,6 +11,7 @@
  * Raises an error for a table that is selected by name, or one of "columns",
  * that neither exists now nor did at any point from the start on.  The names
  * in "known", a list of TableDefs from before the start, are accepted too.
+ * Warns of a wildcard pattern that matches no table.
  */
 extern void validate_names(const Selection *selection, const Start *start,
 						   List *columns, List *known);

@@ -305,11 +305,42 @@ reveal_generated_keys(Source *source)
 	return true;
 }
 
+static bool
+is_view(Source *source, TableName name)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfoString(
+		&sql,
+		"SELECT 1 FROM information_schema.tables WHERE table_type = 'VIEW' AND table_schema = ");
+	append_mysql_string(&sql, "utf8mb4", name.database, strlen(name.database));
+	appendStringInfoString(&sql, " AND table_name = ");
+	append_mysql_string(&sql, "utf8mb4", name.table, strlen(name.table));
+	return connection_value(source_connection(source), sql.data) != NULL;
+}
+
+void
+reject_if_view(Source *source, TableName name)
+{
+	if (is_view(source, name))
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("\"%s\" is a view on server \"%s\"", table_name_label(name),
+				   source_name(source)),
+			errdetail("The binary log has the changes of base tables only."),
+			errhint("Name the tables that the view reads."));
+}
+
 TableDef *
 current_definition(Source *source, TableName name)
 {
-	TableDef *table = read_definition(source, name, false);
+	TableDef *table;
 
+	/* SHOW CREATE TABLE on a view can crash MySQL 5.7. */
+	if (is_view(source, name))
+		return NULL;
+	table = read_definition(source, name, false);
 	if (table != NULL &&
 		(table->nkeys == 0 || table->keys[0].kind != KEY_PRIMARY) &&
 		reveal_generated_keys(source))

@@ -343,7 +343,6 @@ history_lookup(SchemaHistory *history, TableName name, const Position *at,
 	return table;
 }
 
-/* The TableNames of the wanted tables that the server has now. */
 List *
 history_current_tables(SchemaHistory *history)
 {

@@ -71,6 +71,9 @@ extern uint64 history_generation(const SchemaHistory *history);
 /* The TableNames of the wanted base tables that existed at "at". */
 extern List *history_list_tables(SchemaHistory *history, const Position *at);
 
+/* Those that the server has now.  This does not read the log. */
+extern List *history_current_tables(SchemaHistory *history);
+
 /* Discards a definition, so that the next lookup learns it again. */
 extern void history_forget(SchemaHistory *history, TableName name);
 
@@ -81,5 +84,9 @@ extern const StatementOutcome *history_follow(SchemaHistory *history,
 
 /* The definition that the server has now, or NULL if there is no such table. */
 extern TableDef *current_definition(Source *source, TableName name);
+
+/* For a name that turned out to be no table: raises an error if it is a view.
+ */
+extern void reject_if_view(Source *source, TableName name);
 
 #endif

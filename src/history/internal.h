@@ -81,7 +81,6 @@ history_is_after_ddl(const SchemaHistory *history, const Position *at)
 
 /* history.c */
 extern LogPoint history_visit(SchemaHistory *history, const Position *at);
-extern List *history_current_tables(SchemaHistory *history);
 extern TrackedTable *history_tracked(SchemaHistory *history, TableName name,
 									 const Position *at);
 extern const TableDef *history_track(SchemaHistory *history, TableName name,

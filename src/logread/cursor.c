@@ -316,7 +316,8 @@ end_group(Cursor *cursor, const LogEvent *event)
 {
 	check_order(cursor, !event->payload_goes_on,
 				"a compressed transaction that goes on after its end");
-	if (cursor->group.commit_time == 0)
+	cursor->group.time_is_truncated = cursor->group.commit_time == 0;
+	if (cursor->group.time_is_truncated)
 		cursor->group.commit_time =
 			timestamp_from_unix(event->event.timestamp * USECS_PER_SEC);
 	cursor->state = GROUP_ENDED;

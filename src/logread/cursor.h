@@ -52,6 +52,7 @@ typedef struct EventGroup
 	bool is_xa;
 	XaId xa;				 /* known at the group's end */
 	TimestampTz commit_time; /* likewise */
+	bool time_is_truncated;	 /* to the second, as on MariaDB and MySQL 5.7 */
 } EventGroup;
 
 typedef struct Cursor Cursor;

@@ -251,6 +251,14 @@ begins_long_before(LogSource *source, const RetainedLog *log, int file,
 		   committed + CLOCK_SLACK < *(const TimestampTz *) time;
 }
 
+/* A transaction whose time is truncated may lie anywhere in that second. */
+static TimestampTz
+latest_commit_time(const EventGroup *group)
+{
+	return group->commit_time +
+		   (group->time_is_truncated ? USECS_PER_SEC - 1 : 0);
+}
+
 Boundary
 seek_time(LogSource *source, const RetainedLog *log, TimestampTz time)
 {
@@ -261,7 +269,7 @@ seek_time(LogSource *source, const RetainedLog *log, TimestampTz time)
 	while ((current = cursor_next(cursor)) != NULL)
 		if ((current->end == GROUP_COMMIT || current->end == GROUP_XA_COMMIT ||
 			 current->end == GROUP_ROLLBACK) &&
-			cursor_group(cursor)->commit_time >= time)
+			latest_commit_time(cursor_group(cursor)) >= time)
 			break;
 	return cursor_finish(cursor);
 }

@@ -25,7 +25,7 @@ extern Boundary seek_byte(LogSource *source, const Position *byte);
 extern Boundary seek_gtids(LogSource *source, const RetainedLog *log,
 						   GtidSet *done);
 
-/* Before the first transaction that committed at or after the time. */
+/* Before the first transaction that may have committed at or after the time. */
 extern Boundary seek_time(LogSource *source, const RetainedLog *log,
 						  TimestampTz time);
 

@@ -161,33 +161,49 @@ from_given(LogSource *source, const Start *start)
 	return from_position(source, start);
 }
 
-/* Whether no file can have come before this one, going by its number. */
-static bool
-is_first_file(const char *file)
+uint64
+purged_file_count(const RetainedLog *log)
 {
-	const char *dot = strrchr(file, '.');
+	const char *dot = strrchr(log->files[0].name, '.');
 
-	return dot == NULL || strtoull(dot + 1, NULL, 10) <= 1;
+	return dot ? Max(strtoull(dot + 1, NULL, 10), 1) - 1 : 0;
+}
+
+bool
+time_is_purged(LogSource *source, const RetainedLog *log, TimestampTz time)
+{
+	return purged_file_count(log) > 0 &&
+		   time < binlog_started_at(source, log->files[0].name);
+}
+
+void
+raise_purged(LogSource *source, const RetainedLog *log, const char *what)
+{
+	Position oldest = retained_file_start(log, 0);
+	char *since =
+		pstrdup(timestamptz_to_str(binlog_started_at(source, oldest.file)));
+
+	ereport(
+		ERROR, errsource(source, ERRCODE_UNDEFINED_FILE),
+		errmsg("the binary log of server \"%s\" does not reach back to %s",
+			   source->name, what),
+		errdetail(
+			"Older files have been purged.  The log now begins at %s, position %s.",
+			since, position_label(&oldest)),
+		errhint("Ask for nothing before that time or position."));
 }
 
 static Boundary
 from_time(LogSource *source, const Start *start)
 {
 	RetainedLog log = retained_log(source);
-	const char *oldest = log.files[0].name;
-	Boundary boundary = seek_time(source, &log, start->time);
+	Boundary boundary;
 
-	if (start->quiet)
-		return boundary;
-	if (!is_first_file(oldest) &&
-		start->time < binlog_started_at(source, oldest))
-		ereport(
-			WARNING, errcode(ERRCODE_UNDEFINED_FILE),
-			errmsg("the binary log of server \"%s\" does not reach back to %s",
-				   source->name, timestamptz_to_str(start->time)),
-			errdetail_retained(&log));
-	else if (start->time > GetCurrentTimestamp() &&
-			 position_compare(&boundary.position, &log.end) == 0)
+	if (time_is_purged(source, &log, start->time))
+		raise_purged(source, &log, pstrdup(timestamptz_to_str(start->time)));
+	boundary = seek_time(source, &log, start->time);
+	if (!start->quiet && start->time > GetCurrentTimestamp() &&
+		position_compare(&boundary.position, &log.end) == 0)
 		ereport(
 			NOTICE,
 			errmsg("%s is in the future; reading begins at the end of the log",

@@ -58,4 +58,15 @@ extern Boundary start_boundary(LogSource *source, const Start *start);
 /* When a retained file was created. */
 extern TimestampTz binlog_started_at(LogSource *source, const char *file);
 
+/* How many files came before the oldest retained one, going by its number. */
+extern uint64 purged_file_count(const RetainedLog *log);
+
+/* Whether purged files may hold transactions from that time on. */
+extern bool time_is_purged(LogSource *source, const RetainedLog *log,
+						   TimestampTz time);
+
+/* Raises the error for "what", which is older than the retained log. */
+extern void raise_purged(LogSource *source, const RetainedLog *log,
+						 const char *what) __attribute__((noreturn));
+
 #endif

@@ -60,13 +60,23 @@ give(GivenStart *given, const char *by, StartKind kind)
 	return &given->start;
 }
 
+/* mysqlbinlog and the server's index file give a file with its directory. */
+static const char *
+without_directory(const char *file)
+{
+	for (const char *c = file; *c != '\0'; c++)
+		if (*c == '/' || *c == '\\')
+			file = c + 1;
+	return file;
+}
+
 static void
 give_position(GivenStart *given, const char *by, const char *file, int64 pos)
 {
 	Position *position = &give(given, by, START_POSITION)->offset.position;
 
-	if (strlcpy(position->file, to_utf8(trim_spaces(file)), BINLOG_NAME_SIZE) >=
-		BINLOG_NAME_SIZE)
+	if (strlcpy(position->file, without_directory(to_utf8(trim_spaces(file))),
+				BINLOG_NAME_SIZE) >= BINLOG_NAME_SIZE)
 		ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG),
 				errmsg("the binlog file name in \"%s\" is longer than %d bytes",
 					   by, BINLOG_NAME_SIZE - 1));
@@ -100,8 +110,10 @@ static void
 read_json_option(GivenStart *given, const char *json)
 {
 	SourceOffset *offset = offset_from_json(json);
-	bool has_file = offset->position.file[0] != '\0';
+	const char *file = without_directory(offset->position.file);
+	bool has_file = file[0] != '\0';
 
+	memmove(offset->position.file, file, strlen(file) + 1);
 	offset->position.pos = Max(offset->position.pos, BINLOG_FIRST_EVENT);
 	give(given, "source_offset",
 		 has_file || !offset->gtid_set ? START_POSITION : START_GTID_SET)

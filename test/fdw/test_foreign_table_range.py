@@ -2,18 +2,21 @@
 
 import random
 
+import psycopg2
 import pytest
 
+from harness.log import reset_log
 from harness.reading import COMMIT_TIME, PLACE, create_log, starting_at
 from harness.seeds import SEED
 
 COLUMNS = f"id int, {PLACE}, {COMMIT_TIME}"
-FIRST_TIME = 1_700_000_000
+FIRST_TIME = 2_000_000_000
 
 
 @pytest.fixture
 def places(mysql, pg):
     """Where each of 12 transactions starts, in three files. On MariaDB, time runs both ways."""
+    reset_log(mysql)
     mysql.execute("CREATE TABLE t (id INT)")
     for number in range(12):
         if number % 4 == 0:
@@ -53,8 +56,11 @@ def test_results_do_not_change(mysql, pg, places):
     for _ in range(40):
         table, first = dice.choice([("log", 0), ("later", 5)])
         condition = " AND ".join(random_condition(dice, places) for _ in range(dice.randint(1, 3)))
-        assert pg.query(f"SELECT * FROM {table} WHERE {condition}") == pg.query(
-            f"SELECT * FROM everything WHERE id >= {first} AND {condition}"), condition
+        try:
+            assert pg.query(f"SELECT * FROM {table} WHERE {condition}") == pg.query(
+                f"SELECT * FROM everything WHERE id >= {first} AND {condition}"), condition
+        except psycopg2.errors.ObjectNotInPrerequisiteState as error:
+            assert table == "later" and "before its start" in str(error)
     assert pg.notices == []
 
 

@@ -135,15 +135,12 @@ def test_a_start_by_time(mysql, pg):
     times = [row["commit_time"] for row in changes(pg) if row["op"] == "insert"]
 
     assert abs(times[0] - datetime.now(timezone.utc)) < timedelta(minutes=1)
-    for time in (*times, times[-1] + timedelta(microseconds=1)):
+    for time in (*times, times[-1] + timedelta(seconds=1)):
         assert inserted(pg, since=time) == [n for n in (1, 2, 3) if times[n - 1] >= time]
 
     pg.notices.clear()
     assert inserted(pg, since="infinity") == []
     assert "in the future" in pg.notices[0]
-    mysql.purge(mysql.binlogs()[-1])
-    assert inserted(pg, since="2001-01-01") == [2, 3]
-    assert "does not reach back" in pg.notices[1]
 
 
 @pytest.mark.servers("5.7", "mariadb")

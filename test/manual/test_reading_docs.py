@@ -3,12 +3,14 @@
 import pytest
 
 from harness.docs import run_page
+from harness.log import reset_log
 
 pytestmark = pytest.mark.servers("8.4", "mariadb")
 
 
 @pytest.fixture(autouse=True)
-def shop(pg):
+def shop(mysql, pg):
+    reset_log(mysql)
     pg.execute("ALTER SERVER source RENAME TO shop")
 
 
