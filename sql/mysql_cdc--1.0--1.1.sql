@@ -87,11 +87,109 @@ SELECT pg_catalog.pg_extension_config_dump('dumped_targets', $$WHERE true UNION 
 
 -- Changes
 
+CREATE OR REPLACE FUNCTION to_debezium(change anyelement, server_name text DEFAULT 'mysql_cdc')
+	RETURNS jsonb LANGUAGE plpgsql STABLE STRICT PARALLEL SAFE
+	SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+	origin jsonb := jsonb_build_object(
+		'connector', 'mysql',
+		'name', server_name,
+		'ts_ms', coalesce(floor(extract(epoch FROM change.commit_time) * 1000), 0),
+		'snapshot', (change.seq <= 0)::text,
+		'db', change.database_name,
+		'table', change.table_name,
+		'gtid', change.gtid,
+		'file', change.file,
+		'pos', change.pos,
+		'row', greatest(change.seq - 1, 0));
+	rendered_at numeric := floor(extract(epoch FROM statement_timestamp()) * 1000);
+BEGIN
+	IF change.op = 'ddl' THEN
+		RETURN jsonb_build_object('source', origin, 'ts_ms', rendered_at,
+			'databaseName', change.database_name, 'ddl', change.ddl);
+	END IF;
+	IF change.op = 'cascade' THEN
+		RAISE feature_not_supported USING
+			MESSAGE = format('the log lacks the rows of %s.%s that a foreign key changed at %s:%s',
+				change.database_name, change.table_name, change.file, change.pos),
+			DETAIL = 'Debezium''s envelope has no place for a foreign key action.',
+			HINT = 'Handle the rows whose op is ''cascade'' apart, or set the option "on_cascade" to "ignore".';
+	END IF;
+	IF change.json_diffs IS NOT NULL THEN
+		RAISE feature_not_supported USING
+			MESSAGE = format('the change at %s:%s is a partial JSON update without the old value',
+				change.file, change.pos),
+			DETAIL = 'Debezium''s envelope has no place for its edits.',
+			HINT = 'Have every MySQL session use binlog_row_image=FULL.';
+	END IF;
+	RETURN jsonb_build_object(
+		'before', change.before,
+		'after', change.after,
+		'source', origin,
+		'op', CASE WHEN change.seq <= 0 THEN 'r'
+			WHEN change.op = 'insert' THEN 'c'
+			ELSE left(change.op, 1) END,
+		'ts_ms', rendered_at);
+END
+$$;
+
 -- Slots
 
 COMMENT ON COLUMN slots.starts_initial IS 'the next read begins with a snapshot of the tables';
 
+ALTER TABLE slots
+	ADD last_read timestamptz,
+	ADD batches bigint NOT NULL DEFAULT 0,
+	ADD column_aliases text[] NOT NULL DEFAULT '{}',
+	ADD snapshot_unread text[] NOT NULL DEFAULT '{}',
+	ADD snapshot_read text[] NOT NULL DEFAULT '{}',
+	ADD snapshot_table jsonb,
+	ADD snapshot_next_seq bigint NOT NULL DEFAULT 0,
+	ADD snapshot_last_seq bigint NOT NULL DEFAULT 0;
+COMMENT ON COLUMN slots.batches IS 'how many reads have consumed changes';
+COMMENT ON COLUMN slots.column_aliases IS
+	'database, table, former name and current name of each column that was renamed or dropped';
+COMMENT ON COLUMN slots.snapshot_unread IS 'database and name of each table that a snapshot has yet to finish';
+COMMENT ON COLUMN slots.snapshot_table IS 'the definition of the rows in slot_rows';
+
+CREATE TABLE slot_rows (
+	slot text NOT NULL,
+	first_seq bigint NOT NULL,
+	last_seq bigint NOT NULL,
+	cells bytea NOT NULL,
+	PRIMARY KEY (slot, last_seq)
+);
+COMMENT ON TABLE slot_rows IS 'the rest of the table inside which a batch of a slot''s snapshot has ended';
+SELECT pg_catalog.pg_extension_config_dump('slot_rows', '');
+
+CREATE FUNCTION slot_lag(name text, OUT bytes bigint, OUT warning text)
+STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_slot_lag';
+COMMENT ON FUNCTION slot_lag IS 'the part of slot_status that only the source can tell';
+
+CREATE VIEW slot_status WITH (security_barrier) AS
+SELECT s.name, s.server,
+	CASE WHEN s.starts_initial THEN 'snapshot' ELSE 'streaming' END AS state,
+	o.file, o.pos, o.gtid_set,
+	(probe.lag).bytes AS lag_bytes,
+	CASE WHEN (probe.lag).bytes = 0 AND NOT s.starts_initial THEN interval '0'
+		WHEN o.as_of IS NOT NULL THEN greatest(statement_timestamp() - o.as_of, interval '0') END AS lag,
+	s.last_read,
+	(probe.lag).warning
+FROM slots s
+	JOIN offsets o ON (o.kind, o.name) = ('slot', s.name),
+	LATERAL (SELECT slot_lag(s.name) AS lag OFFSET 0) probe
+WHERE pg_has_role(s.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
+COMMENT ON VIEW slot_status IS 'the position, lag and last read of each slot';
+
+REVOKE ALL ON FUNCTION slot_lag FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION slot_lag TO mysql_cdc_reader, pg_read_all_stats;
+GRANT SELECT ON slot_status TO mysql_cdc_reader, pg_read_all_stats;
+
 -- Subscriptions
+
+COMMENT ON FUNCTION set_position IS 'moves a subscription or a slot to another place in the log';
+GRANT EXECUTE ON FUNCTION set_position TO mysql_cdc_reader;
 
 -- Status
 

@@ -25,7 +25,7 @@ DECLARE
 		'connector', 'mysql',
 		'name', server_name,
 		'ts_ms', coalesce(floor(extract(epoch FROM change.commit_time) * 1000), 0),
-		'snapshot', (change.seq = 0)::text,
+		'snapshot', (change.seq <= 0)::text,
 		'db', change.database_name,
 		'table', change.table_name,
 		'gtid', change.gtid,
@@ -38,6 +38,13 @@ BEGIN
 		RETURN jsonb_build_object('source', origin, 'ts_ms', rendered_at,
 			'databaseName', change.database_name, 'ddl', change.ddl);
 	END IF;
+	IF change.op = 'cascade' THEN
+		RAISE feature_not_supported USING
+			MESSAGE = format('the log lacks the rows of %s.%s that a foreign key changed at %s:%s',
+				change.database_name, change.table_name, change.file, change.pos),
+			DETAIL = 'Debezium''s envelope has no place for a foreign key action.',
+			HINT = 'Handle the rows whose op is ''cascade'' apart, or set the option "on_cascade" to "ignore".';
+	END IF;
 	IF change.json_diffs IS NOT NULL THEN
 		RAISE feature_not_supported USING
 			MESSAGE = format('the change at %s:%s is a partial JSON update without the old value',
@@ -49,7 +56,7 @@ BEGIN
 		'before', change.before,
 		'after', change.after,
 		'source', origin,
-		'op', CASE WHEN change.seq = 0 THEN 'r'
+		'op', CASE WHEN change.seq <= 0 THEN 'r'
 			WHEN change.op = 'insert' THEN 'c'
 			ELSE left(change.op, 1) END,
 		'ts_ms', rendered_at);

@@ -14,7 +14,7 @@ CREATE FUNCTION set_position(
 	name text, file text DEFAULT NULL, pos bigint DEFAULT 4, gtid_set text DEFAULT NULL,
 	since timestamptz DEFAULT NULL, options jsonb DEFAULT '{}')
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_set_position';
-COMMENT ON FUNCTION set_position IS 'moves a subscription to another place in the log';
+COMMENT ON FUNCTION set_position IS 'moves a subscription or a slot to another place in the log';
 
 CREATE FUNCTION drop_subscription(name text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_drop_subscription';
@@ -44,3 +44,4 @@ REVOKE ALL ON FUNCTION create_subscription, alter_subscription, set_position, dr
 	pause_subscription, resume_subscription, skip_transaction, resync_table, wait_for_sync FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION create_subscription, alter_subscription, set_position, drop_subscription,
 	pause_subscription, resume_subscription, skip_transaction, resync_table, wait_for_sync TO mysql_cdc_admin;
+GRANT EXECUTE ON FUNCTION set_position TO mysql_cdc_reader;

@@ -83,7 +83,7 @@ plan_for(const char *sql)
 }
 
 static void
-execute_plan(SPIPlanPtr plan, int nargs, va_list arguments)
+execute_plan(SPIPlanPtr plan, Snapshot snapshot, int nargs, va_list arguments)
 {
 	Datum values[MAX_ARGUMENTS];
 	char nulls[MAX_ARGUMENTS];
@@ -102,10 +102,11 @@ execute_plan(SPIPlanPtr plan, int nargs, va_list arguments)
 	}
 
 	/* A scan in a parallel plan can only read, with the plan's snapshot. */
-	if ((IsInParallelMode()
-			 ? SPI_execute_plan(plan, values, nulls, true, 0)
-			 : SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(),
-									InvalidSnapshot, false, true, 0)) < 0)
+	if (snapshot == NULL && IsInParallelMode())
+		snapshot = GetActiveSnapshot();
+	if (SPI_execute_snapshot(plan, values, nulls,
+							 snapshot ? snapshot : GetLatestSnapshot(),
+							 InvalidSnapshot, snapshot != NULL, true, 0) < 0)
 		elog(ERROR, "could not run a catalog statement");
 }
 
@@ -129,7 +130,7 @@ result_rows(MemoryContext context)
 }
 
 List *
-catalog_run(const char *sql, int nargs, ...)
+catalog_run_in_snapshot(Snapshot snapshot, const char *sql, int nargs, ...)
 {
 	va_list arguments;
 	MemoryContext caller = CurrentMemoryContext;
@@ -147,7 +148,7 @@ catalog_run(const char *sql, int nargs, ...)
 
 	SPI_connect();
 	va_start(arguments, nargs);
-	execute_plan(plan_for(sql), nargs, arguments);
+	execute_plan(plan_for(sql), snapshot, nargs, arguments);
 	va_end(arguments);
 	rows = result_rows(caller);
 	SPI_finish();
@@ -165,6 +166,20 @@ first_column(List *rows)
 	foreach(cell, rows)
 		lfirst(cell) = ((char **) lfirst(cell))[0];
 	return rows;
+}
+
+List *
+catalog_function_oids(void)
+{
+	List *rows = catalog_run(
+		"SELECT oid FROM pg_proc WHERE pronamespace = 'mysql_cdc'::regnamespace",
+		0);
+	List *oids = NIL;
+	ListCell *cell;
+
+	foreach(cell, first_column(rows))
+		oids = lappend_oid(oids, atooid(lfirst(cell)));
+	return oids;
 }
 
 char *

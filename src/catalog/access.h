@@ -8,6 +8,7 @@
 #include "nodes/pg_list.h"
 #include "utils/array.h"
 #include "utils/jsonb.h"
+#include "utils/snapshot.h"
 
 /*
  * Runs a statement as the extension's owner, with a safe search_path and a
@@ -15,7 +16,12 @@
  * types from the statement.  Returns a list of rows, each an array of C
  * strings or NULLs.  The plan is kept, so "sql" must be a string constant.
  */
-extern List *catalog_run(const char *sql, int nargs, ...);
+#define catalog_run(...) catalog_run_in_snapshot(NULL, __VA_ARGS__)
+
+/* The same.  With a snapshot, the statement must only read, and uses that one.
+ */
+extern List *catalog_run_in_snapshot(Snapshot snapshot, const char *sql,
+									 int nargs, ...);
 
 /* The first row of the same, or NULL. */
 #define catalog_row(...) first_row(catalog_run(__VA_ARGS__))
@@ -30,6 +36,9 @@ first_row(List *rows)
 extern List *first_column(List *rows);
 
 extern Oid catalog_owner(void);
+
+/* The OIDs of the extension's functions. */
+extern List *catalog_function_oids(void);
 
 /* Conversions to a parameter, and from a column of a result. */
 extern char *int64_text(int64 value);

@@ -39,6 +39,14 @@ typedef struct HistoryEntry
 	const char *ddl; /* UTF-8, or NULL */
 } HistoryEntry;
 
+/* A name that a column of a table used to have. */
+typedef struct ColumnAlias
+{
+	TableName table;
+	const char *former;
+	const char *current; /* NULL if the column has been dropped */
+} ColumnAlias;
+
 extern void schema_history_add(ReaderId reader, const HistoryEntry *entry);
 
 /* The TableDefs that hold at the reader's offset. */

@@ -172,6 +172,7 @@ connection_establish(Connection *connection)
 	link->deadline = 0;
 	keep_alive(driver_socket(link));
 	set_up_session(connection);
+	connection->logged_in_at = GetCurrentTimestamp();
 	connection->usable = true;
 }
 

@@ -37,7 +37,8 @@ struct Connection
 	Source *source;
 	MemoryContext context; /* its own; closes it when reset */
 	MemoryContextCallback on_reset;
-	Link link;	 /* link.mysql is NULL while it is not connected */
+	Link link; /* link.mysql is NULL while it is not connected */
+	TimestampTz logged_in_at;
 	bool usable; /* set up for queries, and not lost since */
 	bool busy;	 /* the server has more to send */
 

@@ -112,6 +112,13 @@ extern void source_disconnect(Source *source);
 extern void source_require_binlog(Source *source);
 
 /*
+ * Hands that connection to the session instead.  A later source with the same
+ * settings can then take it over, if it has not connected yet.
+ */
+extern void source_keep_connection(Source *source);
+extern void source_reuse_connection(Source *source);
+
+/*
  * The end of the log, which is always a transaction boundary.  Unless gtid_set
  * is NULL, it is set to the GTIDs there, or to NULL on a server without them.
  * On MySQL the set may lack transactions that are logged but still committing.

@@ -14,6 +14,8 @@
 #include "catalog/server.h"
 #include "catalog/version.h"
 #include "common/glue.h"
+#include "control/request.h"
+#include "feed/consumer.h"
 #include "feed/json_row.h"
 #include "feed/metadata.h"
 #include "feed/read_options.h"
@@ -73,9 +75,14 @@ static void
 put_change(ReturnSetInfo *result, const FeedItem *item)
 {
 	const Change *change = &item->entry->change;
-	JsonImages images =
-		change->statement ? (JsonImages){0} : json_images(item->values, change);
+	JsonImages images = {0};
 	ResultRow row = {0};
+
+	if (item->entry->cascade != NULL)
+		images =
+			json_cascade_images(item->values, change, item->entry->cascade);
+	else if (change->statement == NULL)
+		images = json_images(item->values, change);
 
 	set_metadata(&row, RESULT_OP, METADATA_OP, item);
 	set_metadata(&row, RESULT_DATABASE_NAME, METADATA_DATABASE_NAME, item);
@@ -180,8 +187,8 @@ mysql_cdc_changes(PG_FUNCTION_ARGS)
 	FeedRequest request = {0};
 	Selection *selection = &request.selection;
 
-	selection->source = source_for_server(
-		required_text_argument(fcinfo, SERVER, "server"), GetUserId());
+	selection->source =
+		source_for_server(required_text(fcinfo, SERVER, "server"), GetUserId());
 	selection->tables = patterns_from_array(
 		PG_ARGISNULL(TABLES) ? NULL : PG_GETARG_ARRAYTYPE_P(TABLES));
 	selection->options = function_options(
@@ -207,22 +214,26 @@ read_slot(FunctionCallInfo fcinfo, bool consume)
 		OPTIONS = LIMITS + 2
 	};
 	MemoryContext caller = begin_call(fcinfo);
-	List *options = slot_read_options(
-		PG_ARGISNULL(OPTIONS) ? NULL : PG_GETARG_JSONB_P(OPTIONS));
+	const char *name = required_text(fcinfo, NAME, "name");
+	ExprContext *context = ((ReturnSetInfo *) fcinfo->resultinfo)->econtext;
 	FeedRequest request = {0};
-	Slot *slot;
+	Selection *selection = &request.selection;
 
+	selection->options = slot_read_options(
+		PG_ARGISNULL(OPTIONS) ? NULL : PG_GETARG_JSONB_P(OPTIONS));
 	read_limits(fcinfo, LIMITS, &request);
-	slot = slot_open(required_text_argument(fcinfo, NAME, "name"), GetUserId(),
-					 consume);
-	request.slot = slot;
-	request.start = slot_start(slot);
-	request.selection.source = source_for_server(slot->server, GetUserId());
-	request.selection.tables = slot->tables;
-	request.selection.options = slot_options(slot, options);
+	request.slot = consume
+					   ? consumer_open_slot(name, GetUserId(),
+											context->ecxt_estate, InvalidOid)
+					   : slot_peek(name, GetUserId());
+	request.start = slot_start(request.slot);
+	selection->source =
+		source_for_server(request.slot->stored.server, GetUserId());
+	selection->tables = request.slot->tables;
 
-	selection_prepare(&request.selection);
+	slot_configure(request.slot, selection);
 	return_changes(fcinfo, &request);
+	source_keep_connection(selection->source);
 	return end_call(caller);
 }
 

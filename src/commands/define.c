@@ -13,6 +13,7 @@
 #include "catalog/schema_history.h"
 #include "catalog/server.h"
 #include "catalog/version.h"
+#include "commands/slots.h"
 #include "commands/validate.h"
 #include "common/compat.h"
 #include "control/jump.h"
@@ -223,29 +224,35 @@ mysql_cdc_alter_subscription(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-Datum
-mysql_cdc_set_position(PG_FUNCTION_ARGS)
+static void
+set_subscription_position(FunctionCallInfo fcinfo, List *given)
 {
 	static const OptionSpec *const groups[] = {history_option_specs,
 											   start_option_specs, NULL};
 	Subscription *subscription = request_begin(fcinfo);
-	List *options = merge_options(subscription->options,
-								  options_argument(fcinfo, 5), groups);
+	List *options = merge_options(subscription->options, given, groups);
 	Start start = start_from_call(fcinfo, 1, options);
 	Source *source =
 		source_for_server(subscription->server, subscription->owner);
 
-	if (start.kind == START_UNSPECIFIED)
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("no position was given"),
-			errhint(
-				"Pass file and pos, gtid_set or since, or the option startup_mode."));
+	require_start_given(&start);
 	subscription_set_options(subscription, without_start(options));
 	subscription_update(subscription, NULL);
 	jump_to(subscription, source, &start);
 	request_activation(subscription->name, subscription->activation);
 	source_disconnect(source);
+}
+
+Datum
+mysql_cdc_set_position(PG_FUNCTION_ARGS)
+{
+	const char *name = required_text(fcinfo, 0, "name");
+	List *options = options_argument(fcinfo, 5);
+
+	if (position_is_of_slot(name, &options))
+		set_slot_position(fcinfo, name, options);
+	else
+		set_subscription_position(fcinfo, options);
 	PG_RETURN_VOID();
 }
 

@@ -1,6 +1,6 @@
 /*
  * status.c
- *		The functions behind the view subscription_status.
+ *		The functions behind the views subscription_status and slot_status.
  */
 #include "postgres.h"
 
@@ -15,6 +15,7 @@
 
 #include "common/attempt.h"
 #include "catalog/server.h"
+#include "catalog/slots.h"
 #include "catalog/version.h"
 #include "logread/boundary.h"
 #include "stream/stream.h"
@@ -25,6 +26,14 @@
 
 PG_FUNCTION_INFO_V1(mysql_cdc_worker_status);
 PG_FUNCTION_INFO_V1(mysql_cdc_source_lag);
+PG_FUNCTION_INFO_V1(mysql_cdc_slot_lag);
+
+static bool
+may_see_status(Oid owner)
+{
+	return has_privs_of_role(GetUserId(), owner) ||
+		   has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+}
 
 /* NULL if the subscription is gone, or the caller may not see it. */
 static Subscription *
@@ -34,11 +43,8 @@ visible_subscription(FunctionCallInfo fcinfo)
 
 	catalog_check_version();
 	subscription = subscription_find(required_text(fcinfo, 0, "name"));
-	if (subscription != NULL &&
-		!has_privs_of_role(GetUserId(), subscription->owner) &&
-		!has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS))
-		return NULL;
-	return subscription;
+	return subscription && may_see_status(subscription->owner) ? subscription
+															   : NULL;
 }
 
 static Datum
@@ -127,7 +133,10 @@ mysql_cdc_worker_status(PG_FUNCTION_ARGS)
 
 typedef struct Lag
 {
-	const Subscription *subscription;
+	ReaderId reader;
+	const char *server;
+	Oid owner;
+	bool is_being_read;
 	int64 bytes; /* -1 if unknown */
 	const char *warning;
 } Lag;
@@ -146,16 +155,14 @@ static bool
 measure_lag(void *arg)
 {
 	Lag *lag = arg;
-	const Subscription *subscription = lag->subscription;
-	SourceOffset *offset = offset_load(subscription->reader);
-	Source *source =
-		source_for_server(subscription->server, subscription->owner);
+	SourceOffset *offset = offset_load(lag->reader);
+	Source *source = source_for_server(lag->server, lag->owner);
 	RetainedLog log;
 	LogMatch match;
 	int at;
 
 	source_limit_waits(source, PROBE_TIMEOUT_MS);
-	if (is_reading(subscription))
+	if (lag->is_being_read)
 		offset->file_created = 0;
 	log = retained_log(source_log(source));
 	at = retained_file(&log, offset->position.file);
@@ -179,21 +186,49 @@ measure_lag(void *arg)
 	return true;
 }
 
+static Datum
+lag_record(FunctionCallInfo fcinfo, Lag *lag)
+{
+	ErrorData *error;
+
+	/* The status matters most when the source is down, so do not fail then. */
+	lag->bytes = -1;
+	if ((error = attempt_work(measure_lag, lag)) != NULL)
+		lag->warning = error->message;
+	return make_record(
+		fcinfo,
+		(Datum[]){Int64GetDatum(lag->bytes),
+				  CStringGetTextDatum(lag->warning ? lag->warning : "")},
+		(bool[]){lag->bytes < 0, lag->warning == NULL});
+}
+
 Datum
 mysql_cdc_source_lag(PG_FUNCTION_ARGS)
 {
-	Lag lag = {.subscription = visible_subscription(fcinfo), .bytes = -1};
-	ErrorData *error;
+	Subscription *subscription = visible_subscription(fcinfo);
 
-	if (lag.subscription == NULL)
+	if (subscription == NULL)
 		PG_RETURN_NULL();
+	return lag_record(fcinfo,
+					  &(Lag){.reader = subscription->reader,
+							 .server = subscription->server,
+							 .owner = subscription->owner,
+							 .is_being_read = is_reading(subscription)});
+}
 
-	/* The status matters most when the source is down, so do not fail then. */
-	if ((error = attempt_work(measure_lag, &lag)) != NULL)
-		lag.warning = error->message;
-	return make_record(
-		fcinfo,
-		(Datum[]){Int64GetDatum(lag.bytes),
-				  CStringGetTextDatum(lag.warning ? lag.warning : "")},
-		(bool[]){lag.bytes < 0, lag.warning == NULL});
+Datum
+mysql_cdc_slot_lag(PG_FUNCTION_ARGS)
+{
+	StoredSlot *slot;
+
+	catalog_check_version();
+	slot = stored_slot_find(required_text(fcinfo, 0, "name"));
+
+	/* A snapshot that has not begun will start at the end of the log. */
+	if (slot == NULL || !may_see_status(slot->owner) ||
+		(slot->starts_initial && slot->snapshot.unread == NIL))
+		PG_RETURN_NULL();
+	return lag_record(fcinfo, &(Lag){.reader = {"slot", slot->name},
+									 .server = slot->server,
+									 .owner = slot->owner});
 }

@@ -54,3 +54,14 @@ table_name_label(TableName name)
 {
 	return printable(psprintf("%s.%s", name.database, name.table));
 }
+
+bool
+table_name_is_among(TableName name, List *names)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
+		if (table_name_equal(*(TableName *) lfirst(cell), name))
+			return true;
+	return false;
+}

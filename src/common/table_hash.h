@@ -5,6 +5,7 @@
 #ifndef COMMON_TABLE_HASH_H
 #define COMMON_TABLE_HASH_H
 
+#include "nodes/pg_list.h"
 #include "utils/hsearch.h"
 
 #include "schema/table.h"
@@ -17,6 +18,9 @@ extern HTAB *table_hash_create(const char *label, Size entry_size);
 
 /* In the current memory context. */
 extern TableName table_name_copy(TableName name);
+
+/* Whether a list of TableNames has the name. */
+extern bool table_name_is_among(TableName name, List *names);
 
 /* database.table, safe in a message. */
 extern char *table_name_label(TableName name);

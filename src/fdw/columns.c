@@ -100,22 +100,6 @@ columns_declared_names(const Columns *columns)
 	return columns->declared_names;
 }
 
-static bool *
-choose_columns(void *arg, const TableDef *table)
-{
-	const Columns *columns = arg;
-	bool *used = palloc0(table->ncolumns * sizeof(bool));
-
-	for (int i = 0; i < columns->ndata; i++)
-	{
-		int column = find_visible_column(table, columns->data[i].name);
-
-		if (column >= 0)
-			used[column] = true;
-	}
-	return used;
-}
-
 void
 columns_fill_request(Columns *columns, FeedRequest *request)
 {
@@ -125,29 +109,33 @@ columns_fill_request(Columns *columns, FeedRequest *request)
 
 		request->selection.needs_seq |= metadata == METADATA_SEQ;
 		request->selection.needs_gtid |= metadata == METADATA_GTID;
+		request->needs_table_names |= metadata == METADATA_DATABASE_NAME ||
+									  metadata == METADATA_TABLE_NAME;
 		request->needs_positions |=
 			metadata == METADATA_POS || metadata == METADATA_NEXT_POS;
 	}
-	request->choose_columns = choose_columns;
-	request->choose_arg = columns;
+	for (int i = 0; i < columns->ndata; i++)
+		request->columns = lappend(request->columns,
+								   unconstify(char *, columns->data[i].name));
 }
 
 /* Binds each DataColumn.  One that the table lacks gets no converter. */
 static BoundColumn *
-bind_columns(const Columns *columns, ConvertContext *values,
-			 const StreamTable *table)
+bind_columns(const Columns *columns, const FeedItem *item)
 {
-	BoundColumn *sources = MemoryContextAllocZero(
-		table->context, columns->ndata * sizeof(BoundColumn));
+	const StreamTable *table = item->entry->change.table;
+	MemoryContext old = MemoryContextSwitchTo(table->context);
+	BoundColumn *sources = palloc0(columns->ndata * sizeof(BoundColumn));
 
 	for (int i = 0; i < columns->ndata; i++)
 	{
-		int column = find_visible_column(table->def, columns->data[i].name);
+		int column = feed_find_column(item, table->def, columns->data[i].name);
 
 		if (column >= 0)
 			sources[i] =
-				bind_column(values, table, column, columns->data[i].type);
+				bind_column(item->values, table, column, columns->data[i].type);
 	}
+	MemoryContextSwitchTo(old);
 	return sources;
 }
 
@@ -174,14 +162,14 @@ rebuild_value(const Change *change, const BoundColumn *source, const Cell *cell)
 }
 
 static void
-store_data(const Columns *columns, ConvertContext *values, const Change *change,
-		   const Cell *cells, TupleTableSlot *slot)
+store_data(const Columns *columns, const FeedItem *item, const Cell *cells,
+		   TupleTableSlot *slot)
 {
+	const Change *change = &item->entry->change;
 	const BoundColumn *sources = change->table->plan;
 
 	if (sources == NULL)
-		sources = change->table->plan =
-			bind_columns(columns, values, change->table);
+		sources = change->table->plan = bind_columns(columns, item);
 	for (int i = 0; i < columns->ndata; i++)
 	{
 		const Cell *cell = &cells[sources[i].column];
@@ -200,6 +188,34 @@ store_data(const Columns *columns, ConvertContext *values, const Change *change,
 	}
 }
 
+/* Stores the old values of the foreign key's columns, if the log tells them. */
+static void
+store_cascade(const Columns *columns, const FeedItem *item,
+			  TupleTableSlot *slot)
+{
+	const Cascade *cascade = item->entry->cascade;
+	const Change *change = &item->entry->change;
+
+	for (int i = 0; cascade->sources != NULL && i < columns->ndata; i++)
+	{
+		const DataColumn *data = &columns->data[i];
+		int column = feed_find_column(item, cascade->child, data->name);
+
+		for (int k = 0; k < cascade->key->ncolumns; k++)
+		{
+			BoundColumn source;
+
+			if (cascade->key->columns[k] != column)
+				continue;
+			source = bind_column(item->values, change->table,
+								 cascade->sources[k], data->type);
+			slot->tts_values[data->index] = convert(
+				source.converter, cascade_cell(cascade, change, k, true),
+				&slot->tts_isnull[data->index]);
+		}
+	}
+}
+
 static const char *
 row_kind(Operation operation, bool old_row)
 {
@@ -211,6 +227,8 @@ row_kind(Operation operation, bool old_row)
 			return old_row ? "-U" : "+U";
 		case OPERATION_DELETE:
 			return "-D";
+		case OPERATION_CASCADE:
+			return "-C";
 		default:
 			return "-T";
 	}
@@ -273,9 +291,11 @@ columns_store(const Columns *columns, const FeedItem *item, bool old_row,
 
 	Assert(TTS_EMPTY(slot));
 	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts);
-	if (change->statement == NULL)
-		store_data(columns, item->values, change,
-				   old_row ? change->before : change->after, slot);
+	if (item->entry->cascade != NULL)
+		store_cascade(columns, item, slot);
+	else if (change->statement == NULL)
+		store_data(columns, item, old_row ? change->before : change->after,
+				   slot);
 	for (int i = 0; i < columns->nmetadata; i++)
 		store_metadata(&columns->metadata[i], item, old_row, slot);
 	ExecStoreVirtualTuple(slot);

@@ -553,6 +553,8 @@ range_apply(Range *range, FeedRequest *request, bool narrow)
 	if (position_compare(&window.until, &request->until) < 0)
 		request->until = window.until;
 	request->narrowed_from_earliest = own == NULL;
+	if (own != NULL)
+		request->table_start = own->position;
 
 	/* A GTID set may leave out transactions anywhere, so keep that start. */
 	if (own != NULL && own->by_gtid)

@@ -28,6 +28,7 @@
 #include "fdw/range.h"
 #include "fdw/scan.h"
 #include "fdw/table_options.h"
+#include "feed/consumer.h"
 #include "feed/validate.h"
 
 typedef struct ChangeScan
@@ -47,27 +48,28 @@ typedef struct ChangeScan
 } ChangeScan;
 
 static void
-attach_slot(ChangeScan *scan, Oid user)
+attach_slot(ChangeScan *scan, ForeignScanState *node, Oid user)
 {
-	Slot *slot = slot_open(scan->table->slot, user, true);
+	Slot *slot =
+		consumer_open_slot(scan->table->slot, user, node->ss.ps.state,
+						   RelationGetRelid(node->ss.ss_currentRelation));
 	Selection *selection = &scan->request.selection;
 
-	selection_prepare(selection);
+	slot_configure(slot, selection);
 	selection_prepare(
 		&(Selection){.source = selection->source, .tables = slot->tables});
-	if (strcmp(slot->server, source_name(selection->source)) != 0 ||
+	if (strcmp(slot->stored.server, source_name(selection->source)) != 0 ||
 		!patterns_equal(slot->tables, selection->tables))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg(
 				"slot \"%s\" does not cover exactly the tables of the foreign table",
-				slot->name),
+				slot->stored.name),
 			errdetail(
 				"The scan would consume changes that it does not return, or miss some."),
 			errhint(
 				"Create a slot on the same server whose only pattern is the foreign table's database_name.table_name."));
 
-	selection->options = slot_options(slot, selection->options);
 	scan->request.slot = slot;
 	scan->request.start = slot_start(slot);
 }
@@ -110,9 +112,31 @@ scan_begin(ForeignScanState *node, int flags)
 		.wait_ms = scan->table->wait_ms,
 		.rows_only = true};
 	columns_fill_request(scan->columns, &scan->request);
-	if (scan->table->slot != NULL)
-		attach_slot(scan, user);
+
+	/* EvalPlanQual starts a copy of the plan, but seldom reads from this node.
+	 */
+	if (scan->table->slot != NULL && node->ss.ps.state->es_epq_active == NULL)
+		attach_slot(scan, node, user);
 	MemoryContextSwitchTo(old);
+}
+
+/* The declared columns, less those that a slot knows to be former names. */
+static List *
+names_to_validate(const ChangeScan *scan)
+{
+	const Slot *slot = scan->request.slot;
+	List *names = NIL;
+
+	foreach_ptr(char, name, columns_declared_names(scan->columns))
+	{
+		bool is_alias = false;
+
+		foreach_ptr(ColumnAlias, alias, slot ? slot->stored.aliases : NIL)
+			is_alias |= name_equal(alias->former, name);
+		if (!is_alias)
+			names = lappend(names, name);
+	}
+	return names;
 }
 
 /* Validates the names, and fixes the start and end that all passes share. */
@@ -130,7 +154,7 @@ prepare_first_pass(ChangeScan *scan)
 	if (request->slot == NULL)
 		request->until = source_log_end(source, NULL);
 	validate_names(&request->selection, &request->start,
-				   columns_declared_names(scan->columns),
+				   names_to_validate(scan),
 				   request->slot ? slot_past_definitions(request->slot) : NIL);
 	MemoryContextSwitchTo(old);
 }
@@ -153,6 +177,8 @@ begin_pass(ChangeScan *scan)
 	MemoryContext old = MemoryContextSwitchTo(scan->pass_context);
 	FeedRequest request;
 
+	if (scan->table->slot != NULL && scan->request.slot == NULL)
+		reject_slot_recheck(scan->table->slot);
 	if (scan->passes == 0)
 		prepare_first_pass(scan);
 	else if (scan->request.slot != NULL)
@@ -208,7 +234,9 @@ reach_end(ChangeScan *scan)
 	end_pass(scan);
 
 	/* A query may scan many tables.  One that rescans keeps its connection. */
-	if (scan->passes == 1)
+	if (scan->request.slot != NULL)
+		source_keep_connection(scan->request.selection.source);
+	else if (scan->passes == 1)
 		source_disconnect(scan->request.selection.source);
 }
 
@@ -270,6 +298,8 @@ scan_end(ForeignScanState *node)
 	if (scan->feed != NULL)
 		feed_confirm(scan->feed);
 	end_pass(scan);
+	if (scan->request.slot != NULL)
+		source_keep_connection(scan->request.selection.source);
 	MemoryContextDelete(scan->context);
 }
 

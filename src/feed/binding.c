@@ -29,7 +29,6 @@ BoundColumn
 bind_column(ConvertContext *context, const StreamTable *table, int column,
 			PgType type)
 {
-	MemoryContext old = MemoryContextSwitchTo(table->context);
 	Converter *converter;
 
 	Assert(column >= 0 && column < table->def->ncolumns);
@@ -38,7 +37,6 @@ bind_column(ConvertContext *context, const StreamTable *table, int column,
 						 table->map ? FORMAT_LOG : FORMAT_RESULT,
 						 table->map ? &table->map->columns[column] : NULL, type,
 						 is_in_primary_key(table->def, column));
-	MemoryContextSwitchTo(old);
 	return (BoundColumn){column, converter};
 }
 

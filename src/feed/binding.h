@@ -20,7 +20,7 @@ extern int find_visible_column(const TableDef *table, const char *name);
 
 /*
  * Binds a column, for rows from the log and from a snapshot alike.  The
- * converter lives as long as the StreamTable.
+ * converter is in the current memory context, and uses the StreamTable.
  */
 extern BoundColumn bind_column(ConvertContext *context,
 							   const StreamTable *table, int column,

@@ -8,34 +8,41 @@
  */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
+#include "common/compat.h"
 #include "common/glue.h"
 #include "feed/feed.h"
 #include "feed/read_options.h"
+#include "feed/renames.h"
 #include "feed/unlogged.h"
 
-const char *const operation_names[] = {[OPERATION_INSERT] = "insert",
-									   [OPERATION_UPDATE] = "update",
-									   [OPERATION_DELETE] = "delete",
-									   [OPERATION_TRUNCATE] = "truncate",
-									   [OPERATION_DDL] = "ddl"};
+const char *const operation_names[] = {
+	[OPERATION_INSERT] = "insert", [OPERATION_UPDATE] = "update",
+	[OPERATION_DELETE] = "delete", [OPERATION_TRUNCATE] = "truncate",
+	[OPERATION_DDL] = "ddl",	   [OPERATION_CASCADE] = "cascade"};
 
 struct Feed
 {
 	FeedRequest request;
 	MemoryContext context;
 	ConvertContext values;
-	SchemaHistory *history;
+	OnCascade on_cascade;
+	KeyGraph *graph;
+	Renames *renames;
 
 	/* At most one of these is set; none at the end. */
 	SnapshotReader *snapshot;
 	LogReader *log;
 
+	bool resumes_snapshot;
 	bool waiting;
-	SourceOffset *end; /* where the slot is to move; NULL once it has */
+	bool stopping; /* it has enough changes, and may not reach the end */
+	SlotRead
+		read; /* "to" is NULL until a part ends, and once the slot has moved */
 	FeedProgress progress;
-	bool warned_of_cascades;
 	int64 delivered;
 
 	/* The changes of the last statement that are still to be looked at. */
@@ -50,17 +57,55 @@ open_log(Feed *feed, const Start *start, int wait_ms)
 {
 	const FeedRequest *request = &feed->request;
 
-	if (feed->history == NULL)
-		feed->history = request->slot
-							? slot_history(request->slot, &request->selection)
-							: selection_history(&request->selection);
 	feed->log =
-		log_reader_open(&request->selection, feed->history, start, wait_ms);
+		log_reader_open(&request->selection, feed->graph, start, wait_ms);
 	feed->waiting = wait_ms > 0;
 	if (!feed->waiting)
 		log_reader_stop_at(feed->log, &request->until);
 	if (feed->progress.from.file[0] == '\0')
 		feed->progress.from = *stream_position(log_reader_stream(feed->log));
+	if (feed->read.from.file[0] == '\0')
+		feed->read.from = feed->progress.from;
+}
+
+static void
+open_readers(Feed *feed)
+{
+	const FeedRequest *request = &feed->request;
+	const Selection *selection = &request->selection;
+	Slot *slot = request->slot;
+	bool is_snapshot = request->start.kind == START_INITIAL;
+	bool uses_log = !is_snapshot || request->needs_positions || slot ||
+					request->wait_ms > 0;
+	bool with_parents = uses_log && feed->on_cascade != ON_CASCADE_IGNORE;
+
+	if (uses_log)
+		check_log_filters(selection);
+	feed->graph = slot ? slot_key_graph(slot, selection, with_parents)
+					   : key_graph_create(selection, with_parents);
+	feed->read.history = key_graph_history(feed->graph);
+	if (!is_snapshot)
+	{
+		open_log(feed, &request->start, 0);
+		return;
+	}
+	feed->resumes_snapshot =
+		slot != NULL && slot->stored.snapshot.unread != NIL;
+	feed->snapshot = snapshot_reader_open(
+		&(SnapshotRequest){selection, feed->graph, slot, uses_log,
+						   !request->rows_only, request->columns});
+	feed->read.from = *snapshot_reader_began(feed->snapshot);
+}
+
+/* The position from which a foreign table's columns are followed, or NULL. */
+static const Position *
+renames_since(const Feed *feed)
+{
+	if (feed->request.narrowed_from_earliest)
+		return NULL;
+	return feed->request.table_start.file[0] != '\0'
+			   ? &feed->request.table_start
+			   : &feed->read.from;
 }
 
 Feed *
@@ -70,37 +115,32 @@ feed_open(const FeedRequest *request)
 		CurrentMemoryContext, "mysql_cdc feed", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext old = MemoryContextSwitchTo(context);
 	Feed *feed = palloc0(sizeof(Feed));
+	List *options = request->selection.options;
 
 	Assert(request->start.kind != START_UNSPECIFIED);
 	Assert(request->slot == NULL || request->until.file[0] == '\0');
 
 	/* Copy the request, since the readers keep pointers into it. */
 	feed->request = *request;
-	request = &feed->request;
+	feed->request.selection.in_batches = request->max_changes > 0;
 	feed->context = context;
+	feed->item.feed = feed;
 	feed->item.values = &feed->values;
 	feed->database_drop = list_make1(palloc0(sizeof(TableChange)));
 	feed->values.source = request->selection.source;
-	feed->values.invalid_is_error =
-		invalid_values_are_errors(request->selection.options);
-	if (request->start.kind == START_INITIAL)
-		feed->snapshot = snapshot_reader_open(
-			&request->selection,
-			request->needs_positions || request->slot || request->wait_ms > 0,
-			request->choose_columns, request->choose_arg);
-	else
-		open_log(feed, &request->start, 0);
-	if (!request->quiet)
-		warn_of_log_filters(&request->selection);
-	feed->warned_of_cascades =
-		request->quiet ||
-		warn_of_any_cascades(&request->selection,
-							 request->slot ? request->slot->definitions : NIL);
+	feed->values.invalid_is_error = invalid_values_are_errors(options);
+	feed->on_cascade = on_cascade_option(
+		options, request->rows_only ? ON_CASCADE_ERROR : ON_CASCADE_MARK);
+	feed->read.as_of = GetCurrentTimestamp();
+	open_readers(feed);
+	feed->renames =
+		renames_create(feed->read.history, renames_since(feed), request->slot);
 	MemoryContextSwitchTo(old);
 	return feed;
 }
 
-/* Closes the reader that has run out, and begins the wait if one is due. */
+/* Closes the reader that has run out, and opens the next one if there is any.
+ */
 static void
 end_part(Feed *feed)
 {
@@ -109,22 +149,29 @@ end_part(Feed *feed)
 	bool must_wait =
 		feed->delivered == 0 && request->wait_ms > 0 && !feed->waiting;
 
+	/* The log has grown since a resumed snapshot read its last table. */
+	bool must_catch_up =
+		feed->snapshot && feed->resumes_snapshot && !feed->stopping;
+
 	if (feed->snapshot != NULL)
-		feed->end = snapshot_reader_close(feed->snapshot);
+	{
+		feed->read.from = *snapshot_reader_began(feed->snapshot);
+		feed->read.to = snapshot_reader_close(feed->snapshot);
+	}
 	else
 	{
 		if (must_wait || request->slot != NULL)
-			feed->end = stream_offset(log_reader_stream(feed->log));
+			feed->read.to = stream_offset(log_reader_stream(feed->log));
 		feed->progress = feed_progress(feed);
 		log_reader_close(feed->log);
 	}
 	feed->snapshot = NULL;
 	feed->log = NULL;
-	if (must_wait)
+	if (must_catch_up || must_wait)
 	{
-		Start start = stored_start(feed->end);
+		Start start = stored_start(feed->read.to);
 
-		open_log(feed, &start, request->wait_ms);
+		open_log(feed, &start, must_catch_up ? 0 : request->wait_ms);
 	}
 	MemoryContextSwitchTo(old);
 }
@@ -145,6 +192,12 @@ next_entry(Feed *feed)
 	return NULL;
 }
 
+static DefElem *
+make_option(char *name, char *value)
+{
+	return makeDefElem(name, (Node *) makeString(value), -1);
+}
+
 /*
  * Whether a feed from the oldest file would have returned an item by the end of
  * the current transaction.
@@ -160,6 +213,13 @@ whole_log_has_item(const Feed *feed)
 	request.until = feed->item.entry->transaction->start;
 	request.until.pos++;
 	request.quiet = true;
+
+	/* What lies before the scan's window must not make it fail. */
+	request.selection.options =
+		list_concat(list_make3(make_option("on_statement", "warn"),
+							   make_option("on_ddl", "warn"),
+							   make_option("on_cascade", "ignore")),
+					request.selection.options);
 	whole = feed_open(&request);
 	found = feed_next(whole) != NULL;
 	feed_close(whole);
@@ -183,6 +243,69 @@ empties_table(const Feed *feed, const TableChange *change)
 	return !feed->request.narrowed_from_earliest || whole_log_has_item(feed);
 }
 
+/* Whether an ALTER TABLE may have changed values that the reader uses. */
+static bool
+rewrites_used_column(const Feed *feed, const TableChange *change)
+{
+	bool rewrites_any = false;
+
+	for (int i = 0; i < change->after->ncolumns; i++)
+		rewrites_any |= change->origins[i].rewritten;
+	foreach_ptr(char, name, feed->request.columns)
+	{
+		int column = feed_find_column(&feed->item, change->after, name);
+		const ColumnOrigin *origin;
+		const TableColumn *after;
+
+		if (column < 0 || change->origins[column].old_column < 0)
+			continue;
+		origin = &change->origins[column];
+		after = &change->after->columns[column];
+
+		/* Fewer digits round the values, which a changelog cannot show. */
+		if (origin->rewritten || (rewrites_any && after->generated) ||
+			after->scale < change->before->columns[origin->old_column].scale)
+			return true;
+	}
+	return false;
+}
+
+/* Whether the reader's rows differ after the DDL, with no row to say so. */
+static bool
+hides_changes(const Feed *feed, const TableChange *change)
+{
+	const Patterns *tables = feed->request.selection.tables;
+
+	if (change->kind == TABLE_RENAMED)
+		return feed->request.needs_table_names ||
+			   !patterns_match(tables, change->name) ||
+			   !patterns_match(tables, change->new_name);
+
+	/* CREATE TABLE ... SELECT has been reported as a write already. */
+	if (feed->item.entry->change.statement->effect == EFFECT_WRITE)
+		return false;
+	if (!change->keeps_rows)
+		return change->rows_unknown != NULL;
+	return change->kind == TABLE_ALTERED && rewrites_used_column(feed, change);
+}
+
+/*
+ * The default of on_ddl.  Rows that surely came or went are always an error.
+ * Other DDL is one only for a slot, whose consumer builds on the rows that it
+ * has had, and not if the only doubt is what the table was like before.
+ */
+static int
+default_ddl_level(const Feed *feed, const TableChange *change)
+{
+	bool is_in_doubt = change->kind == TABLE_ALTERED &&
+					   change->before != NULL &&
+					   table_has_unknown(change->before, UNKNOWN_TO_READ);
+
+	return change->replaces_rows || (feed->request.slot != NULL && !is_in_doubt)
+			   ? ERROR
+			   : WARNING;
+}
+
 /* Finds the next table that the last statement emptied. */
 static bool
 next_emptied_table(Feed *feed)
@@ -198,9 +321,10 @@ next_emptied_table(Feed *feed)
 			feed->item.name = change->name;
 			return true;
 		}
-		if (!feed->request.quiet)
-			warn_of_hidden_rows(&feed->request.selection, feed->item.entry,
-								change);
+		if (hides_changes(feed, change))
+			report_unlogged_ddl(&feed->request.selection, feed->item.entry,
+								change, default_ddl_level(feed, change),
+								feed->request.quiet);
 	}
 	feed->table_changes = NIL;
 	return false;
@@ -239,6 +363,7 @@ take_statement(Feed *feed, const StatementOutcome *statement)
 		changes = database_drop(feed, statement->dropped_database);
 	if (changes == NIL)
 		return false;
+	renames_invalidate(feed->renames);
 	if (feed->request.rows_only)
 	{
 		feed->table_changes = changes;
@@ -252,17 +377,37 @@ take_statement(Feed *feed, const StatementOutcome *statement)
 	return true;
 }
 
+/* Makes the next item from an entry.  Returns false if it gives none. */
 static bool
-take_row(Feed *feed, const Change *change)
+take_entry(Feed *feed, const LogEntry *entry)
 {
-	/* The table may have had foreign keys then that feed_open() did not see. */
-	if (change->table->plan == NULL && change->table->map != NULL &&
-		!change->cascades_logged && !feed->warned_of_cascades)
-		feed->warned_of_cascades =
-			warn_of_cascades(feed->values.source, change->table->def);
-	feed->item.operation = (Operation) change->kind;
-	feed->item.name = change->table->def->name;
-	return true;
+	feed->item.entry = entry;
+	if (entry->change.statement != NULL)
+		return take_statement(feed, entry->change.statement);
+	if (entry->cascade != NULL && feed->on_cascade == ON_CASCADE_ERROR)
+		reject_cascade(entry);
+	feed->item.operation =
+		entry->cascade ? OPERATION_CASCADE : (Operation) entry->change.kind;
+	feed->item.name = entry_table(entry)->name;
+	return entry->cascade == NULL || feed->on_cascade == ON_CASCADE_MARK;
+}
+
+/* Ends the feed as soon as another can go on from there. */
+static void
+stop_early(Feed *feed)
+{
+	const LogEntry *entry = feed->item.entry;
+
+	if (feed->log != NULL)
+		log_reader_stop_at_commit(feed->log);
+	else if (feed->request.slot != NULL)
+		snapshot_reader_stop(feed->snapshot);
+	feed->stopping = true;
+	feed->read.as_of =
+		entry->is_snapshot_row
+			? 0
+			: source_time_to_local(feed->values.source,
+								   entry->transaction->commit_time);
 }
 
 const FeedItem *
@@ -276,15 +421,18 @@ feed_next(Feed *feed)
 
 		if (entry == NULL)
 			return NULL;
-		feed->item.entry = entry;
-		found = entry->change.statement
-					? take_statement(feed, entry->change.statement)
-					: take_row(feed, &entry->change);
+		found = take_entry(feed, entry);
 	}
-	if ((++feed->delivered == feed->request.max_changes || feed->waiting) &&
-		feed->log != NULL)
-		log_reader_stop_at_commit(feed->log);
+	if (++feed->delivered == feed->request.max_changes || feed->waiting)
+		stop_early(feed);
 	return &feed->item;
+}
+
+int
+feed_find_column(const FeedItem *item, const TableDef *table, const char *name)
+{
+	return renames_find_column(item->feed->renames, table, name,
+							   &item->entry->transaction->start);
 }
 
 void
@@ -293,8 +441,8 @@ feed_error_context(void *feed)
 	const FeedItem *item = &((Feed *) feed)->item;
 
 	errcontext("%s of %s.%s at %s",
-			   is_snapshot_row(item) ? "snapshot row"
-									 : operation_names[item->operation],
+			   item->entry->is_snapshot_row ? "snapshot row"
+											: operation_names[item->operation],
 			   printable(item->name.database),
 			   item->name.table ? printable(item->name.table) : "*",
 			   position_label(&item->entry->transaction->start));
@@ -305,11 +453,12 @@ feed_confirm(Feed *feed)
 {
 	Slot *slot = feed->request.slot;
 
-	if (slot == NULL || !slot->consuming || feed->end == NULL ||
+	if (slot == NULL || !slot->consuming || feed->read.to == NULL ||
 		feed->log != NULL)
 		return;
-	slot_advance(slot, &feed->request.selection, feed->end);
-	feed->end = NULL;
+	feed->read.had_changes = feed->delivered > 0;
+	slot_advance(slot, &feed->request.selection, &feed->read);
+	feed->read.to = NULL;
 }
 
 FeedProgress

@@ -15,21 +15,25 @@ typedef struct FeedRequest
 {
 	Selection selection;
 	Start start;
-	Slot *slot;		/* the slot that gave the start, or NULL */
-	Position until; /* where to stop; its file is empty for no limit */
-	bool narrowed_from_earliest; /* conditions moved the start from there */
-	int64 max_changes;			 /* 0 for no limit */
+	Slot *slot;		   /* the slot that gave the start, or NULL */
+	Position until;	   /* where to stop; its file is empty for no limit */
+	int64 max_changes; /* 0 for no limit */
 	int wait_ms;
-
-	/*
-	 * Set by a reader that cannot return DDL.  A dropped table then comes as a
-	 * truncation, and DDL that changes rows without logging them is warned of.
-	 */
-	bool rows_only;
 	bool needs_positions; /* a snapshot must know its exact position */
 	bool quiet;			  /* an earlier feed has given the warnings */
-	ColumnChooser choose_columns;
-	void *choose_arg;
+
+	/*
+	 * Set for a foreign table, which cannot return DDL.  A dropped table then
+	 * comes as a truncation, and DDL that changes rows without logging them is
+	 * reported.  The remaining fields are for such a reader only.
+	 */
+	bool rows_only;
+	List *columns; /* the names of those that it uses */
+	bool needs_table_names;
+
+	/* If conditions have moved the start, where it was. */
+	bool narrowed_from_earliest;
+	Position table_start;
 } FeedRequest;
 
 typedef enum Operation
@@ -38,7 +42,8 @@ typedef enum Operation
 	OPERATION_UPDATE = CHANGE_UPDATE,
 	OPERATION_DELETE = CHANGE_DELETE,
 	OPERATION_TRUNCATE,
-	OPERATION_DDL
+	OPERATION_DDL,
+	OPERATION_CASCADE
 } Operation;
 
 extern const char *const operation_names[];
@@ -48,20 +53,22 @@ typedef struct FeedItem
 	Operation operation;
 	TableName name; /* its table is NULL for all those of a dropped database */
 	const LogEntry *entry;
+	Feed *feed;
 	ConvertContext *values; /* for bind_column() */
 } FeedItem;
-
-static inline bool
-is_snapshot_row(const FeedItem *item)
-{
-	return item->entry->change.seq == 0;
-}
 
 /* Opens a feed in a child of the current memory context. */
 extern Feed *feed_open(const FeedRequest *request);
 
 /* The next item, valid until the next call.  NULL at the end. */
 extern const FeedItem *feed_next(Feed *feed);
+
+/*
+ * The column that a declared name stands for at the item's time, following
+ * renames.  Returns -1 if the table did not have it then.
+ */
+extern int feed_find_column(const FeedItem *item, const TableDef *table,
+							const char *name);
 
 /* An error context callback that names the feed's last item. */
 extern void feed_error_context(void *feed);

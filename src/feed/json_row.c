@@ -30,6 +30,23 @@ compare_fields(const void *a, const void *b)
 							&((const Field *) b)->key);
 }
 
+static JsonbValue
+json_key(const TableColumn *column)
+{
+	char *name = from_utf8(column->name);
+
+	return (JsonbValue){.type = jbvString,
+						.val.string = {(int) strlen(name), name}};
+}
+
+static BoundColumn
+bind_to_mapped_type(ConvertContext *values, const StreamTable *table,
+					int column)
+{
+	return bind_column(values, table, column,
+					   mapped_type(&table->def->columns[column]));
+}
+
 static JsonPlan *
 make_plan(ConvertContext *values, const StreamTable *table)
 {
@@ -45,11 +62,8 @@ make_plan(ConvertContext *values, const StreamTable *table)
 
 		if (def->columns[i].hidden)
 			continue;
-		field->key.type = jbvString;
-		field->key.val.string.val = from_utf8(def->columns[i].name);
-		field->key.val.string.len = (int) strlen(field->key.val.string.val);
-		field->source =
-			bind_column(values, table, i, mapped_type(&def->columns[i]));
+		field->key = json_key(&def->columns[i]);
+		field->source = bind_to_mapped_type(values, table, i);
 		plan->nfields++;
 	}
 	qsort(plan->fields, plan->nfields, sizeof(Field), compare_fields);
@@ -146,4 +160,42 @@ json_images(ConvertContext *values, const Change *change)
 			images.diffs = JsonbValueToJsonb(&object);
 	}
 	return images;
+}
+
+/* The old or the new values of the key, as far as they are known. */
+static Jsonb *
+key_object(ConvertContext *values, const Change *change, const Cascade *cascade,
+		   bool old)
+{
+	bool all_null = !old && cascade->sets_null;
+	JsonbParseState *state = NULL;
+
+	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	for (int i = 0;
+		 (all_null || cascade->sources) && i < cascade->key->ncolumns; i++)
+	{
+		Field field = {.key = json_key(
+						   &cascade->child->columns[cascade->key->columns[i]])};
+		JsonbValue value = {.type = jbvNull};
+
+		if (!all_null)
+		{
+			field.source =
+				bind_to_mapped_type(values, change->table, cascade->sources[i]);
+			read_cell(&field, cascade_cell(cascade, change, i, old), &value);
+		}
+		pushJsonbValue(&state, WJB_KEY, &field.key);
+		pushJsonbValue(&state, WJB_VALUE, &value);
+	}
+	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+}
+
+JsonImages
+json_cascade_images(ConvertContext *values, const Change *change,
+					const Cascade *cascade)
+{
+	return (JsonImages){
+		.before = key_object(values, change, cascade, true),
+		.after = cascade->deletes ? NULL
+								  : key_object(values, change, cascade, false)};
 }

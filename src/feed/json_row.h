@@ -6,6 +6,7 @@
 #define FEED_JSON_ROW_H
 
 #include "feed/binding.h"
+#include "feed/cascades.h"
 
 /* Each is NULL if the change has none. */
 typedef struct JsonImages
@@ -17,5 +18,11 @@ typedef struct JsonImages
 
 /* Converts a row change.  Takes over the "plan" field of its StreamTable. */
 extern JsonImages json_images(ConvertContext *values, const Change *change);
+
+/* The foreign key columns of the rows that a cascade from that change reaches.
+ */
+extern JsonImages json_cascade_images(ConvertContext *values,
+									  const Change *change,
+									  const Cascade *cascade);
 
 #endif

@@ -1,42 +1,73 @@
 /*
  * log_reader.c
  *		The changes in a stretch of the log, one by one.
+ *
+ * The stream also brings the rows and the DDL of unselected parents.  Those are
+ * not returned, but the foreign key actions that they imply are.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "common/compat.h"
 #include "feed/log_reader.h"
 
 struct LogReader
 {
+	const Selection *selection;
+	KeyGraph *graph;
 	Stream *stream;
-	bool needs_gtid;
 	TimestampTz deadline; /* 0 if it does not wait */
 	Position until;		  /* its file is empty if there is no such limit */
 	bool stop_at_commit;
 	bool in_transaction;
 	bool ended;
 	LogEntry entry;
+
+	/* What the last row or statement has led to. */
+	MemoryContext entry_context;
+	StatementOutcome statement;
+	List *cascades; /* still to be returned */
+
+	int64
+		added_seq; /* the numbers that this transaction's cascades have taken */
+	int known_parents; /* when the stream last asked which tables are wanted */
 };
 
+static bool
+is_selected_or_parent(void *arg, TableName name)
+{
+	LogReader *reader = arg;
+
+	return patterns_match(reader->selection->tables, name) ||
+		   key_graph_is_parent(reader->graph, name);
+}
+
 LogReader *
-log_reader_open(const Selection *selection, SchemaHistory *history,
-				const Start *start, int wait_ms)
+log_reader_open(const Selection *selection, KeyGraph *graph, const Start *start,
+				int wait_ms)
 {
 	LogReader *reader = palloc0(sizeof(LogReader));
-	StreamOptions options = {.history = history,
-							 .wants = is_selected,
-							 .wants_arg = selection->tables,
+	StreamOptions options = {.history = key_graph_history(graph),
+							 .wants = is_selected_or_parent,
+							 .wants_arg = reader,
 							 .follow = wait_ms > 0,
-							 .number_all = selection->needs_seq};
+							 .number_all = selection->needs_seq,
+							 .read_ahead_key = selection->read_ahead_key,
+							 .in_batches = selection->in_batches};
 
 	if (wait_ms > 0)
 		reader->deadline =
 			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), (int64) wait_ms);
-	reader->needs_gtid = selection->needs_gtid;
+	reader->selection = selection;
+	reader->graph = graph;
+	reader->entry_context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc log entry", ALLOCSET_DEFAULT_SIZES);
 	reader->stream = stream_open(selection->source, start, &options);
+	key_graph_start(graph, stream_position(reader->stream));
+	reader->known_parents = key_graph_parent_count(graph);
 	return reader;
 }
 
@@ -77,18 +108,106 @@ static void
 begin_transaction(LogReader *reader)
 {
 	reader->in_transaction = true;
+	reader->added_seq = 0;
 	reader->entry.transaction = stream_transaction(reader->stream);
 	reader->ended = is_past_limit(reader, &reader->entry.transaction->start);
-	if (reader->needs_gtid)
+	if (reader->selection->needs_gtid)
 		reader->entry.gtid = stream_gtid(reader->stream);
 }
 
 static void
 reach_boundary(LogReader *reader)
 {
+	if (reader->known_parents != key_graph_parent_count(reader->graph))
+		stream_forget_tables(reader->stream);
+	reader->known_parents = key_graph_parent_count(reader->graph);
 	reader->in_transaction = false;
 	reader->ended = reader->stop_at_commit || time_left(reader) == 0 ||
 					is_past_limit(reader, stream_position(reader->stream));
+}
+
+static MemoryContext
+begin_entry(LogReader *reader)
+{
+	MemoryContextReset(reader->entry_context);
+	return MemoryContextSwitchTo(reader->entry_context);
+}
+
+/* Queues the row's cascades.  Returns whether the row itself is selected. */
+static bool
+take_row(LogReader *reader)
+{
+	Change *change = &reader->entry.change;
+	const TableDef *table = change->table->def;
+	const Position *at = &reader->entry.transaction->start;
+	const Patterns *tables = reader->selection->tables;
+	MemoryContext old;
+
+	change->statement = NULL;
+
+	/* Some tables can be worked out only with the help of a table map. */
+	if (table->nforeign_keys > 0 && change->table->plan == NULL)
+		key_graph_add_table(reader->graph, table->name, at);
+	if (!key_graph_is_parent(reader->graph, table->name))
+		return true;
+
+	if (change->before != NULL && change->foreign_key_checks &&
+		!change->cascades_logged)
+	{
+		old = begin_entry(reader);
+		foreach_ptr(Cascade, cascade,
+					cascades_of_row(reader->graph, change, at))
+			if (patterns_match(tables, cascade->child->name))
+				reader->cascades = lappend(reader->cascades, cascade);
+		MemoryContextSwitchTo(old);
+	}
+	return patterns_match(tables, table->name);
+}
+
+/* Leaves the statement with its changes to selected tables. */
+static void
+take_statement(LogReader *reader)
+{
+	const StatementOutcome *outcome = reader->entry.change.statement;
+	const Patterns *tables = reader->selection->tables;
+	MemoryContext old = begin_entry(reader);
+
+	key_graph_follow(reader->graph, outcome, &reader->entry.transaction->start);
+	reader->statement = *outcome;
+	reader->statement.changes = NIL;
+	reader->entry.change.statement = &reader->statement;
+	foreach_ptr(TableChange, change, outcome->changes)
+	{
+		if (!patterns_match(tables, change->name) &&
+			!(change->kind == TABLE_RENAMED &&
+			  patterns_match(tables, change->new_name)))
+			continue;
+		reader->statement.changes = lappend(reader->statement.changes, change);
+
+		/* Only now do we learn that there was a key to look out for. */
+		if (change->dropped_unknown_key)
+		{
+			Cascade *cascade = palloc0(sizeof(Cascade));
+
+			cascade->child = change->after;
+			reader->cascades = lappend(reader->cascades, cascade);
+		}
+	}
+	MemoryContextSwitchTo(old);
+}
+
+/* Each cascade takes a seq, so that no two entries share one. */
+static const LogEntry *
+next_cascade(LogReader *reader)
+{
+	LogEntry *entry = &reader->entry;
+
+	entry->cascade = linitial(reader->cascades);
+	reader->cascades = list_delete_first(reader->cascades);
+	entry->change.statement = NULL;
+	entry->change.seq++;
+	reader->added_seq++;
+	return entry;
 }
 
 const LogEntry *
@@ -99,12 +218,19 @@ log_reader_next(LogReader *reader)
 	while (!reader->ended)
 	{
 		CHECK_FOR_INTERRUPTS();
+		if (reader->cascades != NIL)
+			return next_cascade(reader);
+		reader->entry.cascade = NULL;
 		switch (stream_next(reader->stream, time_left(reader), change))
 		{
 			case STREAM_ROW:
-				change->statement = NULL;
-				return &reader->entry;
+				change->seq += reader->added_seq;
+				if (take_row(reader))
+					return &reader->entry;
+				break;
 			case STREAM_STATEMENT:
+				change->seq += reader->added_seq;
+				take_statement(reader);
 				return &reader->entry;
 			case STREAM_BEGIN:
 				begin_transaction(reader);
@@ -132,5 +258,6 @@ void
 log_reader_close(LogReader *reader)
 {
 	stream_close(reader->stream);
+	MemoryContextDelete(reader->entry_context);
 	pfree(reader);
 }

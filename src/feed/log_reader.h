@@ -5,18 +5,26 @@
 #ifndef FEED_LOG_READER_H
 #define FEED_LOG_READER_H
 
-#include "feed/selection.h"
-#include "stream/stream.h"
+#include "feed/cascades.h"
 
 typedef struct LogReader LogReader;
 
-/* A row or a statement, with its transaction. */
+/* A row, a statement or a cascade, with its transaction. */
 typedef struct LogEntry
 {
-	Change change; /* "statement" is NULL for a row */
+	Change change;			/* "statement" is NULL unless it is one */
+	const Cascade *cascade; /* if set, "change" is the row that caused it */
+	bool is_snapshot_row;
 	const Transaction *transaction;
 	const char *gtid;
 } LogEntry;
+
+/* The table of a row or a cascade. */
+static inline const TableDef *
+entry_table(const LogEntry *entry)
+{
+	return entry->cascade ? entry->cascade->child : entry->change.table->def;
+}
 
 static inline Start
 stored_start(const SourceOffset *offset)
@@ -28,9 +36,8 @@ stored_start(const SourceOffset *offset)
  * Opens a reader in the current memory context.  With a wait_ms of 0 it stops
  * at the current end of the log.  Otherwise it follows the log for that long.
  */
-extern LogReader *log_reader_open(const Selection *selection,
-								  SchemaHistory *history, const Start *start,
-								  int wait_ms);
+extern LogReader *log_reader_open(const Selection *selection, KeyGraph *graph,
+								  const Start *start, int wait_ms);
 
 /* Leaves out the transactions that start at or after the position. */
 extern void log_reader_stop_at(LogReader *reader, const Position *until);

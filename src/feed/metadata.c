@@ -61,7 +61,7 @@ metadata_value(Metadata metadata, const FeedItem *item, bool *isnull)
 			*isnull = item->entry->gtid == NULL;
 			return *isnull ? 0 : CStringGetTextDatum(item->entry->gtid);
 		case METADATA_COMMIT_TIME:
-			*isnull = is_snapshot_row(item);
+			*isnull = item->entry->is_snapshot_row;
 			return TimestampTzGetDatum(transaction->commit_time);
 		case METADATA_DATABASE_NAME:
 			return CStringGetTextDatum(from_utf8(item->name.database));

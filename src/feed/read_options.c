@@ -14,15 +14,18 @@
 #include "logread/start.h"
 
 static const char *const invalid_value_actions[] = {"replace", "error", NULL};
-static const char *const statement_write_actions[] = {"error", "warn", NULL};
+static const char *const error_or_warn[] = {"error", "warn", NULL};
+static const char *const cascade_actions[] = {[ON_CASCADE_ERROR] = "error",
+											  [ON_CASCADE_MARK] = "mark",
+											  [ON_CASCADE_IGNORE] = "ignore",
+											  NULL};
 
-const OptionSpec reading_specs[] = {{.name = "on_invalid_value",
-									 .type = OPTION_CHOICE,
-									 .choices = invalid_value_actions},
-									{.name = "on_statement",
-									 .type = OPTION_CHOICE,
-									 .choices = statement_write_actions},
-									{.name = NULL}};
+const OptionSpec reading_specs[] = {
+	{"on_invalid_value", OPTION_CHOICE, .choices = invalid_value_actions},
+	{"on_statement", OPTION_CHOICE, .choices = error_or_warn},
+	{"on_ddl", OPTION_CHOICE, .choices = error_or_warn},
+	{"on_cascade", OPTION_CHOICE, .choices = cascade_actions},
+	{0}};
 
 bool
 invalid_values_are_errors(List *options)
@@ -31,19 +34,21 @@ invalid_values_are_errors(List *options)
 		   0;
 }
 
-bool
-statement_writes_are_errors(List *options)
+int
+option_report_level(List *options, const char *name, int otherwise)
 {
-	return option_choice(options, "on_statement", statement_write_actions) == 0;
+	if (option_text(options, name) == NULL)
+		return otherwise;
+	return option_choice(options, name, error_or_warn) == 0 ? ERROR : WARNING;
 }
 
-char *
-required_text_argument(FunctionCallInfo fcinfo, int number, const char *name)
+OnCascade
+on_cascade_option(List *options, OnCascade otherwise)
 {
-	if (PG_ARGISNULL(number))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("argument \"%s\" must not be null", name));
-	return text_to_cstring(PG_GETARG_TEXT_PP(number));
+	return option_text(options, "on_cascade")
+			   ? (OnCascade) option_choice(options, "on_cascade",
+										   cascade_actions)
+			   : otherwise;
 }
 
 int

@@ -13,7 +13,7 @@
 #define CHECK_OPTIONS(options, ...)                                            \
 	options_check(options, (const OptionSpec *const[]){__VA_ARGS__, NULL})
 
-/* on_invalid_value and on_statement. */
+/* on_invalid_value, on_statement, on_ddl and on_cascade. */
 extern const OptionSpec reading_specs[];
 
 /* The checked list for the "options" argument of a function. */
@@ -26,11 +26,18 @@ extern List *slot_read_options(Jsonb *object);
 extern List *lasting_options(List *options);
 
 extern bool invalid_values_are_errors(List *options);
-extern bool statement_writes_are_errors(List *options);
 
-/* A function's argument that must not be null. */
-extern char *required_text_argument(FunctionCallInfo fcinfo, int number,
-									const char *name);
+/* ERROR or WARNING, for the option on_statement or on_ddl. */
+extern int option_report_level(List *options, const char *name, int otherwise);
+
+typedef enum OnCascade
+{
+	ON_CASCADE_ERROR,
+	ON_CASCADE_MARK,
+	ON_CASCADE_IGNORE
+} OnCascade;
+
+extern OnCascade on_cascade_option(List *options, OnCascade otherwise);
 
 extern int wait_milliseconds(const Interval *wait);
 

@@ -6,7 +6,7 @@
 
 #include "feed/selection.h"
 
-bool
+static bool
 is_selected(void *tables, TableName name)
 {
 	return patterns_match(tables, name);
@@ -19,15 +19,9 @@ selection_prepare(const Selection *selection)
 		patterns_ignore_case(selection->tables);
 }
 
-SchemaHistory *
-selection_history(const Selection *selection)
-{
-	return history_create(selection->source, selection->options, is_selected,
-						  selection->tables);
-}
-
 List *
 selection_current_tables(const Selection *selection)
 {
-	return history_current_tables(selection_history(selection));
+	return history_current_tables(
+		history_create(selection->source, NIL, is_selected, selection->tables));
 }

@@ -15,16 +15,14 @@ typedef struct Selection
 	List *options; /* checked */
 	bool needs_seq;
 	bool needs_gtid;
-} Selection;
 
-/* A TableFilter, whose argument is a selection's "tables". */
-extern bool is_selected(void *tables, TableName name);
+	/* As in StreamOptions. */
+	const char *read_ahead_key;
+	bool in_batches;
+} Selection;
 
 /* Connects, and makes the patterns match names as the server does. */
 extern void selection_prepare(const Selection *selection);
-
-/* A schema history of the selected tables, in the current memory context. */
-extern SchemaHistory *selection_history(const Selection *selection);
 
 /* The TableNames of the selected tables that exist now. */
 extern List *selection_current_tables(const Selection *selection);

@@ -3,16 +3,19 @@
  *		A position that commits with the transaction that reads from it.
  *
  * A slot is a row of mysql_cdc.slots, an offset, and the table definitions
- * that hold there.  Consumers take turns by locking that row.
+ * that hold there.  It also remembers the names that columns used to have, for
+ * foreign tables that still declare them.  Consumers take turns by locking that
+ *row.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "lib/ilist.h"
+#include "utils/timestamp.h"
 
-#include "base/text.h"
-#include "catalog/schema_history.h"
-#include "catalog/slots.h"
+#include "common/compat.h"
+#include "common/table_hash.h"
+#include "feed/binding.h"
 #include "feed/read_options.h"
 #include "feed/slot.h"
 
@@ -29,7 +32,7 @@ static dlist_head claims = DLIST_STATIC_INIT(claims);
 static ReaderId
 reader_id(const Slot *slot)
 {
-	return (ReaderId){"slot", slot->name};
+	return (ReaderId){"slot", slot->stored.name};
 }
 
 static void
@@ -43,7 +46,7 @@ release_claim(void *claim)
  * does not.  The claim lasts as long as the current memory context.
  */
 static void
-claim_slot(const char *name)
+claim_in_backend(const char *name)
 {
 	Claim *claim = palloc0(sizeof(Claim));
 	dlist_iter iterator;
@@ -66,24 +69,37 @@ claim_slot(const char *name)
 }
 
 static Slot *
-find_slot(const char *name, Oid user)
+load_slot(const char *name, Oid user)
 {
-	StoredSlot *stored = stored_slot_get_owned(name, user);
 	Slot *slot = palloc0(sizeof(Slot));
 
-	slot->name = stored->name;
-	slot->server = stored->server;
-	slot->tables = patterns_from_array(stored->tables);
-	slot->options = function_options(stored->options);
-	slot->starts_initial = stored->starts_initial;
+	slot->stored = *stored_slot_get_owned(name, user);
+	slot->tables = patterns_from_array(slot->stored.tables);
+	slot->options = function_options(slot->stored.options);
+	slot->offset = offset_load(reader_id(slot));
+	slot->definitions = schema_history_current(reader_id(slot));
 	return slot;
 }
 
 Slot *
-slot_lock(const char *name, Oid user)
+slot_peek(const char *name, Oid user)
+{
+	Slot *slot;
+
+	/* Without the lock, a consumer may commit while the slot is loaded. */
+	do
+		slot = load_slot(name, user);
+	while (slot->stored.batches != stored_slot_get_owned(name, user)->batches ||
+		   position_compare(&slot->offset->position,
+							&offset_load(reader_id(slot))->position) != 0);
+	return slot;
+}
+
+void
+slot_claim(const char *name, Oid user)
 {
 	/* Check ownership first, so that only the owner can block its consumers. */
-	claim_slot(find_slot(name, user)->name);
+	claim_in_backend(stored_slot_get_owned(name, user)->name);
 	if (XactReadOnly)
 		ereport(
 			ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
@@ -91,120 +107,262 @@ slot_lock(const char *name, Oid user)
 				   name),
 			errhint("mysql_cdc.peek_changes() reads it without moving it."));
 	stored_slot_lock(name);
-	return find_slot(name, user);
+
+	/* It may have been dropped and made again while we waited. */
+	stored_slot_get_owned(name, user);
 }
 
 Slot *
-slot_open(const char *name, Oid user, bool consume)
+slot_lock(const char *name, Oid user)
 {
-	Slot *slot = consume ? slot_lock(name, user) : find_slot(name, user);
+	Slot *slot;
 
-	slot->consuming = consume;
-
-	/* Without the lock, a consumer may commit between the two reads. */
-	do
-	{
-		slot->offset = offset_load(reader_id(slot));
-		slot->definitions = schema_history_current(reader_id(slot));
-	} while (!consume &&
-			 position_compare(&slot->offset->position,
-							  &offset_load(reader_id(slot))->position) != 0);
+	slot_claim(name, user);
+	slot = load_slot(name, user);
+	slot->consuming = true;
 	return slot;
+}
+
+static bool
+log_has_offset(const Slot *slot, const Selection *selection)
+{
+	return log_match(source_log(selection->source), slot->offset) == LOG_SAME;
+}
+
+/* Brings the aliases to a later position, by the DDL that the slot skips. */
+static void
+skip_aliases_to(Slot *slot, const Selection *selection, const Position *at)
+{
+	SchemaHistory *history =
+		key_graph_history(key_graph_create(selection, false));
+	List *tables = NIL;
+	List *aliases = NIL;
+
+	foreach_ptr(TableDef, table, slot->definitions)
+		if (patterns_match(slot->tables, table->name))
+			tables = lappend(tables, &table->name);
+	foreach_ptr(ColumnAlias, alias, slot->stored.aliases)
+		if (!table_name_is_among(alias->table, tables))
+			tables = lappend(tables, &alias->table);
+	foreach_ptr(TableName, name, tables)
+		aliases =
+			list_concat(aliases, history_column_aliases(history, *name, at,
+														&slot->offset->position,
+														slot->stored.aliases));
+	slot->stored.aliases = aliases;
+}
+
+void
+slot_begin_snapshot(Slot *slot, const Selection *selection, const Position *at)
+{
+	if (slot->stored.aliases != NIL)
+		skip_aliases_to(slot, selection, at);
+}
+
+void
+slot_configure(Slot *slot, Selection *selection)
+{
+	/* Where two options have the same name, the first counts. */
+	selection->options = list_concat_copy(selection->options, slot->options);
+	selection->read_ahead_key = slot->stored.name;
+	source_reuse_connection(selection->source);
+	selection_prepare(selection);
+
+	/* A snapshot that begins after a purge may have missed a rename. */
+	if (slot->stored.starts_initial && slot->stored.snapshot.unread == NIL &&
+		slot->stored.aliases != NIL && !log_has_offset(slot, selection))
+		slot->stored.aliases = NIL;
 }
 
 Start
 slot_start(const Slot *slot)
 {
-	return slot->starts_initial ? (Start){.kind = START_INITIAL}
-								: stored_start(slot->offset);
+	return slot->stored.starts_initial ? (Start){.kind = START_INITIAL}
+									   : stored_start(slot->offset);
+}
+
+KeyGraph *
+slot_key_graph(const Slot *slot, const Selection *selection, bool with_parents)
+{
+	KeyGraph *graph = key_graph_create(selection, with_parents);
+
+	key_graph_seed(graph, slot->definitions);
+	if (slot->consuming)
+		history_keep_entries(key_graph_history(graph));
+	return graph;
 }
 
 List *
-slot_options(const Slot *slot, List *own)
+slot_learn_tables(KeyGraph *graph, const Selection *selection,
+				  const Position *at)
 {
-	/* Where two options have the same name, the first counts. */
-	return list_concat_copy(own, slot->options);
+	List *names = NIL;
+
+	foreach_ptr(TableName, name,
+				history_list_tables(key_graph_history(graph), at))
+	{
+		if (!patterns_match(selection->tables, *name))
+			continue;
+		key_graph_add_table(graph, *name, at);
+		names = lappend(names, name);
+	}
+	return names;
 }
 
-SchemaHistory *
-slot_history(Slot *slot, const Selection *selection)
+static void
+store_entries(const Slot *slot, List *entries)
 {
-	SchemaHistory *history = selection_history(selection);
-	ListCell *cell;
-
-	foreach(cell, slot->definitions)
-		history_seed(history, lfirst(cell));
-	if (slot->consuming)
-		history_keep_entries(history);
-	return slot->history = history;
+	foreach_ptr(HistoryEntry, entry, entries)
+		schema_history_add(reader_id(slot), entry);
 }
 
 /*
- * Learns the definitions of all selected tables at the position.  This is done
- * at once, since later DDL or a purge could make them impossible to recover.
+ * Keeps what the slot knows of its tables only where that is sure to hold at
+ * the new offset.  Without its alias, a former name is an error, never a NULL.
  */
 static void
-learn_definitions(Slot *slot, const Selection *selection, const Position *at)
+leave_position(Slot *slot, const Selection *selection,
+			   const SourceOffset *offset)
 {
-	SchemaHistory *history = selection_history(selection);
-	List *names = history_list_tables(history, at);
-	ListCell *cell;
+	bool is_same_log = log_has_offset(slot, selection);
+	int order = position_compare(&offset->position, &slot->offset->position);
 
-	history_keep_entries(history);
-	slot->history = history;
-	foreach(cell, names)
-		history_lookup(history, *(TableName *) lfirst(cell), at, NULL);
-}
-
-/* Stores what the slot's history has learned; false if that is nothing. */
-static bool
-store_definitions(Slot *slot)
-{
-	List *entries = slot->history ? history_take_entries(slot->history) : NIL;
-	ListCell *cell;
-
-	foreach(cell, entries)
-		schema_history_add(reader_id(slot), lfirst(cell));
-	return entries != NIL;
+	if (is_same_log && order >= 0)
+		skip_aliases_to(slot, selection, &offset->position);
+	else
+		slot->stored.aliases = NIL;
+	if (is_same_log && order <= 0 && !slot->stored.starts_initial)
+		schema_history_rewind(reader_id(slot), offset->identity,
+							  &offset->position);
+	else
+		schema_history_delete(reader_id(slot));
+	slot->definitions = schema_history_current(reader_id(slot));
 }
 
 void
-slot_advance(Slot *slot, const Selection *selection, const SourceOffset *offset)
+slot_place(Slot *slot, const Selection *selection, const Start *start,
+		   const SourceOffset *offset)
 {
-	Source *source = selection->source;
-	const Position *old = &slot->offset->position;
+	LogSource *log = source_log(selection->source);
+	bool at_end = start->kind == START_UNSPECIFIED ||
+				  start->kind == START_INITIAL || start->kind == START_LATEST;
 
 	Assert(slot->consuming);
-	if (slot->starts_initial)
+	slot->stored.starts_initial = start->kind == START_INITIAL;
+	if (slot->offset != NULL)
+		leave_position(slot, selection, offset);
+	slot->stored.snapshot = (SnapshotProgress){0};
+	stored_slot_set_snapshot(&slot->stored);
+	stored_slot_set_aliases(&slot->stored);
+	if (!slot->stored.starts_initial)
 	{
-		learn_definitions(slot, selection, &offset->position);
-		stored_slot_end_initial(slot->name);
-	}
-	if (!store_definitions(slot) && !slot->starts_initial &&
-		position_compare(old, &offset->position) == 0 &&
-		same_string(slot->offset->identity, offset->identity))
-		return;
-	offset_store(reader_id(slot), offset, slot->server, 0);
-	if (strcmp(old->file, offset->position.file) != 0)
-	{
-		int count;
+		KeyGraph *graph = slot_key_graph(
+			slot, selection,
+			on_cascade_option(selection->options, ON_CASCADE_MARK) !=
+				ON_CASCADE_IGNORE);
 
-		schema_history_prune(reader_id(slot), source_info(source)->identity,
-							 source_binlogs(source, &count)->name);
+		slot_learn_tables(graph, selection, &offset->position);
+		store_entries(slot, history_take_entries(key_graph_history(graph)));
 	}
+	offset_store(reader_id(slot), offset, slot->stored.server,
+				 at_end ? GetCurrentTimestamp()
+						: binlog_started_at(log, offset->position.file));
+}
+
+static bool
+lacks_a_column_of(const TableDef *table, const TableDef *older)
+{
+	for (int i = 0; i < older->ncolumns; i++)
+		if (!older->columns[i].hidden &&
+			find_visible_column(table, older->columns[i].name) < 0)
+			return true;
+	return false;
+}
+
+/* The last definition that a table had during a read. */
+typedef struct LastDefinition
+{
+	TableName name;
+	const TableDef *table;
+	bool is_new;
+} LastDefinition;
+
+/* The TableNames whose aliases may be out of date after those entries. */
+static List *
+tables_with_stale_aliases(const Slot *slot, List *entries)
+{
+	HTAB *tables =
+		table_hash_create("mysql_cdc definitions", sizeof(LastDefinition));
+	bool matters = slot->stored.aliases != NIL;
+	List *names = NIL;
+
+	foreach_ptr(TableDef, table, slot->definitions)
+		*(LastDefinition *) hash_search(tables, &table->name, HASH_ENTER,
+										NULL) =
+			(LastDefinition){table->name, table, false};
+	foreach_ptr(HistoryEntry, entry, entries)
+	{
+		LastDefinition *last;
+		bool found;
+
+		if (entry->table == NULL || !patterns_match(slot->tables, entry->name))
+			continue;
+		last = hash_search(tables, &entry->name, HASH_ENTER, &found);
+		matters |= found && lacks_a_column_of(entry->table, last->table);
+		if (!found || !last->is_new)
+			names = lappend(names, &entry->name);
+		*last = (LastDefinition){entry->name, entry->table, true};
+	}
+	return matters ? names : NIL;
+}
+
+/* Does this now, since the DDL may be purged before a foreign table needs it.
+ */
+static void
+update_aliases(Slot *slot, const SlotRead *read, List *entries)
+{
+	List *names = tables_with_stale_aliases(slot, entries);
+	List *aliases = NIL;
+
+	if (names == NIL)
+		return;
+	foreach_ptr(ColumnAlias, alias, slot->stored.aliases)
+		if (!table_name_is_among(alias->table, names))
+			aliases = lappend(aliases, alias);
+	foreach_ptr(TableName, name, names)
+		aliases = list_concat(
+			aliases,
+			history_column_aliases(read->history, *name, &read->to->position,
+								   &read->from, slot->stored.aliases));
+	slot->stored.aliases = aliases;
+}
+
+void
+slot_advance(Slot *slot, const Selection *selection, const SlotRead *read)
+{
+	LogSource *log = source_log(selection->source);
+	List *entries = history_take_entries(read->history);
+
+	Assert(slot->consuming);
+	if (entries != NIL)
+		update_aliases(slot, read, entries);
+	if (entries != NIL || slot->stored.starts_initial)
+		stored_slot_set_aliases(&slot->stored);
+	store_entries(slot, entries);
+	if (slot->stored.starts_initial)
+	{
+		slot->stored.starts_initial = slot->stored.snapshot.unread != NIL;
+		stored_slot_set_snapshot(&slot->stored);
+	}
+	stored_slot_note_read(slot->stored.name, read->had_changes);
+	offset_store(reader_id(slot), read->to, slot->stored.server, read->as_of);
+	if (strcmp(slot->offset->position.file, read->to->position.file) != 0)
+		schema_history_prune(reader_id(slot), log_writer(log).identity,
+							 retained_log(log).files[0].name);
 }
 
 List *
 slot_past_definitions(const Slot *slot)
 {
 	return schema_history_all(reader_id(slot));
-}
-
-void
-slot_place(Slot *slot, const Selection *selection, const SourceOffset *offset)
-{
-	if (!slot->starts_initial)
-		learn_definitions(slot, selection, &offset->position);
-	store_definitions(slot);
-	offset_store(reader_id(slot), offset, slot->server, 0);
 }

@@ -12,6 +12,9 @@
  * A reader that neither asks for positions nor goes on to read the log cannot
  * tell which point the rows reflect.  It needs no exact snapshot: only DDL
  * forces a retry, and nothing is locked.
+ *
+ * A slot can stop at any row or commit, and go on in a later call.  Stopping
+ * inside a table stores the rest of its rows; see stored_rows.c.
  */
 #include "postgres.h"
 
@@ -21,11 +24,21 @@
 #include "common/compat.h"
 #include "common/glue.h"
 #include "common/table_hash.h"
+#include "feed/binding.h"
 #include "feed/snapshot_reader.h"
+#include "feed/stored_rows.h"
 #include "snapshot/snapshot.h"
 
 #define ATTEMPTS_WITHOUT_LOCK 3
 #define MAX_ATTEMPTS 20
+
+/*
+ * The rows of the n-th table from the end are numbered upward from -n times
+ * this.  So they sort before the transaction at their position, and a row keeps
+ * its number when it is read again, however many rows other tables have by
+ * then.
+ */
+#define SEQS_PER_TABLE INT64CONST(2000000000)
 
 typedef enum Phase
 {
@@ -36,17 +49,16 @@ typedef enum Phase
 
 struct SnapshotReader
 {
-	const Selection *selection;
-	bool exact;
-	ColumnChooser choose;
-	void *choose_arg;
+	SnapshotRequest request;
+	Source *source;
 	MemoryContext context;
-	SchemaHistory *history;
 	List *unread;		  /* TableNames; the first is in progress */
 	List *read;			  /* TableNames whose rows have been returned */
 	SourceOffset *offset; /* up to which the log is read */
+	Position began; /* empty until the offset is checked against the server */
 	Connection *connection;
 	Phase phase;
+	bool stopping;
 
 	/* The current attempt to read the first unread table. */
 	int attempt;
@@ -56,30 +68,82 @@ struct SnapshotReader
 	bool must_retry;
 	Transaction place; /* the position that the rows are given */
 	LogEntry row;
+	int64 last_seq; /* that a row of this table may have */
+	StoredRows *stored;
 };
 
+static void
+begin_rows(SnapshotReader *reader, const Position *position, int64 first_seq,
+		   int64 last_seq)
+{
+	reader->place.start = *position;
+	reader->place.next_pos = position->pos;
+	reader->row.change.seq = first_seq - 1;
+	reader->last_seq = last_seq;
+	reader->phase = PHASE_ROWS;
+}
+
+static void
+begin_snapshot(SnapshotReader *reader)
+{
+	const SnapshotRequest *request = &reader->request;
+
+	reader->offset = start_resolve(source_log(reader->source),
+								   &(Start){.kind = START_LATEST});
+	reader->began = reader->offset->position;
+	if (request->slot != NULL)
+		slot_begin_snapshot(request->slot, request->selection, &reader->began);
+	reader->unread =
+		request->slot ? slot_learn_tables(request->graph, request->selection,
+										  &reader->began)
+					  : history_list_tables(key_graph_history(request->graph),
+											&reader->began);
+}
+
+static void
+resume_snapshot(SnapshotReader *reader, const Slot *slot)
+{
+	const SnapshotProgress *progress = &slot->stored.snapshot;
+
+	reader->offset = slot->offset;
+	reader->unread = list_copy(progress->unread);
+	reader->read = list_copy(progress->read);
+	if (progress->table == NULL)
+		return;
+	reader->table.def = progress->table;
+	reader->stored =
+		stored_rows_open(slot->stored.name, progress->table->ncolumns);
+	begin_rows(reader, &slot->offset->position, progress->next_seq,
+			   progress->last_seq);
+}
+
 SnapshotReader *
-snapshot_reader_open(const Selection *selection, bool exact,
-					 ColumnChooser choose, void *arg)
+snapshot_reader_open(const SnapshotRequest *request)
 {
 	SnapshotReader *reader = palloc0(sizeof(SnapshotReader));
 
-	reader->selection = selection;
-	reader->exact = exact;
-	reader->choose = choose;
-	reader->choose_arg = arg;
+	Assert(request->exact || request->slot == NULL);
+	reader->request = *request;
+	reader->source = request->selection->source;
 	reader->context = CurrentMemoryContext;
-	reader->history = selection_history(selection);
-	reader->offset = start_resolve(source_log(selection->source),
-								   &(Start){.kind = START_LATEST});
-	reader->unread =
-		history_list_tables(reader->history, &reader->offset->position);
 	reader->table.context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc snapshot", ALLOCSET_SMALL_SIZES);
+	reader->row.is_snapshot_row = true;
 	reader->row.change.kind = CHANGE_INSERT;
 	reader->row.change.table = &reader->table;
 	reader->row.transaction = &reader->place;
+	if (request->slot != NULL && request->slot->stored.snapshot.unread != NIL)
+		resume_snapshot(reader, request->slot);
+	else
+		begin_snapshot(reader);
 	return reader;
+}
+
+const Position *
+snapshot_reader_began(const SnapshotReader *reader)
+{
+	return reader->began.file[0] != '\0' ? &reader->began
+										 : &reader->offset->position;
 }
 
 static TableName
@@ -98,6 +162,7 @@ finish_table(SnapshotReader *reader)
 	MemoryContextSwitchTo(old);
 	reader->unread = list_delete_first(reader->unread);
 	reader->attempt = 0;
+	reader->stored = NULL;
 	reader->phase = PHASE_BETWEEN_TABLES;
 }
 
@@ -130,6 +195,23 @@ current_offset(Source *source)
 	return offset;
 }
 
+/* NULL for all, as when a name must belong to a column that was renamed. */
+static bool *
+columns_to_read(const SnapshotRequest *request, const TableDef *table)
+{
+	bool *wanted = palloc0(table->ncolumns * sizeof(bool));
+
+	foreach_ptr(char, name, request->columns)
+	{
+		int column = find_visible_column(table, name);
+
+		if (column < 0)
+			return NULL;
+		wanted[column] = true;
+	}
+	return request->all_columns ? NULL : wanted;
+}
+
 /*
  * Starts the table's query.  Returns false if that must be tried again.  A
  * table that no longer exists needs no query, and gives no rows.
@@ -137,9 +219,9 @@ current_offset(Source *source)
 static bool
 start_query(SnapshotReader *reader)
 {
-	Source *source = reader->selection->source;
+	Source *source = reader->source;
 	TableDef *table = current_definition(source, current_name(reader));
-	bool exact = reader->exact;
+	bool exact = reader->request.exact;
 
 	reader->table.def = table;
 	reader->table.plan = NULL;
@@ -149,11 +231,21 @@ start_query(SnapshotReader *reader)
 		reader->watermarks.low = reader->watermarks.high;
 		return true;
 	}
-	return snapshot_begin(
-		source, reader->connection, table,
-		reader->choose ? reader->choose(reader->choose_arg, table) : NULL,
-		&(KeyRange){0}, exact ? current_offset(source) : NULL,
-		exact && reader->attempt > ATTEMPTS_WITHOUT_LOCK, &reader->watermarks);
+	return snapshot_begin(source, reader->connection, table,
+						  columns_to_read(&reader->request, table),
+						  &(KeyRange){0}, exact ? current_offset(source) : NULL,
+						  exact && reader->attempt > ATTEMPTS_WITHOUT_LOCK,
+						  &reader->watermarks);
+}
+
+/* Opening the log also checks a stored offset, which may be of another server.
+ */
+static bool
+needs_catching_up(const SnapshotReader *reader)
+{
+	return reader->began.file[0] == '\0' ||
+		   position_compare(&reader->offset->position,
+							&reader->watermarks.high) < 0;
 }
 
 static void
@@ -164,41 +256,32 @@ begin_attempt(SnapshotReader *reader)
 	if (++reader->attempt > MAX_ATTEMPTS)
 		give_up(current_name(reader));
 	if (reader->connection == NULL)
-		reader->connection = connection_open(reader->selection->source);
+		reader->connection = connection_open(reader->source);
 	MemoryContextReset(reader->table.context);
 	MemoryContextSwitchTo(reader->table.context);
 	if (start_query(reader))
 	{
 		reader->phase = PHASE_CATCHING_UP;
 		reader->must_retry = false;
-		if (position_compare(&reader->offset->position,
-							 &reader->watermarks.high) < 0)
+		if (needs_catching_up(reader))
 		{
 			Start start = stored_start(reader->offset);
 
-			reader->log =
-				log_reader_open(reader->selection, reader->history, &start, 0);
+			reader->log = log_reader_open(reader->request.selection,
+										  reader->request.graph, &start, 0);
 			log_reader_stop_at(reader->log, &reader->watermarks.high);
+			if (reader->began.file[0] == '\0')
+				reader->began =
+					*stream_position(log_reader_stream(reader->log));
 		}
 	}
 	MemoryContextSwitchTo(old);
 }
 
 static bool
-is_among(List *names, TableName name)
-{
-	ListCell *cell;
-
-	foreach(cell, names)
-		if (table_name_equal(*(TableName *) lfirst(cell), name))
-			return true;
-	return false;
-}
-
-static bool
 is_unread(const SnapshotReader *reader, TableName name)
 {
-	return is_among(reader->unread, name);
+	return table_name_is_among(name, reader->unread);
 }
 
 /*
@@ -216,12 +299,13 @@ follow_renames(SnapshotReader *reader, const StatementOutcome *statement)
 	{
 		if (change->kind != TABLE_RENAMED)
 			continue;
-		if (is_among(reader->read, change->name) ||
-			is_among(reader->read, change->new_name))
+		if (table_name_is_among(change->name, reader->read) ||
+			table_name_is_among(change->new_name, reader->read))
 			mixes = true;
 		else if (is_unread(reader, change->name) &&
 				 !is_unread(reader, change->new_name) &&
-				 patterns_match(reader->selection->tables, change->new_name))
+				 patterns_match(reader->request.selection->tables,
+								change->new_name))
 		{
 			TableName *name = palloc(sizeof(TableName));
 
@@ -251,13 +335,12 @@ invalidates_query(const SnapshotReader *reader, const LogEntry *entry)
 	const StatementOutcome *statement = entry->change.statement;
 	TableName name = current_name(reader);
 	bool matters =
-		reader->exact && position_compare(&entry->transaction->start,
-										  &reader->watermarks.low) >= 0;
+		reader->request.exact && position_compare(&entry->transaction->start,
+												  &reader->watermarks.low) >= 0;
 	ListCell *cell;
 
 	if (statement == NULL)
-		return matters &&
-			   table_name_equal(entry->change.table->def->name, name);
+		return matters && table_name_equal(entry_table(entry)->name, name);
 	if (statement->effect == EFFECT_WRITE)
 		return matters;
 	if (statement->dropped_database != NULL)
@@ -278,15 +361,24 @@ must_deliver(const SnapshotReader *reader, const LogEntry *entry)
 	const StatementOutcome *statement = entry->change.statement;
 	ListCell *cell;
 
-	if (!reader->exact)
+	if (!reader->request.exact)
 		return false;
 	if (statement == NULL)
-		return !is_unread(reader, entry->change.table->def->name);
+		return !is_unread(reader, entry_table(entry)->name);
 	if (statement->effect == EFFECT_WRITE || statement->dropped_database)
-		return reader->place.next_pos != 0;
+		return reader->read != NIL;
 	foreach(cell, statement->changes)
-		if (!is_unread(reader, ((TableChange *) lfirst(cell))->name))
+	{
+		const TableChange *change = lfirst(cell);
+
+		/* A table that takes an unread name will be read under that name. */
+		if (!is_unread(reader, change->name) &&
+			!(change->kind == TABLE_RENAMED &&
+			  !patterns_match(reader->request.selection->tables,
+							  change->name) &&
+			  is_unread(reader, change->new_name)))
 			return true;
+	}
 	return false;
 }
 
@@ -302,7 +394,7 @@ end_catching_up(SnapshotReader *reader)
 		log_reader_close(reader->log);
 		reader->log = NULL;
 	}
-	if (reader->must_retry)
+	if (reader->must_retry || reader->stopping)
 	{
 		/* Closing the connection is quicker than draining its rows. */
 		connection_close(reader->connection);
@@ -313,9 +405,10 @@ end_catching_up(SnapshotReader *reader)
 		finish_table(reader);
 	else
 	{
-		reader->place.start = reader->watermarks.high;
-		reader->place.next_pos = reader->watermarks.high.pos;
-		reader->phase = PHASE_ROWS;
+		int64 base = -SEQS_PER_TABLE * list_length(reader->unread);
+
+		begin_rows(reader, &reader->watermarks.high, base + 1,
+				   base + SEQS_PER_TABLE - 1);
 	}
 }
 
@@ -338,14 +431,35 @@ catch_up(SnapshotReader *reader)
 	return NULL;
 }
 
+static void
+check_seq(const SnapshotReader *reader, int64 seq)
+{
+	if (seq > reader->last_seq && reader->request.selection->needs_seq)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("table %s has too many rows to number in a snapshot",
+					   table_name_label(current_name(reader))),
+				errhint("Copy it with a subscription."));
+}
+
 static const LogEntry *
 fetch_row(SnapshotReader *reader)
 {
-	reader->row.change.after =
-		connection_fetch(reader->connection, reader->table.def->ncolumns);
-	if (reader->row.change.after != NULL)
+	Change *change = &reader->row.change;
+
+	if (reader->stored == NULL)
+		change->after =
+			connection_fetch(reader->connection, reader->table.def->ncolumns);
+	else
+		change->after = change->seq < reader->last_seq
+							? stored_rows_fetch(reader->stored, change->seq + 1)
+							: NULL;
+	if (change->after != NULL)
+	{
+		check_seq(reader, ++change->seq);
 		return &reader->row;
-	snapshot_end(reader->connection);
+	}
+	if (reader->stored == NULL)
+		snapshot_end(reader->connection);
 	finish_table(reader);
 	return NULL;
 }
@@ -358,20 +472,60 @@ snapshot_reader_next(SnapshotReader *reader)
 	while (entry == NULL && reader->unread != NIL)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (reader->phase == PHASE_ROWS)
-			entry = fetch_row(reader);
-		else if (reader->phase == PHASE_CATCHING_UP)
+		if (reader->phase == PHASE_CATCHING_UP)
 			entry = catch_up(reader);
+		else if (reader->stopping)
+			break;
+		else if (reader->phase == PHASE_ROWS)
+			entry = fetch_row(reader);
 		else
 			begin_attempt(reader);
 	}
 	return entry;
 }
 
+void
+snapshot_reader_stop(SnapshotReader *reader)
+{
+	Assert(reader->request.slot != NULL && reader->request.all_columns);
+	reader->stopping = true;
+	if (reader->log != NULL)
+		log_reader_stop_at_commit(reader->log);
+}
+
+static void
+save_progress(SnapshotReader *reader, StoredSlot *slot)
+{
+	int64 seq = reader->row.change.seq;
+
+	if (reader->phase == PHASE_ROWS && reader->stored == NULL)
+	{
+		int64 last_seq =
+			stored_rows_write(slot->name, reader->connection,
+							  reader->table.def->ncolumns, seq + 1);
+
+		check_seq(reader, last_seq);
+		reader->last_seq = last_seq;
+	}
+	if (reader->phase == PHASE_ROWS && seq == reader->last_seq)
+		finish_table(reader);
+
+	slot->snapshot = (SnapshotProgress){0};
+	if (reader->unread != NIL)
+		slot->snapshot = (SnapshotProgress){
+			reader->unread, reader->read,
+			reader->phase == PHASE_ROWS ? reader->table.def : NULL, seq + 1,
+			reader->last_seq};
+}
+
 SourceOffset *
 snapshot_reader_close(SnapshotReader *reader)
 {
+	Slot *slot = reader->request.slot;
+
 	Assert(reader->log == NULL);
+	if (slot != NULL && slot->consuming)
+		save_progress(reader, &slot->stored);
 	if (reader->connection != NULL)
 		connection_close(reader->connection);
 	return reader->offset;

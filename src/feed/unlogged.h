@@ -14,20 +14,16 @@
 extern void report_statement_write(const Selection *selection,
 								   const LogEntry *entry, bool quiet);
 
-/* Warns if that part of the entry's DDL changed rows, or moved a table. */
-extern void warn_of_hidden_rows(const Selection *selection,
+/* The same for DDL that changed a table's rows, by the option on_ddl. */
+extern void report_unlogged_ddl(const Selection *selection,
 								const LogEntry *entry,
-								const TableChange *change);
+								const TableChange *change, int default_level,
+								bool quiet);
 
-/*
- * These warn of a table that foreign keys change without a trace in the log,
- * and return whether they did.  The server is asked only if no TableDef is
- * known.
- */
-extern bool warn_of_cascades(Source *source, const TableDef *table);
-extern bool warn_of_any_cascades(const Selection *selection, List *known);
+/* Raises the error of on_cascade 'error'. */
+extern void reject_cascade(const LogEntry *entry) __attribute__((noreturn));
 
-/* Warns once if the server keeps a selected database out of its log. */
-extern void warn_of_log_filters(const Selection *selection);
+/* Raises an error if the server keeps a selected database out of its log. */
+extern void check_log_filters(const Selection *selection);
 
 #endif

@@ -65,8 +65,9 @@ see_current_tables(Unseen *unseen, const Selection *selection)
 {
 	Source *source = selection->source;
 
-	foreach_ptr(TableName, name, list_copy(unseen->tables))
-		see_table(unseen, current_definition(source, *name));
+	foreach_ptr(TableName, name, patterns_exact_names(selection->tables))
+		if (!is_complete(unseen))
+			see_table(unseen, current_definition(source, *name));
 	if (is_complete(unseen) || !patterns_have_wildcards(selection->tables))
 		return;
 	foreach_ptr(TableName, name, selection_current_tables(selection))
@@ -103,12 +104,14 @@ see_log(Unseen *unseen, const Selection *selection, const Start *start)
 	const LogEntry *entry;
 
 	quiet.quiet = true;
-	reader =
-		log_reader_open(selection, selection_history(selection), &quiet, 0);
+	reader = log_reader_open(selection, key_graph_create(selection, false),
+							 &quiet, 0);
 	while (!is_complete(unseen) && (entry = log_reader_next(reader)) != NULL)
 	{
 		StreamTable *table = entry->change.table;
 
+		if (entry->cascade != NULL)
+			continue;
 		if (entry->change.statement != NULL)
 			see_statement(unseen, entry->change.statement);
 		else if (table->plan == NULL)

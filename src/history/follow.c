@@ -150,9 +150,15 @@ follow_create(FollowState *state, const DdlStep *step)
 	if (kind == DDL_CREATE_SELECT)
 		change.rows_unknown = "its rows were logged as a statement";
 	else if (kind == DDL_ALTER_TABLE)
+	{
 		change.rows_unknown = "it was made of a partition";
+		change.replaces_rows = true;
+	}
 	else if (step->conditional)
+	{
 		change.rows_unknown = "the log does not say whether it was new";
+		change.keeps_rows = true;
+	}
 	report(state, change);
 }
 
@@ -225,6 +231,7 @@ follow_alter(FollowState *state, const DdlStep *step)
 			find_clause(&state->statement, CLAUSE_REPLACE_ROWS);
 
 		change.rows_unknown = replace ? replace->name : NULL;
+		change.replaces_rows = replace != NULL;
 	}
 	else if (may_keep_foreign_key(state, tracked->table))
 	{
@@ -238,11 +245,14 @@ follow_alter(FollowState *state, const DdlStep *step)
 			psprintf("could not be followed: %s", failure.message));
 		return;
 	}
-	else if (change.rows_unknown == NULL && state->history->keeps_entries &&
-			 drops_unknown_foreign_key(&state->statement, change.before,
+	else if (drops_unknown_foreign_key(&state->statement, change.before,
 									   keys_lost))
-		change.rows_unknown =
-			"it had a foreign key that the log no longer shows";
+	{
+		change.dropped_unknown_key = true;
+		if (change.rows_unknown == NULL)
+			change.rows_unknown =
+				"it had a foreign key that the log no longer shows";
+	}
 	report(state, change);
 }
 

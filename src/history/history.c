@@ -365,3 +365,36 @@ history_list_tables(SchemaHistory *history, const Position *at)
 	return trace_tables(&history->log, &point, history->wants,
 						history->wants_arg);
 }
+
+List *
+history_tables_with_later_ddl(SchemaHistory *history, const Position *at)
+{
+	HTAB *seen = table_hash_create("mysql_cdc names", sizeof(TableName));
+	DdlLog *log = &history->log;
+	List *names = NIL;
+	LogPoint point;
+
+	if (history->assume_no_ddl)
+		return NIL;
+	point = history_visit(history, at);
+	ddl_log_extend(log);
+	for (const DdlStep *step = step_after(log, &point); step != NULL;
+		 step = ddl_log_next(log, step))
+	{
+		TableName name;
+		bool found;
+
+		if (step->name.table == NULL || step->kind == DDL_STEP_TRUNCATE ||
+			step->kind == DDL_STEP_CREATE_TEMPORARY ||
+			!history_wants(history, step->name))
+			continue;
+		hash_search(seen, &step->name, HASH_ENTER, &found);
+		if (found || (step_creates_table(step) && !step->conditional))
+			continue;
+		name = table_name_copy(step->name);
+		names =
+			lappend(names, arena_copy(current_arena(), &name, sizeof(name)));
+	}
+	hash_destroy(seen);
+	return names;
+}

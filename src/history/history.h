@@ -74,6 +74,25 @@ extern List *history_list_tables(SchemaHistory *history, const Position *at);
 /* Those that the server has now.  This does not read the log. */
 extern List *history_current_tables(SchemaHistory *history);
 
+/* The TableNames of the wanted tables that DDL after "at" alters or removes. */
+extern List *history_tables_with_later_ddl(SchemaHistory *history,
+										   const Position *at);
+
+/*
+ * Returns a ColumnAlias for each name that a column of the table had between
+ * "since" and "at", and that none has at "at".  "aliases" are those that held
+ * at "since".  If "since" is NULL, the whole retained log is searched.
+ */
+extern List *history_column_aliases(SchemaHistory *history, TableName table,
+									const Position *at, const Position *since,
+									List *aliases);
+
+/* The name at "at" of the column that is next given that name, or NULL. */
+extern const char *history_earlier_column_name(SchemaHistory *history,
+											   TableName table,
+											   const char *column,
+											   const Position *at);
+
 /* Discards a definition, so that the next lookup learns it again. */
 extern void history_forget(SchemaHistory *history, TableName name);
 

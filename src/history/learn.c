@@ -136,7 +136,7 @@ search_sources(SchemaHistory *history, TableName name, const Position *at,
 	rewound = trace_rewind(&history->log, name, &point);
 	learned = resolve_rewound(&rewound, reader);
 	partial = rewound.partial;
-	if (table_is_readable(learned.table) &&
+	if (table_is_readable(learned.table) && !partial->foreign_keys_lost &&
 		(!history->keeps_entries ||
 		 (partial->blame == NULL && !partial->keys_lost)))
 		return learned;

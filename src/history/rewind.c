@@ -101,7 +101,7 @@ rewind_by_copy(DdlLog *log, const LaterDdl *later, const LogPoint *point)
 			continue;
 		partial->table.name = table_name_copy(copy->other);
 		partial->table.nforeign_keys = 0;
-		partial->keys_lost = true;
+		partial->keys_lost = partial->foreign_keys_lost = true;
 		if (undo_steps(log, partial, later, copy, step_after(log, point),
 					   &ignored))
 			return partial;

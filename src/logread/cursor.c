@@ -15,6 +15,7 @@
 #include "logread/cursor.h"
 #include "logread/gtid_filter.h"
 #include "logread/landmarks.h"
+#include "logread/read_ahead.h"
 
 typedef enum CursorState
 {
@@ -29,7 +30,8 @@ struct Cursor
 	MemoryContext context;
 	MemoryContext event_context;
 	LogSource *source;
-	EventReader *reader;
+	EventReader *reader; /* exactly one of these two is set */
+	ReadAhead *read_ahead;
 	CursorState state;
 	Boundary boundary;
 	EventGroup group;
@@ -45,8 +47,8 @@ timestamp_from_unix(int64 microseconds)
 		   (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
 }
 
-Cursor *
-cursor_open(LogSource *source, const Boundary *from, const Position *until)
+static Cursor *
+cursor_create(LogSource *source, const Boundary *from)
 {
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc cursor", ALLOCSET_SMALL_SIZES);
@@ -58,16 +60,45 @@ cursor_open(LogSource *source, const Boundary *from, const Position *until)
 		AllocSetContextCreate(context, "mysql_cdc event", ALLOCSET_SMALL_SIZES);
 	cursor->source = source;
 	cursor->boundary = boundary_copy(from);
+	MemoryContextSwitchTo(old);
+	return cursor;
+}
+
+Cursor *
+cursor_open(LogSource *source, const Boundary *from, const Position *until)
+{
+	Cursor *cursor = cursor_create(source, from);
+	MemoryContext old = MemoryContextSwitchTo(cursor->context);
+
 	cursor->reader =
 		events_open(source, &from->position, from->file_created, until);
 	MemoryContextSwitchTo(old);
 	return cursor;
 }
 
+Cursor *
+cursor_open_read_ahead(LogSource *source, const char *key,
+					   const SourceOffset *from, bool in_batches)
+{
+	ReadAhead *read_ahead = read_ahead_open(source, key, from, in_batches);
+	Boundary boundary;
+	Cursor *cursor;
+
+	if (read_ahead == NULL)
+		return NULL;
+	boundary = boundary_from_offset(source, from);
+	cursor = cursor_create(source, &boundary);
+	cursor->read_ahead = read_ahead;
+	return cursor;
+}
+
 void
 cursor_close(Cursor *cursor)
 {
-	events_close(cursor->reader);
+	if (cursor->read_ahead != NULL)
+		read_ahead_close(cursor->read_ahead);
+	else
+		events_close(cursor->reader);
 	landmark_remember(cursor->source, &cursor->boundary);
 	MemoryContextDelete(cursor->context);
 }
@@ -85,7 +116,8 @@ bool
 cursor_ready(Cursor *cursor, int timeout_ms)
 {
 	cursor_pass(cursor);
-	return events_ready(cursor->reader, timeout_ms);
+	return cursor->read_ahead != NULL ||
+		   events_ready(cursor->reader, timeout_ms);
 }
 
 const EventGroup *
@@ -330,7 +362,8 @@ cursor_next(Cursor *cursor)
 
 	CHECK_FOR_INTERRUPTS();
 	cursor_pass(cursor);
-	current->event = events_next(cursor->reader);
+	current->event = cursor->read_ahead ? read_ahead_next(cursor->read_ahead)
+										: events_next(cursor->reader);
 	if (current->event == NULL)
 		return NULL;
 

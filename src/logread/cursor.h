@@ -63,6 +63,11 @@ extern Cursor *cursor_open(LogSource *source, const Boundary *from,
 extern void cursor_close(Cursor *cursor);
 extern bool cursor_ready(Cursor *cursor, int timeout_ms);
 
+/* A cursor over read_ahead_open(), or NULL if that returns NULL. */
+extern Cursor *cursor_open_read_ahead(LogSource *source, const char *key,
+									  const SourceOffset *from,
+									  bool in_batches);
+
 /* The next event, or NULL at "until".  Passes a group that has ended. */
 extern const CursorEvent *cursor_next(Cursor *cursor);
 

@@ -12,6 +12,7 @@
 
 #include "common/hashfn.h"
 
+#include "common/glue.h"
 #include "logread/same_log.h"
 
 /* Enough of an event to hold an XID, or the start of a statement. */
@@ -73,4 +74,17 @@ log_match(LogSource *source, const SourceOffset *offset)
 		!is_same_file(source, offset))
 		return LOG_REPLACED;
 	return LOG_SAME;
+}
+
+void
+raise_log_was_reset(LogSource *source, const Position *position)
+{
+	RetainedLog log = retained_log(source);
+
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg(
+			"the binary log of server \"%s\" was reset or cut short after position %s was read",
+			source->name, position_label(position)),
+		errdetail_retained(&log), errhint(COPY_AGAIN_HINT));
 }

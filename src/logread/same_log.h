@@ -23,6 +23,13 @@ typedef enum LogMatch
  */
 extern LogMatch log_match(LogSource *source, const SourceOffset *offset);
 
+#define COPY_AGAIN_HINT                                                        \
+	"Copy the tables again, or choose a position on this log."
+
+/* Raises the error for LOG_REPLACED. */
+extern void raise_log_was_reset(LogSource *source, const Position *position)
+	__attribute__((noreturn));
+
 /* The anchor for the boundary after a transaction's last event. */
 extern Anchor anchor_of(const LogEvent *event);
 

@@ -16,9 +16,6 @@
 #include "logread/seek.h"
 #include "logread/start.h"
 
-#define COPY_AGAIN_HINT                                                        \
-	"Copy the tables again, or choose a position on this log."
-
 static Boundary
 from_position(LogSource *source, const Start *start)
 {
@@ -111,19 +108,6 @@ from_other_server(LogSource *source, const Start *start)
 	return from_gtids(source, start, true);
 }
 
-static void
-reject_replaced_log(LogSource *source, const Position *position)
-{
-	RetainedLog log = retained_log(source);
-
-	ereport(
-		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		errmsg(
-			"the binary log of server \"%s\" was reset or cut short after position %s was read",
-			source->name, position_label(position)),
-		errdetail_retained(&log), errhint(COPY_AGAIN_HINT));
-}
-
 /* Starts from an offset that identifies its log. */
 static Boundary
 from_offset(LogSource *source, const Start *start)
@@ -136,7 +120,7 @@ from_offset(LogSource *source, const Start *start)
 	if (match == LOG_PURGED)
 		log_check_position(source, &offset->position);
 	if (match != LOG_SAME)
-		reject_replaced_log(source, &offset->position);
+		raise_log_was_reset(source, &offset->position);
 
 	if (offset->by_gtid && offset->gtid_set != NULL)
 		return from_gtids(source, start, false);

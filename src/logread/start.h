@@ -46,6 +46,9 @@ extern Start start_from_options(List *options);
  */
 extern Start start_from_call(FunctionCallInfo fcinfo, int first, List *options);
 
+/* Raises an error if the call gave no start. */
+extern void require_start_given(const Start *start);
+
 /*
  * The boundary at which reading would begin, complete enough to store.
  * START_INITIAL and START_UNSPECIFIED give the end of the log.

@@ -207,3 +207,14 @@ start_from_call(FunctionCallInfo fcinfo, int first, List *options)
 			DatumGetTimestampTz(since->value);
 	return read_options(&given, options);
 }
+
+void
+require_start_given(const Start *start)
+{
+	if (start->kind == START_UNSPECIFIED)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("no position was given"),
+			errhint(
+				"Pass file and pos, gtid_set or since, or the option startup_mode."));
+}

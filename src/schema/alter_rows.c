@@ -143,10 +143,14 @@ edit_trace_rows(const TableEdit *edit, TableChange *change)
 
 	change->origins = origins;
 	change->rows_unknown = table_reason(edit);
+	change->replaces_rows =
+		find_clause(edit->statement, CLAUSE_REPLACE_ROWS) != NULL;
+	change->keeps_rows = change->rows_unknown == NULL;
 	for (int i = 0; i < edit->nedited; i++)
 	{
 		const char *reason = trace_column(edit, i, &origins[i]);
 
+		origins[i].rewritten = reason != NULL && origins[i].old_column >= 0;
 		if (change->rows_unknown == NULL)
 			change->rows_unknown = reason;
 	}

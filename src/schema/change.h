@@ -22,6 +22,8 @@ typedef struct ColumnOrigin
 	int old_column; /* -1 if it was added */
 	Cell fill;		/* if added: each row's value, in FORMAT_LITERAL */
 	bool narrows;	/* the old type has values that the new one lacks */
+	bool
+		rewritten; /* the statement may have changed values of the old column */
 } ColumnOrigin;
 
 /*
@@ -52,6 +54,17 @@ typedef struct TableChange
 	 * number.
 	 */
 	const char *rows_unknown;
+
+	/* Even so, no row came or went, and "origins" shows which values changed.
+	 */
+	bool keeps_rows;
+
+	/* It moved rows in or out wholesale, as dropping a partition does. */
+	bool replaces_rows;
+
+	/* It dropped a foreign key that "before" lacks, whose actions went unseen.
+	 */
+	bool dropped_unknown_key;
 } TableChange;
 
 #endif

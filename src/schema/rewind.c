@@ -176,7 +176,10 @@ undo_key_clauses(PartialTable *partial, const DdlStatement *statement,
 		else if (clause->kind == CLAUSE_DROP_KEY ||
 				 clause->kind == CLAUSE_DROP_FOREIGN_KEY ||
 				 clause->kind == CLAUSE_DROP_CONSTRAINT)
+		{
 			lose_keys(partial, blame);
+			partial->foreign_keys_lost |= clause->kind != CLAUSE_DROP_KEY;
+		}
 	}
 	for (int k = 0; k < partial->table.nkeys; k++)
 	{

@@ -36,8 +36,9 @@ typedef struct PartialTable
 	ColumnDoubt *doubts;
 	KeyDef *keys;
 	ForeignKeyDef *foreign_keys;
-	bool keys_lost;	   /* it may have had further keys or foreign keys */
-	const char *blame; /* the earliest statement that lost anything */
+	bool keys_lost;			/* it may have had further keys or foreign keys */
+	bool foreign_keys_lost; /* it may have had further foreign keys */
+	const char *blame;		/* the earliest statement that lost anything */
 } PartialTable;
 
 /* Starts from a complete definition, into which the result may point. */

@@ -59,6 +59,26 @@ struct Stream
 	uint64 bytes_read;
 };
 
+static Cursor *
+open_cursor(LogSource *source, const Start *start, const StreamOptions *options)
+{
+	Cursor *cursor = NULL;
+	Boundary from;
+	Position end;
+
+	if (options->read_ahead_key && start->kind == START_STORED &&
+		!options->follow)
+		cursor = cursor_open_read_ahead(source, options->read_ahead_key,
+										&start->offset, options->in_batches);
+	if (cursor != NULL)
+		return cursor;
+	from = start_boundary(source, start);
+	if (options->follow)
+		return cursor_open(source, &from, NULL);
+	end = log_end(source);
+	return cursor_open(source, &from, &end);
+}
+
 Stream *
 stream_open(Source *source, const Start *start, const StreamOptions *options)
 {
@@ -66,9 +86,8 @@ stream_open(Source *source, const Start *start, const StreamOptions *options)
 		CurrentMemoryContext, "mysql_cdc stream", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext old = MemoryContextSwitchTo(context);
 	Stream *stream = palloc0(sizeof(Stream));
-	Boundary from = start_boundary(source_log(source), start);
-	Position end;
 
+	stream->cursor = open_cursor(source_log(source), start, options);
 	stream->context = context;
 	stream->scratch = AllocSetContextCreate(context, "mysql_cdc scratch",
 											ALLOCSET_SMALL_SIZES);
@@ -80,11 +99,6 @@ stream_open(Source *source, const Start *start, const StreamOptions *options)
 	stream->records.spool = spool_create();
 	stream->playback =
 		playback_create(&stream->options, stream->tables, &stream->records);
-
-	if (!options->follow)
-		end = source_log_end(source, NULL);
-	stream->cursor =
-		cursor_open(source_log(source), &from, options->follow ? NULL : &end);
 	MemoryContextSwitchTo(old);
 	return stream;
 }

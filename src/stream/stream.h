@@ -23,6 +23,10 @@ typedef struct StreamOptions
 	void *wants_arg;
 	bool follow;	 /* wait at the end of the log, instead of STREAM_END */
 	bool number_all; /* count unwanted tables' rows in Change.seq */
+
+	/* For a reader that the session calls again and again; see read_ahead.h. */
+	const char *read_ahead_key;
+	bool in_batches;
 } StreamOptions;
 
 typedef struct Transaction

@@ -255,24 +255,6 @@ def test_partial_json_update(mysql, pg, declared):
     assert pg.query("SELECT j::jsonb - 'pad' FROM log") == [({"a": 1},), ({"a": 1},), ({"a": 2},)]
 
 
-def test_one_warning_of_cascades(mysql, pg):
-    mysql.run("CREATE TABLE parent (id INT PRIMARY KEY)",
-              "CREATE TABLE t (id INT, FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE)",
-              "INSERT INTO parent VALUES (1)", "INSERT INTO t VALUES (1), (1)")
-    before_delete = mysql.position()
-    mysql.execute("DELETE FROM parent")
-    logged = mysql.flavor == "9"
-
-    create_log(pg, mysql, f"{OP}, id int", **starting_at(before_delete))
-    assert pg.query("TABLE log") == [("-D", 1)] * 2 * logged
-    assert ["cascades" in warning for warning in warnings(pg)] == [True] * (not logged)
-    for arguments in ({}, before_delete._asdict()):
-        changes(pg, **arguments)
-        assert ["cascades" in warning for warning in warnings(pg)] == [True] * (not logged)
-    changes(pg, tables=["*.parent"])
-    assert warnings(pg) == []
-
-
 @both_kinds
 def test_write_logged_as_a_statement(mysql, pg, start):
     mysql.run("SET binlog_format = STATEMENT", "INSERT INTO t VALUES (1, 'hidden')",
@@ -288,15 +270,42 @@ def test_write_logged_as_a_statement(mysql, pg, start):
     assert len(warnings(pg)) == 1
 
 
-@one_server
-def test_ddl_that_changes_rows_without_a_trace_is_warned_of(mysql, pg):
-    mysql.run("CREATE TABLE t (id INT) PARTITION BY RANGE (id)"
+@both_kinds
+@pytest.mark.parametrize("ddl", ["ALTER TABLE t TRUNCATE PARTITION low", "RENAME TABLE t TO u",
+                                 "ALTER TABLE t MODIFY price DECIMAL(8,1)",
+                                 "ALTER TABLE t MODIFY price TINYINT"])
+def test_ddl_that_changes_rows_without_a_trace(mysql, pg, ddl):
+    mysql.run("CREATE TABLE t (id INT, price DECIMAL(8,2)) PARTITION BY RANGE (id)"
               " (PARTITION low VALUES LESS THAN (10), PARTITION high VALUES LESS THAN MAXVALUE)",
-              "INSERT INTO t VALUES (1)", "ALTER TABLE t TRUNCATE PARTITION low")
-    create_log(pg, mysql, "id int", startup_mode="earliest")
-    assert pg.query("TABLE log") == [(1,)]
-    (warning,) = warnings(pg)
-    assert "TRUNCATE PARTITION" in warning
+              "INSERT INTO t VALUES (1, 300.25)", "SET sql_mode = ''")
+    start = mysql.position()
+    pg.execute("SELECT mysql_cdc.create_slot('s', 'source', %s)", ([f"{mysql.name}.t"],))
+    mysql.execute(ddl)
+    by_default = {} if "PARTITION" in ddl else {"on_ddl": "error"}
+    for options in ({"slot": "s"}, {"startup_mode": "earliest", **by_default},
+                    {**starting_at(start), **by_default}):
+        create_log(pg, mysql, "id int, price numeric", **options)
+        error = pg.error("TABLE log")
+        assert f"{start.file}:{start.pos}" in error.pgerror and ddl in error.diag.message_detail
+        assert error.pgcode == "0A000" and "on_ddl" in error.diag.message_hint
+
+    create_log(pg, mysql, "id int, price numeric", slot="s", on_ddl="warn")
+    assert pg.query("TABLE log") == []
+    assert [ddl in warning for warning in warnings(pg)] == [True]
+
+
+@both_kinds
+def test_ddl_that_leaves_the_used_values_alone(mysql, pg):
+    mysql.run("CREATE TABLE IF NOT EXISTS t_1 (id INT, v VARCHAR(9))", "SET sql_mode = ''",
+              "INSERT INTO t_1 VALUES (1, 'long')", "ALTER TABLE t_1 MODIFY v CHAR(1)",
+              "ALTER TABLE t_1 ADD at DATETIME DEFAULT CURRENT_TIMESTAMP, MODIFY id BIGINT",
+              "RENAME TABLE t_1 TO t_2", "INSERT INTO t_2 (id) VALUES (2)")
+    create_log(pg, mysql, "id int, v text, origin text OPTIONS (metadata 'table_name')",
+               table_name="t_*", startup_mode="earliest", on_ddl="error")
+    assert pg.query("SELECT id FROM log") == [(1,), (2,)]
+    assert pg.notices == []
+    assert "MODIFY v" in pg.error("SELECT v FROM log").pgerror
+    assert "RENAME" in pg.error("SELECT origin FROM log").pgerror
 
 
 @one_server

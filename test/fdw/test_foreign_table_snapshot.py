@@ -104,7 +104,8 @@ def test_an_open_transaction_neither_shows_nor_blocks(mysql, pg):
     end = mysql.position()
     mysql.run("BEGIN", "UPDATE t SET id = 2")
     create_log(pg, mysql, f"id int, {PLACE}")
-    assert pg.query("SET statement_timeout = '4s'; TABLE log") == [(1, *end, 0, end.pos)]
+    assert pg.query("SET statement_timeout = '4s'; TABLE log") == [
+        (1, *end, -1_999_999_999, end.pos)]
     mysql.execute("ROLLBACK")
 
 

@@ -121,12 +121,12 @@ def test_names_and_ddl_in_a_latin1_database(mysql, shared_postgres):
 
 
 @one_server
-def test_present_rows(mysql, pg):
+def test_snapshot_rows(mysql, pg):
     mysql.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1), (2)", "DELETE FROM t LIMIT 1")
     end = mysql.position()
     assert pick(changes(pg, options={"startup_mode": "initial"}),
                 "op", "after", "file", "next_pos", "seq", "commit_time") == [
-        ("insert", {"id": 2}, *end, 0, None)]
+        ("insert", {"id": 2}, *end, -1_999_999_999, None)]
 
 
 @both_kinds
@@ -215,9 +215,10 @@ def test_a_database_that_is_not_logged(flavor, new_mysql, bare_pg, option):
         with server.create_database(name) as mysql:
             mysql.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)")
     assert failed_checks(bare_pg) == ["binlog filters"]
-    for tables, warned in [(["shop.t"], True), (None, True), (["shop2.*"], False)]:
-        changes(bare_pg, tables=tables)
-        assert ['database "shop"' in warning for warning in warnings(bare_pg)] == [True] * warned
+    for tables in (["shop.t"], None):
+        error = bare_pg.error("SELECT mysql_cdc.changes('source', tables => %s)", (tables,))
+        assert (error.pgcode, 'database "shop"' in error.pgerror) == ("55000", True)
+    assert changes(bare_pg, tables=["!shop.*"])[-1]["after"] == {"id": 1}
     error = bare_pg.error("SELECT mysql_cdc.create_subscription('sub', 'source', '{shop*.t}')")
     assert (error.pgcode, 'database "shop"' in error.pgerror) == ("55000", True)
 

@@ -1,11 +1,10 @@
 """Slots: each change is taken exactly once, in the reader's transaction."""
 
-import concurrent.futures
+from datetime import timedelta
 
 import pytest
 
-from harness import wait_until
-from harness.reading import OP, PLACE, create_log, warnings
+from harness.reading import OP, PLACE, create_log
 
 pytestmark = pytest.mark.servers("8.4", "mariadb")
 one_server = pytest.mark.servers("any")
@@ -81,24 +80,6 @@ def test_a_statement_scans_it_once(mysql, pg):
 
 
 @one_server
-@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ"])
-@pytest.mark.parametrize("ending, left", [("COMMIT", [2]), ("ROLLBACK", [1, 2])])
-def test_two_readers_take_turns(mysql, pg, isolation, ending, left):
-    insert(mysql, 1, 2)
-    pg.execute("BEGIN")
-    assert read(pg, "get_changes('s', 1)") == [1]
-    with pg.connect() as other, concurrent.futures.ThreadPoolExecutor() as pool:
-        other.execute(f"BEGIN ISOLATION LEVEL {isolation}")
-        assert read(other, "peek_changes('s')") == [1, 2]
-        rows = pool.submit(other.query, "SELECT id FROM log")
-        wait_until(lambda: pg.scalar("SELECT count(*) FROM pg_locks WHERE NOT granted"))
-        pg.execute(ending)
-        assert [key for (key,) in rows.result()] == left
-        other.execute("COMMIT")
-    assert stored(pg) == mysql.position()
-
-
-@one_server
 def test_foreign_table_must_cover_its_tables(mysql, pg):
     pg.add_server(mysql.server, "twin")
     for name, server, tables in [("wide", "source", None), ("far", "twin", [f"{mysql.name}.t"])]:
@@ -140,7 +121,7 @@ def test_starts(mysql, pg):
                                                options => '{"startup_mode": "initial"}')""")
     insert(mysql, 2)
     assert read(pg, "get_changes('old')") == [1, 2]
-    assert read(pg, "peek_changes('all')") == read(pg, "get_changes('all', 1)") == [0, 1, 2]
+    assert read(pg, "peek_changes('all')") == read(pg, "get_changes('all')") == [0, 1, 2]
     insert(mysql, 3)
     assert read(pg, "get_changes('all')") == [3]
 
@@ -167,19 +148,11 @@ def test_supplied_definitions_hold_at_its_start_only(mysql, pg):
 
 
 @one_server
-def test_warning_of_cascades(mysql, pg):
-    mysql.execute("CREATE TABLE c (id INT, FOREIGN KEY (id) REFERENCES t (id) ON DELETE SET NULL)")
-    pg.execute("SELECT mysql_cdc.create_slot('children', 'source', '{*.c}')")
-    assert read(pg, "get_changes('children')") == []
-    assert ["cascades" in warning for warning in warnings(pg)] == [True]
-
-
-@one_server
 def test_create_and_drop(mysql, pg):
     assert pg.error("SELECT mysql_cdc.create_slot('s', 'source')").pgcode == "42710"
     assert pg.error("SELECT mysql_cdc.create_slot('x', 'source', '{no.such}')").pgcode == "42P01"
     pg.execute("DROP SERVER source CASCADE; SELECT mysql_cdc.drop_slot('s')")
-    for table in ("slots", "offsets", "schema_history"):
+    for table in ("slots", "slot_rows", "offsets", "schema_history"):
         assert pg.query(f"TABLE mysql_cdc.{table}") == []
     assert pg.error("SELECT mysql_cdc.get_changes('s')").pgcode == "42704"
 
@@ -209,3 +182,72 @@ def test_ordinary_roles(mysql, pg):
     pg.execute(f"RESET ROLE; REVOKE USAGE ON FOREIGN SERVER source FROM {owner}; SET ROLE {owner}")
     for function in ("peek_changes", "get_changes"):
         assert pg.error(f"SELECT mysql_cdc.{function}('own')").pgcode == "42501"
+
+
+@one_server
+def test_status(mysql, pg):
+    def status():
+        (row,) = pg.records("TABLE mysql_cdc.slot_status")
+        return row
+
+    start = mysql.position()
+    assert status() == {"name": "s", "server": "source", "state": "streaming", **start._asdict(),
+                        "gtid_set": mysql.gtid_set() or None, "lag_bytes": 0, "lag": timedelta(0),
+                        "last_read": None, "warning": None}
+    insert(mysql, 1, 2)
+    assert status()["lag_bytes"] == mysql.position().pos - start.pos
+    before = pg.scalar("SELECT clock_timestamp()")
+    read(pg, "peek_changes('s')")
+    assert status()["last_read"] is None
+    read(pg, "get_changes('s', 1)")
+    assert status()["last_read"] > before and status()["lag"] > timedelta(0)
+
+    mysql.rotate()
+    assert "oldest file" in status()["warning"]
+    mysql.purge()
+    assert "no longer has" in status()["warning"] and status()["lag_bytes"] is None
+
+    pg.execute(f"CREATE ROLE {pg.name}_other IN ROLE mysql_cdc_reader; SET ROLE {pg.name}_other")
+    assert pg.query("TABLE mysql_cdc.slot_status") == []
+    assert pg.query("SELECT * FROM mysql_cdc.slot_lag('s')") == [(None, None)]
+
+
+def test_set_position(mysql, pg):
+    start = mysql.position()
+    mysql.run("INSERT INTO t VALUES (1, 10)", "ALTER TABLE t CHANGE v w INT",
+              "INSERT INTO t VALUES (2, 20)")
+    middle = mysql.position()
+    mysql.execute("INSERT INTO t VALUES (3, 30)")
+    rows = [(0, 0), (1, 10), (2, 20), (3, 30)]
+    assert pg.query("SELECT id, v FROM log") == rows[1:]
+    for position, expected in ((middle, rows[3:]), (start, rows[1:])):
+        pg.execute("SELECT mysql_cdc.set_position('s', %s, %s)", position)
+        assert pg.query("SELECT id, v FROM log") == expected
+
+    mysql.run("ALTER TABLE t ADD x INT FIRST", "INSERT INTO t VALUES (7, 4, 40)")
+    pg.execute("SELECT mysql_cdc.set_position('s', %s, %s)", mysql.position())
+    mysql.execute("DELETE FROM t WHERE id = 4")
+    assert pg.scalar("SELECT before FROM mysql_cdc.get_changes('s')") == {"x": 7, "id": 4, "w": 40}
+
+    mysql.purge()
+    pg.execute("""SELECT mysql_cdc.set_position('s', options => '{"startup_mode": "initial"}')""")
+    assert read(pg, "get_changes('s')") == [0, 1, 2, 3]
+    assert pg.error("SELECT mysql_cdc.set_position('s')").pgcode == "22023"
+
+
+@one_server
+def test_set_position_tells_a_slot_from_a_subscription(mysql, pg):
+    start = mysql.position()
+    insert(mysql, 1)
+    assert read(pg, "get_changes('s')") == [1]
+    pg.subscribe(mysql, "s")
+    move = "SELECT mysql_cdc.set_position('s', %s, %s, options => %s)"
+    assert pg.error(move, (*start, "{}")).pgcode == "42P08"
+    pg.execute(move, (*start, '{"kind": "subscription"}'))
+    assert read(pg, "get_changes('s')") == []
+    pg.execute(move, (*start, '{"kind": "slot"}'))
+    assert read(pg, "get_changes('s')") == [1]
+
+    pg.execute(f"CREATE ROLE {pg.name}_other IN ROLE mysql_cdc_reader; SET ROLE {pg.name}_other")
+    for options in ("{}", '{"kind": "slot"}', '{"kind": "subscription"}'):
+        assert pg.error(move, (*start, options)).pgcode == "42501"
