@@ -31,6 +31,7 @@
 
 /* Loops over a List, and declares the variable. */
 #if PG_VERSION_NUM < 170000
+/* NOLINTBEGIN(bugprone-macro-parentheses): some arguments are types */
 #define foreach_element(type, star, var, lst, nth)                             \
 	for (type star var = 0, star var##__outer = (type star) 1; var##__outer;   \
 		 var##__outer = 0)                                                     \
@@ -38,6 +39,7 @@
 			 var##__state.i < list_length(var##__state.l) &&                   \
 			 (var = nth(var##__state.l, var##__state.i), true);                \
 			 var##__state.i++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define foreach_ptr(type, var, lst) foreach_element(type, *, var, lst, list_nth)
 #define foreach_int(var, lst) foreach_element(int, , var, lst, list_nth_int)
 #define foreach_oid(var, lst) foreach_element(Oid, , var, lst, list_nth_oid)

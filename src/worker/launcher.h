@@ -9,6 +9,6 @@
 extern void launcher_install(void);
 
 extern PGDLLEXPORT void mysql_cdc_launcher_main(Datum arg);
-extern PGDLLEXPORT void mysql_cdc_discovery_main(Datum database);
+extern PGDLLEXPORT void mysql_cdc_discovery_main(Datum arg);
 
 #endif
