@@ -52,6 +52,9 @@ CREATE TABLE replaced_targets (
 );
 COMMENT ON TABLE replaced_targets IS 'a snapshot that cannot see a target''s row here must not read that target';
 
+ALTER TABLE subscription_tables DROP CONSTRAINT subscription_tables_state_check,
+	ADD CHECK (state IN ('copying', 'recopying', 'streaming', 'error', 'unsupported'));
+
 CREATE OR REPLACE VIEW targets AS
 SELECT subscription, database_name, table_name, target_schema, target_table, target_oid,
 	shape, column_aliases, state, copy_started, copy_key, staging_table,
@@ -192,6 +195,29 @@ COMMENT ON FUNCTION set_position IS 'moves a subscription or a slot to another p
 GRANT EXECUTE ON FUNCTION set_position TO mysql_cdc_reader;
 
 -- Status
+
+CREATE OR REPLACE VIEW subscription_status WITH (security_barrier) AS
+SELECT s.name,
+	coalesce(w.state, CASE WHEN s.new_tables = 'copy' OR t.copying > 0 THEN 'copying' ELSE 'streaming' END) AS state,
+	w.pid, o.file, o.pos, o.gtid_set,
+	(probe.lag).bytes AS lag_bytes,
+	CASE WHEN (probe.lag).bytes = 0 THEN interval '0'
+		ELSE greatest(statement_timestamp() - greatest(o.as_of, w.as_of), interval '0') END AS lag,
+	w.last_error, w.sqlstate,
+	w.transactions, w.inserts, w.updates, w.deletes, w.ddl_statements,
+	t.set_aside AS tables_set_aside,
+	coalesce((probe.lag).warning, 'target table ' || t.dropped || ' has been dropped',
+		'table ' || t.unsupported || ' cannot be followed; see table_status') AS warning
+FROM subscriptions s
+	JOIN offsets o ON (o.kind, o.name) = ('subscription', s.name),
+	LATERAL worker_status(s.name) w,
+	LATERAL (SELECT source_lag(s.name) AS lag OFFSET 0) probe,
+	LATERAL (SELECT count(*) FILTER (WHERE state IN ('copying', 'recopying')) AS copying,
+			count(*) FILTER (WHERE state = 'error') AS set_aside,
+			min(database_name || '.' || table_name) FILTER (WHERE state = 'unsupported') AS unsupported,
+			min(target) FILTER (WHERE dropped) AS dropped
+		FROM targets WHERE subscription = s.name) t
+WHERE pg_has_role(s.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
 
 -- Migration
 

@@ -9,6 +9,7 @@ import pytest
 
 from harness import oracle
 from harness.postgres import quote
+from harness.process import wait_until
 from harness.scripts import Case
 
 CASES = [Case.read(path) for path in sorted(Path(__file__).with_name("cases").glob("*.sql"))]
@@ -20,22 +21,55 @@ def each(cases):
         for case in cases])
 
 
-each_value_case = each(case for case in CASES if case.name.startswith("value-"))
+each_value_case = each(case for case in CASES
+                       if case.name.startswith("value-") and not case.may_refuse)
+
+
+def assert_equal_or_refused(case, mysql, pg):
+    """Returns the status of each table, or None if the subscription stopped as the case allows."""
+    def stopped():
+        status = pg.status()
+        return status["state"] == "error" and "\nHINT: " in status["last_error"]
+
+    if case.may_refuse:
+        wait_until(lambda: stopped() or pg.scalar("SELECT mysql_cdc.wait_for_sync('sub', '0.2 s')"))
+        if stopped():
+            return None
+    pg.wait_for_sync()
+    tables = pg.table_status()
+    assert tables.keys() == set(mysql.tables())
+    for table, status in tables.items():
+        if case.may_refuse and status["state"] == "unsupported":
+            assert status["last_error"] and pg.status()["warning"]
+        else:
+            assert status["state"] == "streaming", status
+            oracle.assert_table_copied(mysql, pg, table, check_types=True)
+    return tables
 
 
 @each(CASES)
 def test_subscription(case, mysql, pg):
     mysql.run(*case.before)
-    pg.subscribe(mysql)
-    oracle.assert_copied(mysql, pg, check_types=True)
+    pg.subscribe(mysql, wait=False)
+    first = assert_equal_or_refused(case, mysql, pg)
+    if first is None:
+        return
+    assert all(status["copies"] <= 1 for status in first.values())
 
+    # Renames and drops would hide a copy from the counters, so log each one.
+    pg.execute("""
+        CREATE TABLE public.copied (name text);
+        CREATE FUNCTION public.note_copy() RETURNS trigger SECURITY DEFINER LANGUAGE plpgsql
+            AS 'BEGIN INSERT INTO public.copied VALUES (NEW.table_name); RETURN NULL; END';
+        CREATE TRIGGER note_copy AFTER UPDATE ON mysql_cdc.subscription_tables FOR EACH ROW
+            WHEN (NEW.state LIKE '%copying') EXECUTE FUNCTION public.note_copy();
+        ALTER TABLE mysql_cdc.subscription_tables ENABLE ALWAYS TRIGGER note_copy""")
     mysql.run(*case.stream)
-    pg.wait_for_sync()
-    oracle.assert_copied(mysql, pg, check_types=True)
+    second = assert_equal_or_refused(case, mysql, pg) or {}
 
     # Either of these would hide a wrong decoder.
-    for table, status in pg.table_status().items():
-        assert case.may_copy_again or status["copies"] <= 1, f"{table} was copied again"
+    assert case.may_copy_again or pg.query("TABLE public.copied") == []
+    for table, status in second.items():
         assert status["conflicts"] == 0, f"{table} had conflicts"
 
 

@@ -77,7 +77,7 @@ CREATE TABLE subscription_tables (
 	target_oid oid,
 	shape json NOT NULL,
 	column_aliases text[] NOT NULL DEFAULT '{}',
-	state text NOT NULL CHECK (state IN ('copying', 'recopying', 'streaming', 'error')),
+	state text NOT NULL CHECK (state IN ('copying', 'recopying', 'streaming', 'error', 'unsupported')),
 	copy_started boolean NOT NULL DEFAULT false,
 	copy_key text[],
 	staging_table text,

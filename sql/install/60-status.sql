@@ -22,13 +22,15 @@ SELECT s.name,
 	w.last_error, w.sqlstate,
 	w.transactions, w.inserts, w.updates, w.deletes, w.ddl_statements,
 	t.set_aside AS tables_set_aside,
-	coalesce((probe.lag).warning, 'target table ' || t.dropped || ' has been dropped') AS warning
+	coalesce((probe.lag).warning, 'target table ' || t.dropped || ' has been dropped',
+		'table ' || t.unsupported || ' cannot be followed; see table_status') AS warning
 FROM subscriptions s
 	JOIN offsets o ON (o.kind, o.name) = ('subscription', s.name),
 	LATERAL worker_status(s.name) w,
 	LATERAL (SELECT source_lag(s.name) AS lag OFFSET 0) probe,
 	LATERAL (SELECT count(*) FILTER (WHERE state IN ('copying', 'recopying')) AS copying,
 			count(*) FILTER (WHERE state = 'error') AS set_aside,
+			min(database_name || '.' || table_name) FILTER (WHERE state = 'unsupported') AS unsupported,
 			min(target) FILTER (WHERE dropped) AS dropped
 		FROM targets WHERE subscription = s.name) t
 WHERE pg_has_role(s.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');

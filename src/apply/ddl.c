@@ -172,8 +172,13 @@ follow_change(Applier *applier, const TableChange *change, int64 seq)
 			follow_truncate(applier, table, seq);
 		target_drop(table);
 	}
+	else if (change->discarded && !is_set_aside(table))
+		copy_advance(table, TABLE_UNSUPPORTED, "its tablespace is discarded");
 	else if (is_set_aside(table))
-		;
+	{
+		if (!change->discarded)
+			copy_advance(table, TABLE_REDEFINED, NULL);
+	}
 	else if (change->kind == TABLE_TRUNCATED)
 		follow_truncate(applier, table, seq);
 	else if (change->kind == TABLE_ALTERED)

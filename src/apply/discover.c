@@ -21,6 +21,20 @@ attach(Applier *applier, const TableDef *def)
 							 : ATTACH_TO_COPY);
 }
 
+/*
+ * Takes up a table that the server cannot even describe, with a target that has
+ * no columns yet.  Its copy will fail, and make it unsupported.
+ */
+static const TableDef *
+attach_unreadable(Applier *applier, TableName name)
+{
+	static const TableColumn nothing = {.name = "", .hidden = true};
+	TableDef def = {.name = name, .ncolumns = 1, .columns = &nothing};
+
+	return target_attach(applier->tables, name, &def, ATTACH_TO_COPY)
+		->state.shape;
+}
+
 SyncTable *
 discover_table(Applier *applier, const TableDef *def)
 {
@@ -132,6 +146,8 @@ discover_tables(Applier *applier, const Position *at)
 		def = history_lookup(applier->history, name, at, NULL);
 		if (def != NULL)
 			attach(applier, def);
+		else if (current_is_unreadable(applier->tables->source, name))
+			def = attach_unreadable(applier, name);
 		attached += def != NULL;
 		all_known &= def != NULL;
 	}

@@ -343,3 +343,16 @@ apply_row(Applier *applier, const Change *change)
 	applier->tables->activity = (Activity){0};
 	return plan->table != NULL;
 }
+
+void
+apply_gap(Applier *applier, const Gap *gap)
+{
+	SyncTable *table = tables_find(applier->tables, gap->table);
+
+	if (table == NULL)
+		return;
+	foreach_ptr(char, excluded, table->options.excluded_columns)
+		if (gap->column != NULL && name_equal(excluded, gap->column))
+			return;
+	copy_request(table, gap->reason);
+}

@@ -268,7 +268,7 @@ subscription_synced_offset(const char *name, bool needs_every_table)
 		"SELECT source_offset FROM mysql_cdc.offsets JOIN mysql_cdc.subscriptions USING (name) "
 		"WHERE kind = 'subscription' AND name = $1 AND new_tables IS NULL AND NOT EXISTS "
 		"(SELECT FROM mysql_cdc.subscription_tables WHERE subscription = $1 "
-		"AND state <> 'streaming' AND (state <> 'error' OR $2))",
+		"AND state NOT IN ('streaming', 'unsupported') AND (state <> 'error' OR $2))",
 		2, name, needs_every_table ? "t" : "f");
 
 	return row ? offset_from_json(row[0]) : NULL;

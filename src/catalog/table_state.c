@@ -27,6 +27,8 @@
 static const char *
 state_name(const TableCopy *copy)
 {
+	if (copy->state == COPY_UNSUPPORTED)
+		return "unsupported";
 	if (copy->state >= COPY_DONE)
 		return copy->state == COPY_DONE ? "streaming" : "error";
 	return copy->again ? "recopying" : "copying";
@@ -40,6 +42,8 @@ stored_state(const char *name, bool started)
 		return COPY_DONE;
 	if (strcmp(name, "error") == 0)
 		return COPY_SET_ASIDE;
+	if (strcmp(name, "unsupported") == 0)
+		return COPY_UNSUPPORTED;
 	return started ? COPY_BETWEEN_CHUNKS : COPY_PENDING;
 }
 
@@ -242,6 +246,14 @@ table_state_alias_column(const char *subscription, const TableState *state,
 		"WHERE ((target_schema, target_table) = ($4, $5) OR target_oid = $8) AND NOT " THIS_TABLE,
 		8, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
 		state->target_table, old_name, new_name, target_oid_text(state));
+}
+
+bool
+table_state_is_target(Oid relid)
+{
+	return catalog_row(
+			   "SELECT FROM mysql_cdc.targets WHERE relid = $1::oid LIMIT 1", 1,
+			   int64_text(relid)) != NULL;
 }
 
 List *

@@ -19,7 +19,8 @@ typedef enum CopyState
 	COPY_IN_WINDOW,
 	COPY_LOADING,
 	COPY_DONE,
-	COPY_SET_ASIDE
+	COPY_SET_ASIDE,
+	COPY_UNSUPPORTED
 } CopyState;
 
 /* All that is known of one table's copy. */
@@ -32,7 +33,7 @@ typedef struct TableCopy
 	int64 completed;
 	int64 rows_copied;
 	int64 rows_estimated; /* -1 if unknown */
-	const char *error;	  /* why the table was set aside */
+	const char *error;	  /* why it is set aside, or unsupported */
 
 	/* The rest is not stored. */
 	struct Tombstones *tombstones; /* from the low watermark to the last row */
@@ -92,6 +93,9 @@ extern void table_state_alias_column(const char *subscription,
 									 const TableState *state,
 									 const char *old_name,
 									 const char *new_name);
+
+/* Whether the relation is the target of any subscription. */
+extern bool table_state_is_target(Oid relid);
 
 extern List *table_state_aliases(const char *subscription, TableName name);
 

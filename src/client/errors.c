@@ -37,7 +37,34 @@ source_take_error(Source *source, int sqlstate)
 	if (is_ours &&
 		ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_CONNECTION_EXCEPTION)
 		return SOURCE_ERROR_CONNECTION;
+	if (is_ours && sqlstate == ERRCODE_FDW_TABLE_NOT_FOUND)
+		return SOURCE_ERROR_UNREADABLE;
 	return SOURCE_ERROR_NONE;
+}
+
+bool
+error_is_unreadable_table(int error)
+{
+	switch (error)
+	{
+		case 144:  /* crashed, and its last repair failed */
+		case 145:  /* marked as crashed */
+		case 1017: /* a file is missing */
+		case 1033: /* its .frm file is damaged */
+		case 1034: /* its key file is damaged */
+		case 1168: /* a part of a MERGE table is missing, or differs */
+		case 1194: /* as 145 */
+		case 1195: /* as 144 */
+		case 1286: /* its engine is not loaded */
+		case 1712: /* an index is corrupted */
+		case 1812: /* its tablespace is missing */
+		case 1814: /* its tablespace is discarded */
+		case 1877: /* missing, corrupt or with bad data */
+		case 1932: /* it does not exist in its engine */
+			return true;
+		default:
+			return false;
+	}
 }
 
 /* Whether the connection is of no use after this error. */
@@ -203,6 +230,10 @@ static void __attribute__((noreturn)) raise_lost(Connection *connection)
 static Diagnosis
 diagnose_statement(unsigned int error)
 {
+	if (error_is_unreadable_table((int) error))
+		return (Diagnosis){
+			ERRCODE_FDW_TABLE_NOT_FOUND,
+			"Repair the table on the MySQL server, or leave it out."};
 	switch (error)
 	{
 		case ER_ACCESS_DENIED_ERROR:
@@ -240,7 +271,7 @@ connection_raise(Connection *connection)
 		raise_lost(connection);
 
 	diagnosis = diagnose_statement(mysql_errno(mysql));
-	ereport(ERROR, errcode(diagnosis.sqlstate),
+	ereport(ERROR, errsource(&connection->source->log, diagnosis.sqlstate),
 			errmsg("server \"%s\" answered: %s",
 				   source_name(connection->source),
 				   printable(mysql_error(mysql))),

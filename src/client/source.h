@@ -71,6 +71,7 @@ typedef enum SourceError
 {
 	SOURCE_ERROR_NONE,		 /* nothing: it has another cause */
 	SOURCE_ERROR_CONNECTION, /* a new connection may succeed */
+	SOURCE_ERROR_UNREADABLE, /* the server cannot read one of its tables */
 	SOURCE_ERROR_PURGED,	 /* the log no longer has what was to be read */
 	SOURCE_ERROR_UNLOGGED	 /* the server makes changes that it does not log */
 } SourceError;
@@ -89,6 +90,9 @@ extern LogSource *source_log(Source *source);
  * very source; see errsource().  Call it once for each error that is caught.
  */
 extern SourceError source_take_error(Source *source, int sqlstate);
+
+/* Whether one of MySQL's error numbers says that a table cannot be read. */
+extern bool error_is_unreadable_table(int error);
 
 /* A connection for short queries, opened on demand and again once lost. */
 extern Connection *source_connection(Source *source);

@@ -142,7 +142,11 @@ write_column(json_t *object, const TableColumn *column)
 			encode_bytes((const char *) value->data, value->length));
 	put_flag(object, "on_update_now", column->on_update_now);
 	put_flag(object, "auto_increment", column->auto_increment);
+	put_flag(object, "zerofill", column->zerofill);
 	put_flag(object, "generated", column->generated);
+	put_flag(object, "stored", column->stored);
+	put_text(object, "expression", column->expression);
+	put_flag(object, "expression_exact", column->expression_exact);
 	put_flag(object, "compressed", column->compressed);
 	put_flag(object, "hidden", column->hidden);
 	put_text(object, "comment", column->comment);
@@ -388,7 +392,12 @@ read_column(const json_t *object, TableColumn *column)
 	read_default(object, column);
 	column->on_update_now = get_flag(object, "on_update_now");
 	column->auto_increment = get_flag(object, "auto_increment");
+	column->zerofill = get_flag(object, "zerofill");
 	column->generated = get_flag(object, "generated");
+	column->stored = get_flag(object, "stored");
+	column->expression = get_optional_text(object, "expression");
+	column->expression_exact =
+		column->expression != NULL && get_flag(object, "expression_exact");
 	column->compressed = get_flag(object, "compressed");
 	column->hidden = get_flag(object, "hidden");
 	column->comment = get_optional_text(object, "comment");

@@ -154,9 +154,10 @@ check_source_is_quiet(TableSet *tables)
 	while ((item = stream_next(stream, 0, &change)) != STREAM_END)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (item == STREAM_ROW || (item == STREAM_STATEMENT &&
-								   (change.statement->changes != NIL ||
-									change.statement->effect == EFFECT_WRITE)))
+		if (item == STREAM_ROW || item == STREAM_GAP ||
+			(item == STREAM_STATEMENT &&
+			 (change.statement->changes != NIL ||
+			  change.statement->effect == EFFECT_WRITE)))
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg(
@@ -181,7 +182,7 @@ check_tables_are_whole(TableSet *tables)
 				errmsg("table %s is not in sync",
 					   table_name_label(table->state.name)),
 				errhint(
-					"See mysql_cdc.table_status, and use mysql_cdc.resync_table() if it was set aside."));
+					"See mysql_cdc.table_status, and use mysql_cdc.resync_table() if it was set aside.  Take an unsupported table out with mysql_cdc.alter_subscription()."));
 	}
 }
 

@@ -12,6 +12,7 @@
 #include "commands/validate.h"
 #include "common/glue.h"
 #include "reshape/attach.h"
+#include "target/leftover.h"
 #include "target/owner.h"
 #include "target/target.h"
 
@@ -161,6 +162,7 @@ validate_tables(TableSet *tables, List *given_options, const Position *start,
 		if (tables_find(tables, name) != NULL)
 			continue;
 		target_choose_name(table);
+		move_index_aside(table);
 		if (start == NULL)
 			target_check_vacant(table);
 	}

@@ -12,7 +12,10 @@
 #include "utils/timestamp.h"
 
 #include "common/compat.h"
+#include "common/glue.h"
+#include "common/table_hash.h"
 #include "feed/log_reader.h"
+#include "feed/read_options.h"
 
 struct LogReader
 {
@@ -24,6 +27,7 @@ struct LogReader
 	bool stop_at_commit;
 	bool in_transaction;
 	bool ended;
+	bool warned_of_gap;
 	LogEntry entry;
 
 	/* What the last row or statement has led to. */
@@ -210,6 +214,34 @@ next_cascade(LogReader *reader)
 	return entry;
 }
 
+/*
+ * Missing rows are treated as those of a write that was logged as a statement.
+ * A missing value shows in its row, as with any partial image.
+ */
+static void
+report_gap(LogReader *reader, const Gap *gap)
+{
+	bool fails = gap->column == NULL &&
+				 option_report_level(reader->selection->options, "on_statement",
+									 ERROR) == ERROR;
+
+	if (!patterns_match(reader->selection->tables, gap->table) ||
+		(!fails && reader->warned_of_gap))
+		return;
+	reader->warned_of_gap = true;
+	ereport(
+		fails ? ERROR : WARNING,
+		errcode(fails ? ERRCODE_FEATURE_NOT_SUPPORTED : ERRCODE_WARNING),
+		errmsg("the log does not show all that the write at %s did to %s",
+			   position_label(&reader->entry.transaction->start),
+			   table_name_label(gap->table)),
+		errdetail("The cause: %s.", gap->reason),
+		fails
+			? errhint(
+				  "To read on without these changes, set the option \"on_statement\" to \"warn\".")
+			: 0);
+}
+
 const LogEntry *
 log_reader_next(LogReader *reader)
 {
@@ -232,6 +264,9 @@ log_reader_next(LogReader *reader)
 				change->seq += reader->added_seq;
 				take_statement(reader);
 				return &reader->entry;
+			case STREAM_GAP:
+				report_gap(reader, change->gap);
+				break;
 			case STREAM_BEGIN:
 				begin_transaction(reader);
 				break;

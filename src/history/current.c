@@ -8,10 +8,13 @@
  */
 #include "postgres.h"
 
+#include "base/text.h"
 #include "history/trace.h"
 
 #define MYSQL_NO_SUCH_DATABASE 1049
 #define MYSQL_NO_SUCH_TABLE 1146
+
+#define IS_BASE_TABLE "table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')"
 
 /* Limits how long the server may search a table for the labels in use. */
 #define LABEL_SEARCH_HINT "/*+ MAX_EXECUTION_TIME(3000) */"
@@ -32,13 +35,21 @@ quoted_table(TableName name)
 	return psprintf("%s.%s", quoted(name.database), quoted(name.table));
 }
 
+/* Which errors make a read of the catalog return nothing. */
+typedef enum Tolerance
+{
+	TOLERATE_MISSING,
+	TOLERATE_UNREADABLE, /* also a table that the server cannot open */
+	TOLERATE_ALL
+} Tolerance;
+
 /*
- * Parses the output of SHOW CREATE.  Returns false if there is no such object
- * or it is a view.  With "quiet", any error returns false too.
+ * Parses the output of SHOW CREATE.  Returns false if the object is a view, or
+ * after an error that is tolerated.
  */
 static bool
 show_create(Source *source, const char *object, const char *database,
-			bool quiet, DdlStatement *statement)
+			Tolerance tolerance, DdlStatement *statement)
 {
 	Connection *connection = source_connection(source);
 	DdlContext context = catalog_ddl_context(source, database);
@@ -50,7 +61,8 @@ show_create(Source *source, const char *object, const char *database,
 	char *create;
 
 	if (error == MYSQL_NO_SUCH_TABLE || error == MYSQL_NO_SUCH_DATABASE ||
-		(error != 0 && quiet))
+		(error != 0 && tolerance == TOLERATE_ALL) ||
+		(error_is_unreadable_table(error) && tolerance == TOLERATE_UNREADABLE))
 		return false;
 	if (error != 0)
 		connection_raise(connection);
@@ -62,7 +74,7 @@ show_create(Source *source, const char *object, const char *database,
 
 	if (ddl_parse(&context, create, length, statement, &failure))
 		return statement->kind != DDL_NONE;
-	if (!quiet)
+	if (tolerance != TOLERATE_ALL)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("could not understand the output of SHOW CREATE %s",
 					   printable(object)),
@@ -250,20 +262,51 @@ recover_default(Source *source, TableName table, TableColumn *column)
 	}
 }
 
+/* An expression on the table's row of information_schema.tables, or NULL. */
+char *
+current_table_field(Source *source, TableName name, const char *field)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	appendStringInfo(
+		&sql, "SELECT %s FROM information_schema.tables WHERE table_schema = ",
+		field);
+	append_mysql_string(&sql, "utf8", name.database, strlen(name.database));
+	appendStringInfoString(&sql, " AND table_name = ");
+	append_mysql_string(&sql, "utf8", name.table, strlen(name.table));
+	return connection_value(source_connection(source), sql.data);
+}
+
+static bool
+is_view(Source *source, TableName name)
+{
+	return same_string(current_table_field(source, name, "table_type"), "VIEW");
+}
+
+bool
+current_is_base_table(Source *source, TableName name)
+{
+	return same_string(current_table_field(source, name, IS_BASE_TABLE), "1");
+}
+
 static TableDef *
-read_definition(Source *source, TableName name, bool quick)
+read_definition(Source *source, TableName name, Tolerance tolerance)
 {
 	DdlStatement statement;
 	TableColumn *columns;
 	Failure failure;
 	TableDef *table;
 
+	/* On a view, SHOW CREATE TABLE needs a further grant, and can crash 5.7. */
+	if (is_view(source, name))
+		return NULL;
 	if (!show_create(source, psprintf("TABLE %s", quoted_table(name)),
-					 name.database, quick, &statement) ||
+					 name.database, tolerance, &statement) ||
 		statement.kind != DDL_CREATE_TABLE)
 		return NULL;
 	table = table_create(&statement, (CharsetSpec){NULL, NULL}, &failure);
-	if (quick && !table_is_readable(table))
+	if (tolerance == TOLERATE_ALL && !table_is_readable(table))
 		return NULL;
 	if (table == NULL)
 		raise_failure(&failure);
@@ -305,21 +348,6 @@ reveal_generated_keys(Source *source)
 	return true;
 }
 
-static bool
-is_view(Source *source, TableName name)
-{
-	StringInfoData sql;
-
-	initStringInfo(&sql);
-	appendStringInfoString(
-		&sql,
-		"SELECT 1 FROM information_schema.tables WHERE table_type = 'VIEW' AND table_schema = ");
-	append_mysql_string(&sql, "utf8mb4", name.database, strlen(name.database));
-	appendStringInfoString(&sql, " AND table_name = ");
-	append_mysql_string(&sql, "utf8mb4", name.table, strlen(name.table));
-	return connection_value(source_connection(source), sql.data) != NULL;
-}
-
 void
 reject_if_view(Source *source, TableName name)
 {
@@ -332,27 +360,48 @@ reject_if_view(Source *source, TableName name)
 			errhint("Name the tables that the view reads."));
 }
 
-TableDef *
-current_definition(Source *source, TableName name)
+static TableDef *
+read_whole_definition(Source *source, TableName name, Tolerance tolerance)
 {
-	TableDef *table;
+	TableDef *table = read_definition(source, name, tolerance);
 
-	/* SHOW CREATE TABLE on a view can crash MySQL 5.7. */
-	if (is_view(source, name))
-		return NULL;
-	table = read_definition(source, name, false);
 	if (table != NULL &&
 		(table->nkeys == 0 || table->keys[0].kind != KEY_PRIMARY) &&
 		reveal_generated_keys(source))
-		table = read_definition(source, name, false);
+		table = read_definition(source, name, tolerance);
 	return table;
+}
+
+TableDef *
+current_definition(Source *source, TableName name)
+{
+	return read_whole_definition(source, name, TOLERATE_MISSING);
+}
+
+/* Also returns NULL for a table that the server cannot open. */
+TableDef *
+current_definition_if_readable(Source *source, TableName name)
+{
+	return read_whole_definition(source, name, TOLERATE_UNREADABLE);
+}
+
+bool
+current_is_unreadable(Source *source, TableName name)
+{
+	Connection *connection = source_connection(source);
+	int error = connection_try_query(
+		connection, psprintf("SHOW CREATE TABLE %s", quoted_table(name)));
+
+	if (error == 0)
+		connection_discard_rows(connection);
+	return error_is_unreadable_table(error);
 }
 
 /* Returns NULL where current_definition() would fail or search for labels. */
 TableDef *
 current_definition_quick(Source *source, TableName name)
 {
-	return read_definition(source, name, true);
+	return read_definition(source, name, TOLERATE_ALL);
 }
 
 /* The TableNames of all base tables that the account can see. */
@@ -363,10 +412,9 @@ current_tables(Source *source)
 	List *names = NIL;
 	const Cell *row;
 
-	connection_query(connection,
-					 "SELECT table_schema, table_name "
-					 "FROM information_schema.tables "
-					 "WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')");
+	connection_query(connection, "SELECT table_schema, table_name "
+								 "FROM information_schema.tables "
+								 "WHERE " IS_BASE_TABLE);
 	while ((row = connection_fetch(connection, 2)) != NULL)
 	{
 		TableName *name = palloc(sizeof(TableName));
@@ -384,7 +432,7 @@ current_database_charset(Source *source, const char *database)
 	DdlStatement statement;
 
 	if (!show_create(source, psprintf("DATABASE %s", quoted(database)),
-					 database, false, &statement))
+					 database, TOLERATE_MISSING, &statement))
 		return (CharsetSpec){NULL, NULL};
 	return statement.charset;
 }

@@ -141,7 +141,8 @@ scan_statement(Source *source, const LoggedStatement *logged,
 	Arena arena = context_arena(context);
 	MemoryContext old;
 
-	if (steps == NIL || statement.kind == DDL_TRUNCATE)
+	if (steps == NIL || statement.kind == DDL_TRUNCATE ||
+		statement.kind == DDL_REPAIR)
 		return;
 	old = MemoryContextSwitchTo(context);
 	ddl = arena_copy(arena, ddl, sizeof(LoggedDdl));

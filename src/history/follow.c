@@ -11,6 +11,7 @@
 
 #include "utils/memutils.h"
 
+#include "base/text.h"
 #include "history/internal.h"
 
 /* A write's text is only shown in messages, and may be a gigabyte long. */
@@ -113,11 +114,17 @@ apply(FollowState *state, const DdlStep *step, const TableDef *before,
 
 	if (!step_apply(&context, step, before, change, failure))
 		return false;
+	if ((step->kind == DDL_STEP_CREATE || step->kind == DDL_STEP_ALTER) &&
+		session_disproves(history, &state->statement, change->after, state->at))
+		return fail(failure, FAILURE_MISMATCH,
+					"its session gave it another engine or character set");
 
-	/* Facts that could not be rewound past this statement are known after it.
+	/*
+	 * Facts that could not be rewound past this statement are known after it.
 	 */
 	if ((step->kind == DDL_STEP_CREATE || step->kind == DDL_STEP_ALTER) &&
 		(!table_is_readable(change->after) ||
+		 table_lacks_expressions(change->after) ||
 		 (before != NULL && history->keeps_entries &&
 		  table_has_unknown(before, UNKNOWN_ANY))))
 		change->after = learn_more(history, change->after, state->at);
@@ -253,6 +260,7 @@ follow_alter(FollowState *state, const DdlStep *step)
 			change.rows_unknown =
 				"it had a foreign key that the log no longer shows";
 	}
+	change.discarded = state->statement.discards_tablespace;
 	report(state, change);
 }
 
@@ -331,6 +339,23 @@ unchanged_origins(const TableDef *table)
 	return origins;
 }
 
+/*
+ * RENAME TABLE renames views too.  A reader that stores definitions must not
+ * wait for one of those to turn up as a table.
+ */
+static bool
+renamed_no_table(FollowState *state, const TableChange *change)
+{
+	SchemaHistory *history = state->history;
+	LearnedTable learned;
+
+	if (!history->keeps_entries || !history_wants(history, change->new_name) ||
+		current_is_base_table(history->source, change->new_name))
+		return false;
+	learned = learn_definition(history, change->new_name, state->at, NULL);
+	return learned.table == NULL && learned.obstacle.absent;
+}
+
 static void
 report_renames(FollowState *state)
 {
@@ -343,6 +368,8 @@ report_renames(FollowState *state)
 			 !history_wants(history, change->new_name)))
 			continue;
 		change->after = tracked_table(state, change->new_name);
+		if (change->before == NULL && renamed_no_table(state, change))
+			continue;
 		if (change->before != NULL && change->after != NULL)
 			change->origins = unchanged_origins(change->after);
 		state->outcome->changes = lappend(state->outcome->changes, change);
@@ -373,6 +400,54 @@ follow_in_children(FollowState *state, const DdlStep *step)
 	}
 }
 
+/* A change that leaves the definition as it is. */
+static TableChange
+change_of_rows(TableChangeKind kind, TableName name, const TableDef *table)
+{
+	return (TableChange){.kind = kind,
+						 .name = name,
+						 .before = table,
+						 .after = table,
+						 .origins = table ? unchanged_origins(table) : NULL};
+}
+
+/*
+ * TRUNCATE of a MERGE table empties its parts.  Definitions do not list those,
+ * so any MyISAM table may be one, if it has as many columns.
+ */
+static void
+follow_truncate(FollowState *state, TableName name)
+{
+	const TableDef *table = tracked_table(state, name);
+	List *parts = NIL;
+
+	report(state, change_of_rows(TABLE_TRUNCATED, name, table));
+	if (table != NULL && !table_has_engine(table, "mrg_myisam"))
+		return;
+	foreach_ptr(TableDef, part, tracked_tables(state))
+		if (table_has_engine(part, "myisam") &&
+			(table == NULL || table->ncolumns == part->ncolumns))
+			parts = lappend(parts, part);
+	if (parts == NIL ||
+		!same_string(history_engine(state->history, name, state->at),
+					 "mrg_myisam"))
+		return;
+	foreach_ptr(TableDef, part, parts)
+		report(state, change_of_rows(TABLE_ALTERED, part->name, part))
+			->rows_unknown = "a MERGE table was truncated";
+}
+
+/* REPAIR TABLE drops the rows that it cannot save.  InnoDB does not have it. */
+static void
+follow_repair(FollowState *state, TableName name)
+{
+	const TableDef *table = tracked_table(state, name);
+
+	if (table != NULL && !table_has_engine(table, "innodb"))
+		report(state, change_of_rows(TABLE_ALTERED, name, table))
+			->rows_unknown = "it was repaired";
+}
+
 static void
 follow_database(FollowState *state, const DdlStep *step)
 {
@@ -391,8 +466,6 @@ follow_database(FollowState *state, const DdlStep *step)
 static void
 follow_step(FollowState *state, const DdlStep *step, const char *why_opaque)
 {
-	const TableDef *table;
-
 	if (step->kind != DDL_STEP_RENAME)
 		report_renames(state);
 	switch (step->kind)
@@ -413,12 +486,10 @@ follow_step(FollowState *state, const DdlStep *step, const char *why_opaque)
 			follow_in_children(state, step);
 			break;
 		case DDL_STEP_TRUNCATE:
-			table = tracked_table(state, step->name);
-			report(state, (TableChange){.kind = TABLE_TRUNCATED,
-										.name = step->name,
-										.before = table,
-										.after = table})
-				->origins = table ? unchanged_origins(table) : NULL;
+			follow_truncate(state, step->name);
+			break;
+		case DDL_STEP_REPAIR:
+			follow_repair(state, step->name);
 			break;
 		case DDL_STEP_DROP:
 			follow_drop(state, step->name);
@@ -479,6 +550,9 @@ prepare_step(FollowState *state, const DdlStep *step)
 		if (ddl_log_is_temporary(&history->log, step))
 			return false;
 	}
+	if (matters && state->statement.kind == DDL_RENAME_TABLES &&
+		session_renamed_temporary(history, step, state->at))
+		return false;
 	if (history->assume_no_ddl)
 		check_assumption(state, step);
 	return true;

@@ -308,7 +308,9 @@ look_up(SchemaHistory *history, TableName name, const Position *at,
 		return tracked->table;
 
 	/* The server may know more by now, such as a label from a new row. */
-	if (tracked->seeded && !table_is_readable(tracked->table))
+	if ((tracked->seeded && !table_is_readable(tracked->table)) ||
+		((tracked->seeded || tracked->supplied) &&
+		 table_lacks_expressions(tracked->table)))
 	{
 		const TableDef *table = learn_more(history, tracked->table, at);
 
@@ -341,6 +343,16 @@ history_lookup(SchemaHistory *history, TableName name, const Position *at,
 	MemoryContextDelete(scratch);
 	Assert(map == NULL || table->ncolumns == map->ncolumns);
 	return table;
+}
+
+const char *
+history_engine(SchemaHistory *history, TableName name, const Position *at)
+{
+	TrackedTable *tracked = history_tracked(history, name, at);
+
+	if (tracked != NULL && tracked->table->engine != NULL)
+		return tracked->table->engine;
+	return current_table_field(history->source, name, "LOWER(engine)");
 }
 
 List *

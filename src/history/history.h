@@ -65,6 +65,13 @@ extern void history_seed(SchemaHistory *history, const TableDef *table);
 extern const TableDef *history_lookup(SchemaHistory *history, TableName name,
 									  const Position *at, const TableMap *map);
 
+/*
+ * A table's engine, without learning its definition: as tracked, or else as the
+ * server has it now.  NULL if the table is gone, or the account cannot see it.
+ */
+extern const char *history_engine(SchemaHistory *history, TableName name,
+								  const Position *at);
+
 /* A counter that changes whenever a definition is replaced. */
 extern uint64 history_generation(const SchemaHistory *history);
 
@@ -104,8 +111,10 @@ extern const StatementOutcome *history_follow(SchemaHistory *history,
 /* The definition that the server has now, or NULL if there is no such table. */
 extern TableDef *current_definition(Source *source, TableName name);
 
-/* For a name that turned out to be no table: raises an error if it is a view.
- */
+/* Raises an error if a name that is not a table's is a view's. */
 extern void reject_if_view(Source *source, TableName name);
+
+/* Whether the server has the table, but cannot even tell its definition. */
+extern bool current_is_unreadable(Source *source, TableName name);
 
 #endif

@@ -6,6 +6,7 @@
 #define HISTORY_INTERNAL_H
 
 #include "history/trace.h"
+#include "schema/expression.h"
 
 /* A table whose definition the history keeps up to date. */
 typedef struct TrackedTable
@@ -97,6 +98,13 @@ extern CharsetSpec learn_database_charset(SchemaHistory *history,
 										  const Position *at);
 extern void track_database_charset(SchemaHistory *history, const char *database,
 								   CharsetSpec charset);
+
+/* session.c */
+extern bool session_disproves(SchemaHistory *history,
+							  const DdlStatement *statement,
+							  const TableDef *table, const Position *at);
+extern bool session_renamed_temporary(SchemaHistory *history,
+									  const DdlStep *step, const Position *at);
 
 /* supplied.c */
 extern List *supplied_parse(Source *source, const char *option);

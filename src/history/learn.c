@@ -98,7 +98,8 @@ validate_older(const TableDef *table, const PartialTable *partial,
 
 	if (table == NULL || (partial != NULL && !partial_allows(partial, table)))
 		return NULL;
-	if (partial != NULL && table_has_unknown(table, UNKNOWN_ANY))
+	if (partial != NULL && (table_has_unknown(table, UNKNOWN_ANY) ||
+							table_lacks_expressions(table)))
 		table = partial_complete(partial, table);
 	return reader->map ? table_fit(reader, table, &failure) : table;
 }
@@ -122,6 +123,19 @@ consider_bulk_read(SchemaHistory *history)
 	history->scans_for_bulk = PG_INT32_MAX;
 }
 
+/*
+ * DDL may spell a column's old name in any letter case.  That is worth a search
+ * of older files unless every name is in lower case, as in most tables.
+ */
+static bool
+letter_case_is_in_doubt(const PartialTable *partial)
+{
+	for (int i = 0; partial->names_from_ddl && i < partial->table.ncolumns; i++)
+		if (strpbrk(partial->columns[i].name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+			return true;
+	return false;
+}
+
 static LearnedTable
 search_sources(SchemaHistory *history, TableName name, const Position *at,
 			   const MapReader *reader)
@@ -137,6 +151,7 @@ search_sources(SchemaHistory *history, TableName name, const Position *at,
 	learned = resolve_rewound(&rewound, reader);
 	partial = rewound.partial;
 	if (table_is_readable(learned.table) && !partial->foreign_keys_lost &&
+		!letter_case_is_in_doubt(partial) &&
 		(!history->keeps_entries ||
 		 (partial->blame == NULL && !partial->keys_lost)))
 		return learned;

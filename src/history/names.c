@@ -86,9 +86,13 @@ trace_existence(DdlLog *log, TableName name, const DdlStep *next)
 	}
 }
 
-/* "exists_now" says whether the server's catalog has the name. */
-static bool
-table_existed(DdlLog *log, TableName name, const DdlStep *next, bool exists_now)
+/*
+ * Whether the name was a table's before the step "next".  "exists_now" says
+ * whether the catalog had it before the last scan.
+ */
+bool
+trace_table_existed(DdlLog *log, TableName name, const DdlStep *next,
+					bool exists_now)
 {
 	LaterDdl later = trace_later_ddl(log, name, next);
 
@@ -128,8 +132,8 @@ trace_tables(DdlLog *log, const LogPoint *point, TableFilter wants, void *arg)
 		*name = table_name_copy(*name);
 		hash_search(seen, name, HASH_ENTER, &found);
 		if (!found && wants(arg, *name) &&
-			table_existed(log, *name, next,
-						  foreach_current_index(cell) < ncurrent))
+			trace_table_existed(log, *name, next,
+								foreach_current_index(cell) < ncurrent))
 			names = lappend(names, name);
 	}
 	return names;

@@ -211,6 +211,21 @@ label_to_utf8(void *source, const char *charset, LoggedLabel logged)
 	return label;
 }
 
+/*
+ * MariaDB and MySQL 5.7 log all columns of a table as nullable when a statement
+ * has the table on the inner side of an outer join.
+ */
+static bool
+may_be_outer_joined(const ServerInfo *info, const TableMap *map)
+{
+	if (map == NULL || (!info->is_mariadb && info->version >= 80000))
+		return false;
+	for (int i = 0; i < map->ncolumns; i++)
+		if (!map->columns[i].nullable)
+			return false;
+	return true;
+}
+
 MapReader
 map_reader(Source *source, const TableMap *map)
 {
@@ -220,6 +235,7 @@ map_reader(Source *source, const TableMap *map)
 					   .has_index_columns =
 						   info->is_mariadb ||
 						   (info->version >= 80013 && info->version < 80033),
+					   .all_nullable = may_be_outer_joined(info, map),
 					   .arena = current_arena(),
 					   .collation = collation_spec,
 					   .character_bytes = character_bytes,

@@ -124,7 +124,7 @@ read_current(DdlLog *log, TableName name, const LogPoint *point,
 		*later = trace_later_ddl(log, name, step_after(log, point));
 		if (later->end != NULL)
 			return NULL;
-		current = current_definition(log->source, later->name);
+		current = current_definition_if_readable(log->source, later->name);
 		if (current != NULL && ddl_log_is_verified(log, current))
 			return current;
 		if (ddl_log_touches(log, ddl_log_extend(log), later->name))

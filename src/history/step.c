@@ -90,7 +90,7 @@ split_alter(Splitter *splitter)
 		add_step(splitter, kind, statement->tables[1], false);
 }
 
-/* For DROP, TRUNCATE and RENAME.  One that failed may have done a part. */
+/* For statements on a list of tables.  One that failed may have done a part. */
 static void
 split_table_list(Splitter *splitter)
 {
@@ -100,7 +100,9 @@ split_table_list(Splitter *splitter)
 
 	for (int i = 0; i < statement->ntables; i++)
 	{
-		if (!splitter->complete)
+		if (statement->kind == DDL_REPAIR)
+			add_step(splitter, DDL_STEP_REPAIR, tables[i], false);
+		else if (!splitter->complete)
 			add_step(splitter, DDL_STEP_OPAQUE, tables[i], true);
 		else if (statement->kind == DDL_DROP_TABLES)
 			add_step(splitter, DDL_STEP_DROP, tables[i], conditional);
@@ -154,6 +156,7 @@ logged_ddl_steps(Source *source, const LoggedDdl *ddl,
 		case DDL_RENAME_TABLES:
 		case DDL_DROP_TABLES:
 		case DDL_TRUNCATE:
+		case DDL_REPAIR:
 			if (statement->temporary)
 				return NIL;
 			if (parsed)
@@ -186,6 +189,7 @@ step_touches(const DdlStep *step, TableName name)
 	{
 		case DDL_STEP_CREATE_TEMPORARY:
 		case DDL_STEP_TRUNCATE:
+		case DDL_STEP_REPAIR:
 		case DDL_STEP_ALTER_DATABASE:
 			return false;
 		case DDL_STEP_CREATE_DATABASE:

@@ -21,6 +21,7 @@ typedef enum DdlStepKind
 	DDL_STEP_ALTER,
 	DDL_STEP_RENAME, /* "other" is the new name */
 	DDL_STEP_TRUNCATE,
+	DDL_STEP_REPAIR,
 	DDL_STEP_DROP,
 
 	/* Not understood.  Without a name it may have been on any table. */

@@ -157,6 +157,14 @@ supplied_definition(SchemaHistory *history, TableName name, const Position *at)
 	if (table == NULL)
 		reject(failure.message);
 
+	/* Expressions get sent to the server, so take them only from the server. */
+	for (int i = 0; i < table->ncolumns; i++)
+	{
+		TableColumn *column = unconstify(TableColumn *, &table->columns[i]);
+
+		column->expression = NULL;
+		column->expression_exact = false;
+	}
 	table->name = name;
 	for (int k = 0; k < table->nforeign_keys; k++)
 	{

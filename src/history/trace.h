@@ -65,6 +65,10 @@ step_after(DdlLog *log, const LogPoint *point)
 
 /* current.c */
 extern TableDef *current_definition_quick(Source *source, TableName name);
+extern TableDef *current_definition_if_readable(Source *source, TableName name);
+extern char *current_table_field(Source *source, TableName name,
+								 const char *field);
+extern bool current_is_base_table(Source *source, TableName name);
 extern List *current_tables(Source *source);
 extern CharsetSpec current_database_charset(Source *source,
 											const char *database);
@@ -76,6 +80,8 @@ extern DdlStep *trace_previous_step(DdlLog *log, TableName name,
 									const DdlStep *next);
 extern Existence trace_existence(DdlLog *log, TableName name,
 								 const DdlStep *next);
+extern bool trace_table_existed(DdlLog *log, TableName name,
+								const DdlStep *next, bool exists_now);
 extern List *trace_tables(DdlLog *log, const LogPoint *point, TableFilter wants,
 						  void *arg);
 

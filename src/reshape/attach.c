@@ -216,6 +216,7 @@ target_attach(TableSet *tables, TableName name, const TableDef *def,
 	target_choose_name(table);
 	reclaim_target(table);
 	check_unshared(table);
+	move_index_aside(table);
 	if (how == ATTACH_AS_IS)
 		copy_advance(table, ROWS_SUPPLIED, NULL);
 	succeed_kept_target(table, def, how);
@@ -232,6 +233,7 @@ target_attach(TableSet *tables, TableName name, const TableDef *def,
 		copy_request(table, NULL);
 	else if (has_stale_rows)
 		target_empty(table);
+	copy_check_supported(table, def);
 	table_set_shape(table, def);
 	tables_add(table);
 	return table;
@@ -283,6 +285,7 @@ target_rename(SyncTable *table)
 
 	reclaim_target(table);
 
+	move_index_aside(table);
 	if (claim_kept_target(table, &kept) != NULL && kept.relid != target.relid)
 		move_table_aside(kept);
 	replaced_target_note(target.relid);

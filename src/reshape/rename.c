@@ -90,6 +90,7 @@ take_rows(SyncTable *table, const Move *move)
 	if (move->giver != NULL && move->def != NULL)
 		reshape_forget_excluded(table, move->def);
 
+	copy_advance(table, TABLE_REDEFINED, NULL);
 	if (!OidIsValid(move->rows) || is_set_aside(table) ||
 		!reshape_can_refill(table, move->def, move->rows))
 		copy_request(table, "another table was renamed to it");

@@ -511,6 +511,28 @@ shard_can_follow(const Reshape *r, int i)
 			same_family(old->type, attribute->type));
 }
 
+/*
+ * The zero date is NULL in most columns, but -infinity in a key.  Returns
+ * whether a column that joins or leaves the key may hold it.
+ */
+static bool
+zero_dates_change(const Reshape *r, int i)
+{
+	const LocalColumn *old = old_column(r, i);
+	ColumnType type = r->new->def->columns[i].type;
+	Attribute *attribute;
+
+	if (old == NULL || old->in_key == r->new->columns[i].in_key ||
+		(type != COLUMN_DATE && type != COLUMN_DATETIME &&
+		 type != COLUMN_TIMESTAMP) ||
+		(attribute = attribute_find(r->target.relid, old->name)) == NULL)
+		return false;
+	return execute_as(r->target.owner,
+					  "SELECT FROM %s t WHERE %s AND t.%s%s LIMIT 1",
+					  r->target.name, r->table->kind.scope, attribute->quoted,
+					  old->in_key ? "::text = '-infinity'" : " IS NULL") > 0;
+}
+
 bool
 reshape_can_follow(SyncTable *table, const TableChange *change)
 {
@@ -520,6 +542,9 @@ reshape_can_follow(SyncTable *table, const TableChange *change)
 	{
 		const LocalColumn *old = old_column(r, i);
 		const LocalColumn *new = &r->new->columns[i];
+
+		if (!table->kind.is_journal && zero_dates_change(r, i))
+			return false;
 
 		/* The cast equals MySQL's conversion only between mapped types. */
 		if (old != NULL && !same_type(old->type, new->type) &&

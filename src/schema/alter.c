@@ -14,6 +14,7 @@
 #include "schema/charsets.h"
 #include "schema/column.h"
 #include "schema/edit.h"
+#include "schema/expression.h"
 
 const AlterClause *
 find_clause(const DdlStatement *statement, ClauseKind kind)
@@ -292,6 +293,22 @@ build_columns(TableEdit *edit, CharsetSpec database)
 	}
 }
 
+static void
+forget_renamed_in_expressions(TableEdit *edit)
+{
+	for (int i = 0; i < edit->nedited; i++)
+	{
+		const EditedColumn *base = &edit->edited[i];
+		const char *old_name =
+			base->old_column < 0 ? base->column.name
+								 : edit->before->columns[base->old_column].name;
+
+		for (int g = 0;
+			 !name_equal(old_name, base->column.name) && g < edit->nedited; g++)
+			expression_forget_name(&edit->edited[g].column, old_name);
+	}
+}
+
 static int
 find_default_target(const TableEdit *edit, const char *name)
 {
@@ -422,6 +439,7 @@ edit_table(TableEdit *edit, CharsetSpec database)
 	if (!place_columns(edit, used) || !check_names(edit))
 		return false;
 	build_columns(edit, database);
+	forget_renamed_in_expressions(edit);
 	if (!set_defaults(edit))
 		return false;
 	if (!statement->context.explicit_defaults_for_timestamp)

@@ -65,7 +65,7 @@ follow_column(const TableEdit *edit, int old_column)
 static uint32_t
 longest_prefix(const TableDef *table, const TableColumn *column)
 {
-	bool myisam = table->engine && strcmp(table->engine, "myisam") == 0;
+	bool myisam = table_has_engine(table, "myisam");
 
 	return (myisam ? 1000 : 3072) / charset_width(column->charset);
 }

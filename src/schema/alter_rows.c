@@ -9,6 +9,7 @@
 
 #include "base/array.h"
 #include "schema/column.h"
+#include "schema/expression.h"
 
 /* Not BLACKHOLE, MERGE or FEDERATED, whose rows are nowhere or elsewhere. */
 static bool
@@ -46,11 +47,10 @@ static bool
 is_strict(const TableEdit *edit)
 {
 	uint64_t mode = edit->statement->context.sql_mode;
-	const char *engine = edit->after->engine;
 
 	return (mode & SQL_MODE_STRICT_ALL_TABLES) ||
-		   ((mode & SQL_MODE_STRICT_TRANS_TABLES) && engine != NULL &&
-			strcmp(engine, "innodb") == 0);
+		   ((mode & SQL_MODE_STRICT_TRANS_TABLES) &&
+			table_has_engine(edit->after, "innodb"));
 }
 
 static bool
@@ -78,6 +78,8 @@ was_touched(const TableEdit *edit, int index)
 static bool
 computes_alike(const TableColumn *from, const TableColumn *to)
 {
+	if (from->zerofill || to->zerofill)
+		return false;
 	if (column_is_integer(from) && column_is_integer(to))
 		return from->is_unsigned == to->is_unsigned;
 	if (column_is_string(from) && column_is_string(to))
@@ -97,14 +99,12 @@ column_reason(Arena arena, const TableColumn *column, const char *problem)
 	return reason;
 }
 
-static const char *
-generated_reason(const TableEdit *edit)
+static bool
+same_default(const TableColumn *a, const TableColumn *b)
 {
-	for (int i = 0; i < edit->nedited; i++)
-		if (edit->columns[i].generated && !edit->columns[i].hidden)
-			return column_reason(edit->arena, &edit->columns[i],
-								 "may be computed from a changed column");
-	return NULL;
+	return a->default_kind == b->default_kind &&
+		   (a->default_kind != DEFAULT_CONSTANT ||
+			same_cell(&a->default_value, &b->default_value));
 }
 
 static const char *
@@ -132,7 +132,36 @@ trace_column(const TableEdit *edit, int index, ColumnOrigin *origin)
 		return column_reason(
 			edit->arena, to,
 			"was changed in a way that can rewrite its values");
-	return computes_alike(from, to) ? NULL : generated_reason(edit);
+	return NULL;
+}
+
+/* Whether the statement changed what a generated column is computed from. */
+static bool
+base_has_changed(const TableEdit *edit, const ColumnOrigin *origins,
+				 const TableColumn *generated)
+{
+	bool reads_defaults = generated->expression == NULL ||
+						  expression_has_word(generated, "DEFAULT");
+
+	for (int i = 0; i < edit->nedited; i++)
+	{
+		const TableColumn *to = &edit->columns[i];
+		int old = origins[i].old_column;
+		bool changed;
+
+		/* A new column may take the place of one that the statement drops. */
+		if (old < 0)
+			changed = table_find_column(edit->before, to->name) >= 0;
+		else
+			changed = origins[i].rewritten ||
+					  (was_touched(edit, i) &&
+					   !computes_alike(&edit->before->columns[old], to)) ||
+					  (reads_defaults &&
+					   !same_default(&edit->before->columns[old], to));
+		if (changed && !to->hidden && expression_may_use(generated, to->name))
+			return true;
+	}
+	return false;
 }
 
 void
@@ -153,5 +182,17 @@ edit_trace_rows(const TableEdit *edit, TableChange *change)
 		origins[i].rewritten = reason != NULL && origins[i].old_column >= 0;
 		if (change->rows_unknown == NULL)
 			change->rows_unknown = reason;
+	}
+	for (int i = 0; i < edit->nedited; i++)
+	{
+		const TableColumn *column = &edit->columns[i];
+
+		if (!column->generated || origins[i].old_column < 0 ||
+			!base_has_changed(edit, origins, column))
+			continue;
+		origins[i].rewritten = true;
+		if (change->rows_unknown == NULL)
+			change->rows_unknown = column_reason(
+				edit->arena, column, "may be computed from a changed column");
 	}
 }

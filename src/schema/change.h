@@ -55,16 +55,17 @@ typedef struct TableChange
 	 */
 	const char *rows_unknown;
 
-	/* Even so, no row came or went, and "origins" shows which values changed.
-	 */
+	/* No row came or went, and "origins" shows which values changed. */
 	bool keeps_rows;
 
 	/* It moved rows in or out wholesale, as dropping a partition does. */
 	bool replaces_rows;
 
-	/* It dropped a foreign key that "before" lacks, whose actions went unseen.
-	 */
+	/* It dropped a foreign key that "before" lacks. */
 	bool dropped_unknown_key;
+
+	/* It discarded the tablespace, so the table cannot be read for now. */
+	bool discarded;
 } TableChange;
 
 #endif

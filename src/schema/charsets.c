@@ -123,8 +123,8 @@ charset_has_all_unicode(const char *charset)
 	return charset_width(charset) == 4;
 }
 
-static bool
-is_wide(const char *charset)
+bool
+charset_is_wide(const char *charset)
 {
 	return charset_is(charset, "ucs2") || charset_is(charset, "utf16") ||
 		   charset_is(charset, "utf16le") || charset_is(charset, "utf32");
@@ -207,7 +207,7 @@ text_is_ascii(Bytes text)
 static bool
 extends_ascii(const char *charset)
 {
-	return !is_wide(charset) && !charset_is(charset, "swe7");
+	return !charset_is_wide(charset) && !charset_is(charset, "swe7");
 }
 
 bool

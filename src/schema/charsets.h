@@ -21,6 +21,9 @@ extern int charset_width(const char *charset);
 
 extern bool charset_has_all_unicode(const char *charset);
 
+/* Whether even ASCII takes more than one byte. */
+extern bool charset_is_wide(const char *charset);
+
 /* 2 if a character begins here whose second byte could pass for ASCII. */
 extern int charset_step(const char *charset, const char *text, const char *end);
 

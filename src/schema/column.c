@@ -58,6 +58,11 @@ build_label(const DdlContext *context, const Literal *literal,
 	if (!literal_text(context, literal, charset, &text) ||
 		literal_is_inexact(context, literal, charset))
 		return (Label){NULL, 0};
+
+	/* MySQL 5.7 cuts a label at a NUL, unless its charset is a wide one. */
+	if (!context->mariadb && context->version < 80000 &&
+		!charset_is_wide(charset))
+		text.length = strnlen(text.data, text.length);
 	while (!binary && text.length > 0 && text.data[text.length - 1] == ' ')
 		text.length--;
 	return (Label){arena_copy(context->arena, text.data, text.length),
@@ -86,6 +91,17 @@ build_text(const DdlContext *context, const ColumnSpec *spec, CharsetSpec table,
 	column->labels = labels;
 }
 
+/* For a TIMESTAMP.  MySQL 5.7 ignores the attribute NULL on a generated one. */
+static bool
+is_implicitly_not_null(const DdlContext *context, const ColumnSpec *spec)
+{
+	if (context->explicit_defaults_for_timestamp ||
+		(spec->column.generated && context->mariadb))
+		return false;
+	return !spec->explicit_null ||
+		   (spec->column.generated && context->version < 80000);
+}
+
 TableColumn
 column_build(const DdlContext *context, const ColumnSpec *spec,
 			 CharsetSpec table)
@@ -97,8 +113,8 @@ column_build(const DdlContext *context, const ColumnSpec *spec,
 	else
 		column.charset = column.collation = NULL;
 
-	if (column.type == COLUMN_TIMESTAMP && !column.generated &&
-		!spec->explicit_null && !context->explicit_defaults_for_timestamp)
+	if (column.type == COLUMN_TIMESTAMP &&
+		is_implicitly_not_null(context, spec))
 		column.nullable = false;
 	column_set_default(context, &column, &spec->default_value);
 	return column;

@@ -135,6 +135,10 @@ parse_drop(Parser *parser)
 	DdlStatement *statement = parser->statement;
 
 	statement->temporary = parser_take(parser, "TEMPORARY");
+
+	/* MariaDB logs this also for the name of a table, which it leaves alone. */
+	if (parser_at(parser, "SEQUENCE IF EXISTS"))
+		return;
 	if (parser_take(parser, "TABLE|TABLES|SEQUENCE"))
 	{
 		statement->kind = DDL_DROP_TABLES;
@@ -175,6 +179,16 @@ parse_truncate(Parser *parser)
 	parse_named_table(parser);
 	parse_lock_wait(parser);
 	parser_take(parser, "DROP|REUSE STORAGE");
+}
+
+static void
+parse_repair(Parser *parser)
+{
+	parser->statement->kind = DDL_REPAIR;
+	do
+		parse_named_table(parser);
+	while (parser_take(parser, ","));
+	parser_skip_rest(parser);
 }
 
 /* Passes MariaDB's SET STATEMENT ... FOR; true if it sets sql_mode. */
@@ -231,8 +245,29 @@ parse_statement(Parser *parser)
 		parse_rename_tables(parser);
 	else if (parser_take(parser, "TRUNCATE"))
 		parse_truncate(parser);
+	else if (parser_take(parser, "REPAIR TABLE|TABLES"))
+		parse_repair(parser);
 	else if (may_change_rows(parser))
 		parser->statement->kind = DDL_WRITE;
+}
+
+bool
+statement_updates_table(const char *text, const char *table)
+{
+	static const DdlContext context = {.client_charset = "utf8mb4"};
+	Parser parser = {.context = &context};
+
+	lexer_start(&parser.lexer, &context, text, strlen(text));
+	if (!parser_take(&parser, "INSERT|UPDATE"))
+		return false;
+	while (!parser_at_end(&parser) &&
+		   !parser_at(&parser, "SET|VALUES|VALUE|SELECT|("))
+	{
+		if (parser_at_name(&parser, table))
+			return true;
+		lexer_advance(&parser.lexer);
+	}
+	return false;
 }
 
 static bool
@@ -293,8 +328,10 @@ ddl_parse(const DdlContext *context, const char *text, size_t length,
 		  DdlStatement *statement, Failure *failure)
 {
 	DdlContext *own = &statement->context;
-	Parser parser = {
-		.context = own, .statement = statement, .failure = failure};
+	Parser parser = {.context = own,
+					 .statement = statement,
+					 .failure = failure,
+					 .from_show_create = context->from_catalog};
 	bool sets_mode;
 
 	*statement = (DdlStatement){.context = *context};

@@ -24,6 +24,7 @@
 
 /* The bits of sql_mode that matter here. */
 #define SQL_MODE_REAL_AS_FLOAT (UINT64_C(1) << 0)
+#define SQL_MODE_PIPES_AS_CONCAT (UINT64_C(1) << 1)
 #define SQL_MODE_ANSI_QUOTES (UINT64_C(1) << 2)
 #define SQL_MODE_ORACLE (UINT64_C(1) << 9)
 #define SQL_MODE_MSSQL (UINT64_C(1) << 10)
@@ -31,6 +32,7 @@
 #define SQL_MODE_NO_BACKSLASH_ESCAPES (UINT64_C(1) << 20)
 #define SQL_MODE_STRICT_TRANS_TABLES (UINT64_C(1) << 21)
 #define SQL_MODE_STRICT_ALL_TABLES (UINT64_C(1) << 22)
+#define SQL_MODE_NO_ENGINE_SUBSTITUTION (UINT64_C(1) << 30)
 #define SQL_MODE_PAD_CHAR_TO_FULL_LENGTH (UINT64_C(1) << 31)
 #define SQL_MODE_MYSQL_TIME_TRUNCATE_FRACTIONAL (UINT64_C(1) << 32)
 #define SQL_MODE_MARIADB_EMPTY_STRING_IS_NULL (UINT64_C(1) << 32)
@@ -218,6 +220,7 @@ typedef enum DdlKind
 	DDL_RENAME_TABLES, /* old name, new name, old name, ... left to right */
 	DDL_DROP_TABLES,   /* the tables */
 	DDL_TRUNCATE,	   /* the table */
+	DDL_REPAIR,		   /* the tables */
 	DDL_CREATE_DATABASE,
 	DDL_ALTER_DATABASE,
 	DDL_DROP_DATABASE
@@ -242,6 +245,8 @@ typedef struct DdlStatement
 	bool conditional; /* IF EXISTS or IF NOT EXISTS */
 	bool or_replace;
 	bool ignore; /* ALTER IGNORE, which deletes rows that do not fit */
+	bool discards_tablespace;
+	bool has_ambiguous_charset; /* "utf8", which MariaDB's old_mode defines */
 
 	int nclauses;
 	const AlterClause *clauses;
@@ -260,5 +265,11 @@ typedef struct DdlStatement
  */
 extern bool ddl_parse(const DdlContext *context, const char *text,
 					  size_t length, DdlStatement *statement, Failure *failure);
+
+/*
+ * Whether UTF-8 text starts as an INSERT into a table of that name, or an
+ * UPDATE of one.  The text may be cut short.
+ */
+extern bool statement_updates_table(const char *text, const char *table);
 
 #endif

@@ -167,7 +167,7 @@ column_fits(const MapReader *reader, int position, const TableColumn *column)
 
 	if (column->hidden || (column->unknown & UNKNOWN_TYPE))
 		return logged_type(logged->type) == column->type;
-	if (logged->nullable != column->nullable)
+	if (logged->nullable != column->nullable && !reader->all_nullable)
 		return false;
 	if (logged_type(logged->type) != column->type)
 		return reader->map->is_mariadb && stands_for(logged, column);

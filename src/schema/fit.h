@@ -17,6 +17,7 @@ typedef struct MapReader
 {
 	const TableMap *map;
 	bool has_index_columns; /* the server logs the hidden columns of indexes */
+	bool all_nullable;		/* so the map tells nothing of NOT NULL */
 	Arena arena; /* for results, which may point into the arguments */
 
 	/* Returns an empty spec for an unknown id. */

@@ -64,7 +64,8 @@ parse_change(Parser *parser, bool renames)
 static void
 parse_drop(Parser *parser)
 {
-	if (parser_take(parser, "PRIMARY KEY"))
+	if (parser_take(parser, "PRIMARY KEY") ||
+		parser_take(parser, "CONSTRAINT PRIMARY KEY"))
 		parser_add_clause(parser, CLAUSE_DROP_KEY)->name = "PRIMARY";
 	else if (parser_take(parser, "KEY|INDEX"))
 		parse_named_clause(parser, CLAUSE_DROP_KEY);
@@ -174,6 +175,8 @@ parse_reorganization(Parser *parser)
 static bool
 parse_last_clause(Parser *parser)
 {
+	parser->statement->discards_tablespace |=
+		parser_at(parser, "DISCARD TABLESPACE|PARTITION");
 	if (parser_take(parser, "DROP|TRUNCATE PARTITION"))
 		replace_rows(parser, "a partition was dropped or truncated");
 	else if (parser_take(parser, "DISCARD|IMPORT TABLESPACE|PARTITION"))

@@ -44,9 +44,13 @@ parse_generation(Parser *parser, ColumnSpec *spec)
 	spec->column.generated = true;
 	spec->row_end = parser_at(parser, "ROW END");
 	if (parser_take(parser, "ROW START|END"))
+	{
 		spec->column.nullable = false;
+		spec->column.stored = true;
+		spec->column.expression = "()";
+	}
 	else if (parser_at(parser, "("))
-		parser_skip(parser);
+		parse_expression(parser, &spec->column);
 	else
 		parser_unexpected(parser);
 }
@@ -67,14 +71,18 @@ parse_value_attribute(Parser *parser, ColumnDraft *draft)
 		column->on_update_now = parse_default(parser).kind == LITERAL_NOW;
 	else if (parser_take(parser, "AUTO_INCREMENT"))
 	{
+		/* It implies NOT NULL, but SHOW CREATE TABLE prints that if it holds.
+		 */
 		column->auto_increment = true;
-		column->nullable = false;
+		column->nullable &= parser->from_show_create;
 	}
 	else if (parser_take(parser, "SERIAL DEFAULT VALUE"))
 		make_serial(draft);
 	else if (parser_take(parser, "GENERATED ALWAYS AS") ||
 			 parser_take(parser, "AS"))
 		parse_generation(parser, spec);
+	else if (parser_take(parser, "STORED|PERSISTENT"))
+		column->stored = true;
 	else if (parser_take(parser, "COMMENT"))
 		column->comment = parse_comment(parser);
 	else if (parser_take(parser, "COMPRESSED"))
@@ -129,8 +137,7 @@ skip_ignored_attribute(Parser *parser)
 		parser_skip(parser);
 		return true;
 	}
-	return parser_take(parser, "VIRTUAL|STORED|PERSISTENT|VISIBLE|INVISIBLE|"
-							   "ENFORCED|ENABLE") ||
+	return parser_take(parser, "VIRTUAL|VISIBLE|INVISIBLE|ENFORCED|ENABLE") ||
 		   parser_take(parser, "NOT ENFORCED|SECONDARY") ||
 		   parser_take(parser, "WITHOUT SYSTEM VERSIONING") ||
 		   parse_engine_option(parser);

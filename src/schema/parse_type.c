@@ -202,18 +202,17 @@ static void
 parse_signedness(Parser *parser, TableColumn *column)
 {
 	const DdlContext *context = parser->context;
-	bool zerofill = false;
 
 	for (; parser_at(parser, "SIGNED|UNSIGNED|ZEROFILL"); parser_skip(parser))
 	{
-		zerofill |= parser_at(parser, "ZEROFILL");
+		column->zerofill |= parser_at(parser, "ZEROFILL");
 		column->is_unsigned |=
 			!parser_at(parser, "SIGNED") && column->type != COLUMN_YEAR;
 	}
 
 	/* MySQL no longer keeps display widths, but for that of BOOLEAN. */
-	if (column->type == COLUMN_TINYINT && column->is_unsigned && !zerofill &&
-		!context->mariadb && context->version >= 80019)
+	if (column->type == COLUMN_TINYINT && column->is_unsigned &&
+		!column->zerofill && !context->mariadb && context->version >= 80019)
 		column->length = 0;
 }
 

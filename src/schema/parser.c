@@ -91,6 +91,19 @@ parser_at_kind(const Parser *parser, TokenKind kind)
 }
 
 bool
+parser_at_name(const Parser *parser, const char *name)
+{
+	const Token *token = &parser->lexer.token;
+	char decoded[DDL_MAX_NAME_BYTES * 3 + 1];
+
+	if ((token->kind != TOKEN_WORD && token->kind != TOKEN_QUOTED_NAME) ||
+		token->length >= sizeof(decoded))
+		return false;
+	decoded[lexer_decode(&parser->lexer, decoded)] = '\0';
+	return name_equal(decoded, name);
+}
+
+bool
 parser_at_end(const Parser *parser)
 {
 	return parser_at_kind(parser, TOKEN_END) || parser_at(parser, ";");
@@ -165,6 +178,22 @@ parser_skip_rest(Parser *parser)
 		parser_skip(parser);
 }
 
+/* MySQL keeps names in utf8mb3, with "?" for each character that it lacks. */
+static const char *
+in_utf8mb3(Arena arena, Bytes name)
+{
+	const char *end = name.data + name.length;
+	char *result = arena_alloc(arena, name.length + 1);
+
+	for (char *out = result; name.data < end;)
+	{
+		uint32_t code = unicode_read(&name.data, end);
+
+		out += unicode_write(out, code > 0xFFFF ? '?' : code);
+	}
+	return result;
+}
+
 /* The current token in UTF-8, whatever its kind. */
 static const char *
 take_as_name(Parser *parser)
@@ -191,7 +220,7 @@ take_as_name(Parser *parser)
 		return "";
 	}
 	lexer_advance(&parser->lexer);
-	return name.data;
+	return in_utf8mb3(context->arena, name);
 }
 
 const char *
@@ -224,9 +253,16 @@ lowercase(Arena arena, const char *name)
 const char *
 parse_lowercase_name(Parser *parser)
 {
-	return lowercase(parser->context->arena,
-					 parser_at_kind(parser, TOKEN_STRING) ? take_as_name(parser)
-														  : parse_name(parser));
+	const DdlContext *context = parser->context;
+	const char *name =
+		lowercase(context->arena, parser_at_kind(parser, TOKEN_STRING)
+									  ? take_as_name(parser)
+									  : parse_name(parser));
+
+	if (context->mariadb && context->version >= 100601 &&
+		(strcmp(name, "utf8") == 0 || strncmp(name, "utf8_", 5) == 0))
+		parser->statement->has_ambiguous_charset = true;
+	return name;
 }
 
 const char *

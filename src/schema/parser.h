@@ -18,6 +18,7 @@ typedef struct Parser
 	AlterClause *clauses;
 	TableName *tables;
 	int nkey_parts;
+	bool from_show_create; /* not merely laid out like its output */
 	Failure *failure;
 	bool failed;
 } Parser;
@@ -31,6 +32,7 @@ extern bool parser_take(Parser *parser, const char *phrase);
 extern void parser_need(Parser *parser, const char *phrase);
 
 extern bool parser_at_kind(const Parser *parser, TokenKind kind);
+extern bool parser_at_name(const Parser *parser, const char *name);
 extern bool parser_at_end(const Parser *parser);
 
 /* Fails with a message that quotes the text from the current token on. */
@@ -66,6 +68,9 @@ extern void parse_type(Parser *parser, ColumnSpec *spec, bool *serial);
 
 /* parse_column.c: adds the clause, then those of the column's own keys. */
 extern void parse_column(Parser *parser, AlterClause clause, const char *name);
+
+/* expression.c: parses from the opening parenthesis to its match. */
+extern void parse_expression(Parser *parser, TableColumn *column);
 
 /* parse_key.c */
 extern bool parse_constraint(Parser *parser);

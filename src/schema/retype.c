@@ -92,9 +92,9 @@ most_characters(const TableColumn *column)
 	return longest;
 }
 
-/* Even a strict server cuts trailing spaces off to fit a VARCHAR. */
+/* Even a strict server cuts trailing spaces off to make a value fit. */
 static bool
-string_fits(const TableColumn *from, const TableColumn *to, bool strict)
+string_fits(const TableColumn *from, const TableColumn *to)
 {
 	if (to->type != COLUMN_TEXT)
 		return most_characters(from) <= to->length;
@@ -103,16 +103,15 @@ string_fits(const TableColumn *from, const TableColumn *to, bool strict)
 	if (from->type == COLUMN_TEXT && charset_is(from->charset, "utf8mb3"))
 		return from->length <= to->length;
 	return most_characters(from) * charset_width(to->charset) <= to->length ||
-		   to->length == UINT32_MAX ||
-		   (strict && from->type == COLUMN_TEXT && from->length <= to->length);
+		   to->length == UINT32_MAX;
 }
 
 static bool
 keeps_string(const DdlContext *context, const TableColumn *from,
-			 const TableColumn *to, bool strict)
+			 const TableColumn *to)
 {
 	if (!column_is_string(to) || !keeps_characters(from, to) ||
-		!string_fits(from, to, strict))
+		!string_fits(from, to))
 		return false;
 
 	/* CHAR loses trailing spaces, and BINARY gains zeros. */
@@ -184,7 +183,7 @@ keeps_type(const DdlContext *context, const TableColumn *from,
 		return keeps_exact_number(from, to, strict);
 	if (column_is_string(from) ||
 		(from->type == COLUMN_ENUM && column_is_string(to)))
-		return keeps_string(context, from, to, strict);
+		return keeps_string(context, from, to);
 
 	switch (from->type)
 	{

@@ -7,6 +7,7 @@
  */
 #include <string.h>
 
+#include "schema/expression.h"
 #include "schema/rewind.h"
 
 static void *
@@ -352,7 +353,11 @@ undo_made_column(PartialTable *partial, const AlterClause *clause, int made,
 		return;
 	}
 
+	if (!name_equal(name_given(clause), clause->name))
+		for (int i = 0; i < partial->table.ncolumns; i++)
+			expression_forget_name(&partial->columns[i], name_given(clause));
 	partial->columns[made].name = clause->name;
+	partial->names_from_ddl = true;
 	doubt->optional &= clause->conditional;
 	if (clause->kind == CLAUSE_CHANGE_COLUMN)
 	{
@@ -380,6 +385,7 @@ undo_drop_column(PartialTable *partial, const AlterClause *clause,
 									 sizeof(ColumnDoubt));
 	partial->table.ncolumns++;
 	partial->columns[count].name = clause->name;
+	partial->names_from_ddl = true;
 	partial->doubts[count] = (ColumnDoubt){
 		.optional = clause->conditional, .dropped = true, .place_lost = true};
 	lose_type(partial, count, blame);

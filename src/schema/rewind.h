@@ -36,6 +36,7 @@ typedef struct PartialTable
 	ColumnDoubt *doubts;
 	KeyDef *keys;
 	ForeignKeyDef *foreign_keys;
+	bool names_from_ddl;	/* where they may be in another letter case */
 	bool keys_lost;			/* it may have had further keys or foreign keys */
 	bool foreign_keys_lost; /* it may have had further foreign keys */
 	const char *blame;		/* the earliest statement that lost anything */
@@ -67,6 +68,12 @@ extern TableDef *partial_align(const PartialTable *partial,
 
 /* Whether a definition has the column names that the partial table requires. */
 extern bool partial_allows(const PartialTable *partial, const TableDef *table);
+
+/*
+ * Whether the two have the same engine and character sets, as far as both know
+ * them.  partial_allows() includes this.
+ */
+extern bool partial_agrees(const PartialTable *partial, const TableDef *table);
 
 /* A copy of the definition, with its gaps filled from the partial table. */
 extern TableDef *partial_complete(const PartialTable *partial,

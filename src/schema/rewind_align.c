@@ -342,7 +342,8 @@ placed_column(const PartialTable *partial, const Placement *placement,
 	else if (doubt->type_lost)
 		column = column_from_map(reader, position, doubt->blame);
 	column.name = known->name;
-	column.nullable = reader->map->columns[position].nullable;
+	if (!reader->all_nullable)
+		column.nullable = reader->map->columns[position].nullable;
 	return column_fitted(reader, position, &column);
 }
 

@@ -5,6 +5,8 @@
  * A stored or replayed definition has the facts that rewinding lost.  It may
  * have gaps of its own, such as a label, that the rewound table can fill.
  */
+#include <string.h>
+
 #include "schema/rewind.h"
 
 static bool
@@ -15,6 +17,33 @@ has_same_columns(const TableDef *a, const TableDef *b)
 	for (int i = 0; i < a->ncolumns; i++)
 		if (table_find_column(b, a->columns[i].name) != i)
 			return false;
+	return true;
+}
+
+static bool
+are_known_to_differ(const char *a, const char *b)
+{
+	return a != NULL && b != NULL && strcmp(a, b) != 0;
+}
+
+bool
+partial_agrees(const PartialTable *partial, const TableDef *table)
+{
+	if (are_known_to_differ(partial->table.engine, table->engine) ||
+		are_known_to_differ(partial->table.charset, table->charset))
+		return false;
+	for (int i = 0; i < table->ncolumns; i++)
+	{
+		const TableColumn *column = &table->columns[i];
+		int found = partial_find_column(partial, column->name);
+
+		/* CONVERT TO leaves the type of an ENUM known, but not its charset. */
+		if (found >= 0 && !partial->doubts[found].type_lost &&
+			(column->nlabels == 0 || partial->table.charset != NULL) &&
+			are_known_to_differ(partial->columns[found].charset,
+								column->charset))
+			return false;
+	}
 	return true;
 }
 
@@ -30,12 +59,19 @@ partial_allows(const PartialTable *partial, const TableDef *table)
 			table_find_column(table, partial->columns[i].name) < 0 &&
 			!partial->columns[i].hidden)
 			return false;
-	return true;
+	return partial_agrees(partial, table);
 }
 
 static void
 complete_column(Arena arena, TableColumn *column, const TableColumn *known)
 {
+	if (column->expression == NULL)
+	{
+		column->expression = known->expression;
+		column->expression_exact = known->expression_exact;
+		column->stored |= known->stored;
+	}
+	column->zerofill |= known->zerofill;
 	if ((column->unknown & ~known->unknown) != 0 &&
 		(known->unknown & ~UNKNOWN_DEFAULT) == 0)
 	{

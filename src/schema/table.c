@@ -50,6 +50,7 @@ copy_column_fields(Arena arena, TableColumn *column)
 	column->charset = arena_strdup(arena, column->charset);
 	column->collation = arena_strdup(arena, column->collation);
 	column->comment = arena_strdup(arena, column->comment);
+	column->expression = arena_strdup(arena, column->expression);
 	column->unknown_since = arena_strdup(arena, column->unknown_since);
 }
 
@@ -208,6 +209,12 @@ bool
 table_is_readable(const TableDef *table)
 {
 	return table != NULL && !table_has_unknown(table, UNKNOWN_TO_READ);
+}
+
+bool
+table_has_engine(const TableDef *table, const char *engine)
+{
+	return table->engine != NULL && strcmp(table->engine, engine) == 0;
 }
 
 bool

@@ -100,10 +100,19 @@ typedef struct TableColumn
 	Cell default_value; /* a constant, in FORMAT_LITERAL (value/convert.h) */
 	bool on_update_now;
 	bool auto_increment;
+	bool zerofill;
 	bool generated;
+	bool stored; /* generated, and not virtual */
 	bool compressed;
 	bool hidden; /* only in row images; unlike an INVISIBLE column */
 	const char *comment;
+
+	/* Of a generated column, in parentheses; NULL if unknown. */
+	const char *expression;
+	bool expression_exact; /* the server would compute the same from it */
+
+	/* Only in a StreamTable: its cells are in FORMAT_RESULT, not as logged. */
+	bool recomputed;
 
 	uint8_t unknown;		   /* UNKNOWN_* */
 	const char *unknown_since; /* the statement to blame, and its position */
@@ -192,6 +201,9 @@ extern bool table_has_unknown(const TableDef *table, uint8_t flags);
 
 /* Whether there is a table, and enough is known of it to read any value. */
 extern bool table_is_readable(const TableDef *table);
+
+/* False if the engine is another, or unknown. */
+extern bool table_has_engine(const TableDef *table, const char *engine);
 
 extern bool table_has_foreign_key(const TableDef *table, const char *name);
 

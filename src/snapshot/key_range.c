@@ -43,6 +43,11 @@ key_range_possible(const TableDef *table)
 			column->type == COLUMN_GEOMETRY ||
 			(column->type == COLUMN_SET && column->nlabels > 52))
 			return false;
+
+		/* MariaDB's index pads such a CHAR, while its comparisons do not. */
+		if (column->type == COLUMN_CHAR && column->collation != NULL &&
+			strstr(column->collation, "_nopad_") != NULL)
+			return false;
 	}
 	return true;
 }

@@ -7,8 +7,12 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "base/text.h"
 #include "binlog/rows.h"
+#include "common/compat.h"
 #include "common/glue.h"
+#include "common/table_hash.h"
+#include "stream/gap.h"
 #include "stream/playback.h"
 
 typedef struct TableId
@@ -34,14 +38,21 @@ struct Playback
 	bool skipping;
 	Record record;
 	const StatementOutcome *outcome; /* of the statement handed out last */
+	MemoryContext gap_context;
+	List *gaps; /* the Gaps found so far, without repeats */
+	int gaps_reported;
 
-	/* The table maps of the current statement. */
+	/* The current statement: the start of its text, and its table maps. */
+	char annotation[ANNOTATION_SIZE];
+	bool after_annotation; /* and before the statement's first map */
 	TableId *ids;
 	int nids;
 	int ids_capacity;
 
 	/* The rows event being read, if "table" is set. */
 	StreamTable *table;
+	VirtualColumns *virtuals;
+	bool at_first_row;
 	RowsEvent rows;
 	Cell before[TABLE_MAP_MAX_COLUMNS];
 	Cell after[TABLE_MAP_MAX_COLUMNS];
@@ -59,6 +70,8 @@ playback_create(const StreamOptions *options, TableCache *tables,
 	playback->context = CurrentMemoryContext;
 	playback->record_context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc record", ALLOCSET_DEFAULT_SIZES);
+	playback->gap_context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc gaps", ALLOCSET_SMALL_SIZES);
 	playback->ids_capacity = 8;
 	playback->ids = palloc(playback->ids_capacity * sizeof(TableId));
 	return playback;
@@ -74,6 +87,10 @@ playback_begin(Playback *playback, const Position *start, const char *file,
 	playback->seq = 0;
 	playback->skipping = false;
 	playback->nids = 0;
+	playback->after_annotation = false;
+	playback->gaps = NIL;
+	playback->gaps_reported = 0;
+	MemoryContextReset(playback->gap_context);
 }
 
 void
@@ -101,6 +118,31 @@ check(Playback *playback, bool succeeded)
 		raise_failure(&playback->failure);
 }
 
+static void
+add_gap(Playback *playback, TableName table, const char *column,
+		const char *reason)
+{
+	MemoryContext old;
+	Gap *gap;
+
+	foreach_ptr(Gap, known, playback->gaps)
+		if (table_name_equal(known->table, table) &&
+			same_string(known->column, column))
+			return;
+	old = MemoryContextSwitchTo(playback->gap_context);
+	gap = palloc(sizeof(Gap));
+	*gap =
+		(Gap){table_name_copy(table), column ? pstrdup(column) : NULL, reason};
+	playback->gaps = lappend(playback->gaps, gap);
+	MemoryContextSwitchTo(old);
+}
+
+static bool
+has_gap_to_report(const Playback *playback)
+{
+	return playback->gaps_reported < list_length(playback->gaps);
+}
+
 static TableId *
 find_id(Playback *playback, uint64 id)
 {
@@ -119,6 +161,9 @@ play_table_map(Playback *playback)
 	entry.table = table_cache_find(playback->tables, &playback->record.event,
 								   &entry.id, &playback->failure);
 	check(playback, entry.table != NULL);
+	if (playback->nids == 0 && !playback->after_annotation)
+		playback->annotation[0] = '\0';
+	playback->after_annotation = false;
 	if (playback->nids == playback->ids_capacity)
 	{
 		playback->ids_capacity *= 2;
@@ -170,7 +215,13 @@ open_rows(Playback *playback, MappedTable *mapped)
 		  rows_open(&playback->rows, mapped->map,
 					context_arena(playback->record_context), failure));
 	if (needed)
+	{
 		playback->table = &mapped->table;
+		playback->virtuals = mapped->virtuals;
+		playback->at_first_row = true;
+		if (mapped->virtuals != NULL)
+			virtual_compute(mapped->virtuals, &playback->rows);
+	}
 	else
 	{
 		check(playback, rows_count(&playback->rows, &count, failure));
@@ -189,6 +240,34 @@ table_of_rows(Playback *playback)
 	return id->table;
 }
 
+/* Finds the wanted tables that rows logged for a MERGE table may be in. */
+static void
+find_merge_parts(Playback *playback, MappedTable *written)
+{
+	const LogFormat *format = &playback->record.format;
+
+	for (int i = 0; i < playback->nids && !written->is_not_merge; i++)
+	{
+		MappedTable *other = playback->ids[i].table;
+
+		if (other == written || !other->wanted)
+			continue;
+		check(playback, table_cache_parse(playback->tables, written, format,
+										  &playback->failure) &&
+							table_cache_parse(playback->tables, other, format,
+											  &playback->failure));
+		if (!may_be_merge_part(playback->options->history, written->map,
+							   other->map, playback->start))
+			continue;
+		written->is_not_merge = !may_be_merge(playback->options->history,
+											  written->map, playback->start);
+		if (!written->is_not_merge)
+			add_gap(playback,
+					(TableName){other->map->database, other->map->table}, NULL,
+					"it was written through a MERGE table");
+	}
+}
+
 static void
 play_rows(Playback *playback)
 {
@@ -196,10 +275,23 @@ play_rows(Playback *playback)
 
 	check(playback,
 		  rows_parse(&playback->record.event, rows, &playback->failure));
+	if (!rows->is_empty && playback->nids > 1)
+		find_merge_parts(playback, table_of_rows(playback));
 	if (!rows->is_empty)
 		open_rows(playback, table_of_rows(playback));
 	if (rows->ends_statement)
 		playback->nids = 0;
+}
+
+static void
+play_annotation(Playback *playback)
+{
+	const Event *event = &playback->record.event;
+
+	Assert(event->body_length < ANNOTATION_SIZE);
+	memcpy(playback->annotation, event->body, event->body_length);
+	playback->annotation[event->body_length] = '\0';
+	playback->after_annotation = true;
 }
 
 /*
@@ -256,6 +348,8 @@ play_record(Playback *playback)
 		play_table_map(playback);
 	else if (kind == ROLE_ROWS)
 		play_rows(playback);
+	else if (kind == ROLE_FRAME)
+		play_annotation(playback);
 	else
 		raise_obstacle(playback);
 }
@@ -274,7 +368,8 @@ play_until_output(Playback *playback)
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextReset(playback->record_context);
 		play_record(playback);
-		found = playback->table != NULL || playback->outcome != NULL;
+		found = playback->table != NULL || playback->outcome != NULL ||
+				has_gap_to_report(playback);
 	}
 	MemoryContextSwitchTo(old);
 	return found;
@@ -314,19 +409,44 @@ hide_old_versions(Change *change, int row_end)
 	return change->before != NULL || change->after != NULL;
 }
 
+/* Corrects a row's virtual columns, and notes what its images leave out. */
+static void
+examine_row(Playback *playback, Cell *before, Cell *after)
+{
+	const TableDef *def = playback->table->def;
+
+	/* All rows of an event have the same columns. */
+	if (playback->at_first_row && before != NULL && after != NULL &&
+		may_be_partial_replace(playback->table, after, playback->annotation))
+		add_gap(playback, def->name, NULL,
+				"a REPLACE may have reset columns that its row image lacks");
+	playback->at_first_row = false;
+	if (playback->virtuals == NULL)
+		return;
+	virtual_correct(playback->virtuals, before, after);
+	for (int i = 0; i < def->ncolumns; i++)
+		if (virtual_is_lost(playback->virtuals, i, before, after))
+			add_gap(playback, def->name, def->columns[i].name,
+					"the log lacks the value of a virtual column");
+}
+
 static bool
 next_row(Playback *playback, Change *change)
 {
 	RowsEvent *rows = &playback->rows;
 	const TableDef *def = playback->table->def;
+	Cell *before = rows->kind == ROWS_INSERT ? NULL : playback->before;
+	Cell *after = rows->kind == ROWS_DELETE ? NULL : playback->after;
 
 	while (rows_remain(rows))
 	{
 		check(playback, rows_next(rows, playback->before, playback->after,
 								  &playback->failure));
+		if (unlikely(playback->at_first_row || playback->virtuals != NULL))
+			examine_row(playback, before, after);
 		change->seq = ++playback->seq;
-		change->before = rows->kind == ROWS_INSERT ? NULL : playback->before;
-		change->after = rows->kind == ROWS_DELETE ? NULL : playback->after;
+		change->before = before;
+		change->after = after;
 		if (def->system_versioned &&
 			!hide_old_versions(change, def->row_end_column))
 			continue;
@@ -361,8 +481,12 @@ forget_after_statement(Playback *playback)
 static StreamItem
 next_item(Playback *playback, Change *change)
 {
-	while (playback->table == NULL || !next_row(playback, change))
+	while (likely(!has_gap_to_report(playback)))
 	{
+		if (playback->table != NULL && next_row(playback, change))
+			return STREAM_ROW;
+		if (has_gap_to_report(playback))
+			break;
 		if (!play_until_output(playback))
 			return STREAM_COMMIT;
 		if (playback->outcome != NULL)
@@ -372,7 +496,10 @@ next_item(Playback *playback, Change *change)
 			return STREAM_STATEMENT;
 		}
 	}
-	return STREAM_ROW;
+	*change =
+		(Change){.seq = playback->seq,
+				 .gap = list_nth(playback->gaps, playback->gaps_reported++)};
+	return STREAM_GAP;
 }
 
 StreamItem

@@ -22,7 +22,7 @@ extern Playback *playback_create(const StreamOptions *options,
 extern void playback_begin(Playback *playback, const Position *start,
 						   const char *file, uint64 end);
 
-/* STREAM_ROW, STREAM_STATEMENT, or at the end STREAM_COMMIT. */
+/* STREAM_ROW, STREAM_STATEMENT, STREAM_GAP, or at the end STREAM_COMMIT. */
 extern StreamItem playback_next(Playback *playback, Change *change);
 
 /* As stream_skip_transaction(). */

@@ -116,6 +116,9 @@ records_add(Records *records, const CursorEvent *current)
 		add_savepoint(records, current);
 	else if (current->kind == ROLE_ROLLBACK_TO)
 		roll_back_to(records, current);
+	else if (event->type == EVENT_ANNOTATE_ROWS)
+		append(records, current, event->body,
+			   Min(event->body_length, ANNOTATION_SIZE - 1));
 	else
 		append(records, current, event->body, event->body_length);
 }

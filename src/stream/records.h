@@ -8,6 +8,9 @@
 #include "logread/cursor.h"
 #include "stream/spool.h"
 
+/* Only the start of an annotation is kept, enough to name its table. */
+#define ANNOTATION_SIZE 1024
+
 /* Valid until the next call on its records. */
 typedef struct Record
 {

@@ -111,6 +111,16 @@ stream_close(Stream *stream)
 }
 
 static void
+begin_statement(Stream *stream, Received *received)
+{
+	if (received->in_statement)
+		return;
+	received->in_statement = true;
+	received->statement_wanted = received->keeps_all;
+	received->statement_start = spool_size(stream->records.spool);
+}
+
+static void
 receive_table_map(Stream *stream, Received *received,
 				  const CursorEvent *current)
 {
@@ -121,12 +131,7 @@ receive_table_map(Stream *stream, Received *received,
 
 	if (table == NULL)
 		raise_failure_at(&failure, &current->event->at);
-	if (!received->in_statement)
-	{
-		received->in_statement = true;
-		received->statement_wanted = received->keeps_all;
-		received->statement_start = spool_size(stream->records.spool);
-	}
+	begin_statement(stream, received);
 	received->statement_wanted |= table->wanted;
 	records_add(&stream->records, current);
 }
@@ -151,6 +156,18 @@ receive_rows(Stream *stream, Received *received, const CursorEvent *current)
 		spool_truncate(stream->records.spool, received->statement_start);
 	if (rows.ends_statement)
 		received->in_statement = false;
+}
+
+/*
+ * MariaDB puts a statement's text before its table maps.  Its start is kept as
+ * the first record of the statement, and so is dropped with an unwanted one.
+ */
+static void
+receive_annotation(Stream *stream, Received *received,
+				   const CursorEvent *current)
+{
+	begin_statement(stream, received);
+	records_add(&stream->records, current);
 }
 
 static void
@@ -205,6 +222,8 @@ receive_group(Stream *stream, Received *received)
 			follow_excluded_ddl(stream, current);
 		else if (current->kind != ROLE_FRAME)
 			receive_event(stream, received, current);
+		else if (current->event->event.type == EVENT_ANNOTATE_ROWS)
+			receive_annotation(stream, received, current);
 		if (current->end != GROUP_GOES_ON)
 			break;
 	}

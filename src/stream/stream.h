@@ -52,6 +52,14 @@ typedef enum ChangeKind
 	CHANGE_DELETE
 } ChangeKind;
 
+/* A table got changes that the transaction's rows do not show. */
+typedef struct Gap
+{
+	TableName table;
+	const char *column; /* NULL unless only this column's values are missing */
+	const char *reason;
+} Gap;
+
 /* Valid until the next stream_next(). */
 typedef struct Change
 {
@@ -67,6 +75,9 @@ typedef struct Change
 
 	/* STREAM_STATEMENT, which the history has followed; never EFFECT_NONE */
 	const StatementOutcome *statement;
+
+	/* STREAM_GAP, which takes up no seq */
+	const Gap *gap;
 } Change;
 
 typedef enum StreamItem
@@ -74,6 +85,7 @@ typedef enum StreamItem
 	STREAM_BEGIN, /* there may turn out to be no change */
 	STREAM_ROW,
 	STREAM_STATEMENT,
+	STREAM_GAP,
 	STREAM_COMMIT,
 
 	/* These come only between transactions. */

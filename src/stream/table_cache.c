@@ -189,6 +189,8 @@ table_cache_define(TableCache *cache, MappedTable *mapped, const Position *at)
 	SchemaHistory *history = cache->options->history;
 	StreamTable *table = &mapped->table;
 	const TableDef *def;
+	MemoryContext old;
+	TableDef *copy;
 
 	Assert(mapped->map != NULL);
 	if (table->def != NULL && mapped->generation == history_generation(history))
@@ -207,5 +209,9 @@ table_cache_define(TableCache *cache, MappedTable *mapped, const Position *at)
 	table->context = AllocSetContextCreate(cache->context, "mysql_cdc table",
 										   ALLOCSET_SMALL_SIZES);
 	table->map = mapped->map;
-	table->def = table_copy(context_arena(table->context), def);
+	old = MemoryContextSwitchTo(table->context);
+	copy = table_copy(context_arena(table->context), def);
+	mapped->virtuals = virtual_plan(cache->source, copy, mapped->map);
+	table->def = copy;
+	MemoryContextSwitchTo(old);
 }

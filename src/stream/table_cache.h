@@ -6,6 +6,7 @@
 #define STREAM_TABLE_CACHE_H
 
 #include "stream/stream.h"
+#include "stream/virtual.h"
 
 typedef struct TableCache TableCache;
 
@@ -13,8 +14,10 @@ typedef struct MappedTable
 {
 	bool wanted;
 
-	TableMap *map;	   /* after table_cache_parse() */
-	StreamTable table; /* after table_cache_define() */
+	TableMap *map;			  /* after table_cache_parse() */
+	StreamTable table;		  /* after table_cache_define() */
+	VirtualColumns *virtuals; /* likewise; NULL if they need no care */
+	bool is_not_merge;		  /* so its rows are known to be its own */
 
 	/* private */
 	Event event;

@@ -25,13 +25,16 @@
  *   The target has all the rows, and follows the stream.
  * COPY_SET_ASIDE
  *   The table has failed, and is left alone until resync_table().
+ * COPY_UNSUPPORTED
+ *   The table cannot be followed, by its engine or because the source cannot
+ *   read it.  It is left alone until resync_table(), or the next DDL on it.
  *
  * So the order is PENDING, STARTING, IN_WINDOW, LOADING; for each further chunk
  * BETWEEN_CHUNKS, READING, IN_WINDOW, LOADING; and then DONE.
  *
  * A chunk that cannot be reconciled with a change is discarded, which leads
  *back to BETWEEN_CHUNKS, or to PENDING if it was the first.  Whatever makes the
- *rows doubtful leads to PENDING from any state but SET_ASIDE.  So that every
+ *rows doubtful leads to PENDING from any state but the last two.  So that every
  *copy ends, copy_method() turns to stronger means when either keeps happening.
  *
  * copy_advance() is the only function that changes the state.
@@ -175,8 +178,13 @@ next_state(SyncTable *table, CopyEvent event, const char *reason)
 		case ROWS_SUPPLIED:
 			return finish(table);
 		case TABLE_FAILED:
+		case TABLE_UNSUPPORTED:
 			copy->error = MemoryContextStrdup(table->context, reason);
-			return COPY_SET_ASIDE;
+			return event == TABLE_FAILED ? COPY_SET_ASIDE : COPY_UNSUPPORTED;
+		case TABLE_REDEFINED:
+			if (copy->state == COPY_UNSUPPORTED)
+				return start_over(table, NULL);
+			break;
 	}
 	return copy->state;
 }
@@ -192,4 +200,31 @@ copy_advance(SyncTable *table, CopyEvent event, const char *reason)
 	copy->state = state;
 	if (state != COPY_IN_WINDOW && state != COPY_LOADING)
 		copy->tombstones = NULL;
+}
+
+static const char *
+why_unsupported(const SyncTable *table, const TableDef *def)
+{
+	if (table_has_engine(def, "mrg_myisam"))
+		return "it is a MERGE table, whose rows are in its parts; subscribe to those";
+	if (table_has_engine(def, "federated") || table_has_engine(def, "connect"))
+		return "its rows are kept outside the server, and change without being logged";
+
+	/* A journal records the writes, which is what such a table is for. */
+	if (table_has_engine(def, "blackhole") && !table->kind.is_journal)
+		return "it is a BLACKHOLE table, which keeps no rows; mode \"history\" can record its writes";
+	if (def->system_versioned &&
+		def->columns[def->row_end_column].type == COLUMN_BIGINT)
+		return "it is versioned by transaction id, so its writes are logged without their rows";
+	return NULL;
+}
+
+bool
+copy_check_supported(SyncTable *table, const TableDef *def)
+{
+	const char *reason = why_unsupported(table, def);
+
+	if (reason != NULL)
+		copy_advance(table, TABLE_UNSUPPORTED, reason);
+	return reason == NULL;
 }

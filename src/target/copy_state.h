@@ -26,7 +26,9 @@ typedef enum CopyEvent
 						   */
 	RESYNC_ORDERED,		  /* by the user, also for a table that was set aside */
 	ROWS_SUPPLIED,		  /* the target has all its rows without a copy */
-	TABLE_FAILED
+	TABLE_FAILED,
+	TABLE_UNSUPPORTED, /* it cannot be followed as it is now */
+	TABLE_REDEFINED	   /* by DDL, which may have ended that */
 } CopyEvent;
 
 /* How the next chunk is read.  Each costs the source more than the last. */
@@ -42,6 +44,12 @@ extern void copy_advance(SyncTable *table, CopyEvent event, const char *reason);
 
 #define copy_request(table, reason) copy_advance(table, COPY_NEEDED, reason)
 
+/*
+ * Makes the table unsupported if its definition shows that it cannot be
+ * followed.  Returns false in that case.
+ */
+extern bool copy_check_supported(SyncTable *table, const TableDef *def);
+
 extern CopyMethod copy_method(const SyncTable *table);
 
 /* Whether the source has refused so often that our definition may be stale. */
@@ -53,6 +61,7 @@ is_being_copied(const SyncTable *table)
 	return table->state.copy.state < COPY_DONE;
 }
 
+/* Whether it is left alone, after an error or as unsupported. */
 static inline bool
 is_set_aside(const SyncTable *table)
 {

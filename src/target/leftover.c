@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/index.h"
+#include "commands/defrem.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -63,6 +65,24 @@ move_table_aside(Target target)
 {
 	execute_as(target.owner, "ALTER TABLE %s RENAME TO %s", target.name,
 			   free_table_name_sql(target));
+}
+
+void
+move_index_aside(const SyncTable *table)
+{
+	Oid index = target_find_by_name(table);
+	char kind = get_rel_relkind(index);
+	Target target;
+
+	if ((kind != RELKIND_INDEX && kind != RELKIND_PARTITIONED_INDEX) ||
+		!table_state_is_target(IndexGetRelation(index, false)))
+		return;
+	target = target_describe(index);
+	execute_as(
+		table->set->subscription->owner, "ALTER INDEX %s RENAME TO %s",
+		target.name,
+		quote_identifier(ChooseRelationName(get_rel_name(index), NULL, "idx",
+											get_rel_namespace(index), true)));
 }
 
 void

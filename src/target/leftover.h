@@ -16,4 +16,10 @@ extern void move_deleted_rows_aside(Target target);
  */
 extern bool is_leftover_name(const char *name, const char *original);
 
+/*
+ * Renames an index of another target if it has the name chosen for this table's
+ * target.  In PostgreSQL tables and indexes share one namespace.
+ */
+extern void move_index_aside(const SyncTable *table);
+
 #endif

@@ -202,6 +202,8 @@ converter_create(ConvertContext *context, const TableColumn *column,
 	Converter *converter = palloc(sizeof(Converter));
 
 	Assert(format != FORMAT_LOG || logged != NULL);
+	if (format == FORMAT_LOG && column->recomputed)
+		format = FORMAT_RESULT;
 	*converter = (Converter){.context = context,
 							 .column = column,
 							 .format = format,

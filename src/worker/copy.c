@@ -157,7 +157,19 @@ open_chunk(Worker *worker, SyncTable *table)
 	table->set->activity = (Activity){.table = table, .verb = "copy"};
 	def = history_lookup(applier->history, table->state.name,
 						 applier_position(applier), NULL);
-	if (def != NULL)
+	if (def != NULL && !copy_check_supported(table, def))
+	{
+		table->set->activity = (Activity){0};
+		return false;
+	}
+
+	if (def == NULL)
+	{
+		/* This raises the server's error if it cannot open the table. */
+		if (current_definition(table->set->source, table->state.name) == NULL)
+			tables_set_discovery(table->set, NEW_TABLES_COPY);
+	}
+	else
 	{
 		worker->chunk = create_chunk(worker, table, def);
 		if (!request_chunk(worker, table, worker->chunk))

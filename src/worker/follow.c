@@ -86,6 +86,8 @@ apply_items(Worker *worker, bool skip)
 		batch_store_history(worker);
 		if (item == STREAM_ROW)
 			worker->counters.rows[change.kind] += apply_row(applier, &change);
+		else if (item == STREAM_GAP)
+			apply_gap(applier, change.gap);
 		else if (skip)
 			skip_statement(applier, &change);
 		else

@@ -250,14 +250,14 @@ begin_remedy(Worker *worker)
 
 /* The tables in memory are ahead of the catalog, so read this one anew. */
 static void
-set_aside(Worker *worker)
+set_aside(Worker *worker, CopyEvent event)
 {
 	TableSet *failed = worker->applier->tables;
 	TableSet *stored = tables_create(failed->subscription, false);
 	SyncTable *table = tables_read(stored, failed->activity.table->state.name);
 
 	if (table != NULL)
-		copy_advance(table, TABLE_FAILED, worker->last_error.text);
+		copy_advance(table, event, worker->last_error.text);
 	tables_store_progress(stored);
 }
 
@@ -266,6 +266,7 @@ try_remedy(Worker *worker, SourceError from_source)
 {
 	Applier *applier = worker->applier;
 	Subscription *subscription = applier->tables->subscription;
+	bool unreadable = from_source == SOURCE_ERROR_UNREADABLE;
 
 	if (from_source == SOURCE_ERROR_UNLOGGED)
 	{
@@ -287,13 +288,30 @@ try_remedy(Worker *worker, SourceError from_source)
 				&(Start){.kind = START_INITIAL});
 	}
 	else if (applier->tables->activity.table != NULL &&
-			 subscription->set_failed_tables_aside && begin_remedy(worker))
-		set_aside(worker);
+			 (unreadable || subscription->set_failed_tables_aside) &&
+			 begin_remedy(worker))
+		set_aside(worker, unreadable ? TABLE_UNSUPPORTED : TABLE_FAILED);
 	else
 		return;
 	batch_commit_bare(worker);
 	memset(&worker->last_error, 0, sizeof(WorkerError));
 	ending.at_once = true;
+}
+
+/* MySQL allows tables that PostgreSQL does not, and its errors give no hint. */
+static void
+hint_at_limit(void)
+{
+	const ErrorData *error = CopyErrorData();
+
+	if (error->hint != NULL)
+		return;
+	if (error->sqlerrcode == ERRCODE_TOO_MANY_COLUMNS)
+		errhint(
+			"Dropped columns count too.  Drop the target table and use mysql_cdc.resync_table(), or leave columns out with exclude_columns.");
+	else if (error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+		errhint(
+			"Leave columns out with exclude_columns in table_options, or leave the table out, with mysql_cdc.alter_subscription().");
 }
 
 void
@@ -310,6 +328,8 @@ recovery_handle_error(Worker *worker)
 		applier->tables->activity.table == NULL)
 		errhint(
 			"Set the option on_purged to \"copy\" with mysql_cdc.alter_subscription(), or give up the missing changes with mysql_cdc.set_position().");
+	if (applier != NULL)
+		hint_at_limit();
 	error = CopyErrorData();
 	kind = classify(error->sqlerrcode, from_source);
 	note_place(worker);

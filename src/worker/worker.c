@@ -118,6 +118,8 @@ ready_tables(Worker *worker)
 		source_check_logged(applier->tables->source, table->state.name.database,
 							ERROR);
 		copy_advance(table, WORKER_STARTED, NULL);
+		if (table->state.copy.state == COPY_DONE)
+			copy_check_supported(table, table->state.shape);
 		if (OidIsValid(table->state.target_oid) || is_set_aside(table))
 			continue;
 		applier->tables->activity =

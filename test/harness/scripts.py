@@ -19,13 +19,15 @@ class Case:
     may_copy_again: bool
     before: list[str]
     stream: list[str]
+    may_refuse: bool = False
 
     @staticmethod
     def read(path: Path) -> "Case":
         title, servers, body = path.read_text(encoding="utf-8").split("\n", 2)
         before, stream = re.split(r"^-- stream\n", body, flags=re.MULTILINE)
         return Case(path.stem, servers.removeprefix("-- servers:").split(),
-                    "(may copy again)" in title, _statements(before), _statements(stream))
+                    "(may copy again)" in title, _statements(before), _statements(stream),
+                    "(may refuse)" in title)
 
 
 def _statements(text: str) -> list[str]:

@@ -571,3 +571,11 @@ def test_defaults_that_the_catalog_blurs(mysql, pg):
 @one_server
 def test_the_manual(mysql, pg):
     run_page("docs/schema-changes.md", pg, mysql, replace={"'shop'": "'source'"})
+
+
+@one_server
+def test_a_name_keeps_its_letter_case_if_the_log_shows_it(mysql, pg):
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY, price INT, cost INT)")
+    start = mysql.position()
+    mysql.run("INSERT INTO t VALUES (1, 2, 3)", "ALTER TABLE t CHANGE PRICE amount INT")
+    assert inserted(pg, start) == [{"id": 1, "price": 2, "cost": 3}]
