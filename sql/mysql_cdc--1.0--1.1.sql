@@ -54,13 +54,15 @@ COMMENT ON TABLE replaced_targets IS 'a snapshot that cannot see a target''s row
 
 ALTER TABLE subscription_tables DROP CONSTRAINT subscription_tables_state_check,
 	ADD CHECK (state IN ('copying', 'recopying', 'streaming', 'error', 'unsupported'));
+ALTER TABLE subscription_tables ADD copy_reason text;
 
 CREATE OR REPLACE VIEW targets AS
 SELECT subscription, database_name, table_name, target_schema, target_table, target_oid,
 	shape, column_aliases, state, copy_started, copy_key, staging_table,
 	copies, rows_copied, rows_estimated, conflicts, replaced_values, last_error, relid,
 	format('%I.%I', coalesce(n.nspname, target_schema), coalesce(c.relname, target_table)) AS target,
-	c.oid IS NULL AND (relid IS NOT NULL OR state = 'streaming') AS dropped
+	c.oid IS NULL AND (relid IS NOT NULL OR state = 'streaming') AS dropped,
+	copy_reason
 FROM subscription_tables
 	LEFT JOIN dumped_targets d USING (subscription, database_name, table_name)
 	CROSS JOIN LATERAL (SELECT
@@ -217,6 +219,15 @@ FROM subscriptions s
 			min(database_name || '.' || table_name) FILTER (WHERE state = 'unsupported') AS unsupported,
 			min(target) FILTER (WHERE dropped) AS dropped
 		FROM targets WHERE subscription = s.name) t
+WHERE pg_has_role(s.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
+
+CREATE OR REPLACE VIEW table_status WITH (security_barrier) AS
+SELECT t.subscription, t.database_name, t.table_name, t.target,
+	CASE WHEN t.dropped THEN 'error' ELSE t.state END AS state,
+	t.copies, t.rows_copied, t.rows_estimated, t.conflicts, t.replaced_values,
+	coalesce(t.last_error, CASE WHEN t.dropped THEN 'the target table has been dropped' END) AS last_error,
+	t.copy_reason
+FROM targets t JOIN subscriptions s ON s.name = t.subscription
 WHERE pg_has_role(s.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
 
 -- Migration

@@ -87,6 +87,7 @@ CREATE TABLE subscription_tables (
 	conflicts bigint NOT NULL DEFAULT 0,
 	replaced_values bigint NOT NULL DEFAULT 0,
 	last_error text,
+	copy_reason text,
 	PRIMARY KEY (subscription, database_name, table_name)
 );
 COMMENT ON TABLE subscription_tables IS 'each source table of a subscription, its target and its copy';
@@ -124,7 +125,8 @@ SELECT subscription, database_name, table_name, target_schema, target_table, tar
 	shape, column_aliases, state, copy_started, copy_key, staging_table,
 	copies, rows_copied, rows_estimated, conflicts, replaced_values, last_error, relid,
 	format('%I.%I', coalesce(n.nspname, target_schema), coalesce(c.relname, target_table)) AS target,
-	c.oid IS NULL AND (relid IS NOT NULL OR state = 'streaming') AS dropped
+	c.oid IS NULL AND (relid IS NOT NULL OR state = 'streaming') AS dropped,
+	copy_reason
 FROM subscription_tables
 	LEFT JOIN dumped_targets d USING (subscription, database_name, table_name)
 	CROSS JOIN LATERAL (SELECT

@@ -40,7 +40,8 @@ CREATE VIEW table_status WITH (security_barrier) AS
 SELECT t.subscription, t.database_name, t.table_name, t.target,
 	CASE WHEN t.dropped THEN 'error' ELSE t.state END AS state,
 	t.copies, t.rows_copied, t.rows_estimated, t.conflicts, t.replaced_values,
-	coalesce(t.last_error, CASE WHEN t.dropped THEN 'the target table has been dropped' END) AS last_error
+	coalesce(t.last_error, CASE WHEN t.dropped THEN 'the target table has been dropped' END) AS last_error,
+	t.copy_reason
 FROM targets t JOIN subscriptions s ON s.name = t.subscription
 WHERE pg_has_role(s.owner, 'USAGE') OR pg_has_role('pg_read_all_stats', 'USAGE');
 COMMENT ON VIEW table_status IS 'the state and the copy of each subscribed table';

@@ -209,25 +209,52 @@ follow_changes(Applier *applier, List *changes, int64 seq)
 	follow_renames(applier->tables, renames);
 }
 
-/* Through triggers and functions, any statement may have written any table. */
+/* Puts in doubt each table that a write without rows may have changed. */
 static void
 follow_write(Applier *applier, const StatementOutcome *outcome)
 {
+	const Subscription *subscription = applier->tables->subscription;
 	char *text = abbreviate(printable(outcome->text), QUOTED_STATEMENT_BYTES);
-	StatementPolicy policy = applier->tables->subscription->statement_policy;
+	char *reason =
+		psprintf("a write was logged as the statement %s", to_utf8(text));
 
-	if (policy != STATEMENT_COPY)
-		ereport(
-			policy == STATEMENT_STOP ? ERROR : WARNING,
-			errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("a write was logged as a statement, without its rows"),
-			errdetail("The statement is: %s", text),
-			errhint("Set binlog_format to ROW in the session that wrote it."));
-	else
-		foreach_ptr(SyncTable, table, applier->tables->all)
-			copy_request(table,
-						 psprintf("a write was logged as the statement %s",
-								  to_utf8(text)));
+	if (subscription->statement_policy != STATEMENT_COPY)
+	{
+		if (statement_may_write(outcome, subscription->tables))
+			ereport(
+				subscription->statement_policy == STATEMENT_STOP ? ERROR
+																 : WARNING,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a write was logged as a statement, without its rows"),
+				errdetail("The statement is: %s", text),
+				errhint(
+					"Set binlog_format to ROW in the session that wrote it."));
+		return;
+	}
+	foreach_ptr(SyncTable, table, applier->tables->all)
+	{
+		if (!statement_may_write_table(outcome, table->state.name))
+			continue;
+		copy_advance(table, TABLE_DOUBTED, reason);
+
+		/* We are retrying after an error, maybe on rows that lack this write.
+		 */
+		if (applier->writers->row_at_a_time)
+			copy_advance(table, COMPARISON_DUE, NULL);
+	}
+}
+
+/* DDL moves and converts local rows, so it must not take doubtful ones. */
+static void
+settle_doubts(TableSet *tables, List *changes)
+{
+	foreach_ptr(TableChange, change, changes)
+	{
+		SyncTable *table = tables_find(tables, change->name);
+
+		if (table != NULL)
+			copy_advance(table, COMPARISON_DUE, NULL);
+	}
 }
 
 bool
@@ -242,6 +269,7 @@ apply_statement(Applier *applier, const Change *change)
 	writers_close(applier->writers);
 	if (applier->tables->subscription->ddl_policy == DDL_STOP)
 		check_policy(applier, outcome);
+	settle_doubts(applier->tables, outcome->changes);
 	follow_changes(applier, outcome->changes, change->seq);
 	applier_refresh_cascades(applier);
 	return true;

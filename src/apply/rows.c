@@ -349,6 +349,8 @@ apply_gap(Applier *applier, const Gap *gap)
 {
 	SyncTable *table = tables_find(applier->tables, gap->table);
 
+	if (gap->may_cascade)
+		cascades_copy_below(applier->cascades, gap->table, gap->reason);
 	if (table == NULL)
 		return;
 	foreach_ptr(char, excluded, table->options.excluded_columns)

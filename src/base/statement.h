@@ -27,6 +27,14 @@ typedef struct LoggedStatement
 	bool thread_specific; /* it used a temporary table */
 	bool has_xid;		  /* MySQL 8 gives none to DDL that did nothing */
 	uint16_t error_code;  /* not 0 if it failed part-way on the source */
+
+	/*
+	 * MySQL lists each database that a write has touched, through triggers and
+	 * functions too.  The names follow each other, each with its NUL.
+	 */
+	bool lists_databases;
+	int ndatabases; /* 0 if it gave up, as it does for a foreign key's parent */
+	const char *databases;
 } LoggedStatement;
 
 #endif

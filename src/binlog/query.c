@@ -64,12 +64,15 @@ static const struct
 };
 
 static void
-skip_database_names(Reader *status)
+read_database_names(Reader *status, LoggedStatement *statement)
 {
 	int count = read_u8(status);
 
+	statement->lists_databases = true;
 	if (count == TOO_MANY_DATABASES)
 		return;
+	statement->ndatabases = count;
+	statement->databases = (const char *) status->next;
 	while (count > 0 && !status->overrun)
 	{
 		if (read_u8(status) == '\0')
@@ -105,9 +108,6 @@ skip_setting(Reader *status, StatusCode code)
 			read_bytes(status, read_u8(status)); /* user */
 			read_bytes(status, read_u8(status)); /* host */
 			break;
-		case STATUS_UPDATED_DATABASES:
-			skip_database_names(status);
-			break;
 		case STATUS_MARIADB_DEFAULT_COLLATIONS:
 			read_bytes(status, 4 * read_u8(status));
 			break;
@@ -130,6 +130,9 @@ read_setting(Reader *status, Arena arena, QueryEvent *query)
 		case STATUS_OPTIONS:
 			if (read_u32(status) & OPTION_EXPLICIT_DEFAULTS_FOR_TIMESTAMP)
 				statement->explicit_defaults_for_timestamp = 1;
+			break;
+		case STATUS_UPDATED_DATABASES:
+			read_database_names(status, statement);
 			break;
 		case STATUS_DDL_XID:
 			statement->has_xid = true;

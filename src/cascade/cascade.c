@@ -267,6 +267,14 @@ copy_below(Link *link, LinkAction action, List *path)
 	}
 }
 
+void
+cascades_copy_below(Cascades *cascades, TableName parent, const char *reason)
+{
+	foreach_ptr(Link, link, links_from(cascades, parent))
+		for (LinkAction action = 0; action < LINK_ACTIONS; action++)
+			copy_instead(link, action, reason, NIL);
+}
+
 /* Whether the local table can take the action.  If not, asks for copies. */
 static bool
 begin_action(Link *link, LinkAction action)

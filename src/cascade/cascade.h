@@ -27,6 +27,10 @@ extern bool cascades_start_at(const Cascades *cascades, TableName parent);
 /* Carries out the actions of an update or a delete. */
 extern void cascade_change(Cascades *cascades, const Change *change);
 
+/* Has each table copied that unknown changes to a parent could cascade to. */
+extern void cascades_copy_below(Cascades *cascades, TableName parent,
+								const char *reason);
+
 /* Whether the table's copy had better wait for that of a table above it. */
 extern bool cascade_awaits_parent(const SyncTable *table);
 

@@ -157,7 +157,8 @@ check_source_is_quiet(TableSet *tables)
 		if (item == STREAM_ROW || item == STREAM_GAP ||
 			(item == STREAM_STATEMENT &&
 			 (change.statement->changes != NIL ||
-			  change.statement->effect == EFFECT_WRITE)))
+			  statement_may_write(change.statement,
+								  tables->subscription->tables))))
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg(

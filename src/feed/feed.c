@@ -356,7 +356,7 @@ take_statement(Feed *feed, const StatementOutcome *statement)
 	List *changes = statement->changes;
 	const TableChange *first;
 
-	if (statement->effect == EFFECT_WRITE)
+	if (statement_may_write(statement, feed->request.selection.tables))
 		report_statement_write(&feed->request.selection, feed->item.entry,
 							   feed->request.quiet);
 	if (statement->dropped_database != NULL)

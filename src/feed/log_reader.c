@@ -225,7 +225,9 @@ report_gap(LogReader *reader, const Gap *gap)
 				 option_report_level(reader->selection->options, "on_statement",
 									 ERROR) == ERROR;
 
-	if (!patterns_match(reader->selection->tables, gap->table) ||
+	/* An unselected table is read only as the parent of a selected one. */
+	if (!(gap->may_cascade ||
+		  patterns_match(reader->selection->tables, gap->table)) ||
 		(!fails && reader->warned_of_gap))
 		return;
 	reader->warned_of_gap = true;

@@ -12,6 +12,7 @@
 #include "binlog/table_map.h"
 #include "catalog/schema_history.h"
 #include "client/source.h"
+#include "common/patterns.h"
 #include "common/options.h"
 #include "schema/change.h"
 
@@ -34,7 +35,18 @@ typedef struct StatementOutcome
 
 	/* Of DROP DATABASE.  "changes" has only the tables that were tracked. */
 	const char *dropped_database;
+
+	/* Of EFFECT_WRITE: the only databases that it can have changed, or NIL. */
+	List *written_databases;
 } StatementOutcome;
+
+/* Whether the statement is a write that may have changed a matching table. */
+extern bool statement_may_write(const StatementOutcome *outcome,
+								const Patterns *tables);
+
+/* The same for one table. */
+extern bool statement_may_write_table(const StatementOutcome *outcome,
+									  TableName name);
 
 /* table_definitions and assume_no_ddl. */
 extern const OptionSpec history_option_specs[];

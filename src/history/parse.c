@@ -128,6 +128,7 @@ logged_ddl_parse(Source *source, const LoggedStatement *logged,
 	DdlContext context = catalog_ddl_context(source, logged->database);
 
 	context.from_catalog = false;
+	context.made_by_server = !context.mariadb && !logged->lists_databases;
 	context.sql_mode = logged->sql_mode;
 	context.client_charset =
 		collation_spec(source, logged->client_collation).charset;

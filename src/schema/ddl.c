@@ -206,19 +206,46 @@ skip_settings(Parser *parser)
 	return sets_mode;
 }
 
-/* Amazon RDS keeps tables of its own, and logs their writes as statements. */
+/*
+ * Amazon RDS and pt-table-checksum keep tables of their own, and always log
+ * their writes as statements.  We take those to have no triggers.
+ */
 static bool
 is_housekeeping(const Parser *parser)
 {
 	Parser lookahead = *parser;
 	TableName name;
 
-	if (!parser_take(&lookahead, "INSERT INTO") &&
-		!parser_take(&lookahead, "DELETE FROM"))
+	if (!parser_take(&lookahead, "INSERT|REPLACE INTO") &&
+		!parser_take(&lookahead, "DELETE FROM") &&
+		!parser_take(&lookahead, "UPDATE"))
 		return false;
 	name = parse_table_name(&lookahead, parser->context->database);
-	return strcmp(name.database, "mysql") == 0 &&
-		   strncmp(name.table, "rds_", 4) == 0 && !parser_at(&lookahead, ",");
+
+	/* Anything else could bring in a second table to be written. */
+	if (!parser_at_end(&lookahead) &&
+		!parser_at(&lookahead, "(|SET|VALUES|SELECT|WHERE"))
+		return false;
+	return (strcmp(name.database, "mysql") == 0 &&
+			strncmp(name.table, "rds_", 4) == 0) ||
+		   (strcmp(name.database, "percona") == 0 &&
+			strcmp(name.table, "checksums") == 0);
+}
+
+/*
+ * After a restart, MySQL 5.7 logs that a MEMORY table is empty as a bare
+ * DELETE.  A client's DELETE, which might fire triggers, lists its databases.
+ */
+static bool
+empties_memory_table(const Parser *parser)
+{
+	Parser lookahead = *parser;
+
+	if (!parser->context->made_by_server ||
+		!parser_take(&lookahead, "DELETE FROM"))
+		return false;
+	parse_table_name(&lookahead, parser->context->database);
+	return !lookahead.failed && parser_at_end(&lookahead);
 }
 
 static bool
@@ -243,7 +270,9 @@ parse_statement(Parser *parser)
 		parse_drop(parser);
 	else if (parser_take(parser, "RENAME TABLE|TABLES"))
 		parse_rename_tables(parser);
-	else if (parser_take(parser, "TRUNCATE"))
+	else if (parser_take(parser, "TRUNCATE") ||
+			 (empties_memory_table(parser) &&
+			  parser_take(parser, "DELETE FROM")))
 		parse_truncate(parser);
 	else if (parser_take(parser, "REPAIR TABLE|TABLES"))
 		parse_repair(parser);

@@ -59,6 +59,7 @@ typedef struct DdlContext
 
 	/* The catalog prints "?" for what utf8mb3 lacks, and rounds floats. */
 	bool from_catalog;
+	bool made_by_server; /* no client sent it */
 
 	const char *database; /* the default one, or "" */
 	uint64_t sql_mode;

@@ -119,22 +119,29 @@ check(Playback *playback, bool succeeded)
 }
 
 static void
+keep_gap(Playback *playback, Gap gap)
+{
+	MemoryContext old;
+
+	foreach_ptr(Gap, known, playback->gaps)
+		if (table_name_equal(known->table, gap.table) &&
+			same_string(known->column, gap.column) &&
+			known->may_cascade == gap.may_cascade)
+			return;
+	old = MemoryContextSwitchTo(playback->gap_context);
+	gap.table = table_name_copy(gap.table);
+	gap.column = gap.column ? pstrdup(gap.column) : NULL;
+	playback->gaps =
+		lappend(playback->gaps, memcpy(palloc(sizeof(gap)), &gap, sizeof(gap)));
+	MemoryContextSwitchTo(old);
+}
+
+static void
 add_gap(Playback *playback, TableName table, const char *column,
 		const char *reason)
 {
-	MemoryContext old;
-	Gap *gap;
-
-	foreach_ptr(Gap, known, playback->gaps)
-		if (table_name_equal(known->table, table) &&
-			same_string(known->column, column))
-			return;
-	old = MemoryContextSwitchTo(playback->gap_context);
-	gap = palloc(sizeof(Gap));
-	*gap =
-		(Gap){table_name_copy(table), column ? pstrdup(column) : NULL, reason};
-	playback->gaps = lappend(playback->gaps, gap);
-	MemoryContextSwitchTo(old);
+	keep_gap(playback,
+			 (Gap){.table = table, .column = column, .reason = reason});
 }
 
 static bool
@@ -196,7 +203,8 @@ open_rows(Playback *playback, MappedTable *mapped)
 {
 	const Record *record = &playback->record;
 	Failure *failure = &playback->failure;
-	bool counted = playback->options->number_all && !record->undone;
+	bool stands = !record->undone && !record->undecided;
+	bool counted = playback->options->number_all && stands;
 	bool needed;
 	uint64 count;
 
@@ -207,9 +215,18 @@ open_rows(Playback *playback, MappedTable *mapped)
 	needed = table_cache_needs_rows(playback->tables, mapped, playback->start);
 	if (needed)
 		table_cache_define(playback->tables, mapped, playback->start);
-	if (needed ? record->undone && !survives_rollback(mapped->table.def)
-			   : !counted)
+	if (needed ? !stands && !survives_rollback(mapped->table.def) : !counted)
+	{
+		if (needed && record->undecided)
+			keep_gap(
+				playback,
+				(Gap){
+					.table = mapped->table.def->name,
+					.reason =
+						"a rollback named a savepoint that was set twice, perhaps by a trigger",
+					.may_cascade = true});
 		return;
+	}
 
 	check(playback,
 		  rows_open(&playback->rows, mapped->map,

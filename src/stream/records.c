@@ -5,13 +5,21 @@
  * A server that cannot undo all of a transaction logs the rows and then the
  * rollback.  Those records are marked rather than dropped, since the rows of an
  * engine without transactions stay.  A savepoint's record holds the end of what
- * was rolled back to it, and a link to the savepoint before, so that any number
- * of them take no memory.
+ * was rolled back to it, and a link to the savepoint before, so that they
+ * need no list in memory.
+ *
+ * MariaDB logs a trigger's savepoint just as its caller's, although the server
+ * forgets it when the trigger ends.  So if a transaction sets a name twice and
+ * then rolls back to it, the log does not say which one was meant.  The records
+ * between the two are marked as undecided.
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
+
 #include "common/glue.h"
 #include "schema/table.h"
+#include "schema/unicode.h"
 #include "stream/records.h"
 
 /* 64 characters of three bytes, and a NUL. */
@@ -22,8 +30,16 @@ typedef struct Savepoint
 {
 	uint64 previous;
 	uint64 undone_until;
+	uint64 undecided_until;
 	char name[SAVEPOINT_NAME_SIZE];
 } Savepoint;
+
+/* The oldest savepoint of a name that has not been rolled back over. */
+typedef struct FirstSavepoint
+{
+	uint64 name_hash;
+	uint64 end; /* of its record; 0 if there is none */
+} FirstSavepoint;
 
 void
 records_clear(Records *records)
@@ -68,6 +84,30 @@ unquote_name(const QueryEvent *query, char name[SAVEPOINT_NAME_SIZE])
 	name[length] = '\0';
 }
 
+static FirstSavepoint *
+first_savepoint(Records *records, const char *name)
+{
+	const char *end = name + strlen(name);
+	uint64 hash = 0;
+	FirstSavepoint *first;
+	bool found;
+
+	if (records->first_savepoints == NULL)
+		records->first_savepoints =
+			hash_create("mysql_cdc savepoints", 8,
+						&(HASHCTL){.keysize = sizeof(uint64),
+								   .entrysize = sizeof(FirstSavepoint),
+								   .hcxt = CurrentMemoryContext},
+						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	while (name < end)
+		hash = hash_bytes_uint32_extended(
+			unicode_lower(unicode_read(&name, end)), hash);
+	first = hash_search(records->first_savepoints, &hash, HASH_ENTER, &found);
+	if (!found)
+		first->end = 0;
+	return first;
+}
+
 static void
 add_savepoint(Records *records, const CursorEvent *current)
 {
@@ -76,6 +116,21 @@ add_savepoint(Records *records, const CursorEvent *current)
 	unquote_name(&current->query, savepoint.name);
 	append(records, current, &savepoint, sizeof(savepoint));
 	records->last_savepoint = spool_size(records->spool);
+	if (current->event->format->is_mariadb)
+	{
+		FirstSavepoint *first = first_savepoint(records, savepoint.name);
+
+		if (first->end == 0)
+			first->end = records->last_savepoint;
+	}
+}
+
+/* Sets one of the offsets in the savepoint whose record ends at "end". */
+static void
+mark_savepoint(Records *records, uint64 end, size_t field, uint64 until)
+{
+	spool_overwrite(records->spool, end - sizeof(Savepoint) + field, &until,
+					sizeof(until));
 }
 
 /* Marks the records since the named savepoint as undone. */
@@ -89,16 +144,23 @@ roll_back_to(Records *records, const CursorEvent *current)
 	unquote_name(&current->query, name);
 	while (records->last_savepoint != 0)
 	{
-		uint64 offset = records->last_savepoint - sizeof(savepoint);
+		uint64 end = records->last_savepoint;
+		FirstSavepoint *first;
 
-		spool_peek(records->spool, offset, &savepoint, sizeof(savepoint));
+		spool_peek(records->spool, end - sizeof(savepoint), &savepoint,
+				   sizeof(savepoint));
+		first = first_savepoint(records, savepoint.name);
 		if (name_equal(savepoint.name, name))
 		{
-			savepoint.undone_until = spool_size(records->spool);
-			spool_overwrite(records->spool, offset, &savepoint,
-							sizeof(savepoint));
+			mark_savepoint(records, end, offsetof(Savepoint, undone_until),
+						   spool_size(records->spool));
+			if (first->end != 0 && first->end != end)
+				mark_savepoint(records, first->end,
+							   offsetof(Savepoint, undecided_until), end);
 			return;
 		}
+		if (first->end == end)
+			first->end = 0;
 		records->last_savepoint = savepoint.previous;
 	}
 	fail(&failure, FAILURE_CORRUPT,
@@ -146,11 +208,15 @@ records_next(Records *records, uint64 end, Record *record)
 		memcpy(record, read_next(records, sizeof(Record)), sizeof(Record));
 		record->event.body = read_next(records, record->event.body_length);
 		record->undone = records->next <= records->undone_until;
+		record->undecided =
+			!record->undone && records->next <= records->undecided_until;
 		if (record->kind != ROLE_SAVEPOINT)
 			return true;
 		memcpy(&savepoint, record->event.body, sizeof(savepoint));
 		records->undone_until =
 			Max(records->undone_until, savepoint.undone_until);
+		records->undecided_until =
+			Max(records->undecided_until, savepoint.undecided_until);
 	}
 	return false;
 }

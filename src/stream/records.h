@@ -5,6 +5,8 @@
 #ifndef STREAM_RECORDS_H
 #define STREAM_RECORDS_H
 
+#include "utils/hsearch.h"
+
 #include "logread/cursor.h"
 #include "stream/spool.h"
 
@@ -16,7 +18,8 @@ typedef struct Record
 {
 	EventRole kind;
 	LogFormat format;
-	bool undone; /* the transaction rolled back over it */
+	bool undone;	/* the transaction rolled back over it */
+	bool undecided; /* or may have; the log is ambiguous */
 	uint64 pos;
 	Event event;
 } Record;
@@ -24,11 +27,13 @@ typedef struct Record
 typedef struct Records
 {
 	Spool *spool;
-	uint64 last_savepoint; /* where its record ends; 0 if there is none */
+	uint64 last_savepoint;	/* where its record ends; 0 if there is none */
+	HTAB *first_savepoints; /* by name; only valid while records are added */
 
 	/* Playing back. */
 	uint64 next;
 	uint64 undone_until;
+	uint64 undecided_until;
 } Records;
 
 extern void records_clear(Records *records);

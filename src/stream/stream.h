@@ -58,6 +58,7 @@ typedef struct Gap
 	TableName table;
 	const char *column; /* NULL unless only this column's values are missing */
 	const char *reason;
+	bool may_cascade; /* to the tables whose foreign keys refer to it */
 } Gap;
 
 /* Valid until the next stream_next(). */

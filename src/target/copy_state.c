@@ -37,9 +37,16 @@
  *rows doubtful leads to PENDING from any state but the last two.  So that every
  *copy ends, copy_method() turns to stronger means when either keeps happening.
  *
+ * A write that is logged without its rows only puts a table in doubt, which
+ * changes no state; worker/comparisons.c says when it is compared.  A
+ *comparison goes through the states of a second copy, whose merge writes only
+ *the rows that differ.  It counts as a copy if there are any.
+ *
  * copy_advance() is the only function that changes the state.
  */
 #include "postgres.h"
+
+#include "utils/timestamp.h"
 
 #include "common/glue.h"
 #include "target/copy_state.h"
@@ -67,6 +74,18 @@ copy_doubts_definition(const SyncTable *table)
 	return table->state.copy.refusals == REFUSALS_BEFORE_DOUBT;
 }
 
+static void
+keep_reason(SyncTable *table, const char *reason)
+{
+	TableCopy *copy = &table->state.copy;
+	char *kept = MemoryContextStrdup(table->context, printable(reason));
+
+	if (copy->reason != NULL)
+		pfree((char *) copy->reason);
+	copy->reason = kept;
+	table_mark_dirty(table);
+}
+
 /* Forgets the progress of any copy, so that one starts from the first row. */
 static CopyState
 start_over(SyncTable *table, const char *reason)
@@ -83,6 +102,7 @@ start_over(SyncTable *table, const char *reason)
 	/* A first copy empties its target, but a journal's records must stay. */
 	copy->again |= !is_being_copied(table) ||
 				   (table->kind.is_journal && copy->rows_copied > 0);
+	copy->in_doubt = false;
 	copy->discards += copy_has_chunk(table);
 	copy->rows_copied = 0;
 	copy->error = NULL;
@@ -107,7 +127,7 @@ finish(SyncTable *table)
 	TableCopy *copy = &table->state.copy;
 
 	table_keep_strings(table, &copy->resume_key, NIL);
-	copy->again = false;
+	copy->again = copy->comparing = false;
 	copy->starts = copy->discards = 0;
 	return COPY_DONE;
 }
@@ -139,6 +159,7 @@ next_state(SyncTable *table, CopyEvent event, const char *reason)
 			{
 				copy->starts++;
 				copy->rows_copied = 0;
+				copy->rows_merged = 0;
 				copy->stream_inserted = false;
 			}
 			return COPY_IN_WINDOW;
@@ -151,7 +172,7 @@ next_state(SyncTable *table, CopyEvent event, const char *reason)
 			return COPY_BETWEEN_CHUNKS;
 		case LAST_CHUNK_LOADED:
 			Assert(copy->state == COPY_LOADING);
-			copy->completed++;
+			copy->completed += !copy->comparing || copy->rows_merged > 0;
 			copy->rows_estimated = copy->rows_copied;
 			return finish(table);
 		case CHUNK_INVALIDATED:
@@ -167,6 +188,27 @@ next_state(SyncTable *table, CopyEvent event, const char *reason)
 			if (copy_has_started(table))
 				return resume(table, "its copy was interrupted");
 			break;
+		case TABLE_DOUBTED:
+			/* A copy that has yet to pass its first low watermark covers it. */
+			if (copy->state <= COPY_STARTING || is_set_aside(table))
+				break;
+			if (!copy->in_doubt)
+				keep_reason(table, reason);
+			copy->in_doubt = true;
+			table->set->doubted_at = GetCurrentTimestamp();
+			break;
+		case COMPARISON_DUE:
+			if (!copy->in_doubt || is_set_aside(table))
+				break;
+			ereport(
+				LOG,
+				errmsg(
+					"subscription \"%s\" will compare table %s with its source",
+					table->set->subscription->name,
+					table_name_label(table->state.name)),
+				errdetail_internal("Reason: %s.", copy->reason));
+			copy->comparing |= copy->state == COPY_DONE;
+			return start_over(table, NULL);
 		case BLOCKING_COPY_NEEDED:
 			copy->starts = Max(copy->starts, STARTS_BEFORE_BLOCKING);
 			return start_over(table, reason);
@@ -193,8 +235,15 @@ void
 copy_advance(SyncTable *table, CopyEvent event, const char *reason)
 {
 	TableCopy *copy = &table->state.copy;
-	CopyState state = next_state(table, event, reason);
+	CopyState state;
 
+	if ((event == COPY_NEEDED || event == RESYNC_ORDERED) &&
+		(copy->again || !is_being_copied(table)))
+	{
+		copy->comparing = false;
+		keep_reason(table, reason ? reason : "a command asked for it");
+	}
+	state = next_state(table, event, reason);
 	if (state != copy->state)
 		table_mark_dirty(table);
 	copy->state = state;

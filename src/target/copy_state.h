@@ -22,8 +22,9 @@ typedef enum CopyEvent
 	DEFINITION_CHANGED, /* so the chunk may have other columns */
 	WORKER_STARTED,		/* the last worker's read, if any, is lost */
 	COPY_NEEDED,		/* the target may differ from the source */
-	BLOCKING_COPY_NEEDED, /* and only a copy that holds up the stream can tell
-						   */
+	TABLE_DOUBTED,		/* it probably does not, so a comparison can wait */
+	COMPARISON_DUE,		/* starts that, if the table is in doubt */
+	BLOCKING_COPY_NEEDED, /* only a copy that holds up the stream will do */
 	RESYNC_ORDERED,		  /* by the user, also for a table that was set aside */
 	ROWS_SUPPLIED,		  /* the target has all its rows without a copy */
 	TABLE_FAILED,

@@ -111,6 +111,7 @@ run_as(Oid owner, SPIPlanPtr plan, ParamListInfo parameters)
 	SPI_connect();
 	if (SPI_execute_plan_extended(plan, &options) < 0)
 		elog(ERROR, "could not run a prepared statement");
+	rows->count = SPI_processed;
 	SPI_finish();
 	leave_owner(&scope);
 	rows->slot = MakeSingleTupleTableSlot(

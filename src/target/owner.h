@@ -39,6 +39,7 @@ typedef struct ResultRows
 {
 	Tuplestorestate *store;
 	TupleTableSlot *slot;
+	uint64 count; /* of the rows that it returned or wrote */
 } ResultRows;
 
 /* The caller reads the rows to their end, which releases them. */

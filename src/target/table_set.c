@@ -156,6 +156,7 @@ tables_read(TableSet *tables, TableName name)
 	state->target_table = keep_string(table, stored->target_table);
 	state->copy.staging_table = keep_string(table, stored->copy.staging_table);
 	state->copy.error = keep_string(table, stored->copy.error);
+	state->copy.reason = keep_string(table, stored->copy.reason);
 	state->column_aliases = state->copy.resume_key = NIL;
 	table_keep_strings(table, &state->copy.resume_key, stored->copy.resume_key);
 	keep_shape(table, stored->shape);

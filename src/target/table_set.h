@@ -48,6 +48,7 @@ struct TableSet
 	List *dirty;
 	bool discovery_dirty; /* subscription->new_tables is ahead of the catalog */
 	bool copy_wanted;	  /* some table may be waiting for a copy */
+	TimestampTz doubted_at; /* when a table was last put in doubt, or 0 */
 
 	const Transaction *transaction; /* the source's, while it is applied */
 	Activity activity;

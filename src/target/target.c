@@ -141,14 +141,15 @@ target_delete_where(SyncTable *table, const char *condition)
 						   : GetCurrentTimestamp();
 
 	if (table->kind.soft_deletes)
-		execute_as(target.owner,
-				   "UPDATE %s t SET " DELETED_AT_COLUMN
-				   " = '%s' WHERE %s AND %s",
-				   target.name, timestamptz_to_str(time), table->kind.scope,
-				   condition);
+		table->state.copy.rows_merged += execute_as(
+			target.owner,
+			"UPDATE %s t SET " DELETED_AT_COLUMN " = '%s' WHERE %s AND %s",
+			target.name, timestamptz_to_str(time), table->kind.scope,
+			condition);
 	else
-		execute_as(target.owner, "DELETE FROM %s t WHERE %s AND %s",
-				   target.name, table->kind.scope, condition);
+		table->state.copy.rows_merged +=
+			execute_as(target.owner, "DELETE FROM %s t WHERE %s AND %s",
+					   target.name, table->kind.scope, condition);
 }
 
 void

@@ -24,6 +24,7 @@
 #include "reshape/attach.h"
 #include "target/owner.h"
 #include "worker/batch.h"
+#include "worker/comparisons.h"
 #include "worker/copy.h"
 #include "worker/follow.h"
 #include "worker/recovery.h"
@@ -193,6 +194,7 @@ run(Worker *worker)
 		if (applier->tables->subscription->new_tables != NEW_TABLES_NONE &&
 			!worker->holds_begin)
 			discover(worker);
+		comparisons_start(worker);
 		if (applier->tables->copy_wanted)
 			wait_ms = copy_step(worker);
 		if (wait_ms >= 0)

@@ -8,6 +8,15 @@
 #include "apply/applier.h"
 #include "control/shared.h"
 
+/* See comparisons.c.  Lengths of time are in microseconds. */
+typedef struct ComparisonRounds
+{
+	TimestampTz began; /* 0 between rounds */
+	TimestampTz ended;
+	int64 quiet; /* the next round waits for this long without a write */
+	int64 pause; /* but no longer than this */
+} ComparisonRounds;
+
 typedef struct Worker
 {
 	WorkerSlot *slot;
@@ -30,6 +39,8 @@ typedef struct Worker
 	MemoryContext item_context;
 	Transaction transaction;
 	bool holds_begin; /* the stream has begun a transaction, and we have not */
+
+	ComparisonRounds comparisons;
 
 	/* copy.c */
 	bool in_copy;

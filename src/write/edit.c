@@ -20,7 +20,7 @@
 static void
 note_conflict(Writer *writer, const RowValue *identity, const char *what)
 {
-	if (is_being_copied(writer->table))
+	if (is_being_copied(writer->table) || writer->table->state.copy.in_doubt)
 		return;
 	if (writer->table->set->subscription->stop_on_conflict)
 		ereport(

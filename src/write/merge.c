@@ -127,6 +127,7 @@ write_rows(const Merge *merge, const char *sql)
 	plan = prepare_as(merge->target.owner, sql, 0, NULL);
 	rows = run_as(merge->target.owner, plan, NULL);
 	SPI_freeplan(plan);
+	merge->table->state.copy.rows_merged += rows->count;
 	while (result_rows_next(rows))
 		deferred_note_returned(merge->deferred, rows->slot);
 }

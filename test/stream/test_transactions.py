@@ -139,6 +139,8 @@ def play_savepoints(mysql, generator, numbers):
                           f" sql_mode = '{generator.choice(['', 'ANSI_QUOTES'])}'")
         elif action == "s":
             name = generator.choice(["a", "b", "`c``\"d`", "`é`"])
+            if mysql.flavor == "mariadb" and name in names:
+                continue  # the log would not say which of the two a rollback means
             names = [other for other in names if other != name] + [name]
             mysql.execute(f"SAVEPOINT {name}")
         elif action == "r" and names:

@@ -96,6 +96,10 @@ test_kinds(void)
 	check_kind("INSERT INTO rds_heartbeat2(id, value) values (1,2)", DDL_WRITE,
 			   "");
 	check_kind("DELETE FROM mysql.rds_sysinfo, t USING t", DDL_WRITE, "");
+	check_kind("UPDATE mysql.rds_replication_status SET a = 1", DDL_NONE, "");
+	check_kind("UPDATE mysql.rds_sysinfo JOIN t SET t.a = 1", DDL_WRITE, "");
+	check_kind("REPLACE INTO `percona`.`checksums` (db) SELECT 1 FROM t",
+			   DDL_NONE, "");
 	check_kind("FROBNICATE t", DDL_WRITE, "");
 	check_kind("/*!40000 truncate x.1e5 */;", DDL_TRUNCATE, "x.1e5");
 	check_kind("DROP TABLES a, `b``` . c CASCADE", DDL_DROP_TABLES,

@@ -1,0 +1,34 @@
+/*
+ * writes.c
+ *		Which tables a write can have changed, when the log lacks its rows.
+ *
+ * A statement's text does not tell.  It can write any table through triggers,
+ * functions and views, and our account may not even see the triggers.
+ */
+#include "postgres.h"
+
+#include "common/compat.h"
+#include "history/history.h"
+
+bool
+statement_may_write(const StatementOutcome *outcome, const Patterns *tables)
+{
+	foreach_ptr(char, database, outcome->written_databases)
+	{
+		if (patterns_match_database(tables, database))
+			return true;
+	}
+	return outcome->effect == EFFECT_WRITE && outcome->written_databases == NIL;
+}
+
+bool
+statement_may_write_table(const StatementOutcome *outcome, TableName name)
+{
+	/* Whether letter case counts depends on the server, so assume not. */
+	foreach_ptr(char, database, outcome->written_databases)
+	{
+		if (name_equal(database, name.database))
+			return true;
+	}
+	return outcome->effect == EFFECT_WRITE && outcome->written_databases == NIL;
+}
