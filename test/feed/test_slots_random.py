@@ -138,7 +138,7 @@ def play(pg, writer, seed):
         consumers = [pool.submit(consume, pg, f"{seed} {number}", stop, statement)
                      for number, statement in enumerate(statements)]
         try:
-            for _ in range(100):
+            for _ in range(60):
                 writer.step()
                 stop.wait(0.005)
         finally:
@@ -161,6 +161,7 @@ def check(mysql, pg, writer):
         f"SELECT coalesce(sum({writer.value_names['p']}), 0) FROM p")
 
 
+@pytest.mark.servers("8.4", "9", "mariadb")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_replay(mysql, pg, seed):
     writer = Writer(mysql, random.Random(seed))

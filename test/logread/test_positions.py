@@ -197,8 +197,10 @@ def test_flinks_option_names(mysql, pg, start):
         "scan.startup.mode": "specific-offset", "scan.startup.specific-offset.file": f" {file} ",
         "scan.startup.specific-offset.pos": f" {pos} "}) == [2]
     assert inserted(pg, options={"scan.startup.mode": "Earliest-Offset"}) == [1, 2]
+    began = pg.scalar("SELECT min(started_at) FROM mysql_cdc.binlogs('source')")
+    millis = int(began.timestamp()) * 1000
     assert inserted(pg, options={"scan.startup.mode": "timestamp",
-                                 "scan.startup.timestamp-millis": 1000}) == [1, 2]
+                                 "scan.startup.timestamp-millis": millis}) == [1, 2]
     for mode in ("latest", "latest-offset", "schema_only"):
         assert inserted(pg, options={"startup_mode": mode}) == []
 
