@@ -119,9 +119,9 @@ position_is_of_slot(const char *name, List **options)
 		!has_role("mysql_cdc_admin"))
 		ereport(
 			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg("permission denied to move subscription \"%s\"", name),
+			errmsg("permission denied for function set_position"),
 			errdetail(
-				"Only roles with privileges of the \"mysql_cdc_admin\" role may do that."));
+				"Only roles with privileges of the \"mysql_cdc_admin\" role may move a subscription."));
 	return is_slot;
 }
 
