@@ -16,6 +16,7 @@
 #include "target/owner.h"
 #include "write/deferred.h"
 #include "write/merge.h"
+#include "write/store.h"
 #include "write/update.h"
 
 #define ROW_ADDRESS "t.tableoid AS part, t.ctid AS tid"
@@ -154,6 +155,16 @@ update_rows(const Merge *merge, const char *from, const char *where)
 		write_rows(merge, update_sql(&update));
 }
 
+/* Citus can run this join, but not the same as NOT EXISTS. */
+static void
+insert_missing_keys(const Merge *merge)
+{
+	insert_rows(merge,
+				psprintf("%s s LEFT JOIN %s t ON true%s WHERE %s IS NULL",
+						 merge->rows, merge->target.name, merge->same_key->data,
+						 merge->key_part));
+}
+
 static void
 merge_by_key(const Merge *merge)
 {
@@ -177,11 +188,7 @@ merge_by_key(const Merge *merge)
 	if (update)
 		update_rows(merge, psprintf("%s s", merge->rows),
 					psprintf("%s AND NOT %s", same_key, identical));
-
-	/* Citus can run this join, but not the same as NOT EXISTS. */
-	insert_rows(merge, psprintf("%s s LEFT JOIN %s t ON %s WHERE %s IS NULL",
-								merge->rows, merge->target.name, same_key,
-								merge->key_part));
+	insert_missing_keys(merge);
 }
 
 /* A subquery that numbers the rows "t" that have the same digest. */
@@ -209,6 +216,19 @@ old_rows_sql(const Merge *merge)
 {
 	return psprintf("%s t WHERE %s AND %s", merge->target.name,
 					merge->table->kind.scope, merge->condition);
+}
+
+/* Raises if the target has some, but they cannot be addressed by their TIDs. */
+static bool
+has_old_rows(const Merge *merge)
+{
+	char *part = value_as(merge->target.owner,
+						  psprintf("SELECT t.tableoid::text FROM %s LIMIT 1",
+								   old_rows_sql(merge)));
+
+	if (part != NULL)
+		check_stored_here(merge->target.relid, atooid(part));
+	return part != NULL;
 }
 
 /* Without a key, equal rows are told apart only by how many there are. */
@@ -277,6 +297,8 @@ merge_rows(SyncTable *table, const Layout *layout, Oid rows,
 
 	if (merge->binding->keyed)
 		merge_by_key(merge);
+	else if (!has_old_rows(merge))
+		insert_rows(merge, psprintf("%s s", merge->rows));
 	else
 	{
 		delete_surplus(merge, row_digest_sql(merge->binding));
@@ -305,13 +327,19 @@ merge_rows_by_columns(SyncTable *table, const Layout *layout, Oid rows,
 
 	/* Pairs are found by TID, which another session's update would change. */
 	LockRelationOid(merge->target.relid, ExclusiveLock);
-	delete_surplus(merge, digest);
-	update_rows(
-		merge,
-		psprintf("%s o JOIN %s s USING (mysql_cdc_digest, mysql_cdc_place)",
-				 numbered_sql(ROW_ADDRESS, digest, old_rows_sql(merge)),
-				 numbered_sql("t.*", digest, new_rows)),
-		"t.tableoid = o.part AND t.ctid = o.tid");
-	insert_surplus(merge, row_digest_sql(merge->binding));
+	if (has_old_rows(merge))
+	{
+		delete_surplus(merge, digest);
+		update_rows(
+			merge,
+			psprintf("%s o JOIN %s s USING (mysql_cdc_digest, mysql_cdc_place)",
+					 numbered_sql(ROW_ADDRESS, digest, old_rows_sql(merge)),
+					 numbered_sql("t.*", digest, new_rows)),
+			"t.tableoid = o.part AND t.ctid = o.tid");
+	}
+	if (merge->binding->keyed)
+		insert_missing_keys(merge);
+	else
+		insert_surplus(merge, row_digest_sql(merge->binding));
 	deferred_check(merge->deferred);
 }

@@ -205,6 +205,19 @@ store_raise_lost_row(const Store *store)
 			RelationGetRelationName(store->spec.relation)));
 }
 
+void
+check_stored_here(Oid relid, Oid part)
+{
+	if (!list_member_oid(find_all_inheritors(relid, NoLock, NULL), part))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot find rows of distributed table %s without a key",
+				   target_describe(relid).name),
+			errdetail("The source table has no key, or has changed it."),
+			errhint(
+				"Give the source table a key if it has none. Then empty the target, and use mysql_cdc.resync_table()."));
+}
+
 static bool
 same_value(Form_pg_attribute attribute, Datum a, Datum b, bool bytewise)
 {

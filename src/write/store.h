@@ -69,6 +69,12 @@ extern bool store_same_identity(const Store *store, TupleTableSlot *a,
 /* Makes the worker apply its batch again, and so meet the conflict itself. */
 extern void store_raise_lost_row(const Store *store);
 
+/*
+ * Raises unless a row with that tableoid can be addressed by its TID.  On other
+ * servers one TID need not mean the same row in each copy of a table.
+ */
+extern void check_stored_here(Oid relid, Oid part);
+
 /* The INSERT of one row, and its parameters: one for each attribute. */
 extern char *store_insert_sql(const StoreSpec *spec);
 extern void store_parameter_types(const StoreSpec *spec, Oid *types);

@@ -10,7 +10,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
@@ -173,23 +172,6 @@ execute(SqlStore *store, SPIPlanPtr plan, long max_rows)
 	memset(store->nulls, 'n', (Size) 2 * store->natts);
 }
 
-/* A TID on another server need not mean the same row in each of its copies. */
-static void
-check_stored_here(const SqlStore *store, Oid part)
-{
-	if (!list_member_oid(
-			find_all_inheritors(RelationGetRelid(store->base.spec.relation),
-								NoLock, NULL),
-			part))
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg(
-				"cannot update or delete a row of distributed table %s without a key",
-				store->name),
-			errhint(
-				"Give the source table a key, and use mysql_cdc.resync_table()."));
-}
-
 static void
 keep_found(SqlStore *store, HeapTuple tuple, TupleDesc descriptor)
 {
@@ -207,7 +189,8 @@ keep_found(SqlStore *store, HeapTuple tuple, TupleDesc descriptor)
 		return;
 	part = SPI_getbinval(tuple, descriptor, column + 1, &isnull);
 	if (store->base.is_intercepted)
-		check_stored_here(store, DatumGetObjectId(part));
+		check_stored_here(RelationGetRelid(store->base.spec.relation),
+						  DatumGetObjectId(part));
 	store->values[store->nparameters - 2] = part;
 	store->found_tid = *(ItemPointer) DatumGetPointer(
 		SPI_getbinval(tuple, descriptor, column + 2, &isnull));

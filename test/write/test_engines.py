@@ -35,8 +35,8 @@ def engine():
     """The library of engine.c."""
     library = scratch_folder("engine") / "engine.so"
     headers = run([Installation.default().pg_config, "--includedir-server"]).strip()
-    run(["cc", "-shared", "-fPIC", "-I", headers, "-o", library,
-         REPOSITORY / "test/write/engine.c"])
+    run(["cc", "-shared", "-fPIC", "-I", headers, "-idirafter", REPOSITORY / "build/include",
+         "-o", library, REPOSITORY / "test/write/engine.c"])
     library.chmod(0o755)
     return library
 
@@ -126,5 +126,7 @@ def test_a_distributed_table_without_a_key_takes_only_inserts(mysql, new_postgre
     assert "without a key" in stopped_on(pg)
 
     mysql.execute("ALTER TABLE t ADD PRIMARY KEY (id)")
+    pg.execute("TRUNCATE t")
     command(pg, "resync_table", f"{mysql.name}.t")
-    assert_equal(mysql, pg)
+    pg.wait_for_sync()
+    assert pg.query("SELECT id, v FROM t") == mysql.query("SELECT * FROM t")
