@@ -32,6 +32,10 @@ SET LOCAL search_path = mysql_cdc, pg_temp;
 COMMENT ON TABLE activations IS 'whether each subscription runs; a restored one has no row at first';
 COMMENT ON COLUMN activations.database IS 'where the subscription may run; in any other database it is stopped';
 
+ALTER TABLE subscriptions ADD recorded_offset jsonb, ADD has_gap boolean NOT NULL DEFAULT false;
+COMMENT ON COLUMN subscriptions.recorded_offset IS 'after a move back, how far the histories have recorded';
+COMMENT ON COLUMN subscriptions.has_gap IS 'a jump or a skip has left out a part of the log';
+
 CREATE TABLE dumped_targets (
 	subscription text NOT NULL,
 	database_name text NOT NULL,
@@ -55,6 +59,8 @@ COMMENT ON TABLE replaced_targets IS 'a snapshot that cannot see a target''s row
 ALTER TABLE subscription_tables DROP CONSTRAINT subscription_tables_state_check,
 	ADD CHECK (state IN ('copying', 'recopying', 'streaming', 'error', 'unsupported'));
 ALTER TABLE subscription_tables ADD copy_reason text;
+ALTER TABLE subscription_tables ADD last_record bigint NOT NULL DEFAULT 0;
+COMMENT ON COLUMN subscription_tables.last_record IS 'a history''s highest _id when its copy started';
 
 CREATE OR REPLACE VIEW targets AS
 SELECT subscription, database_name, table_name, target_schema, target_table, target_oid,
@@ -62,7 +68,7 @@ SELECT subscription, database_name, table_name, target_schema, target_table, tar
 	copies, rows_copied, rows_estimated, conflicts, replaced_values, last_error, relid,
 	format('%I.%I', coalesce(n.nspname, target_schema), coalesce(c.relname, target_table)) AS target,
 	c.oid IS NULL AND (relid IS NOT NULL OR state = 'streaming') AS dropped,
-	copy_reason
+	copy_reason, last_record
 FROM subscription_tables
 	LEFT JOIN dumped_targets d USING (subscription, database_name, table_name)
 	CROSS JOIN LATERAL (SELECT

@@ -50,11 +50,15 @@ CREATE TABLE subscriptions (
 	options jsonb NOT NULL,
 	new_tables text CHECK (new_tables IN ('copy', 'follow')),
 	skip_file text,
-	skip_pos bigint
+	skip_pos bigint,
+	recorded_offset jsonb,
+	has_gap boolean NOT NULL DEFAULT false
 );
 COMMENT ON TABLE subscriptions IS 'the definition of each subscription';
 COMMENT ON COLUMN subscriptions.new_tables IS
 	'what to do with matching tables that have no target yet; NULL once the worker has done it';
+COMMENT ON COLUMN subscriptions.recorded_offset IS 'after a move back, how far the histories have recorded';
+COMMENT ON COLUMN subscriptions.has_gap IS 'a jump or a skip has left out a part of the log';
 
 -- Not dumped, and tied to the database, so that a restored or cloned
 -- subscription does not run until someone resumes it.
@@ -88,6 +92,7 @@ CREATE TABLE subscription_tables (
 	replaced_values bigint NOT NULL DEFAULT 0,
 	last_error text,
 	copy_reason text,
+	last_record bigint NOT NULL DEFAULT 0,
 	PRIMARY KEY (subscription, database_name, table_name)
 );
 COMMENT ON TABLE subscription_tables IS 'each source table of a subscription, its target and its copy';
@@ -95,6 +100,7 @@ COMMENT ON COLUMN subscription_tables.shape IS 'the source definition that the t
 COMMENT ON COLUMN subscription_tables.column_aliases IS
 	'pairs of source and local name, for columns that another shard has renamed already';
 COMMENT ON COLUMN subscription_tables.copy_key IS 'the key up to which the table is copied';
+COMMENT ON COLUMN subscription_tables.last_record IS 'a history''s highest _id when its copy started';
 
 CREATE TABLE dumped_targets (
 	subscription text NOT NULL,
@@ -126,7 +132,7 @@ SELECT subscription, database_name, table_name, target_schema, target_table, tar
 	copies, rows_copied, rows_estimated, conflicts, replaced_values, last_error, relid,
 	format('%I.%I', coalesce(n.nspname, target_schema), coalesce(c.relname, target_table)) AS target,
 	c.oid IS NULL AND (relid IS NOT NULL OR state = 'streaming') AS dropped,
-	copy_reason
+	copy_reason, last_record
 FROM subscription_tables
 	LEFT JOIN dumped_targets d USING (subscription, database_name, table_name)
 	CROSS JOIN LATERAL (SELECT

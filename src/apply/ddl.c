@@ -17,7 +17,6 @@
 #include "reshape/rename.h"
 #include "reshape/reshape.h"
 #include "target/indexes.h"
-#include "write/journal.h"
 
 #define QUOTED_STATEMENT_BYTES 300
 
@@ -33,13 +32,9 @@ follow_create(Applier *applier, const TableChange *change)
 }
 
 static void
-follow_truncate(Applier *applier, SyncTable *table, int64 seq)
+follow_truncate(SyncTable *table)
 {
-	if (table->kind.is_journal)
-		journal_truncate(applier->writers, table,
-						 applier->tables->transaction->commit_time,
-						 &applier->tables->transaction->start, seq);
-	else if (!table->state.copy.again)
+	if (!changes_are_staged(table))
 		target_empty(table);
 	if (is_being_copied(table))
 		copy_request(table, "it was emptied during its copy");
@@ -120,6 +115,8 @@ changes_structure(Applier *applier, const TableChange *change)
 {
 	SyncTable *table = tables_find(applier->tables, change->name);
 
+	if (tables_hold(applier->tables, change->name))
+		return false;
 	switch (change->kind)
 	{
 		case TABLE_CREATED:
@@ -154,13 +151,15 @@ check_policy(Applier *applier, const StatementOutcome *outcome)
 }
 
 static void
-follow_change(Applier *applier, const TableChange *change, int64 seq)
+follow_change(Applier *applier, const TableChange *change)
 {
 	SyncTable *table = tables_find(applier->tables, change->name);
 	bool filter_changes = options_follow_change(applier->tables, change);
 
 	applier->tables->activity = (Activity){.table = table, .verb = "DDL"};
-	if (table == NULL)
+	if (tables_hold(applier->tables, change->name))
+		;
+	else if (table == NULL)
 	{
 		if (change->kind == TABLE_CREATED &&
 			tables_cover(applier->tables, change->name))
@@ -169,7 +168,7 @@ follow_change(Applier *applier, const TableChange *change, int64 seq)
 	else if (change->kind == TABLE_DROPPED)
 	{
 		if (table->kind.is_journal && !is_set_aside(table))
-			follow_truncate(applier, table, seq);
+			target_empty(table);
 		target_drop(table);
 	}
 	else if (change->discarded && !is_set_aside(table))
@@ -180,7 +179,7 @@ follow_change(Applier *applier, const TableChange *change, int64 seq)
 			copy_advance(table, TABLE_REDEFINED, NULL);
 	}
 	else if (change->kind == TABLE_TRUNCATED)
-		follow_truncate(applier, table, seq);
+		follow_truncate(table);
 	else if (change->kind == TABLE_ALTERED)
 		follow_alter(table, change, filter_changes);
 	else
@@ -191,7 +190,7 @@ follow_change(Applier *applier, const TableChange *change, int64 seq)
 }
 
 static void
-follow_changes(Applier *applier, List *changes, int64 seq)
+follow_changes(Applier *applier, List *changes)
 {
 	List *renames = NIL;
 
@@ -204,9 +203,28 @@ follow_changes(Applier *applier, List *changes, int64 seq)
 		}
 		follow_renames(applier->tables, renames);
 		renames = NIL;
-		follow_change(applier, change, seq);
+		follow_change(applier, change);
 	}
 	follow_renames(applier->tables, renames);
+}
+
+/* A journal that waits for a copy takes changes, so its columns cannot wait. */
+static void
+reshape_journals(TableSet *tables, List *changes)
+{
+	foreach_ptr(TableChange, change, changes)
+	{
+		SyncTable *table =
+			tables_find(tables, change->kind == TABLE_RENAMED ? change->new_name
+															  : change->name);
+
+		if (table == NULL || change->after == NULL ||
+			table->state.copy.state != COPY_PENDING || !takes_changes(table))
+			continue;
+		tables->activity = (Activity){.table = table, .verb = "DDL"};
+		reshape_if_behind(table, change->after);
+		tables->activity = (Activity){0};
+	}
 }
 
 /* Puts in doubt each table that a write without rows may have changed. */
@@ -270,7 +288,8 @@ apply_statement(Applier *applier, const Change *change)
 	if (applier->tables->subscription->ddl_policy == DDL_STOP)
 		check_policy(applier, outcome);
 	settle_doubts(applier->tables, outcome->changes);
-	follow_changes(applier, outcome->changes, change->seq);
+	follow_changes(applier, outcome->changes);
+	reshape_journals(applier->tables, outcome->changes);
 	applier_refresh_cascades(applier);
 	return true;
 }

@@ -40,7 +40,8 @@ discover_table(Applier *applier, const TableDef *def)
 {
 	SyncTable *table = tables_find(applier->tables, def->name);
 
-	if (table != NULL || !tables_cover(applier->tables, def->name))
+	if (table != NULL || !tables_cover(applier->tables, def->name) ||
+		tables_hold(applier->tables, def->name))
 		return table;
 	writers_close(applier->writers);
 	table = attach(applier, def);
@@ -53,7 +54,8 @@ discover_from_rows(Applier *applier, TableName name)
 {
 	const Subscription *subscription = applier->tables->subscription;
 
-	if (!tables_cover(applier->tables, name))
+	if (!tables_cover(applier->tables, name) ||
+		tables_hold(applier->tables, name))
 		return false;
 	if (subscription->new_tables == NEW_TABLES_FOLLOW ||
 		table_options_for(subscription->table_options, name).mode ==
@@ -108,7 +110,8 @@ release_missing(Applier *applier, List *names)
 		hash_search(existing, table_name, HASH_ENTER, NULL);
 	foreach_ptr(SyncTable, table, list_copy(applier->tables->all))
 	{
-		if (hash_search(existing, &table->state.name, HASH_FIND, NULL) != NULL)
+		if (table->is_held ||
+			hash_search(existing, &table->state.name, HASH_FIND, NULL) != NULL)
 			continue;
 		check_not_renamed(applier, table, names);
 		ereport(
@@ -136,7 +139,8 @@ discover_tables(Applier *applier, const Position *at)
 		const TableDef *def;
 
 		if (!tables_cover(applier->tables, name) ||
-			tables_find(applier->tables, name) != NULL)
+			tables_find(applier->tables, name) != NULL ||
+			tables_hold(applier->tables, name))
 			continue;
 		if (attached == TABLES_PER_TRANSACTION)
 			return false;

@@ -12,10 +12,10 @@
 #include "apply/load.h"
 #include "reshape/reshape.h"
 #include "target/indexes.h"
+#include "target/journal_table.h"
 #include "target/owner.h"
 #include "target/staging.h"
 #include "write/journal.h"
-#include "write/tombstones.h"
 
 #define ROWS_BETWEEN_CLOCK_READINGS 64
 
@@ -25,30 +25,42 @@ typedef struct Load
 	const Binding *binding;
 	ConvertContext convert;
 	Converter **converters;
-	JournalStamp stamp;
+	Stamp stamp;
 } Load;
 
-void
-load_prepare(Applier *applier, SyncTable *table, const TableDef *def,
-			 const Position *at)
+/*
+ * A journal is not emptied.  Its copy must be compared with the rows that it
+ * has, unless those are all from the stream, and have a key to replace them by.
+ */
+static void
+prepare_journal(SyncTable *table, const TableDef *def)
 {
-	bool again = table->state.copy.again;
+	TableCopy *copy = &table->state.copy;
+	Target target = target_lock(table);
 
+	copy->again = (copy->again || table_row_key(def) == NULL) &&
+				  target_holds_rows(table, target);
+	copy->last_record = copy->again ? journal_table_last_id(target) : 0;
+}
+
+void
+load_prepare(Applier *applier, SyncTable *table, const TableDef *def)
+{
 	Assert(table->state.copy.state == COPY_STARTING);
 	writers_close(applier->writers);
-	if (!again && !table->kind.is_journal)
-		target_empty(table);
-	if (again)
+	if (table->state.copy.again)
 		reshape_drop_excluded(table);
+	else if (!table->kind.is_journal)
+		target_empty(table);
 	reshape_if_behind(table, def);
 	table_state_drop_staging(&table->state);
+	if (table->kind.is_journal)
+		prepare_journal(table, def);
 	if (copy_is_staged(table))
 		table->state.copy.staging_table = MemoryContextStrdup(
 			table->context,
 			get_rel_name(staging_create(reshaped_layout(table, def),
 										target_lock(table).owner)));
-	else if (again)
-		journal_truncate(applier->writers, table, GetCurrentTimestamp(), at, 0);
 	applier_refresh_cascades(applier);
 }
 
@@ -89,10 +101,10 @@ load_row(Load *load, const Cell *cells)
 		activity->key = writer_describe_key(writer, values);
 	convert_columns(load, cells, values, false);
 
-	if (!writer->table->kind.is_journal)
+	if (writer->added[ADDED_OP] != 0)
+		journal_load(writer, values, &load->stamp);
+	else
 		edit_load(writer, values, load->convert.ambiguous_key);
-	else if (!tombstone_consume(writer, values))
-		journal_append(writer, values, &load->stamp);
 	if (writer->set->row_at_a_time)
 		writer->store->methods->flush(writer->store);
 	activity->key = NULL;
@@ -100,13 +112,11 @@ load_row(Load *load, const Cell *cells)
 
 bool
 load_rows(Applier *applier, SyncTable *table, const TableDef *def,
-		  Connection *reader, const Position *at, TimestampTz deadline,
-		  int64 max_rows)
+		  Connection *reader, TimestampTz deadline, int64 max_rows)
 {
-	Load load = {.writer = writer_open(applier->writers, table, def),
-
+	Load load = {.writer = writer_open_for_copy(applier->writers, table, def),
 				 .convert = table->convert,
-				 .stamp = {"copy", GetCurrentTimestamp(), at, 0}};
+				 .stamp = tables_stamp(table->set)};
 	MemoryContext row_context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc copied row", ALLOCSET_DEFAULT_SIZES);
 	const Cell *cells = NULL;
@@ -153,6 +163,8 @@ load_finish(Applier *applier, SyncTable *table, const TableDef *def)
 		copy_request(table, "its target was altered during its copy");
 		return;
 	}
+	if (copy_is_staged(table) && !changes_are_staged(table))
+		staging_catch_up(table, staging);
 	if (copy_is_staged(table))
 		reshape_and_refill(table, def, staging);
 	table_state_drop_staging(&table->state);

@@ -9,18 +9,17 @@
 
 /* Readies the target, or a staging table, for a copy from the first row. */
 extern void load_prepare(Applier *applier, SyncTable *table,
-						 const TableDef *def, const Position *at);
+						 const TableDef *def);
 
 /* By column of "def": whether the copy needs it. */
 extern bool *load_wanted_columns(SyncTable *table, const TableDef *def);
 
 /*
- * Loads rows of a snapshot at "at", in the state COPY_LOADING, until
+ * Loads rows of a snapshot, in the state COPY_LOADING, until
  * the deadline or the most rows.  Says whether that was all of them.
  */
 extern bool load_rows(Applier *applier, SyncTable *table, const TableDef *def,
-					  Connection *reader, const Position *at,
-					  TimestampTz deadline, int64 max_rows);
+					  Connection *reader, TimestampTz deadline, int64 max_rows);
 
 /* Makes the rows loaded the target's, and lets the table stream. */
 extern void load_finish(Applier *applier, SyncTable *table,

@@ -296,7 +296,7 @@ write_change(Applier *applier, RowPlan *plan, const Change *change)
 	if (edit == NULL)
 		copy_request(table, "the log has too little of a row");
 	else if (table->kind.is_journal)
-		journal_edit(plan->writer, edit, change->seq);
+		journal_edit(plan->writer, edit);
 	else
 		fold_submit(plan->writer, edit);
 	leave_owner(&scope);

@@ -222,29 +222,13 @@ reaches(const Link *link, LinkAction action, const Link *next,
 	return touched && choose_action(next, action == LINK_DELETE, next_action);
 }
 
-static void
-warn_of_history(Link *link)
-{
-	if (!link->warned)
-		ereport(
-			WARNING, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg(
-				"the history of %s lacks what foreign key \"%s\" does to its rows",
-				table_name_label(link->child->name),
-				printable(link->key->name)),
-			errdetail("The source does not log the rows of a cascade."));
-	link->warned = true;
-}
-
 static void copy_below(Link *link, LinkAction action, List *path);
 
 /* Has the child, and each table below it, copied in place of the action. */
 static void
 copy_instead(Link *link, LinkAction action, const char *reason, List *path)
 {
-	if (link->table != NULL && link->table->kind.is_journal)
-		warn_of_history(link);
-	else if (link->table != NULL)
+	if (link->table != NULL)
 		copy_request(link->table, reason);
 	copy_below(link, action, path);
 }
@@ -282,7 +266,7 @@ begin_action(Link *link, LinkAction action)
 	SyncTable *table = link->table;
 	const char *obstacle = "a foreign key has cascaded";
 
-	if (table != NULL && takes_changes(table) && !table->kind.is_journal)
+	if (table != NULL && takes_changes(table))
 	{
 		table->set->activity = (Activity){.table = table, .verb = "cascade"};
 		writer_flush(link_writer(link));

@@ -4,7 +4,8 @@
  *
  * The statements take three parameters for each column of the key: the value to
  * match (for a string, an array of all that equal it), whether it has changed,
- * and its new value.  The last parameter is the commit time.
+ * and its new value.  The last four are the commit time, and the file, position
+ * and number of the parent's change.
  */
 #include "postgres.h"
 
@@ -12,10 +13,13 @@
 #include "catalog/pg_type.h"
 #include "nodes/params.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "cascade/link.h"
+#include "common/glue.h"
 #include "target/key_index.h"
+#include "target/live_rows.h"
 #include "target/staging.h"
 #include "write/update.h"
 
@@ -23,6 +27,7 @@
 #define CHANGED_PARAMETER(i) (3 * (i) + 2)
 #define NEW_PARAMETER(i) (3 * (i) + 3)
 #define TIME_PARAMETER(link) (3 * (link)->key->ncolumns + 1)
+#define LAST_PARAMETER(link) (TIME_PARAMETER(link) + 3)
 
 Writer *
 link_writer(const Link *link)
@@ -78,22 +83,25 @@ link_sees_all(const Link *link)
 
 /* Without an index, each parent row would cost a scan of the child. */
 static void
-ensure_index(Link *link)
+ensure_index(Link *link, Oid relid)
 {
-	Relation relation = link_writer(link)->relation;
-	Target target = target_describe(RelationGetRelid(relation));
+	Target target = target_describe(relid);
+	Binding *binding =
+		binding_create(link_writer(link)->binding->layout, relid);
 	Bitmapset *attributes = NULL;
 	StringInfo names = makeStringInfo();
 	KeyIndex index;
 
 	for (int i = 0; i < link->key->ncolumns; i++)
 	{
-		attributes = bms_add_member(attributes, link_column(link, i)->number);
-		append_item(names, link_column(link, i)->local->quoted);
+		const BoundColumn *column = &binding->columns[link->key->columns[i]];
+
+		attributes = bms_add_member(attributes, column->number);
+		append_item(names, column->local->quoted);
 	}
 	index = key_index_choose(target.relid, attributes);
 	if ((index.selective && !index.is_hash) ||
-		relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE)
+		get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE)
 		return;
 	writers_close(link->writers);
 	execute_as(index_creator(target), "CREATE INDEX ON %s (%s)", target.name,
@@ -112,40 +120,98 @@ collect_equal_values(Link *link)
 	MemoryContextSwitchTo(old);
 }
 
+/* A condition: row "t" refers to the parent. */
+static char *
+match_sql(const Link *link, const Binding *binding)
+{
+	char *sql = "true";
+
+	for (int i = 0; i < link->key->ncolumns; i++)
+	{
+		const Attribute *local = binding->columns[link->key->columns[i]].local;
+		char *match = psprintf("$%d", MATCH_PARAMETER(i));
+
+		sql =
+			psprintf("%s AND %s", sql,
+					 link->equal_values[i]
+						 ? psprintf("%s = ANY (%s)", local->quoted, match)
+						 : equality_sql(local->quoted, match, local->type.oid));
+	}
+	return sql;
+}
+
+/* By column of the child: SQL for the value that the action sets, or NULL. */
+static const char **
+new_values(const Link *link, LinkAction action, const Binding *binding)
+{
+	const char **values = palloc0(link->child->ncolumns * sizeof(char *));
+
+	for (int i = 0; action != LINK_DELETE && i < link->key->ncolumns; i++)
+	{
+		const Attribute *local = binding->columns[link->key->columns[i]].local;
+
+		/* An unchanged column keeps its value, which may differ in case. */
+		values[link->key->columns[i]] =
+			action == LINK_SET_NULL
+				? psprintf("NULL::%s", type_sql(local->type))
+				: psprintf("CASE WHEN $%d THEN $%d ELSE %s END",
+						   CHANGED_PARAMETER(i), NEW_PARAMETER(i),
+						   local->quoted);
+	}
+	return values;
+}
+
+/* The action on a table whose rows are changed in place. */
+static char *
+action_sql(const Link *link, LinkAction action, Oid relid,
+		   const Binding *binding, const char *scope)
+{
+	const char **values = new_values(link, action, binding);
+	AttrNumber deleted_at = link_writer(link)->added[ADDED_DELETED_AT];
+	Update update = {
+		.relid = relid,
+		.where = psprintf("%s AND %s", scope, match_sql(link, binding))};
+
+	for (int i = 0; i < link->child->ncolumns; i++)
+	{
+		if (values[i] != NULL)
+			update_assign(&update, binding->columns[i].number, values[i]);
+	}
+	if (action == LINK_DELETE && deleted_at != 0)
+		update_assign(&update, deleted_at,
+					  psprintf("$%d", TIME_PARAMETER(link)));
+	return update.assignments != NIL
+			   ? update_sql(&update)
+			   : psprintf("DELETE FROM %s t WHERE %s",
+						  target_describe(relid).name, update.where);
+}
+
+/* The action on a journal. */
+static char *
+records_sql(const Link *link, LinkAction action, Oid relid,
+			const Binding *binding)
+{
+	int first = TIME_PARAMETER(link);
+	LiveRows rows = {.kind = &link->table->kind,
+					 .target = target_describe(relid),
+					 .binding = binding,
+					 .stamp = psprintf("$%d, $%d, $%d, $%d, 'cascade'", first,
+									   first + 1, first + 2, first + 3)};
+
+	if (action == LINK_DELETE)
+		return record_delete_sql(&rows, match_sql(link, binding));
+	return record_update_sql(&rows, new_values(link, action, binding),
+							 match_sql(link, binding));
+}
+
 static char *
 link_sql(Link *link, LinkAction action)
 {
 	Writer *writer = link_writer(link);
-	Update update = {.relid = RelationGetRelid(writer->relation)};
-	StringInfo where = makeStringInfo();
+	Oid relid = RelationGetRelid(writer->relation);
+	const TargetKind *kind = &link->table->kind;
 	StringInfo returning = makeStringInfo();
 
-	appendStringInfoString(
-		where, copy_is_staged(link->table) ? "true" : link->table->kind.scope);
-	for (int i = 0; i < link->key->ncolumns; i++)
-	{
-		const Attribute *local = link_column(link, i)->local;
-		char *match = psprintf("$%d", MATCH_PARAMETER(i));
-
-		appendStringInfo(
-			where, " AND %s",
-			link->equal_values[i]
-				? psprintf("%s = ANY (%s)", local->quoted, match)
-				: equality_sql(local->quoted, match, local->type.oid));
-
-		/* An unchanged column keeps its value, which may differ in case. */
-		if (action == LINK_UPDATE)
-			update_assign(&update, local->number,
-						  psprintf("CASE WHEN $%d THEN $%d ELSE %s END",
-								   CHANGED_PARAMETER(i), NEW_PARAMETER(i),
-								   local->quoted));
-		else if (action == LINK_SET_NULL)
-			update_assign(&update, local->number,
-						  psprintf("NULL::%s", type_sql(local->type)));
-	}
-	if (action == LINK_DELETE && writer->added[ADDED_DELETED_AT] != 0)
-		update_assign(&update, writer->added[ADDED_DELETED_AT],
-					  psprintf("$%d", TIME_PARAMETER(link)));
 	foreach_int(returned, link->returned)
 	{
 		const BoundColumn *column = &writer->binding->columns[returned];
@@ -154,13 +220,11 @@ link_sql(Link *link, LinkAction action)
 	}
 	if (writer->store->deferred != NULL)
 		append_item(returning, DEFERRED_RETURNING);
-	update.where = where->data;
 	return psprintf("%s%s%s",
-					update.assignments != NIL
-						? update_sql(&update)
-						: psprintf("DELETE FROM %s t WHERE %s",
-								   target_describe(update.relid).name,
-								   where->data),
+					kind->is_journal
+						? records_sql(link, action, relid, writer->binding)
+						: action_sql(link, action, relid, writer->binding,
+									 writer->is_staging ? "true" : kind->scope),
 					returning->len ? " RETURNING " : "", returning->data);
 }
 
@@ -171,19 +235,21 @@ link_free_plans(Link *link)
 	{
 		if (link->plans[i] != NULL)
 			SPI_freeplan(link->plans[i]);
-		link->plans[i] = NULL;
+		if (link->staging_plans[i] != NULL)
+			SPI_freeplan(link->staging_plans[i]);
+		link->plans[i] = link->staging_plans[i] = NULL;
 	}
 }
 
 static SPIPlanPtr
-prepare_action(Link *link, LinkAction action, ParamListInfo parameters)
+prepare_action(Link *link, const char *sql, ParamListInfo parameters)
 {
 	Oid *types = palloc(parameters->numParams * sizeof(Oid));
 
 	for (int i = 0; i < parameters->numParams; i++)
 		types[i] = parameters->params[i].ptype;
-	return prepare_as(link_writer(link)->owner, link_sql(link, action),
-					  parameters->numParams, types);
+	return prepare_as(link_writer(link)->owner, sql, parameters->numParams,
+					  types);
 }
 
 static void
@@ -194,16 +260,73 @@ set_parameter(ParamListInfo parameters, int number, Oid type, Datum value,
 		(ParamExternData){value, isnull, PARAM_FLAG_CONST, type};
 }
 
+static void
+set_stamp(const Link *link, ParamListInfo parameters)
+{
+	Stamp stamp = tables_stamp(link->table->set);
+	int first = TIME_PARAMETER(link);
+
+	set_parameter(parameters, first, TIMESTAMPTZOID,
+				  TimestampTzGetDatum(stamp.time), false);
+	set_parameter(parameters, first + 1, TEXTOID,
+				  CStringGetTextDatum(from_utf8(stamp.position->file)), false);
+	set_parameter(parameters, first + 2, INT8OID,
+				  Int64GetDatum((int64) stamp.position->pos), false);
+	set_parameter(parameters, first + 3, INT8OID, Int64GetDatum(stamp.seq),
+				  false);
+}
+
+/* The staging table of a journal that is being copied again, or InvalidOid. */
+static Oid
+journal_staging(const Link *link)
+{
+	const SyncTable *table = link->table;
+
+	if (!copy_has_started(table) || changes_are_staged(table))
+		return InvalidOid;
+	return table_state_staging(&table->state);
+}
+
+/* The copy may have read children that the journal lacks. */
+static void
+apply_to_staging(Link *link, LinkAction action, ParamListInfo parameters)
+{
+	Writer *writer = link_writer(link);
+	Oid staging = journal_staging(link);
+
+	for (int i = 0; i < link->key->ncolumns; i++)
+	{
+		/* We know only how the journal's strings compare on the source. */
+		if (link->equal_values[i] != NULL)
+		{
+			copy_request(link->table,
+						 "a foreign key has cascaded during its copy");
+			return;
+		}
+	}
+	if (link->staging_plans[action] == NULL)
+		link->staging_plans[action] = prepare_action(
+			link,
+			action_sql(link, action, staging,
+					   binding_create(writer->binding->layout, staging),
+					   "true"),
+			parameters);
+	result_rows_next(
+		run_as(writer->owner, link->staging_plans[action], parameters));
+}
+
 ResultRows *
 link_apply(Link *link, LinkAction action, const KeyValue *key)
 {
-	ParamListInfo parameters = makeParamList(TIME_PARAMETER(link));
+	ParamListInfo parameters = makeParamList(LAST_PARAMETER(link));
 	ResultRows *rows;
 
 	if (link->epoch != link->writers->epoch)
 	{
 		link_free_plans(link);
-		ensure_index(link);
+		ensure_index(link, RelationGetRelid(link_writer(link)->relation));
+		if (OidIsValid(journal_staging(link)))
+			ensure_index(link, journal_staging(link));
 		link->epoch = link->writers->epoch;
 	}
 	if (link->equal_values == NULL)
@@ -224,12 +347,13 @@ link_apply(Link *link, LinkAction action, const KeyValue *key)
 			equal_values_note(link->table, link_column(link, i)->number,
 							  key[i].new.value);
 	}
-	set_parameter(
-		parameters, TIME_PARAMETER(link), TIMESTAMPTZOID,
-		TimestampTzGetDatum(link->table->set->transaction->commit_time), false);
+	set_stamp(link, parameters);
 	if (link->plans[action] == NULL)
-		link->plans[action] = prepare_action(link, action, parameters);
+		link->plans[action] =
+			prepare_action(link, link_sql(link, action), parameters);
 	rows = run_as(link_writer(link)->owner, link->plans[action], parameters);
+	if (OidIsValid(journal_staging(link)))
+		apply_to_staging(link, action, parameters);
 	CommandCounterIncrement();
 	return rows;
 }

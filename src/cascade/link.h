@@ -26,11 +26,11 @@ typedef struct Link
 	SyncTable *table; /* NULL if the child is not subscribed */
 	List *onward;	  /* the Links whose parent is this child */
 	List *returned;	  /* the child's column numbers that those refer to */
-	bool warned;
 
 	uint64 epoch; /* of the writers, for the plans */
 	SPIPlanPtr plans[LINK_ACTIONS];
-	EqualValues **equal_values; /* by column of the key */
+	SPIPlanPtr staging_plans[LINK_ACTIONS]; /* for a journal's second copy */
+	EqualValues **equal_values;				/* by column of the key */
 } Link;
 
 /* One column of a parent's key, in the type of the child's local column. */

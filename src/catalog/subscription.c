@@ -262,6 +262,35 @@ subscription_set_skip(const char *name, const Position *skip)
 }
 
 SourceOffset *
+subscription_recorded(const char *name)
+{
+	char **row = catalog_row(
+		"SELECT recorded_offset FROM mysql_cdc.subscriptions WHERE name = $1 AND recorded_offset IS NOT NULL",
+		1, name);
+
+	return row ? offset_from_json(row[0]) : NULL;
+}
+
+void
+subscription_set_recorded(const char *name, const SourceOffset *offset)
+{
+	catalog_run(
+		"UPDATE mysql_cdc.subscriptions SET recorded_offset = $2 WHERE name = $1",
+		2, name, offset ? offset_to_json(offset, name) : NULL);
+}
+
+bool
+subscription_set_has_gap(const char *name, bool has_gap)
+{
+	bool changed =
+		catalog_row(
+			"UPDATE mysql_cdc.subscriptions SET has_gap = $2 WHERE name = $1 AND has_gap <> $2 RETURNING name",
+			2, name, has_gap ? "t" : "f") != NULL;
+
+	return changed != has_gap;
+}
+
+SourceOffset *
 subscription_synced_offset(const char *name, bool needs_every_table)
 {
 	char **row = catalog_row(

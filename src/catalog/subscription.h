@@ -115,6 +115,14 @@ extern void subscription_store_table_options(const Subscription *subscription);
 extern void subscription_set_new_tables(const char *name, NewTables new_tables);
 extern void subscription_set_skip(const char *name, const Position *skip);
 
+/* How far its journals have recorded, while it is behind that; else NULL. */
+extern SourceOffset *subscription_recorded(const char *name);
+extern void subscription_set_recorded(const char *name,
+									  const SourceOffset *offset);
+
+/* Notes whether a part of the log was left out, and returns the former note. */
+extern bool subscription_set_has_gap(const char *name, bool has_gap);
+
 /*
  * The subscription's offset, or NULL while a table has yet to be copied.  A
  * table that is set aside counts as such only with needs_every_table.

@@ -21,7 +21,7 @@
 #define STATE_COLUMNS                                                          \
 	"target_schema, target_table, relid, shape, column_aliases, state, "       \
 	"copy_started, copy_key, staging_table, copies, rows_copied, "             \
-	"rows_estimated, conflicts, replaced_values, database_name, table_name, last_error, copy_reason "
+	"rows_estimated, conflicts, replaced_values, database_name, table_name, last_error, copy_reason, last_record "
 
 /* The column "state".  The column copy_started tells the rest. */
 static const char *
@@ -67,6 +67,7 @@ state_from_row(char **row)
 					.rows_estimated = row[11] ? text_int64(row[11]) : -1,
 					.error = row[16],
 					.reason = row[17],
+					.last_record = text_int64(row[18]),
 					.stream_inserted = true};
 	state->conflicts = text_int64(row[12]);
 	state->replaced_values = text_int64(row[13]);
@@ -147,15 +148,15 @@ table_state_store_progress(const char *subscription, const TableState *state)
 		"UPDATE mysql_cdc.subscription_tables SET state = $4, copy_started = $5, "
 		"copy_key = $6, staging_table = $7, copies = $8, rows_copied = $9, "
 		"rows_estimated = $10, conflicts = $11, replaced_values = $12, "
-		"last_error = $13, copy_reason = $14 WHERE " THIS_TABLE,
-		14, THIS_TABLE_ARGS(subscription, state->name), state_name(copy),
+		"last_error = $13, copy_reason = $14, last_record = $15 WHERE " THIS_TABLE,
+		15, THIS_TABLE_ARGS(subscription, state->name), state_name(copy),
 		copy->state > COPY_STARTING && copy->state < COPY_DONE ? "t" : "f",
 		copy->resume_key ? strings_to_array_text(copy->resume_key) : NULL,
 		copy->staging_table, int64_text(copy->completed),
 		int64_text(copy->rows_copied),
 		copy->rows_estimated >= 0 ? int64_text(copy->rows_estimated) : NULL,
 		int64_text(state->conflicts), int64_text(state->replaced_values),
-		copy->error, copy->reason);
+		copy->error, copy->reason, int64_text(copy->last_record));
 }
 
 void

@@ -30,6 +30,7 @@ typedef struct TableCopy
 	bool again;		  /* the target has rows, which the copy will replace */
 	List *resume_key; /* the last key copied, as KeyRange.after */
 	const char *staging_table; /* in schema mysql_cdc */
+	int64 last_record; /* a journal's highest _id when the copy started */
 	int64 completed;
 	int64 rows_copied;
 	int64 rows_estimated; /* -1 if unknown */

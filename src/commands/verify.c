@@ -102,7 +102,7 @@ verify_table(Verification *v, TableName name)
 			break;
 		if ((table = tables_read(tables, name)) == NULL)
 			return NULL;
-		if (is_set_aside(table) || table->kind.is_journal)
+		if (is_set_aside(table))
 		{
 			report(v, name, NULL);
 			return NULL;

@@ -9,6 +9,7 @@
 #include "catalog/schema_history.h"
 #include "catalog/table_state.h"
 #include "common/compat.h"
+#include "control/hold.h"
 #include "control/jump.h"
 #include "logread/boundary.h"
 #include "target/copy_state.h"
@@ -57,6 +58,7 @@ jump_to(Subscription *subscription, Source *source, const Start *start)
 		schema_history_delete(reader);
 	store_start(subscription, source, offset, start);
 	request_copies(subscription, copy);
+	hold_journals_for_jump(subscription, source, old, offset);
 	subscription_set_skip(subscription->name, NULL);
 	subscription_set_new_tables(
 		subscription->name, copy || subscription->new_tables == NEW_TABLES_COPY

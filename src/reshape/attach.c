@@ -15,6 +15,7 @@
 #include "common/glue.h"
 #include "reshape/attach.h"
 #include "reshape/reshape.h"
+#include "target/journal_table.h"
 #include "target/key_index.h"
 #include "target/leftover.h"
 #include "target/owner.h"
@@ -156,6 +157,7 @@ find_or_create(SyncTable *table, const TableDef *def)
 		create_table(table, layout);
 	table->state.target_oid = target_find_by_name(table);
 	target = target_lock(table);
+	journal_table_complete(table, def);
 
 	/* Shards need not all be at the same version. */
 	if (!create && table->kind.is_shared)
@@ -203,6 +205,7 @@ succeed_kept_target(SyncTable *table, const TableDef *def, Attachment how)
 	}
 	table->state.target_oid = target.relid;
 	table_set_shape(table, shape);
+	journal_table_complete(table, shape);
 	reshape_if_behind(table, def);
 }
 
@@ -225,8 +228,8 @@ target_attach(TableSet *tables, TableName name, const TableDef *def,
 	find_or_create(table, def);
 
 	/* Readers go on seeing such rows until a copy has replaced them. */
-	has_stale_rows = how != ATTACH_AS_IS && !table->kind.is_journal &&
-					 target_holds_rows(table, target_lock(table));
+	has_stale_rows =
+		how != ATTACH_AS_IS && target_holds_rows(table, target_lock(table));
 	if (how == ATTACH_AS_EMPTY || has_stale_rows)
 		copy_advance(table, ROWS_SUPPLIED, NULL);
 	if (has_stale_rows && how == ATTACH_TO_COPY)

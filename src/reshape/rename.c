@@ -38,8 +38,12 @@ plan_moves(TableSet *tables, List *changes)
 
 	foreach_ptr(TableChange, change, changes)
 	{
-		Move *move = palloc0(sizeof(Move));
+		Move *move;
 
+		if (tables_hold(tables, change->name) ||
+			tables_hold(tables, change->new_name))
+			continue;
+		move = palloc0(sizeof(Move));
 		move->change = change;
 		move->def = move->change->after;
 		move->giver = tables_find(tables, move->change->name);

@@ -22,10 +22,11 @@
 #include "reshape/shape.h"
 #include "reshape/shards.h"
 #include "reshape/widen.h"
+#include "target/journal_table.h"
 #include "target/key_index.h"
 #include "target/leftover.h"
+#include "target/live_rows.h"
 #include "target/owner.h"
-#include "value/names.h"
 #include "write/merge.h"
 
 #define alter(r, format, ...)                                                  \
@@ -85,8 +86,7 @@ reshape_drop_excluded(SyncTable *table)
 	relation_close(relation, NoLock);
 	foreach_ptr(char, excluded, table->options.excluded_columns)
 	{
-		char *name = local_column_name(
-			excluded, table->set->subscription->lowercase_names);
+		const char *name = layout_column_name(table, excluded);
 
 		for (int i = 0; i < columns->natts; i++)
 		{
@@ -178,7 +178,7 @@ static const char *
 fill_sql(const Reshape *r, int i, PgType type)
 {
 	if (r->origins == NULL || r->origins[i].old_column >= 0 ||
-		r->origins[i].fill.state != CELL_VALUE || r->table->kind.is_journal)
+		r->origins[i].fill.state != CELL_VALUE)
 		return NULL;
 	return literal_sql(r->target.owner, &r->table->convert,
 					   &r->new->def->columns[i], &r->origins[i].fill, type,
@@ -200,10 +200,9 @@ is_in_the_way(const Reshape *r, const LocalColumn *column,
 		 (r->old == NULL || another_shard_stores(r->table, column->name))))
 		return false;
 	return !same_type(attribute->type, column->type) ||
-		   (!r->table->kind.is_journal &&
-			execute_as(r->target.owner,
-					   "SELECT FROM %s WHERE %s IS NOT NULL LIMIT 1",
-					   r->target.name, attribute->quoted) > 0);
+		   execute_as(r->target.owner,
+					  "SELECT FROM %s WHERE %s IS NOT NULL LIMIT 1",
+					  r->target.name, attribute->quoted) > 0;
 }
 
 /* Raises if a new source column would overwrite an extra one of its name. */
@@ -256,6 +255,14 @@ add_column(const Reshape *r, int i)
 		move_column_aside(r->target, attribute->name);
 		attribute = NULL;
 	}
+
+	/* Old records stay as they are; see record_new_values(). */
+	if (r->table->kind.is_journal)
+	{
+		if (attribute == NULL)
+			alter(r, "ADD %s %s", name, type_sql(column->type));
+		return;
+	}
 	fill = fill_sql(r, i, attribute ? attribute->type : column->type);
 
 	/* A default fills the rows without writing any. */
@@ -267,7 +274,7 @@ add_column(const Reshape *r, int i)
 	else if (attribute == NULL)
 		alter(r, "ADD %s %s", name, type_sql(column->type));
 
-	if (r->origins != NULL && !r->table->kind.is_journal &&
+	if (r->origins != NULL &&
 		(attribute != NULL ? !attribute->generated : r->table->kind.is_shared))
 	{
 		name = attribute ? attribute->quoted : name;
@@ -276,6 +283,26 @@ add_column(const Reshape *r, int i)
 				   r->table->kind.scope,
 				   fill ? "true" : psprintf("%s IS NOT NULL", name));
 	}
+}
+
+/* Records the values that an ALTER has given the rows in its new columns. */
+static void
+record_new_values(const Reshape *r)
+{
+	Binding *binding = binding_create(r->new, r->target.relid);
+	LiveRows rows = live_rows(r->table, r->target, binding);
+	const char **values = palloc0(r->new->def->ncolumns * sizeof(char *));
+	bool any = false;
+
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		if (binding->columns[i].number != 0)
+			values[i] = fill_sql(r, i, binding->columns[i].local->type);
+		any |= values[i] != NULL;
+	}
+	if (any)
+		execute_as(r->target.owner, "%s",
+				   record_update_sql(&rows, values, "true"));
 }
 
 static void
@@ -306,10 +333,31 @@ cast_sql(const char *name, PgType from, PgType to)
 	return psprintf("%s::%s", name, type_sql((PgType){to.oid, -1}));
 }
 
+/* Whether a copy will replace the column's values, so none need be cast. */
+static bool
+discards_values(const Reshape *r, int i, const Attribute *attribute)
+{
+	return r->refilling && r->origins == NULL && !r->table->kind.is_shared &&
+		   !r->new->columns[i].in_key && !r->table->kind.is_journal &&
+		   !widens(attribute->type, final_type(r, i, attribute));
+}
+
 /*
- * Adds a clause that changes the type to the list.  Where past rows may not fit
- * the new type, the old column is renamed instead, and a new one added later.
+ * Whether a column is renamed, and a new one added, because past rows may not
+ * fit its new type.  They are only here: a copy could not restore their values.
  */
+static bool
+moves_aside(const Reshape *r, int i, const Attribute *attribute)
+{
+	const TargetKind *kind = &r->table->kind;
+
+	if (!kind->is_journal)
+		return kind->soft_deletes && discards_values(r, i, attribute);
+	return r->origins == NULL && !kind->is_shared &&
+		   !widens(attribute->type, final_type(r, i, attribute));
+}
+
+/* Adds a clause that changes the type to the list, or moves the column. */
 static void
 retype_column(const Reshape *r, int i, const Attribute *attribute,
 			  StringInfo clauses)
@@ -317,21 +365,20 @@ retype_column(const Reshape *r, int i, const Attribute *attribute,
 	const char *name = attribute->quoted;
 	PgType type = final_type(r, i, attribute);
 	const TargetKind *kind = &r->table->kind;
-	bool is_free = r->origins == NULL && !r->table->kind.is_shared &&
-				   (!r->new->columns[i].in_key || kind->is_journal);
-	bool discard = is_free && r->refilling && !widens(attribute->type, type);
+	bool discard = discards_values(r, i, attribute);
 	const char *value = name;
 
-	/* Past rows are only here: a copy could not restore their values. */
-	if (kind->is_journal ? is_free : kind->soft_deletes && discard)
+	if (moves_aside(r, i, attribute))
 	{
 		drop_not_null(r, attribute);
 		move_column_aside(r->target, attribute->name);
+		if (!discard && r->table->state.copy.state > COPY_STARTING)
+			copy_request(r->table, "a column has another type");
 		return;
 	}
 
-	/* The other shards' values must become what their converters now give. */
-	if (kind->is_shared && attribute->type.oid == BOOLOID)
+	/* Values that no copy replaces must become what converters now give. */
+	if (!kind->is_plain && attribute->type.oid == BOOLOID)
 		value = psprintf("%s::int", name);
 	else if (kind->is_shared && type.oid == NUMERICOID &&
 			 same_family(attribute->type, (PgType){FLOAT8OID, -1}))
@@ -370,6 +417,34 @@ retype_columns(const Reshape *r)
 		alter(r, "%s", clauses.data);
 }
 
+/* Whether a journal's records can no longer be matched by their key. */
+static bool
+loses_key(const Reshape *r)
+{
+	if (key_changes(r))
+		return true;
+	foreach_int(i, r->new->key)
+	{
+		if (moves_aside(r, i,
+						attribute_get(r->target.relid, old_column(r, i)->name)))
+			return true;
+	}
+	return false;
+}
+
+/* Has a copy bring a journal's rows anew. */
+static void
+void_records(const Reshape *r)
+{
+	LiveRows rows = live_rows(r->table, r->target, NULL);
+
+	if (!target_holds_rows(r->table, r->target))
+		return;
+	record_void(&rows, "rekey");
+	if (r->table->state.copy.state > COPY_STARTING)
+		copy_request(r->table, "its key has changed");
+}
+
 /* Drops, renames, retypes and adds columns, ready for the rows to be filled. */
 static void
 change_columns(Reshape *r)
@@ -382,7 +457,13 @@ change_columns(Reshape *r)
 	if (r->table->kind.soft_deletes && r->new->key != NIL &&
 		(key_changes(r) || !key_types_pass(r, casts_safely)))
 		move_deleted_rows_aside(r->target);
-	if (!r->table->kind.is_journal && key_changes(r))
+	if (r->table->kind.is_journal && loses_key(r))
+	{
+		void_records(r);
+		key_index_drop_of_journal(r->target, r->old, &r->table->kind);
+		key_index_drop_hash(r->target);
+	}
+	else if (key_changes(r))
 	{
 		r->lost_primary =
 			key_index_drop_primary(r->target, r->old, &r->table->kind) ||
@@ -533,6 +614,41 @@ zero_dates_change(const Reshape *r, int i)
 					  old->in_key ? "::text = '-infinity'" : " IS NULL") > 0;
 }
 
+/*
+ * Whether a journal's latest records will be the rows as the ALTER leaves them,
+ * once its columns are changed in place.
+ */
+static bool
+journal_can_follow(const Reshape *r)
+{
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const LocalColumn *old = old_column(r, i);
+		const LocalColumn *new = &r->new->columns[i];
+		Attribute *attribute =
+			new->name ? attribute_find(r->target.relid, (old ? old : new)->name)
+					  : NULL;
+
+		if (attribute == NULL)
+			continue;
+
+		/* A shard may find its own old values in a column that it adds. */
+		if (old == NULL && r->table->kind.is_shared &&
+			execute_as(r->target.owner,
+					   "SELECT FROM %s t WHERE %s AND t.%s IS NOT NULL LIMIT 1",
+					   r->target.name, r->table->kind.scope,
+					   attribute->quoted) > 0)
+			return false;
+
+		/* A cast from a wider type need not equal MySQL's conversion. */
+		if (old != NULL && !same_type(old->type, new->type) &&
+			!same_type(attribute->type, old->type) &&
+			!same_type(attribute->type, new->type))
+			return false;
+	}
+	return !key_changes(r);
+}
+
 bool
 reshape_can_follow(SyncTable *table, const TableChange *change)
 {
@@ -543,7 +659,7 @@ reshape_can_follow(SyncTable *table, const TableChange *change)
 		const LocalColumn *old = old_column(r, i);
 		const LocalColumn *new = &r->new->columns[i];
 
-		if (!table->kind.is_journal && zero_dates_change(r, i))
+		if (zero_dates_change(r, i))
 			return false;
 
 		/* The cast equals MySQL's conversion only between mapped types. */
@@ -560,7 +676,8 @@ reshape_can_follow(SyncTable *table, const TableChange *change)
 		if (table->kind.is_shared && !shard_can_follow(r, i))
 			return false;
 	}
-	return !lacks_given_type(r);
+	return !lacks_given_type(r) &&
+		   (!table->kind.is_journal || journal_can_follow(r));
 }
 
 bool
@@ -575,6 +692,8 @@ reshape_in_place(SyncTable *table, const TableChange *change)
 	Reshape *r = compare_shapes(table, change->after, change);
 
 	change_columns(r);
+	if (table->kind.is_journal)
+		record_new_values(r);
 	add_constraints(r, true);
 }
 
@@ -630,7 +749,7 @@ reshape_is_behind(SyncTable *table, const TableDef *def)
 {
 	Reshape *r;
 
-	if (copy_is_staged(table))
+	if (changes_are_staged(table))
 		return false;
 	r = compare_shapes(table, def, NULL);
 	return shapes_differ(r) || (!takes_changes(table) && lacks_given_type(r));
@@ -648,6 +767,8 @@ reshape_if_behind(SyncTable *table, const TableDef *def)
 	/* With on_ddl "stop", the user has altered the target. */
 	if (table->set->subscription->ddl_policy == DDL_STOP)
 	{
+		if (table->kind.is_journal && key_changes(r))
+			void_records(r);
 		table_set_shape(table, def);
 		return;
 	}
@@ -656,6 +777,22 @@ reshape_if_behind(SyncTable *table, const TableDef *def)
 	change_columns(r);
 	add_constraints(r, execute_as(r->target.owner, "SELECT FROM %s LIMIT 1",
 								  r->target.name) == 0);
+}
+
+void
+reshape_ready_journal(SyncTable *table)
+{
+	const TableDef *shape = table->state.shape;
+	Reshape *r;
+
+	if (!table->kind.is_journal ||
+		get_rel_name(table->state.target_oid) == NULL)
+		return;
+	journal_table_complete(table, shape);
+	r = compare_shapes(table, shape, NULL);
+	if (copy_is_staged(table))
+		change_columns(r);
+	key_index_ensure(r->target, r->new, &table->kind, false);
 }
 
 void

@@ -37,6 +37,12 @@ extern void reshape_forget_excluded(SyncTable *table, const TableDef *def);
 /* Removes what the target still holds of columns that are now excluded. */
 extern void reshape_drop_excluded(SyncTable *table);
 
+/*
+ * Before a journal takes changes, gives it the columns and indexes that it
+ * lacks, and those that new options call for.  Other targets are left alone.
+ */
+extern void reshape_ready_journal(SyncTable *table);
+
 /* Whether a local table has the columns and types of reshaped_layout(). */
 extern bool reshape_can_refill(SyncTable *table, const TableDef *def, Oid rows);
 

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "parser/parse_coerce.h"
 
 #include "common/compat.h"
@@ -97,6 +98,22 @@ key_types_pass(const Reshape *r, bool (*test)(PgType old, PgType new))
 	return true;
 }
 
+/*
+ * A journal's column must go on holding its old records, so it is never
+ * narrowed.  Cast to a string, those can be longer than the source's values.
+ */
+static PgType
+journal_column_type(const Reshape *r, PgType local, PgType wanted)
+{
+	PgType common;
+
+	if (same_family(local, wanted) && common_type(local, wanted, &common))
+		return common;
+	if (r->origins != NULL && wanted.oid == VARCHAROID)
+		wanted.typmod = -1;
+	return wanted;
+}
+
 /* A type that the user chose stays. */
 PgType
 final_type(const Reshape *r, int i, const Attribute *attribute)
@@ -108,6 +125,9 @@ final_type(const Reshape *r, int i, const Attribute *attribute)
 		return new->type;
 	if (r->table->kind.is_shared)
 		return shared_column_type(r->table, attribute, old, new);
+	if (r->table->kind.is_journal && !new->type_is_given &&
+		old != NULL &&widens(old->type, attribute->type))
+		return journal_column_type(r, attribute->type, new->type);
 	if (new->type_is_given ||
 		(old != NULL && same_type(attribute->type, old->type)))
 		return new->type;

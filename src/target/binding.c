@@ -192,6 +192,18 @@ binding_names(const Binding *binding, const char *prefix, bool key_only)
 }
 
 char *
+digest_sql(const char *values)
+{
+	return psprintf("sha256(textsend(ROW(%s)::text))", values);
+}
+
+char *
+row_digest_sql(const Binding *binding)
+{
+	return digest_sql(binding_names(binding, "t.", false));
+}
+
+char *
 literal_sql(Oid owner, ConvertContext *context, const TableColumn *column,
 			const Cell *cell, PgType type, bool in_key)
 {

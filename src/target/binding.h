@@ -59,6 +59,10 @@ extern Converter **binding_converters(const Binding *binding,
 extern char *binding_names(const Binding *binding, const char *prefix,
 						   bool key_only);
 
+/* SQL for a digest of a list of values, and of all those of a row "t". */
+extern char *digest_sql(const char *values);
+extern char *row_digest_sql(const Binding *binding);
+
 /* The layout of just the written columns, with their local types. */
 extern Layout *binding_local_layout(const Binding *binding);
 

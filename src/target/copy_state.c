@@ -100,8 +100,7 @@ start_over(SyncTable *table, const char *reason)
 				errdetail_internal("Reason: %s.", printable(reason)));
 
 	/* A first copy empties its target, but a journal's records must stay. */
-	copy->again |= !is_being_copied(table) ||
-				   (table->kind.is_journal && copy->rows_copied > 0);
+	copy->again |= !is_being_copied(table) || table->kind.is_journal;
 	copy->in_doubt = false;
 	copy->discards += copy_has_chunk(table);
 	copy->rows_copied = 0;
@@ -185,6 +184,10 @@ next_state(SyncTable *table, CopyEvent event, const char *reason)
 				return resume(table, "it was altered during its copy");
 			break;
 		case WORKER_STARTED:
+			/* Release 1.0 copied a journal again without a staging table. */
+			if (copy_has_started(table) && copy_is_staged(table) &&
+				copy->staging_table == NULL)
+				return start_over(table, "it has no staging table");
 			if (copy_has_started(table))
 				return resume(table, "its copy was interrupted");
 			break;
@@ -213,8 +216,9 @@ next_state(SyncTable *table, CopyEvent event, const char *reason)
 			copy->starts = Max(copy->starts, STARTS_BEFORE_BLOCKING);
 			return start_over(table, reason);
 		case COPY_NEEDED:
-			return is_set_aside(table) ? copy->state
-									   : start_over(table, reason);
+			return is_set_aside(table) || table->is_held
+					   ? copy->state
+					   : start_over(table, reason);
 		case RESYNC_ORDERED:
 			return start_over(table, reason);
 		case ROWS_SUPPLIED:

@@ -86,11 +86,18 @@ copy_has_chunk(const SyncTable *table)
 		   (state >= COPY_READING && state <= COPY_LOADING);
 }
 
-/* Whether rows go to a staging table, while the target keeps its old ones. */
+/* Whether the copy fills a staging table, while the target keeps its rows. */
 static inline bool
 copy_is_staged(const SyncTable *table)
 {
-	return table->state.copy.again && !table->kind.is_journal;
+	return table->state.copy.again;
+}
+
+/* Whether the stream writes there too.  A journal must record it at once. */
+static inline bool
+changes_are_staged(const SyncTable *table)
+{
+	return copy_is_staged(table) && !table->kind.is_journal;
 }
 
 /*
@@ -100,7 +107,7 @@ copy_is_staged(const SyncTable *table)
 static inline bool
 takes_changes(const SyncTable *table)
 {
-	return !is_set_aside(table) &&
+	return !is_set_aside(table) && !table->is_held &&
 		   (table->state.copy.state > COPY_STARTING || table->kind.is_journal);
 }
 

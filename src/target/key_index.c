@@ -3,13 +3,15 @@
  *		The index by which a target's rows are found.
  *
  * That is the primary key where there can be one.  A table without a key, or
- * with one too long for a btree, gets an index on a hash of the columns.
+ * with one too long for a btree, gets an index on a hash of the columns.  A
+ * journal has many records for each key, so its index is not unique.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
 #include "access/relation.h"
 #include "access/sysattr.h"
+#include "catalog/dependency.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_constraint.h"
 #include "optimizer/optimizer.h"
@@ -27,7 +29,7 @@ is_row_hash(Relation index)
 {
 	List *expressions = RelationGetIndexExpressions(index);
 
-	return index->rd_index->indnatts == 1 && expressions != NIL &&
+	return index->rd_index->indkey.values[0] == 0 && expressions != NIL &&
 		   IsA(linitial(expressions), FuncExpr) &&
 		   ((FuncExpr *) linitial(expressions))->funcid ==
 			   F_HASH_RECORD_EXTENDED;
@@ -96,16 +98,24 @@ key_index_hashed_attributes(Oid index_oid)
 	return result;
 }
 
+static List *
+key_attributes(const Binding *binding)
+{
+	List *attributes = NIL;
+
+	foreach_int(column, binding->layout->key)
+		attributes =
+			lappend(attributes, (void *) binding->columns[column].local);
+	return attributes;
+}
+
 /* The Attributes of the replica identity, with a shard's origin. */
 static List *
 identity_attributes(Oid relid, const Layout *layout, const TargetKind *kind)
 {
 	Binding *binding = binding_create(layout, relid);
-	List *attributes = NIL;
+	List *attributes = key_attributes(binding);
 
-	foreach_int(column, layout->key)
-		attributes =
-			lappend(attributes, (void *) binding->columns[column].local);
 	for (int i = 0; !binding->keyed && i < layout->def->ncolumns; i++)
 	{
 		if (binding->columns[i].in_identity)
@@ -119,7 +129,7 @@ identity_attributes(Oid relid, const Layout *layout, const TargetKind *kind)
 }
 
 static char *
-column_list(List *attributes, bool for_hash)
+column_list(List *attributes, const char *prefix, bool for_hash)
 {
 	StringInfo list = makeStringInfo();
 
@@ -129,7 +139,7 @@ column_list(List *attributes, bool for_hash)
 			OidIsValid(lookup_type_cache(attribute->type.oid,
 										 TYPECACHE_HASH_EXTENDED_PROC)
 						   ->hash_extended_proc))
-			append_item(list, attribute->quoted);
+			append_item(list, psprintf("%s%s", prefix, attribute->quoted));
 	}
 	return list->data;
 }
@@ -144,19 +154,31 @@ attribute_numbers(List *attributes, int offset)
 	return numbers;
 }
 
+static List *
+journal_attributes(Oid relid, const Layout *layout, const TargetKind *kind)
+{
+	if (layout->key == NIL || layout->key_is_long)
+		return key_attributes(binding_create(layout, relid));
+	return lappend(identity_attributes(relid, layout, kind),
+				   attribute_get(relid, "_id"));
+}
+
 void
 key_index_ensure(Target target, const Layout *layout, const TargetKind *kind,
 				 bool as_primary_key)
 {
-	List *attributes = identity_attributes(target.relid, layout, kind);
+	bool is_journal = kind != NULL && kind->is_journal;
+	List *attributes = is_journal
+						   ? journal_attributes(target.relid, layout, kind)
+						   : identity_attributes(target.relid, layout, kind);
 	bool fits_btree = layout->key != NIL && !layout->key_is_long;
-	char *columns = column_list(attributes, !fits_btree);
+	char *columns = column_list(attributes, "", !fits_btree);
 	Oid constraint;
 
 	if (get_rel_relkind(target.relid) == RELKIND_FOREIGN_TABLE ||
-		(kind != NULL && kind->is_journal) || columns[0] == '\0')
+		columns[0] == '\0')
 		return;
-	if (fits_btree && as_primary_key &&
+	if (fits_btree && as_primary_key && !is_journal &&
 		get_rel_relkind(target.relid) == RELKIND_RELATION &&
 		get_primary_key_attnos(target.relid, true, &constraint) == NULL)
 		execute_as(target.owner, "ALTER TABLE %s ADD PRIMARY KEY (%s)",
@@ -168,8 +190,8 @@ key_index_ensure(Target target, const Layout *layout, const TargetKind *kind,
 		execute_as(target.owner, "CREATE INDEX ON %s (%s)", target.name,
 				   columns);
 	else
-		execute_as(target.owner, "CREATE INDEX ON %s (" ROW_HASH_FORMAT ")",
-				   target.name, columns);
+		execute_as(target.owner, "CREATE INDEX ON %s (" ROW_HASH_FORMAT "%s)",
+				   target.name, columns, is_journal ? ", _id" : "");
 }
 
 bool
@@ -207,6 +229,54 @@ key_index_drop_hash(Target target)
 			execute_as(target.owner, "DROP INDEX %s",
 					   target_describe(index_oid).name);
 	}
+}
+
+void
+key_index_drop_of_journal(Target target, const Layout *layout,
+						  const TargetKind *kind)
+{
+	KeyIndex index;
+
+	if (layout->key == NIL || layout->key_is_long)
+		return;
+	index = key_index_choose(
+		target.relid,
+		attribute_numbers(journal_attributes(target.relid, layout, kind), 0));
+	if (index.selective && index.nkeys > list_length(layout->key) &&
+		!OidIsValid(get_index_constraint(index.oid)))
+		execute_as(target.owner, "DROP INDEX %s",
+				   target_describe(index.oid).name);
+}
+
+void
+key_index_ensure_voiding(Target target)
+{
+	if (get_rel_relkind(target.relid) != RELKIND_FOREIGN_TABLE &&
+		execute_as(
+			target.owner,
+			"SELECT FROM pg_index WHERE indrelid = %u AND pg_get_expr(indpred, indrelid) LIKE '%%''rekey''%%'",
+			target.relid) == 0)
+		execute_as(target.owner,
+				   "CREATE INDEX ON %s (_id) WHERE " VOIDING_RECORDS,
+				   target.name);
+}
+
+char *
+key_index_match_sql(const Binding *binding)
+{
+	List *key = key_attributes(binding);
+	char *hashed = column_list(key, "t.", true);
+	char *sql = binding->layout->key_is_long && hashed[0] != '\0'
+					? psprintf(ROW_HASH_FORMAT " = " ROW_HASH_FORMAT, hashed,
+							   column_list(key, "o.", true))
+					: "true";
+
+	foreach_ptr(Attribute, attribute, key)
+		sql = psprintf("%s AND %s", sql,
+					   equality_sql(psprintf("t.%s", attribute->quoted),
+									psprintf("o.%s", attribute->quoted),
+									attribute->type.oid));
+	return sql;
 }
 
 char *

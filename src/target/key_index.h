@@ -27,7 +27,8 @@ extern List *key_index_hashed_attributes(Oid index_oid);
 
 /*
  * Adds a primary key or an index on the replica identity, unless an index is
- * selective already.  The kind is NULL for a staging table.
+ * selective already.  The kind is NULL for a staging table.  A journal's leads
+ * to the records of a key, in their order.
  */
 extern void key_index_ensure(Target target, const Layout *layout,
 							 const TargetKind *kind, bool as_primary_key);
@@ -36,6 +37,16 @@ extern void key_index_ensure(Target target, const Layout *layout,
 extern bool key_index_drop_primary(Target target, const Layout *layout,
 								   const TargetKind *kind);
 extern void key_index_drop_hash(Target target);
+
+/* Drops the btree on that layout's key that a journal has got from us. */
+extern void key_index_drop_of_journal(Target target, const Layout *layout,
+									  const TargetKind *kind);
+
+/* Adds the index of a journal's VOIDING_RECORDS, if it is missing. */
+extern void key_index_ensure_voiding(Target target);
+
+/* SQL that a journal's index serves: the records "t" and "o" have one key. */
+extern char *key_index_match_sql(const Binding *binding);
 
 /* "left = right", by the equality of the type whatever the search_path. */
 extern char *equality_sql(const char *left, const char *right, Oid type);

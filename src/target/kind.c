@@ -13,12 +13,13 @@
 #include "common/glue.h"
 #include "target/kind.h"
 
+static const char *const journal_columns[] = {
+	"_op", "_commit_time", "_file", "_pos", "_seq", "_found_by"};
+
 TargetKind
 target_kind(const Subscription *subscription, const TableOptions *options,
 			TableName name)
 {
-	static const char *const journal_columns[] = {"_op", "_commit_time",
-												  "_file", "_pos", "_seq"};
 	TargetKind kind = {.is_shared = options->origin_column != NULL,
 					   .is_journal = options->mode == MODE_HISTORY,
 					   .soft_deletes = options->mode == MODE_SOFT_DELETE,
@@ -47,12 +48,22 @@ target_kind(const Subscription *subscription, const TableOptions *options,
 	return kind;
 }
 
+const char *
+kind_column_name(const TargetKind *kind, const char *name)
+{
+	bool taken = pg_strcasecmp(name, "_id") == 0;
+
+	for (size_t i = 0; i < lengthof(journal_columns); i++)
+		taken |= pg_strcasecmp(name, journal_columns[i]) == 0;
+	return taken && kind->is_journal ? psprintf("%s_", name) : name;
+}
+
 Oid
 added_column_type(AddedColumn column)
 {
 	static const Oid types[ADDED_COLUMNS] = {
 		TEXTOID, TIMESTAMPTZOID, TEXTOID, TIMESTAMPTZOID,
-		TEXTOID, INT8OID,		 INT8OID};
+		TEXTOID, INT8OID,		 INT8OID, TEXTOID};
 
 	return types[column];
 }

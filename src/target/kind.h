@@ -10,7 +10,10 @@
 
 #define DELETED_AT_COLUMN "_deleted_at"
 
-/* The columns that a kind can add to those of the source. */
+/* SQL: the records of a journal after which no earlier one counts. */
+#define VOIDING_RECORDS "_op IN ('truncate', 'rekey')"
+
+/* The columns that we write besides the source's.  A journal has _id too. */
 typedef enum AddedColumn
 {
 	ADDED_ORIGIN,
@@ -20,6 +23,7 @@ typedef enum AddedColumn
 	ADDED_FILE,
 	ADDED_POS,
 	ADDED_SEQ,
+	ADDED_FOUND_BY,
 	ADDED_COLUMNS
 } AddedColumn;
 
@@ -34,12 +38,15 @@ typedef struct TargetKind
 
 	const char *added[ADDED_COLUMNS]; /* their names; NULL if it lacks one */
 	const char *origin; /* the value of ADDED_ORIGIN in this table's rows */
-	const char *scope;	/* SQL: row "t" is a live row of this table */
+	const char *scope;	/* SQL: row "t" is this table's, and not soft-deleted */
 } TargetKind;
 
 /* In the current memory context. */
 extern TargetKind target_kind(const Subscription *subscription,
 							  const TableOptions *options, TableName name);
+
+/* Appends "_" to a source column's local name if a journal needs that name. */
+extern const char *kind_column_name(const TargetKind *kind, const char *name);
 
 extern Oid added_column_type(AddedColumn column);
 

@@ -60,15 +60,21 @@ is_date(const TableColumn *column)
 		   column->type == COLUMN_TIMESTAMP;
 }
 
+const char *
+layout_column_name(const SyncTable *table, const char *name)
+{
+	return kind_column_name(
+		&table->kind,
+		local_column_name(name, table->set->subscription->lowercase_names));
+}
+
 static LocalColumn
 local_column(SyncTable *table, const TableColumn *column)
 {
 	LocalColumn local = {.type = mapped_type(column), .type_is_mapped = true};
 
-	local.name =
-		aliased(table->state.column_aliases,
-				local_column_name(column->name,
-								  table->set->subscription->lowercase_names));
+	local.name = aliased(table->state.column_aliases,
+						 layout_column_name(table, column->name));
 	if (table->set->subscription->tinyint1_as_boolean &&
 		column->type == COLUMN_TINYINT && column->length == 1)
 	{

@@ -30,6 +30,9 @@ typedef struct Layout
 
 extern Layout *layout_build(SyncTable *table, const TableDef *def);
 
+/* The local name of a source column, unless another shard has renamed it. */
+extern const char *layout_column_name(const SyncTable *table, const char *name);
+
 /* The column with that local name, or NULL. */
 extern const LocalColumn *layout_find(const Layout *layout, const char *name);
 

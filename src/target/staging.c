@@ -13,6 +13,7 @@
 
 #include "catalog/access.h"
 #include "target/key_index.h"
+#include "target/live_rows.h"
 #include "target/owner.h"
 #include "target/staging.h"
 
@@ -62,6 +63,18 @@ staging_create(const Layout *layout, Oid owner)
 	return staging.objectId;
 }
 
+static void
+insert_live_rows(Oid staging, const LiveRows *rows, const char *condition)
+{
+	execute_as(rows->target.owner, "INSERT INTO %s (%s) SELECT %s FROM %s",
+			   target_describe(staging).name,
+			   binding_names(
+				   binding_create(binding_local_layout(rows->binding), staging),
+				   "", false),
+			   binding_names(rows->binding, "t.", false),
+			   live_rows_sql(rows, condition));
+}
+
 Oid
 staging_from_target(SyncTable *table)
 {
@@ -69,11 +82,43 @@ staging_from_target(SyncTable *table)
 	Binding *binding =
 		binding_create(layout_build(table, table->state.shape), target.relid);
 	Oid staging = staging_create(binding_local_layout(binding), target.owner);
+	LiveRows rows = live_rows(table, target, binding);
 
-	execute_as(target.owner, "INSERT INTO %s SELECT %s FROM %s t WHERE %s",
-			   target_describe(staging).name, binding_names(binding, "", false),
-			   target.name, table->kind.scope);
+	insert_live_rows(staging, &rows, "true");
 	return staging;
+}
+
+/*
+ * A change in the log has the whole row, so the journal is right about its key,
+ * whatever it held before.  A cascade's record is only as right as the record
+ * that it was made from, so cascades act on the staging table themselves.
+ */
+void
+staging_catch_up(SyncTable *table, Oid staging)
+{
+	Target target = target_lock(table);
+	Binding *binding =
+		binding_create(layout_build(table, table->state.shape), target.relid);
+	LiveRows rows = live_rows(table, target, binding);
+	char *changed =
+		psprintf("SELECT %s FROM %s t WHERE %s AND t._id > " INT64_FORMAT
+				 " AND t._found_by = 'log'",
+				 binding_names(binding, "t.", true), target.name,
+				 table->kind.scope, table->state.copy.last_record);
+
+	execute_as(target.owner, "ANALYZE %s", target.name);
+
+	/* Without a key, any change has made the copy start over. */
+	if (!binding->keyed)
+		return;
+	execute_as(
+		target.owner, "DELETE FROM %s o WHERE (%s) IN (%s)",
+		target_describe(staging).name,
+		binding_names(binding_create(binding->layout, staging), "o.", true),
+		changed);
+	insert_live_rows(
+		staging, &rows,
+		psprintf("(%s) IN (%s)", binding_names(binding, "t.", true), changed));
 }
 
 Oid

@@ -12,6 +12,13 @@ extern Oid staging_create(const Layout *layout, Oid owner);
 
 /* A new staging table with the live rows of the table's target. */
 extern Oid staging_from_target(SyncTable *table);
+
+/*
+ * While a journal is copied again, the stream writes the journal and not the
+ * staging table.  This brings those changes there, once all chunks are loaded.
+ */
+extern void staging_catch_up(SyncTable *table, Oid staging);
+
 extern void staging_drop(Oid relid);
 
 /*

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "catalog/server.h"
 #include "common/glue.h"
@@ -255,6 +256,59 @@ table_set_shape(SyncTable *table, const TableDef *shape)
 {
 	keep_shape(table, shape);
 	table_state_store(table->set->subscription->name, &table->state);
+}
+
+Stamp
+tables_stamp(const TableSet *tables)
+{
+	const Transaction *transaction = tables->transaction;
+
+	if (transaction != NULL)
+		return (Stamp){transaction->commit_time, &transaction->start,
+					   tables->seq, "log"};
+	return (Stamp){GetCurrentTimestamp(),
+				   tables->stream
+					   ? stream_position(tables->stream)
+					   : &offset_load(tables->subscription->reader)->position,
+				   0, "copy"};
+}
+
+void
+tables_hold_journals(TableSet *tables, const Position *until)
+{
+	tables->held_until = *until;
+	foreach_ptr(SyncTable, table, tables->all)
+		table->is_held = table->kind.is_journal;
+}
+
+bool
+tables_hold(const TableSet *tables, TableName name)
+{
+	const SyncTable *table;
+
+	if (tables->held_until.file[0] == '\0')
+		return false;
+	if ((table = tables_find(tables, name)) != NULL)
+		return table->is_held;
+	return table_options_for(tables->subscription->table_options, name).mode ==
+		   MODE_HISTORY;
+}
+
+bool
+tables_release_journals(TableSet *tables, const Position *at)
+{
+	if (tables->held_until.file[0] == '\0' ||
+		position_compare(at, &tables->held_until) < 0)
+		return false;
+	tables->held_until.file[0] = '\0';
+	foreach_ptr(SyncTable, table, tables->all)
+		table->is_held = false;
+	subscription_set_recorded(tables->subscription->name, NULL);
+
+	/* Copies and discovery have passed over them. */
+	tables->copy_wanted = true;
+	tables_set_discovery(tables, NEW_TABLES_COPY);
+	return true;
 }
 
 void

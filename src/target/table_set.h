@@ -25,6 +25,7 @@ typedef struct SyncTable
 	TableOptions options;
 	TargetKind kind;
 	ConvertContext convert;
+	bool is_held; /* see tables_hold_journals() */
 
 	struct Writer *writer; /* while one is open */
 	List *observers;	   /* RowObservers, see write/writer.h */
@@ -37,6 +38,15 @@ typedef struct Activity
 	const char *verb;
 	const char *key; /* only while rows are written one at a time */
 } Activity;
+
+/* When and where a row was found to have changed, for a journal's record. */
+typedef struct Stamp
+{
+	TimestampTz time;
+	const Position *position;
+	int64 seq;
+	const char *found_by;
+} Stamp;
 
 struct TableSet
 {
@@ -51,6 +61,9 @@ struct TableSet
 	TimestampTz doubted_at; /* when a table was last put in doubt, or 0 */
 
 	const Transaction *transaction; /* the source's, while it is applied */
+	int64 seq;						/* of its change that is being applied */
+	const Stream *stream;			/* NULL outside the worker */
+	Position held_until;			/* see tables_hold_journals() */
 	Activity activity;
 };
 
@@ -95,6 +108,21 @@ extern void table_keep_strings(SyncTable *table, List **kept, List *strings);
 
 /* Stores the table, with the definition that its target is now shaped for. */
 extern void table_set_shape(SyncTable *table, const TableDef *shape);
+
+/* Of the change that is being applied, or else of a copy that ends now. */
+extern Stamp tables_stamp(const TableSet *tables);
+
+/*
+ * After a move back in the log, the journals have recorded all before that
+ * position already.  They are held: no change, DDL or copy touches them.
+ */
+extern void tables_hold_journals(TableSet *tables, const Position *until);
+
+/* Whether that concerns the name, which need not be in the set. */
+extern bool tables_hold(const TableSet *tables, TableName name);
+
+/* Ends that if the stream has got there, and says whether it did just now. */
+extern bool tables_release_journals(TableSet *tables, const Position *at);
 
 extern void table_count_replaced(SyncTable *table, uint64 count);
 

@@ -20,6 +20,7 @@
 #include "catalog/replaced_targets.h"
 #include "common/compat.h"
 #include "common/glue.h"
+#include "target/live_rows.h"
 #include "target/owner.h"
 #include "target/target.h"
 
@@ -128,6 +129,10 @@ target_lock(SyncTable *table)
 bool
 target_holds_rows(const SyncTable *table, Target target)
 {
+	LiveRows records = {.kind = &table->kind, .target = target};
+
+	if (table->kind.is_journal)
+		return records_since_void(&records);
 	return execute_as(target.owner, "SELECT FROM %s t WHERE %s LIMIT 1",
 					  target.name, table->kind.scope) > 0;
 }
@@ -140,6 +145,7 @@ target_delete_where(SyncTable *table, const char *condition)
 						   ? table->set->transaction->commit_time
 						   : GetCurrentTimestamp();
 
+	Assert(!table->kind.is_journal);
 	if (table->kind.soft_deletes)
 		table->state.copy.rows_merged += execute_as(
 			target.owner,
@@ -157,6 +163,13 @@ target_empty(SyncTable *table)
 {
 	Target target = target_lock(table);
 
+	if (table->kind.is_journal)
+	{
+		LiveRows rows = live_rows(table, target, NULL);
+
+		record_void(&rows, "truncate");
+		return;
+	}
 	if (!target_holds_rows(table, target))
 		return;
 

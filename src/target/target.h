@@ -27,7 +27,11 @@ extern void target_check_writable(const SyncTable *table, Target target);
 /* Locks the table's target for writing, and checks it as above. */
 extern Target target_lock(SyncTable *table);
 
-/* These concern the live rows of this source table, in a target "t". */
+/*
+ * These concern the live rows of this source table, in a target "t".  A
+ * journal counts as holding rows if it has records that were not voided, and
+ * cannot have some of them deleted.
+ */
 extern bool target_holds_rows(const SyncTable *table, Target target);
 extern void target_empty(SyncTable *table);
 extern void target_delete_where(SyncTable *table, const char *condition);

@@ -26,6 +26,7 @@
 #include "codec/definition.h"
 #include "control/shared.h"
 #include "control/wait.h"
+#include "target/live_rows.h"
 #include "target/owner.h"
 #include "verify/compare.h"
 #include "write/merge.h"
@@ -84,6 +85,7 @@ static char *
 differences_sql(const Comparison *c, const char *among)
 {
 	const SourceRows *source = c->source;
+	LiveRows rows = live_rows(source->table, source->target, source->binding);
 
 	return psprintf(
 		"SELECT id, kind, greatest(s.rows - coalesce(l.rows, 0), l.settled - coalesce(s.rows, 0), 1), "
@@ -92,15 +94,15 @@ differences_sql(const Comparison *c, const char *among)
 		"bool_and(leads_back) AS leads_back FROM %s GROUP BY id, digest) s "
 		"FULL JOIN (SELECT id, digest, min(label) AS label, count(*) AS rows, "
 		"count(*) FILTER (WHERE NOT recent) AS settled "
-		"FROM (SELECT %s AS id, %s AS digest, %s AS label, %s AS recent FROM %s t WHERE %s) r "
+		"FROM (SELECT %s AS id, %s AS digest, %s AS label, %s AS recent FROM %s) r "
 		"WHERE %s GROUP BY id, digest) l USING (id), "
 		"LATERAL (SELECT CASE WHEN s.rows > coalesce(l.rows, 0) THEN 'missing' "
 		"WHEN l.settled > coalesce(s.rows, 0) THEN 'extra' "
 		"WHEN l.settled > 0 AND (s.digest <> l.digest OR NOT s.leads_back) THEN 'different' END AS kind) k "
 		"WHERE kind IS NOT NULL",
 		c->is_remote ? "false" : "kind <> 'missing'", c->seen, source->id,
-		source->digest, source->label, recent_sql(c), source->target.name,
-		source->table->kind.scope, among);
+		source->digest, source->label, recent_sql(c),
+		live_rows_sql(&rows, "true"), among);
 }
 
 static char *

@@ -16,7 +16,6 @@
 #include "target/owner.h"
 #include "verify/leads_back.h"
 #include "verify/source_rows.h"
-#include "write/merge.h"
 
 #define RANGE_ROWS 100000
 #define BATCH_BYTES ((Size) 8 * 1024 * 1024)

@@ -200,6 +200,7 @@ batch_commit(Worker *worker)
 		return;
 	writers_close(applier->writers);
 	batch_store_history(worker);
+	tables_release_journals(applier->tables, stream_position(applier->stream));
 	tables_store_progress(applier->tables);
 	if (has_moved(worker))
 		offset_store(applier->tables->subscription->reader,

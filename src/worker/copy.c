@@ -61,10 +61,10 @@ choose_table(const TableSet *tables)
 
 	foreach_ptr(SyncTable, table, tables->all)
 	{
+		if (!is_being_copied(table) || table->is_held)
+			continue;
 		if (copy_has_started(table))
 			return table;
-		if (!is_being_copied(table))
-			continue;
 		if (first == NULL)
 			first = table;
 		if (ready == NULL && !cascade_awaits_parent(table))
@@ -198,7 +198,7 @@ reach_low_watermark(Worker *worker, Chunk *chunk)
 		return;
 	table->set->activity = (Activity){.table = table, .verb = "copy"};
 	if (!copy_has_started(table))
-		load_prepare(applier, table, chunk->def, &chunk->watermarks.low);
+		load_prepare(applier, table, chunk->def);
 	table->set->activity = (Activity){0};
 	copy_advance(table, LOW_WATERMARK_REACHED, NULL);
 	old = MemoryContextSwitchTo(chunk->context);
@@ -264,7 +264,6 @@ load_piece(Worker *worker, SyncTable *table, Chunk *chunk)
 	table->set->activity = (Activity){.table = table, .verb = "copy"};
 	complete = load_rows(
 		worker->applier, table, chunk->def, chunk->reader,
-		&chunk->watermarks.high,
 		chunk->has_range ? DT_NOEND
 						 : TimestampTzPlusMilliseconds(began, PIECE_MS),
 		chunk->has_range ? PG_INT64_MAX

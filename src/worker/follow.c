@@ -66,9 +66,11 @@ consume_skip(Worker *worker)
 		return false;
 	subscription->skip.file[0] = '\0';
 	subscription_set_skip(subscription->name, NULL);
-	if (order == 0)
-		ereport(LOG, errmsg("skipping a source transaction"));
-	return order == 0;
+	if (order != 0)
+		return false;
+	ereport(LOG, errmsg("skipping a source transaction"));
+	subscription_set_has_gap(subscription->name, true);
+	return true;
 }
 
 /* Says whether the batch should end with this transaction. */
@@ -84,6 +86,7 @@ apply_items(Worker *worker, bool skip)
 	{
 		CHECK_FOR_INTERRUPTS();
 		batch_store_history(worker);
+		applier->tables->seq = change.seq;
 		if (item == STREAM_ROW)
 			worker->counters.rows[change.kind] += apply_row(applier, &change);
 		else if (item == STREAM_GAP)
@@ -113,6 +116,8 @@ apply_transaction(Worker *worker)
 	*transaction = *stream_transaction(applier->stream);
 	applier->tables->transaction = transaction;
 	worker->holds_begin = false;
+	if (tables_release_journals(applier->tables, &transaction->start))
+		writers_close(applier->writers);
 	if ((skip = consume_skip(worker)))
 		stream_skip_transaction(applier->stream);
 	had_statement = apply_items(worker, skip);

@@ -22,6 +22,7 @@
 #include "apply/rows.h"
 #include "catalog/schema_history.h"
 #include "reshape/attach.h"
+#include "reshape/reshape.h"
 #include "target/owner.h"
 #include "worker/batch.h"
 #include "worker/comparisons.h"
@@ -102,10 +103,24 @@ open_stream(Worker *worker)
 	options.history = applier->history;
 	worker->stored = start.offset.position;
 	applier->stream = stream_open(applier->tables->source, &start, &options);
+	applier->tables->stream = applier->stream;
 	MemoryContextSwitchTo(old);
 
 	applier_refresh_cascades(applier);
 	retire_unwanted_definitions(worker, definitions);
+}
+
+static void
+hold_journals(TableSet *tables)
+{
+	SourceOffset *recorded = subscription_recorded(tables->subscription->name);
+
+	if (recorded == NULL)
+		return;
+	recorded = start_resolve(
+		source_log(tables->source),
+		&(Start){.kind = START_STORED, .offset = *recorded, .quiet = true});
+	tables_hold_journals(tables, &recorded->position);
 }
 
 static void
@@ -121,11 +136,14 @@ ready_tables(Worker *worker)
 		copy_advance(table, WORKER_STARTED, NULL);
 		if (table->state.copy.state == COPY_DONE)
 			copy_check_supported(table, table->state.shape);
-		if (OidIsValid(table->state.target_oid) || is_set_aside(table))
+		if ((OidIsValid(table->state.target_oid) && !table->kind.is_journal) ||
+			is_set_aside(table))
 			continue;
 		applier->tables->activity =
 			(Activity){.table = table, .verb = "preparation"};
-		target_reattach(table);
+		if (!OidIsValid(table->state.target_oid))
+			target_reattach(table);
+		reshape_ready_journal(table);
 		applier->tables->activity = (Activity){0};
 		batch_commit(worker);
 		batch_begin(worker);
@@ -161,6 +179,7 @@ start_up(Worker *worker)
 
 	worker->applier->writers->row_at_a_time = worker->last_error.row_at_a_time;
 	tables_load(worker->applier->tables);
+	hold_journals(worker->applier->tables);
 	open_stream(worker);
 	ready_tables(worker);
 	batch_commit(worker);

@@ -194,8 +194,7 @@ write_row(Writer *writer, bool exists)
 {
 	Store *store = writer->store;
 
-	foreach_ptr(RowObserver, observer, writer->table->observers)
-		observer->note_row(observer, writer->row);
+	writer_show_row(writer);
 	if (exists)
 		store->methods->update(store, writer->row);
 	else

@@ -5,6 +5,11 @@
  * Each change adds a record: the new row of an insert or update, the old row
  * of a delete.  An update that changes a row's identity is a delete and an
  * insert, so that the last record of each key always tells its state.
+ * target/live_rows.c has the SQL that reads them so.
+ *
+ * A journal takes the stream's changes at all times, also before and during a
+ * copy.  A second copy collects its rows in a staging table, as for any target,
+ * and the merge records those that differ.
  */
 #include "postgres.h"
 
@@ -17,19 +22,24 @@
 #include "write/tombstones.h"
 
 static void
-insert_record(Writer *writer, RowValue *values, const JournalStamp *stamp)
+insert_record(Writer *writer, RowValue *values, const char *op,
+			  const Stamp *stamp)
 {
-	Datum datums[] = {
-		CStringGetTextDatum(stamp->op), TimestampTzGetDatum(stamp->time),
-		CStringGetTextDatum(from_utf8(stamp->position->file)),
-		Int64GetDatum((int64) stamp->position->pos), Int64GetDatum(stamp->seq)};
+	Datum datums[] = {CStringGetTextDatum(op),
+					  TimestampTzGetDatum(stamp->time),
+					  CStringGetTextDatum(from_utf8(stamp->position->file)),
+					  Int64GetDatum((int64) stamp->position->pos),
+					  Int64GetDatum(stamp->seq),
+					  CStringGetTextDatum(stamp->found_by)};
 	Store *store = writer->store;
 
 	Assert(acts_as(writer->owner));
 	for (size_t i = 0; i < lengthof(datums); i++)
 		values[writer->added[ADDED_OP + i] - 1] =
 			(RowValue){.datum = datums[i]};
-	store->methods->insert(store, writer_fill(writer, writer->row, values));
+	writer_fill(writer, writer->row, values);
+	writer_show_row(writer);
+	store->methods->insert(store, writer->row);
 	if (writer->set->row_at_a_time)
 		store->methods->flush(store);
 }
@@ -42,10 +52,10 @@ passes(Writer *writer, const RowValue *values)
 }
 
 void
-journal_append(Writer *writer, RowValue *values, const JournalStamp *stamp)
+journal_load(Writer *writer, RowValue *values, const Stamp *stamp)
 {
-	if (passes(writer, values))
-		insert_record(writer, values, stamp);
+	if (!tombstone_consume(writer, values) && passes(writer, values))
+		insert_record(writer, values, "copy", stamp);
 }
 
 static void
@@ -64,12 +74,9 @@ require_whole(const Writer *writer, const RowValue *values)
 }
 
 void
-journal_edit(Writer *writer, const Edit *edit, int64 seq)
+journal_edit(Writer *writer, const Edit *edit)
 {
-	const Transaction *transaction = writer->table->set->transaction;
-	JournalStamp stamp = {"delete", transaction->commit_time,
-						  &transaction->start, seq};
-
+	Stamp stamp = tables_stamp(writer->table->set);
 	bool was_in = false;
 	bool is_in = false;
 	bool stays;
@@ -86,30 +93,18 @@ journal_edit(Writer *writer, const Edit *edit, int64 seq)
 	}
 	stays = was_in && is_in && writer->binding->keyed && !edit->changes_key;
 	if (was_in && !stays)
-		insert_record(writer, edit->old_row, &stamp);
-	stamp.op = stays ? "update" : "insert";
+		insert_record(writer, edit->old_row, "delete", &stamp);
 	if (is_in)
-		insert_record(writer, edit->new_row, &stamp);
+		insert_record(writer, edit->new_row, stays ? "update" : "insert",
+					  &stamp);
 
 	/* Keep an open chunk from appending an older version after this one. */
 	if (!writer->binding->keyed)
 		copy_advance(writer->table, CHUNK_INVALIDATED, NULL);
+	if (copy_is_staged(writer->table))
+		return;
 	if (edit->old_row != NULL)
 		tombstone_add(writer, edit->old_row);
 	if (edit->new_row != NULL)
 		tombstone_add(writer, edit->new_row);
-}
-
-void
-journal_truncate(WriterSet *writers, SyncTable *table, TimestampTz time,
-				 const Position *position, int64 seq)
-{
-	Writer *writer = writer_open(writers, table, table->state.shape);
-	JournalStamp stamp = {"truncate", time, position, seq};
-	OwnerScope scope;
-
-	become_owner(writer->owner, &scope);
-	insert_record(writer, writer_blank_row(writer), &stamp);
-	leave_owner(&scope);
-	writers_close(writers);
 }

@@ -7,23 +7,10 @@
 
 #include "write/edit.h"
 
-/* What a record says besides its row. */
-typedef struct JournalStamp
-{
-	const char *op;
-	TimestampTz time;
-	const Position *position;
-	int64 seq;
-} JournalStamp;
-
 /* The caller acts as the table's owner. */
-extern void journal_edit(Writer *writer, const Edit *edit, int64 seq);
-extern void journal_append(Writer *writer, RowValue *values,
-						   const JournalStamp *stamp);
+extern void journal_edit(Writer *writer, const Edit *edit);
 
-/* Records that all rows before this one are void. */
-extern void journal_truncate(WriterSet *writers, SyncTable *table,
-							 TimestampTz time, const Position *position,
-							 int64 seq);
+/* Adds a row that a first copy has read, unless the stream has changed it. */
+extern void journal_load(Writer *writer, RowValue *values, const Stamp *stamp);
 
 #endif

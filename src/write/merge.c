@@ -5,6 +5,7 @@
  * This ends a second copy, moves the rows in a swap, and repairs what verify()
  * has found.  Only the rows that differ are written, so extra local columns
  * keep their values, and readers see the old rows until the merge commits.
+ * A journal gets a record for each of those rows.
  */
 #include "postgres.h"
 
@@ -13,6 +14,7 @@
 
 #include "common/compat.h"
 #include "target/key_index.h"
+#include "target/live_rows.h"
 #include "target/owner.h"
 #include "write/deferred.h"
 #include "write/merge.h"
@@ -39,18 +41,6 @@ typedef struct Merge
 	Update update; /* gives a row "t" the values of "s" */
 	DeferredChecks *deferred;
 } Merge;
-
-static char *
-digest_sql(const char *values)
-{
-	return psprintf("sha256(textsend(ROW(%s)::text))", values);
-}
-
-char *
-row_digest_sql(const Binding *binding)
-{
-	return digest_sql(binding_names(binding, "t.", false));
-}
 
 static void
 add_column(Merge *merge, const Attribute *attribute, const char *value,
@@ -261,6 +251,42 @@ insert_surplus(const Merge *merge, const char *digest)
 								   old_rows_sql(merge)));
 }
 
+/* Gives a journal a record of each row "s" of a FROM clause. */
+static void
+record_rows(const Merge *merge, const LiveRows *live, const char *op,
+			const char *from)
+{
+	write_rows(merge, record_insert_sql(
+						  live, op, binding_names(merge->binding, "", false),
+						  binding_names(merge->binding, "s.", false), from));
+}
+
+/* With a key, a changed row needs no delete: its new record replaces it. */
+static void
+merge_into_journal(const Merge *merge)
+{
+	LiveRows live = live_rows(merge->table, merge->target, merge->binding);
+	char *same_key = psprintf("true%s", merge->same_key->data);
+	char *digest = row_digest_sql(merge->binding);
+	char *old_rows = live_rows_sql(&live, merge->condition);
+	char *new_rows = psprintf("%s t", merge->rows);
+	char *gone = surplus_sql("t.*", digest, old_rows, new_rows);
+	char *found = surplus_sql("t.*", digest, new_rows, old_rows);
+
+	if (merge->binding->keyed)
+	{
+		gone = psprintf(
+			"(SELECT t.* FROM %s AND NOT EXISTS (SELECT FROM %s s WHERE %s)) s",
+			old_rows, merge->rows, same_key);
+		found = psprintf(
+			"%s s WHERE NOT EXISTS (SELECT FROM %s AND %s AND record_image_eq(ROW(%s), ROW(%s)))",
+			merge->rows, live_rows_sql(&live, "true"), same_key,
+			merge->old_values->data, merge->new_values->data);
+	}
+	record_rows(merge, &live, "'delete'", psprintf("%s ORDER BY s._id", gone));
+	record_rows(merge, &live, "'copy'", found);
+}
+
 static Merge *
 begin_merge(SyncTable *table, const Layout *layout, Oid rows,
 			const char *condition, bool keys_hold)
@@ -295,7 +321,9 @@ merge_rows(SyncTable *table, const Layout *layout, Oid rows,
 {
 	Merge *merge = begin_merge(table, layout, rows, condition, true);
 
-	if (merge->binding->keyed)
+	if (table->kind.is_journal)
+		merge_into_journal(merge);
+	else if (merge->binding->keyed)
 		merge_by_key(merge);
 	else if (!has_old_rows(merge))
 		insert_rows(merge, psprintf("%s s", merge->rows));

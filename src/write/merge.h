@@ -7,9 +7,6 @@
 
 #include "target/target.h"
 
-/* SQL for a digest of the values of a row "t". */
-extern char *row_digest_sql(const Binding *binding);
-
 /*
  * Makes the target's live rows "t" that meet the condition equal to all the
  * rows of another table, whose columns must have the target's types.

@@ -103,7 +103,7 @@ open_store(Writer *writer)
 	writer->blank = palloc(writer->natts * sizeof(RowValue));
 	for (int i = 0; i < writer->natts; i++)
 		writer->blank[i] = (RowValue){.state = CELL_ABSENT};
-	if (!copy_is_staged(writer->table))
+	if (!writer->is_staging)
 		bind_added_columns(writer, &spec);
 	writer->store = store_open(&spec);
 
@@ -118,11 +118,11 @@ open_store(Writer *writer)
 }
 
 static Relation
-open_relation(SyncTable *table)
+open_relation(SyncTable *table, bool of_staging)
 {
 	Oid relid = target_lock(table).relid;
 
-	if (copy_is_staged(table))
+	if (of_staging)
 		relid = table_state_staging(&table->state);
 	if (!OidIsValid(relid))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
@@ -159,7 +159,8 @@ compile_filter(Writer *writer)
 }
 
 static Writer *
-open_writer(WriterSet *writers, SyncTable *table, const TableDef *def)
+open_writer(WriterSet *writers, SyncTable *table, const TableDef *def,
+			bool of_staging)
 {
 	Writer *writer = palloc0(sizeof(Writer));
 	TupleDesc descriptor;
@@ -168,7 +169,8 @@ open_writer(WriterSet *writers, SyncTable *table, const TableDef *def)
 	writer->set = writers;
 	writer->table = table;
 	writer->context = CurrentMemoryContext;
-	writer->relation = open_relation(table);
+	writer->is_staging = of_staging;
+	writer->relation = open_relation(table, of_staging);
 	writer->owner = writer->relation->rd_rel->relowner;
 	descriptor = RelationGetDescr(writer->relation);
 	writer->natts = descriptor->natts;
@@ -185,8 +187,9 @@ open_writer(WriterSet *writers, SyncTable *table, const TableDef *def)
 	return writer;
 }
 
-Writer *
-writer_open(WriterSet *writers, SyncTable *table, const TableDef *def)
+static Writer *
+find_writer(WriterSet *writers, SyncTable *table, const TableDef *def,
+			bool of_staging)
 {
 	Writer *writer = table->writer;
 	MemoryContext old;
@@ -202,11 +205,35 @@ writer_open(WriterSet *writers, SyncTable *table, const TableDef *def)
 	}
 	old = MemoryContextSwitchTo(AllocSetContextCreate(
 		TopTransactionContext, "mysql_cdc writer", ALLOCSET_DEFAULT_SIZES));
-	table->writer = open_writer(writers, table, def);
+	table->writer = open_writer(writers, table, def, of_staging);
 	MemoryContextSwitchTo(TopTransactionContext);
 	writers->open = lappend(writers->open, table->writer);
 	MemoryContextSwitchTo(old);
 	return table->writer;
+}
+
+Writer *
+writer_open(WriterSet *writers, SyncTable *table, const TableDef *def)
+{
+	return find_writer(writers, table, def, changes_are_staged(table));
+}
+
+Writer *
+writer_open_for_copy(WriterSet *writers, SyncTable *table, const TableDef *def)
+{
+	if (table->writer != NULL &&
+		table->writer->is_staging != copy_is_staged(table))
+		writers_close(writers);
+	return find_writer(writers, table, def, copy_is_staged(table));
+}
+
+void
+writer_show_row(const Writer *writer)
+{
+	if (writer->is_staging != changes_are_staged(writer->table))
+		return;
+	foreach_ptr(RowObserver, observer, writer->table->observers)
+		observer->note_row(observer, writer->row);
 }
 
 RowValue *

@@ -20,7 +20,7 @@ typedef struct RowValue
 	bool unchanged; /* a large value that the update left as it was */
 } RowValue;
 
-/* One in a table's "observers" is shown each row that is written there. */
+/* One in a table's "observers" is shown the rows where its changes go. */
 typedef struct RowObserver
 {
 	void (*note_row)(struct RowObserver *observer, TupleTableSlot *row);
@@ -43,6 +43,7 @@ typedef struct Writer
 	SyncTable *table;
 	MemoryContext context;
 	Relation relation;
+	bool is_staging;
 	Oid owner;
 	int natts;
 	Store *store;
@@ -64,6 +65,13 @@ extern WriterSet *writers_create(SchemaHistory *history);
 /* Opens the table's writer unless it is open, and binds it to a definition. */
 extern Writer *writer_open(WriterSet *writers, SyncTable *table,
 						   const TableDef *def);
+
+/* The same for the rows of a copy.  It is closed before the stream goes on. */
+extern Writer *writer_open_for_copy(WriterSet *writers, SyncTable *table,
+									const TableDef *def);
+
+/* Shows writer->row to the table's observers. */
+extern void writer_show_row(const Writer *writer);
 
 /* A row without source values, in the current memory context. */
 extern RowValue *writer_blank_row(const Writer *writer);

@@ -129,11 +129,11 @@ def test_verify_respects_the_shaping(shop, pg):
         customer={"mode": "soft_delete", "exclude_columns": ["bio"], "origin_column": "origin"},
         orders={"filter": "total > 100 -- big", "column_types": {"total": "float8"}}))
     shop.execute("DELETE FROM customer WHERE id = 1")
-    assert damaged(pg) == {"audit": (None,) * 4}
+    assert damaged(pg) == {}
     pg.execute(f"UPDATE {shop.name}.customer SET _deleted_at = CASE id WHEN 2 THEN now() END"
                " WHERE id <= 2")
     assert damaged(pg, repair=True)["customer"] == (1, 1, 0, ["extra (1)", "missing (2)"])
-    assert list(damaged(pg)) == ["audit"]
+    assert damaged(pg) == {}
 
 
 @on_8_4

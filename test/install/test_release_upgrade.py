@@ -4,9 +4,10 @@ import subprocess
 
 import pytest
 
-from harness import REPOSITORY, Installation, oracle, wait_until
+from harness import REPOSITORY, Installation, oracle, replay, wait_until
+from harness.log import reset_log
 from harness.process import cached_folder, run
-from harness.syncing import fill, table_options
+from harness.syncing import command, fill, table_options
 
 pytestmark = pytest.mark.servers("any")
 
@@ -90,9 +91,9 @@ def assert_all_goes_on(mysql, pg):
     pg.execute(f"SET search_path = {mysql.name}, public")
     assert pg.query("SELECT id, _deleted_at IS NOT NULL FROM soft ORDER BY id") == [
         (1, True), (2, True), (3, False)]
-    assert pg.query("SELECT _op, id, v FROM history ORDER BY _file, _pos, _seq, id") == [
-        ("copy", 1, "a"), ("copy", 2, "a"), ("copy", 3, "a"), ("update", 1, "b"),
-        ("delete", 2, "a")]
+    assert pg.query("SELECT _id, _op, _found_by, id, v FROM history ORDER BY _id") == [
+        (1, "copy", "copy", 1, "a"), (2, "copy", "copy", 2, "a"), (3, "copy", "copy", 3, "a"),
+        (4, "update", "log", 1, "b"), (5, "delete", "log", 2, "a")]
     assert pg.query("SELECT right(origin, 6), v, count(*) FROM shards"
                     " GROUP BY 1, 2 ORDER BY 1") == [("shard1", "a", 3), ("shard2", "c", 3)]
     assert pg.query("SELECT op, after FROM mysql_cdc.get_changes('slot')") == [
@@ -154,3 +155,45 @@ def test_a_target_that_the_release_dumped_empty_is_copied_again(mysql, new_postg
     pg.execute("SELECT mysql_cdc.resume_subscription('sub')")
     pg.wait_for_sync()
     oracle.assert_copied(mysql, pg)
+
+
+def test_histories_of_the_release_get_their_order_and_go_on(flavor, new_mysql, new_postgres,
+                                                            release):
+    mysql = new_mysql(flavor).create_database()
+    pg = new_postgres(installation=release).create_database(mysql.server)
+    mysql.rotate()
+    mysql.run("CREATE TABLE t (_key INT PRIMARY KEY, v INT)", "INSERT INTO t VALUES (1, 0)",
+              "CREATE TABLE own (_id INT)", "INSERT INTO own VALUES (7)",
+              "CREATE TABLE big (id INT PRIMARY KEY)")
+    fill(mysql, "big", 1000, "n")
+    pg.subscribe(mysql, options=table_options(mysql, **{"*": {"mode": "history"}}))
+    pg.execute(f"SET search_path = {mysql.name}, public")
+    mysql.run("BEGIN", *["UPDATE t SET v = v + 1"] * 3, "COMMIT")
+    pg.wait_for_sync()
+    # As when a record has filled a gap on an earlier page.
+    pg.execute("WITH moved AS (DELETE FROM t RETURNING *)"
+               " INSERT INTO t SELECT * FROM moved ORDER BY v <> 2, v")
+
+    command(pg, "pause_subscription")
+    reset_log(mysql)
+    command(pg, "set_position", *mysql.position())
+    command(pg, "alter_subscription", options={"copy_rate_limit": 20})
+    command(pg, "resync_table", f"{mysql.name}.big")
+    mysql.execute("UPDATE t SET v = 4")
+    command(pg, "resume_subscription")
+    wait_until(lambda: 0 < pg.table_status()["big"]["rows_copied"] < 1000)
+    pg.server.stop()
+    mysql.run("UPDATE t SET v = 5", "INSERT INTO own VALUES (8)")
+
+    release.install_extension(REPOSITORY)
+    pg.server.start()
+    pg.reconnect()
+    pg.execute(f"ALTER EXTENSION mysql_cdc UPDATE; SET search_path = {mysql.name}, public")
+    command(pg, "alter_subscription", options={"copy_rate_limit": None})
+    pg.wait_for_sync()
+    assert pg.query("SELECT _id, v FROM t ORDER BY _id") == [(v + 1, v) for v in range(6)]
+    assert pg.query("SELECT _id, _id_ FROM own ORDER BY _id") == [(1, 7), (2, 8)]
+    replay.assert_table_replays(mysql, pg, "big")
+    assert pg.scalar("SELECT count(*) FROM big") == 2001
+    assert set(pg.query("SELECT missing, extra, different FROM mysql_cdc.verify('sub')")) == {
+        (0, 0, 0)}

@@ -97,25 +97,25 @@ def test_history_mode(mysql, pg, t):
     mysql.run("BEGIN", "UPDATE t SET v = 11 WHERE id = 1", "UPDATE t SET id = 4 WHERE id = 2",
               "COMMIT", "ALTER TABLE t DROP secret, ADD w INT DEFAULT 7",
               "DELETE FROM t WHERE id = 3", "TRUNCATE t")
-    assert synced_rows(pg, f"SELECT _op, id, v, secret, w FROM {t}"
-                       " ORDER BY _file, _pos, _seq, _op, id") == [
+    assert synced_rows(pg, f"SELECT _op, id, v, secret, w FROM {t} ORDER BY _id") == [
         ("copy", 1, 10, "hush-1", None), ("copy", 2, 20, "hush-2", None),
         ("copy", 3, 30, "hush-3", None), ("update", 1, 11, "hush-1", None),
         ("delete", 2, 20, "hush-2", None), ("insert", 4, 20, "hush-2", None),
+        ("update", 3, 30, None, 7), ("update", 1, 11, None, 7), ("update", 4, 20, None, 7),
         ("delete", 3, 30, None, 7), ("truncate", None, None, None, None)]
-    assert pg.query(f"SELECT _file, _pos, _seq FROM {t} WHERE _op = 'update'") == [(*start, 1)]
+    assert pg.query(f"SELECT _file, _pos, _seq FROM {t} WHERE _id = 4") == [(*start, 1)]
 
     mysql.run("INSERT INTO t VALUES (5, 5, 5)", "SET binlog_row_image = MINIMAL",
               "UPDATE t SET v = 6")
     assert "binlog_row_image" in stopped_on(pg)
 
 
-@pytest.mark.parametrize("mode, past", [("soft_delete", "_deleted_at IS NOT NULL"),
-                                        ("history", "_op = 'delete'")])
-def test_past_rows_keep_the_values_that_an_alter_rewrites(mysql, pg, t, mode, past):
+@pytest.mark.parametrize("mode, past, new_type", [
+    ("soft_delete", "_deleted_at IS NOT NULL", "VARCHAR(2)"), ("history", "_op = 'delete'", "INT")])
+def test_past_rows_keep_the_values_that_an_alter_rewrites(mysql, pg, t, mode, past, new_type):
     pg.subscribe(mysql, options=table_options(mysql, t={"mode": mode}))
     mysql.run("DELETE FROM t WHERE id = 1", "SET sql_mode = ''",
-              "ALTER TABLE t MODIFY secret VARCHAR(2)")
+              f"ALTER TABLE t MODIFY secret {new_type}")
     assert synced_rows(pg, f"SELECT secret_dropped FROM {t} WHERE {past}") == [("hush-1",)]
     assert pg.query(f"SELECT id, secret FROM {t} WHERE secret IS NOT NULL ORDER BY 1"
                     ) == mysql.query("SELECT id, secret FROM t")
@@ -267,9 +267,9 @@ def test_partitions_on_other_servers(mysql, pg, new_postgres):
     assert_spread()
 
 
-@pytest.mark.parametrize("mode, past", [("soft_delete", "_deleted_at IS NOT NULL"),
-                                        ("history", "_op = 'delete'")])
-def test_past_rows_survive_a_narrower_type_and_a_new_table(mysql, pg, mode, past):
+@pytest.mark.parametrize("mode, past, kept_in", [
+    ("soft_delete", "_deleted_at IS NOT NULL", "v_dropped"), ("history", "_op = 'delete'", "v")])
+def test_past_rows_survive_a_narrower_type_and_a_new_table(mysql, pg, mode, past, kept_in):
     mysql.run("CREATE TABLE t (id INT PRIMARY KEY, v INT)", "INSERT INTO t VALUES (1, 70000)")
     pg.subscribe(mysql, options=table_options(mysql, t={"mode": mode}))
     mysql.run("DELETE FROM t", "ALTER TABLE t MODIFY v SMALLINT")
@@ -277,7 +277,7 @@ def test_past_rows_survive_a_narrower_type_and_a_new_table(mysql, pg, mode, past
     mysql.run("DROP TABLE t", "CREATE TABLE t (id INT PRIMARY KEY, v SMALLINT, w TEXT)",
               "INSERT INTO t VALUES (2, 2, 'new')")
     pg.wait_for_sync()
-    assert pg.query(f"SELECT id, v_dropped FROM {mysql.name}.t WHERE {past}") == [(1, 70000)]
+    assert pg.query(f"SELECT id, {kept_in} FROM {mysql.name}.t WHERE {past}") == [(1, 70000)]
     assert pg.query(f"SELECT id, v, w FROM {mysql.name}.t WHERE id = 2") == mysql.query(
         "SELECT * FROM t")
 
