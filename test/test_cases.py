@@ -136,3 +136,20 @@ def test_foreign_table_and_changes(case, mysql, pg):
                          (*start, [f"{mysql.name}.`{table}`"]))
         assert parsed(found) == parsed(expected)
         pg.execute("DROP TABLE present, logged")
+
+
+@each_value_case
+@pytest.mark.servers("8.4", "mariadb")
+def test_debezium_log_gives_its_snapshot(case, mysql, pg):
+    mysql.run(*case.before, *case.stream)
+
+    def rows(mode):
+        values = pg.query("SELECT topic, value FROM mysql_cdc.debezium_changes('source',"
+                          " options => jsonb_build_object('startup_mode', %s))"
+                          " WHERE value IS NOT NULL", (mode,))
+        return sorted(replay((side, (topic, json.dumps(value["payload"][image])))
+                             for topic, value in values
+                             for side, image in (("-", "before"), ("+", "after"))
+                             if value["payload"].get(image)))
+
+    assert rows("earliest") == rows("initial") != []

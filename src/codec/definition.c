@@ -148,6 +148,7 @@ write_column(json_t *object, const TableColumn *column)
 	put_text(object, "expression", column->expression);
 	put_flag(object, "expression_exact", column->expression_exact);
 	put_flag(object, "compressed", column->compressed);
+	put_flag(object, "point", column->is_point);
 	put_flag(object, "hidden", column->hidden);
 	put_text(object, "comment", column->comment);
 	put_number(object, "unknown", column->unknown);
@@ -399,6 +400,7 @@ read_column(const json_t *object, TableColumn *column)
 	column->expression_exact =
 		column->expression != NULL && get_flag(object, "expression_exact");
 	column->compressed = get_flag(object, "compressed");
+	column->is_point = get_flag(object, "point");
 	column->hidden = get_flag(object, "hidden");
 	column->comment = get_optional_text(object, "comment");
 	column->unknown = get_number(object, "unknown", 0, PG_UINT8_MAX);

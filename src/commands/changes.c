@@ -1,11 +1,13 @@
 /*
  * changes.c
  *		changes(), peek_changes() and get_changes(): any table's rows as jsonb.
+ *
+ * Each has a twin that returns Debezium's messages instead, and takes three
+ * more arguments.
  */
 #include "postgres.h"
 
 #include "funcapi.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -13,9 +15,11 @@
 
 #include "catalog/server.h"
 #include "catalog/version.h"
+#include "common/compat.h"
 #include "common/glue.h"
 #include "control/request.h"
 #include "feed/consumer.h"
+#include "feed/debezium.h"
 #include "feed/json_row.h"
 #include "feed/metadata.h"
 #include "feed/read_options.h"
@@ -39,6 +43,18 @@ enum
 	RESULT_COLUMNS
 };
 
+enum
+{
+	MESSAGE_TOPIC,
+	MESSAGE_KEY,
+	MESSAGE_VALUE,
+	MESSAGE_HEADERS,
+	MESSAGE_FILE,
+	MESSAGE_POS,
+	MESSAGE_SEQ
+};
+
+/* Has room for either result. */
 typedef struct ResultRow
 {
 	Datum values[RESULT_COLUMNS];
@@ -48,20 +64,15 @@ typedef struct ResultRow
 PG_FUNCTION_INFO_V1(mysql_cdc_changes);
 PG_FUNCTION_INFO_V1(mysql_cdc_peek_changes);
 PG_FUNCTION_INFO_V1(mysql_cdc_get_changes);
+PG_FUNCTION_INFO_V1(mysql_cdc_debezium_changes);
+PG_FUNCTION_INFO_V1(mysql_cdc_peek_debezium_changes);
+PG_FUNCTION_INFO_V1(mysql_cdc_get_debezium_changes);
 
 static void
 set_pointer(ResultRow *row, int column, const void *value)
 {
 	row->values[column] = PointerGetDatum(value);
 	row->nulls[column] = value == NULL;
-}
-
-/* A statement's binary literals may hold bytes that are not valid UTF-8. */
-static const char *
-statement_text(const StatementOutcome *statement)
-{
-	return GetDatabaseEncoding() == PG_UTF8 ? printable(statement->text)
-											: from_utf8(statement->text);
 }
 
 static void
@@ -102,8 +113,37 @@ put_change(ReturnSetInfo *result, const FeedItem *item)
 						 row.nulls);
 }
 
+/* Serves for json too, which is stored as text is. */
 static void
-put_changes(ReturnSetInfo *result, Feed *feed)
+set_utf8(ResultRow *row, int column, const char *value)
+{
+	set_pointer(row, column, value ? cstring_to_text(from_utf8(value)) : NULL);
+}
+
+static void
+put_messages(ReturnSetInfo *result, const FeedItem *item,
+			 const DebeziumFormat *format)
+{
+	List *messages = debezium_messages(format, item);
+	ResultRow row = {0};
+
+	set_metadata(&row, MESSAGE_FILE, METADATA_FILE, item);
+	set_metadata(&row, MESSAGE_POS, METADATA_POS, item);
+	set_metadata(&row, MESSAGE_SEQ, METADATA_SEQ, item);
+	foreach_ptr(DebeziumMessage, message, messages)
+	{
+		set_utf8(&row, MESSAGE_TOPIC, message->topic);
+		set_utf8(&row, MESSAGE_KEY, message->key);
+		set_utf8(&row, MESSAGE_VALUE, message->value);
+		set_utf8(&row, MESSAGE_HEADERS, message->headers);
+		tuplestore_putvalues(result->setResult, result->setDesc, row.values,
+							 row.nulls);
+	}
+}
+
+/* Here and below, "debezium" is NULL for the plain result. */
+static void
+put_changes(ReturnSetInfo *result, Feed *feed, const DebeziumFormat *debezium)
 {
 	MemoryContext row_context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc change", ALLOCSET_DEFAULT_SIZES);
@@ -115,7 +155,10 @@ put_changes(ReturnSetInfo *result, Feed *feed)
 	while ((item = feed_next(feed)) != NULL)
 	{
 		error_context_stack = &callback;
-		put_change(result, item);
+		if (debezium != NULL)
+			put_messages(result, item, debezium);
+		else
+			put_change(result, item);
 		error_context_stack = callback.previous;
 		MemoryContextReset(row_context);
 	}
@@ -123,7 +166,8 @@ put_changes(ReturnSetInfo *result, Feed *feed)
 }
 
 static void
-return_changes(FunctionCallInfo fcinfo, FeedRequest *request)
+return_changes(FunctionCallInfo fcinfo, FeedRequest *request,
+			   const DebeziumFormat *debezium)
 {
 	Feed *feed;
 
@@ -131,7 +175,7 @@ return_changes(FunctionCallInfo fcinfo, FeedRequest *request)
 	request->selection.needs_gtid = true;
 	request->needs_positions = true;
 	feed = feed_open(request);
-	put_changes((ReturnSetInfo *) fcinfo->resultinfo, feed);
+	put_changes((ReturnSetInfo *) fcinfo->resultinfo, feed, debezium);
 	feed_confirm(feed);
 	feed_close(feed);
 }
@@ -172,8 +216,8 @@ end_call(MemoryContext caller)
 	PG_RETURN_VOID();
 }
 
-Datum
-mysql_cdc_changes(PG_FUNCTION_ARGS)
+static Datum
+read_log(FunctionCallInfo fcinfo, const DebeziumFormat *debezium)
 {
 	enum
 	{
@@ -200,12 +244,12 @@ mysql_cdc_changes(PG_FUNCTION_ARGS)
 
 	selection_prepare(selection);
 	validate_names(selection, &request.start, NIL, NIL);
-	return_changes(fcinfo, &request);
+	return_changes(fcinfo, &request, debezium);
 	return end_call(caller);
 }
 
 static Datum
-read_slot(FunctionCallInfo fcinfo, bool consume)
+read_slot(FunctionCallInfo fcinfo, bool consume, const DebeziumFormat *debezium)
 {
 	enum
 	{
@@ -232,19 +276,62 @@ read_slot(FunctionCallInfo fcinfo, bool consume)
 	selection->tables = request.slot->tables;
 
 	slot_configure(request.slot, selection);
-	return_changes(fcinfo, &request);
+	return_changes(fcinfo, &request, debezium);
 	source_keep_connection(selection->source);
 	return end_call(caller);
 }
 
 Datum
+mysql_cdc_changes(PG_FUNCTION_ARGS)
+{
+	return read_log(fcinfo, NULL);
+}
+
+Datum
 mysql_cdc_peek_changes(PG_FUNCTION_ARGS)
 {
-	return read_slot(fcinfo, false);
+	return read_slot(fcinfo, false, NULL);
 }
 
 Datum
 mysql_cdc_get_changes(PG_FUNCTION_ARGS)
 {
-	return read_slot(fcinfo, true);
+	return read_slot(fcinfo, true, NULL);
+}
+
+/* Reads the last three arguments. */
+static DebeziumFormat *
+debezium_format(FunctionCallInfo fcinfo)
+{
+	int first = PG_NARGS() - 3;
+	DebeziumFormat *format = palloc(sizeof(DebeziumFormat));
+
+	format->topic_prefix =
+		to_utf8(required_text(fcinfo, first, "topic_prefix"));
+	check_topic_prefix(format->topic_prefix);
+	if (PG_ARGISNULL(first + 1) || PG_ARGISNULL(first + 2))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("argument \"%s\" must not be null",
+					   PG_ARGISNULL(first + 1) ? "schemas" : "tombstones"));
+	format->schemas = PG_GETARG_BOOL(first + 1);
+	format->tombstones = PG_GETARG_BOOL(first + 2);
+	return format;
+}
+
+Datum
+mysql_cdc_debezium_changes(PG_FUNCTION_ARGS)
+{
+	return read_log(fcinfo, debezium_format(fcinfo));
+}
+
+Datum
+mysql_cdc_peek_debezium_changes(PG_FUNCTION_ARGS)
+{
+	return read_slot(fcinfo, false, debezium_format(fcinfo));
+}
+
+Datum
+mysql_cdc_get_debezium_changes(PG_FUNCTION_ARGS)
+{
+	return read_slot(fcinfo, true, debezium_format(fcinfo));
 }

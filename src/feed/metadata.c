@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -73,4 +74,12 @@ metadata_value(Metadata metadata, const FeedItem *item, bool *isnull)
 			break;
 	}
 	pg_unreachable();
+}
+
+/* A statement's binary literals may hold bytes that are not valid UTF-8. */
+const char *
+statement_text(const StatementOutcome *statement)
+{
+	return GetDatabaseEncoding() == PG_UTF8 ? printable(statement->text)
+											: from_utf8(statement->text);
 }

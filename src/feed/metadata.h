@@ -28,4 +28,7 @@ extern Oid metadata_type(Metadata metadata);
 extern Datum metadata_value(Metadata metadata, const FeedItem *item,
 							bool *isnull);
 
+/* In the database's encoding. */
+extern const char *statement_text(const StatementOutcome *statement);
+
 #endif

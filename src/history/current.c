@@ -193,7 +193,7 @@ recover_labels(Source *source, TableName table, TableColumn *column)
 
 /*
  * A query for a column's default, or NULL.  An outer join finds it even in an
- * empty table, but that works only for numbers.
+ * empty table, but that works only for numbers that may be NULL.
  */
 static char *
 default_query(TableName table, const TableColumn *column)
@@ -205,8 +205,9 @@ default_query(TableName table, const TableColumn *column)
 		case COLUMN_FLOAT:
 		case COLUMN_DOUBLE:
 			return psprintf(
-				"SELECT %s + 0e0 FROM (SELECT 1) o LEFT JOIN %s t ON FALSE",
-				value, quoted_table(table));
+				"(SELECT %s + 0e0 FROM (SELECT 1) o LEFT JOIN %s t ON FALSE) "
+				"UNION ALL (SELECT %s + 0e0 FROM %s t LIMIT 1)",
+				value, quoted_table(table), value, quoted_table(table));
 		case COLUMN_ENUM:
 		case COLUMN_SET:
 			value = psprintf("CAST(%s AS UNSIGNED)", value);

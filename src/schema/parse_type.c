@@ -103,11 +103,13 @@ parse_type_name(Parser *parser, TableColumn *column)
 	bool bare_number =
 		parser_at(parser, "NUMBER") && !parser_at(parser, "NUMBER (");
 	bool bare_blob = parser_at(parser, "BLOB") && !parser_at(parser, "BLOB (");
+	bool point = parser_at(parser, "POINT");
 	const TypeWord *word = parse_type_word(parser);
 
 	column->type = word->type;
 	column->length = bare_number ? 0 : word->length;
 	column->charset = word->charset;
+	column->is_point = point;
 	if (bare_number)
 		column->type = COLUMN_DOUBLE;
 	else if (real && (mode & SQL_MODE_REAL_AS_FLOAT))

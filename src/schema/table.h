@@ -90,6 +90,7 @@ typedef struct TableColumn
 	uint32_t length;
 	uint8_t scale; /* of DECIMAL, or the digits of a second's fraction */
 	bool is_unsigned;
+	bool is_point; /* a GEOMETRY that was declared POINT */
 	bool nullable;
 	const char *charset; /* "utf8mb3", never "utf8"; NULL if not a string */
 	const char *collation;

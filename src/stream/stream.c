@@ -257,6 +257,7 @@ begin_transaction(Stream *stream, const Received *received,
 	transaction->start = *stream_position(stream);
 	transaction->next_pos = last->event->end;
 	transaction->commit_time = cursor_group(stream->cursor)->commit_time;
+	transaction->server_id = last->event->event.server_id;
 	stream->gtid[0] = '\0';
 	if (last->end == GROUP_ROLLBACK)
 		records_roll_back(&stream->records);

@@ -34,6 +34,7 @@ typedef struct Transaction
 	Position start;
 	uint64 next_pos;
 	TimestampTz commit_time;
+	uint32 server_id; /* where it first ran */
 } Transaction;
 
 /* A table under one definition and one table map. */

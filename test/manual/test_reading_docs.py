@@ -14,7 +14,8 @@ def shop(mysql, pg):
     pg.execute("ALTER SERVER source RENAME TO shop")
 
 
-@pytest.mark.parametrize("page", ["docs/pipelines.md", "docs/flink-and-debezium.md"])
+@pytest.mark.parametrize("page", ["docs/pipelines.md", "docs/flink-and-debezium.md",
+                                  "docs/kafka.md"])
 def test_how_to(mysql, pg, page):
     run_page(page, pg, mysql)
 

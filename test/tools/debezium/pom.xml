@@ -1,0 +1,20 @@
+<!-- The jars that test/feed/test_debezium_peer.py needs. scripts/setup fetches them. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>mysql_cdc</groupId>
+  <artifactId>debezium-peer</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-embedded</artifactId>
+      <version>3.3.1.Final</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-mysql</artifactId>
+      <version>3.3.1.Final</version>
+    </dependency>
+  </dependencies>
+</project>
