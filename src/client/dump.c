@@ -271,8 +271,8 @@ server_writer(LogSource *log)
 {
 	const ServerInfo *info = source_info((Source *) log);
 
-	return (LogWriter){info->identity, info->is_mariadb, info->has_gtids,
-					   info->has_local_gtids};
+	return (LogWriter){info->identity, info->server_id, info->is_mariadb,
+					   info->has_gtids, info->has_local_gtids};
 }
 
 static BinlogFile *

@@ -136,3 +136,27 @@ gtid_filter_covers(const GtidSet *done, const GtidSet *logged)
 			return false;
 	return true;
 }
+
+void
+gtid_filter_check_order(LogSource *source, const Boundary *boundary,
+						const Gtid *gtid)
+{
+	const Gtid *previous = last_of_domain(boundary->logged, gtid->domain);
+	char text[GTID_TEXT_SIZE];
+
+	if (previous == NULL || previous->number < gtid->number ||
+		previous->server_id != log_writer(source).server_id ||
+		previous->server_id == gtid->server_id)
+		return;
+	gtid_print(previous, text);
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg(
+			"server \"%s\" ran transaction %s on its own while it was a replica",
+			source->name, text),
+		errdetail(
+			"That transaction is before %s, among those that were read from the earlier server, so it would be missed.",
+			position_label(&boundary->position)),
+		errhint(
+			"Copy the tables again, or go on without it by starting from the offset's GTID set."));
+}

@@ -22,4 +22,12 @@ extern void gtid_filter_settle(Boundary *boundary);
 /* Whether every transaction of "logged" is one that "done" leaves out. */
 extern bool gtid_filter_covers(const GtidSet *done, const GtidSet *logged);
 
+/*
+ * After a failover on MariaDB, for each transaction that is left out: raises an
+ * error if the one before it was the new server's own.  A replica's own write
+ * takes the next number, so the next replicated one repeats that number.
+ */
+extern void gtid_filter_check_order(LogSource *source, const Boundary *boundary,
+									const Gtid *gtid);
+
 #endif

@@ -192,7 +192,8 @@ reject_purged_gtids(LogSource *source, const RetainedLog *log)
 }
 
 Boundary
-seek_gtids(LogSource *source, const RetainedLog *log, GtidSet *done)
+seek_gtids(LogSource *source, const RetainedLog *log, GtidSet *done,
+		   bool after_failover)
 {
 	int file = last_file_that(begins_within, source, log, done);
 	Boundary from;
@@ -206,10 +207,16 @@ seek_gtids(LogSource *source, const RetainedLog *log, GtidSet *done)
 	gtid_filter_settle(&from);
 
 	cursor = cursor_open(source, &from, &log->end);
-	do
-		current = cursor_next(cursor);
-	while (current != NULL &&
-		   (current->end == GROUP_VOID || cursor_group(cursor)->is_done));
+	while ((current = cursor_next(cursor)) != NULL &&
+		   (current->end == GROUP_VOID || cursor_group(cursor)->is_done))
+	{
+		const EventGroup *group = cursor_group(cursor);
+
+		if (after_failover && group->is_done && group->gtid.is_mariadb &&
+			current->end != GROUP_GOES_ON)
+			gtid_filter_check_order(source, cursor_boundary(cursor),
+									&group->gtid);
+	}
 
 	/*
 	 * A GTID that is still awaited at the end of the log has passed unnoticed.

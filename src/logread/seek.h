@@ -23,7 +23,7 @@ extern Boundary seek_byte(LogSource *source, const Position *byte);
 
 /* Before the first transaction not in the set; an error if that is purged. */
 extern Boundary seek_gtids(LogSource *source, const RetainedLog *log,
-						   GtidSet *done);
+						   GtidSet *done, bool after_failover);
 
 /* Before the first transaction that may have committed at or after the time. */
 extern Boundary seek_time(LogSource *source, const RetainedLog *log,

@@ -47,11 +47,12 @@ report_unknown_gtids(int level, LogSource *source, const char *gtid_set)
 			"If the server is a replica, let it catch up.  If they are lost, copy the tables again."));
 }
 
-/* With "must_have_all", the server has to know every transaction of the set. */
+/* After a failover, the server has to know every transaction of the set. */
 static Boundary
-from_gtids(LogSource *source, const Start *start, bool must_have_all)
+from_gtids(LogSource *source, const Start *start, bool after_failover)
 {
 	LogWriter server = log_writer(source);
+	bool must_have_all = after_failover;
 	GtidSet *done;
 	RetainedLog log;
 
@@ -72,7 +73,7 @@ from_gtids(LogSource *source, const Start *start, bool must_have_all)
 		report_unknown_gtids(must_have_all ? ERROR : WARNING, source,
 							 gtids_to_text(done));
 	log = retained_log(source);
-	return seek_gtids(source, &log, done);
+	return seek_gtids(source, &log, done, after_failover);
 }
 
 /* Carries an offset over a failover, by its GTIDs. */

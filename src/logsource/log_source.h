@@ -21,6 +21,7 @@ typedef struct Dump Dump;
 typedef struct LogWriter
 {
 	const char *identity; /* as in ServerInfo */
+	uint32 server_id;
 	bool is_mariadb;
 	bool has_gtids;
 	bool has_local_gtids; /* its peers give the same GTIDs other meanings */

@@ -136,6 +136,27 @@ def test_a_slot_waits_for_a_replica_that_lags(flavor, new_mysql, bare_pg):
         take(pg)
 
 
+@pytest.mark.servers("mariadb")
+def test_a_replicas_own_write_is_not_skipped(pair, bare_pg):
+    source, replica, _ = pair
+    database = create_ledger(source)
+    bare_pg.add_server(source)
+    bare_pg.execute("SELECT mysql_cdc.create_slot('slot', 'source')")
+    replica.catch_up_with(source)
+    with replica.connect(database.name) as session:
+        insert(session, 100)
+    insert(database, 1, 2)
+    assert take(bare_pg) == [1, 2]
+    insert(database, 3)
+    replica.catch_up_with(source)
+
+    lead_to(bare_pg, replica)
+    with pytest.raises(psycopg2.errors.ObjectNotInPrerequisiteState, match="on its own"):
+        take(bare_pg)
+    read = bare_pg.scalar("SELECT gtid_set FROM mysql_cdc.offsets")
+    assert inserted(bare_pg, gtid_set=read) == [3]
+
+
 @pytest.mark.servers("8.4")
 def test_without_gtids_another_server_is_refused(flavor, mysql, pg, new_mysql):
     mysql.execute("CREATE TABLE t (id INT)")
