@@ -25,6 +25,15 @@ each_value_case = each(case for case in CASES
                        if case.name.startswith("value-") and not case.may_refuse)
 
 
+@pytest.mark.servers("any")
+def test_a_copy_of_a_table_that_the_stream_created_is_noticed(mysql, pg):
+    case = Case("copies", [], False, ["CREATE TABLE seed (id INT)"],
+                ["CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1)",
+                 "ALTER TABLE t ADD twice INT AS (id * 2)"])
+    with pytest.raises(AssertionError, match="copied in the second half"):
+        test_subscription(case, mysql, pg)
+
+
 def assert_equal_or_refused(case, mysql, pg):
     """Returns the status of each table, or None if the subscription stopped as the case allows."""
     def stopped():
@@ -56,19 +65,26 @@ def test_subscription(case, mysql, pg):
         return
     assert all(status["copies"] <= 1 for status in first.values())
 
-    # Renames and drops would hide a copy from the counters, so log each one.
+    # A drop would hide a copy from the counters, so log each one. A rename carries its count over
+    # to a new row, in the transaction that inserts it.
     pg.execute("""
-        CREATE TABLE public.copied (name text);
-        CREATE FUNCTION public.note_copy() RETURNS trigger SECURITY DEFINER LANGUAGE plpgsql
-            AS 'BEGIN INSERT INTO public.copied VALUES (NEW.table_name); RETURN NULL; END';
+        CREATE TABLE public.counted (op text, name text, xid bigint DEFAULT txid_current());
+        CREATE FUNCTION public.note() RETURNS trigger SECURITY DEFINER LANGUAGE plpgsql
+            AS 'BEGIN INSERT INTO public.counted VALUES (TG_OP, NEW.table_name); RETURN NULL; END';
+        CREATE TRIGGER note_row AFTER INSERT ON mysql_cdc.subscription_tables FOR EACH ROW
+            EXECUTE FUNCTION public.note();
         CREATE TRIGGER note_copy AFTER UPDATE ON mysql_cdc.subscription_tables FOR EACH ROW
-            WHEN (NEW.state LIKE '%copying') EXECUTE FUNCTION public.note_copy();
-        ALTER TABLE mysql_cdc.subscription_tables ENABLE ALWAYS TRIGGER note_copy""")
+            WHEN (NEW.copies > OLD.copies) EXECUTE FUNCTION public.note();
+        ALTER TABLE mysql_cdc.subscription_tables
+            ENABLE ALWAYS TRIGGER note_row, ENABLE ALWAYS TRIGGER note_copy;
+        CREATE VIEW public.copied AS SELECT name, xid FROM public.counted WHERE op = 'UPDATE'
+            EXCEPT SELECT name, xid FROM public.counted WHERE op = 'INSERT'""")
     mysql.run(*case.stream)
     second = assert_equal_or_refused(case, mysql, pg) or {}
 
     # Either of these would hide a wrong decoder.
-    assert case.may_copy_again or pg.query("TABLE public.copied") == []
+    copied = pg.query("SELECT name FROM public.copied")
+    assert case.may_copy_again or not copied, f"{copied} copied in the second half"
     for table, status in second.items():
         assert status["conflicts"] == 0, f"{table} had conflicts"
 

@@ -356,5 +356,9 @@ apply_gap(Applier *applier, const Gap *gap)
 	foreach_ptr(char, excluded, table->options.excluded_columns)
 		if (gap->column != NULL && name_equal(excluded, gap->column))
 			return;
-	copy_request(table, gap->reason);
+
+	/* Some gaps come with every write, so let comparisons pace the repair. */
+	copy_advance(table, TABLE_DOUBTED, gap->reason);
+	if (gap->may_cascade || applier->writers->row_at_a_time)
+		copy_advance(table, COMPARISON_DUE, NULL);
 }

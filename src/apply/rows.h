@@ -19,7 +19,7 @@ extern bool apply_row(Applier *applier, const Change *change);
  */
 extern bool apply_needs_rows(void *arg, TableName name);
 
-/* Has the table copied again, unless the gap is in an excluded column. */
+/* Puts the table in doubt, unless the gap is in an excluded column. */
 extern void apply_gap(Applier *applier, const Gap *gap);
 
 #endif
