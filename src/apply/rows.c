@@ -329,6 +329,13 @@ apply_row(Applier *applier, const Change *change)
 	static const char *const verbs[] = {"insert", "update", "delete"};
 	RowPlan *plan = prepare_plan(applier, change->table);
 
+	/*
+	 * An undecided row usually stands, and the comparison that follows its gap
+	 * corrects it if not.  That cannot take back a past row, though.
+	 */
+	if (change->undecided &&
+		(plan->table == NULL || plan->table->kind.keeps_past_rows))
+		return false;
 	applier->tables->activity =
 		(Activity){plan->table, verbs[change->kind], NULL};
 	if (plan->table != NULL && takes_changes(plan->table))
@@ -338,7 +345,7 @@ apply_row(Applier *applier, const Change *change)
 		write_change(applier, plan, change);
 	}
 	if (change->kind != CHANGE_INSERT && change->foreign_key_checks &&
-		!change->cascades_logged)
+		!change->cascades_logged && !change->undecided)
 		cascade_change(applier->cascades, change);
 	applier->tables->activity = (Activity){0};
 	return plan->table != NULL;
@@ -359,6 +366,6 @@ apply_gap(Applier *applier, const Gap *gap)
 
 	/* Some gaps come with every write, so let comparisons pace the repair. */
 	copy_advance(table, TABLE_DOUBTED, gap->reason);
-	if (gap->may_cascade || applier->writers->row_at_a_time)
+	if (applier->writers->row_at_a_time || table->kind.keeps_past_rows)
 		copy_advance(table, COMPARISON_DUE, NULL);
 }

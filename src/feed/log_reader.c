@@ -259,7 +259,7 @@ log_reader_next(LogReader *reader)
 		{
 			case STREAM_ROW:
 				change->seq += reader->added_seq;
-				if (take_row(reader))
+				if (!change->undecided && take_row(reader))
 					return &reader->entry;
 				break;
 			case STREAM_STATEMENT:

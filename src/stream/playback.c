@@ -53,6 +53,7 @@ struct Playback
 	StreamTable *table;
 	VirtualColumns *virtuals;
 	bool at_first_row;
+	bool undecided;
 	RowsEvent rows;
 	Cell before[TABLE_MAP_MAX_COLUMNS];
 	Cell after[TABLE_MAP_MAX_COLUMNS];
@@ -203,8 +204,7 @@ open_rows(Playback *playback, MappedTable *mapped)
 {
 	const Record *record = &playback->record;
 	Failure *failure = &playback->failure;
-	bool stands = !record->undone && !record->undecided;
-	bool counted = playback->options->number_all && stands;
+	bool counted = playback->options->number_all && !record->undone;
 	bool needed;
 	uint64 count;
 
@@ -215,18 +215,11 @@ open_rows(Playback *playback, MappedTable *mapped)
 	needed = table_cache_needs_rows(playback->tables, mapped, playback->start);
 	if (needed)
 		table_cache_define(playback->tables, mapped, playback->start);
-	if (needed ? !stands && !survives_rollback(mapped->table.def) : !counted)
-	{
-		if (needed && record->undecided)
-			keep_gap(
-				playback,
-				(Gap){
-					.table = mapped->table.def->name,
-					.reason =
-						"a rollback named a savepoint that was set twice, perhaps by a trigger",
-					.may_cascade = true});
+	if (needed ? record->undone && !survives_rollback(mapped->table.def)
+			   : !counted)
 		return;
-	}
+	playback->undecided =
+		needed && record->undecided && !survives_rollback(mapped->table.def);
 
 	check(playback,
 		  rows_open(&playback->rows, mapped->map,
@@ -474,9 +467,18 @@ next_row(Playback *playback, Change *change)
 		change->table = playback->table;
 		change->foreign_key_checks = rows->foreign_key_checks;
 		change->cascades_logged = rows->cascades_logged;
+		change->undecided = playback->undecided;
 		change->statement = NULL;
 		return true;
 	}
+	if (playback->undecided)
+		keep_gap(
+			playback,
+			(Gap){
+				.table = def->name,
+				.reason =
+					"a rollback named a savepoint that was set twice, perhaps by a trigger",
+				.may_cascade = true});
 	return false;
 }
 

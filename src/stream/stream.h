@@ -72,6 +72,7 @@ typedef struct Change
 	StreamTable *table;
 	const Cell *before; /* by column; NULL for an insert */
 	const Cell *after;	/* NULL for a delete */
+	bool undecided;		/* it may have been rolled back; a gap follows */
 	bool foreign_key_checks;
 	bool cascades_logged; /* the rows of its foreign key actions show too */
 
