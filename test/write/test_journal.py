@@ -314,7 +314,6 @@ def test_shards_share_a_history(mysql, pg):
     assert findings(pg) == [(0, 0, 0)] * 2
 
 
-@pytest.mark.servers("5.7", "8.4", "mariadb")
 @pytest.mark.parametrize("histories", ["*", "c*"])
 def test_cascades_are_recorded_at_any_depth(mysql, pg, histories):
     mysql.run("CREATE TABLE p (k VARCHAR(5) PRIMARY KEY)",
