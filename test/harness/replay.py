@@ -14,11 +14,11 @@ _OP = Column("_op", "_op", "text", oracle.TEXT, False)
 
 def row_key(source: MySQLDatabase, table: str) -> list[str]:
     """The columns of the primary key, or of the first unique key without NULLs; or []."""
-    keys = collections.defaultdict(list)
+    keys: dict[str, list[str]] = collections.defaultdict(list)
     for row in source.query(f"SHOW KEYS FROM {mysql.quote(source.name)}.{mysql.quote(table)}"):
         if not int(row[1]):
-            keys[row[2]].append(None if row[9] else row[4])
-    return next((names for names in keys.values() if None not in names), [])
+            keys[row[2]].append("" if row[9] else row[4] or "")
+    return next((names for names in keys.values() if all(names)), [])
 
 
 def replay(records: Sequence[Row], key: Sequence[int]) -> list[Row]:
