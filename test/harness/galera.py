@@ -38,7 +38,7 @@ def _start_node(node: MySQLServer, address: str, peer: str, *options: str) -> No
         f"ist.recv_addr={node.host}:{free_port()};gcache.size=4M",
         "--innodb-autoinc-lock-mode=2", *options)
     with node.connect() as session:
-        wait_until(lambda: session.query("SHOW STATUS LIKE 'wsrep_ready'")[0][1] == "ON",
+        wait_until(lambda: ("wsrep_ready", "ON") in session.query("SHOW STATUS LIKE 'wsrep_r%'"),
                    what="the node to join")
 
 

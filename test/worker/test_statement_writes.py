@@ -1,14 +1,17 @@
 """Writes whose rows the log lacks, or leaves in doubt."""
 
+import random
 import time
 
+import pymysql
 import pytest
 
-from harness import wait_until
+from harness import oracle, wait_until
 from harness.log import changes, insert, inserted
 from harness.process import run
 from harness.reading import warnings
-from harness.syncing import assert_in_sync, command, stopped_on, writing
+from harness.seeds import SEED
+from harness.syncing import REFUSED_WRITES, assert_in_sync, command, stopped_on, writing
 
 
 @pytest.fixture
@@ -138,6 +141,31 @@ def test_steady_statements_do_not_keep_the_tables_in_a_loop(mysql, pg, other, st
     assert reads() < 10 < other.scalar("SELECT COUNT(*) FROM o")
     command(pg, "resume_subscription")
     assert_in_sync(mysql, pg, copies=12)
+
+
+@pytest.mark.servers("8.4", "mariadb")
+def test_random_statements_among_rows(mysql, pg):
+    """Rows keep coming for tables in doubt, and for tables in the middle of a comparison."""
+    mysql.run("CREATE TABLE keyed (id INT PRIMARY KEY, v INT UNIQUE)",
+              "CREATE TABLE keyless (id INT, v INT)",
+              "CREATE TABLE child (id INT, v INT PRIMARY KEY,"
+              " FOREIGN KEY (id) REFERENCES keyed (id) ON DELETE CASCADE)")
+    pg.subscribe(mysql, options={"copy_chunk_rows": 5})
+    chance = random.Random(SEED)
+    for _ in range(400):
+        table = chance.choice(["keyed", "keyed", "keyless", "child"])
+        key, value = chance.randrange(40), chance.randrange(60)
+        mysql.execute(f"SET binlog_format = {'STATEMENT' if chance.random() < 0.1 else 'ROW'}")
+        try:
+            mysql.execute(chance.choice([f"INSERT INTO {table} VALUES ({key}, {value})"] * 3 + [
+                f"UPDATE {table} SET v = {value} WHERE id = {key}",
+                f"DELETE FROM {table} WHERE id = {key}"]))
+        except pymysql.Error as error:
+            assert error.args[0] in REFUSED_WRITES
+        time.sleep(0.004)
+    pg.wait_for_sync()
+    oracle.assert_copied(mysql, pg)
+    assert set(status(pg, "conflicts").values()) == {0}
 
 
 @pytest.mark.servers("mariadb")
