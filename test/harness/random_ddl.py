@@ -130,7 +130,7 @@ class RandomDDL:
 
     def write(self, table: str) -> None:
         """Inserts, updates or deletes a row, unless a key stands in the way."""
-        values = [f"{quote(column.name)} = {self._value(column.family)}"
+        values = [f"{quote(column.name)} = {self.value(column.family)}"
                   for column in self.columns(table) if not column.computed]
         self._accepts(self.random.choice(
             [f"INSERT IGNORE INTO {quote(table)} SET {', '.join(values)}"] * 4
@@ -158,7 +158,7 @@ class RandomDDL:
     def _if(self, words: str) -> str:
         return self._maybe(0.2, words) if self.session.flavor == "mariadb" else ""
 
-    def _value(self, family: str) -> str:
+    def value(self, family: str) -> str:
         return "NULL" if self.random.random() < 0.1 else self.random.choice(FAMILIES[family][1])
 
     def _type(self, family: str) -> str:
@@ -187,7 +187,7 @@ class RandomDDL:
                                f"DEFAULT LOCALTIME{scale}", f"DEFAULT (NOW{scale or '()'})")
             sql += self._maybe(0.4, f"ON UPDATE CURRENT_TIMESTAMP{scale}")
         else:
-            value = self._value(family)
+            value = self.value(family)
             sql += self._maybe(0.6, *[f"DEFAULT {value}"] * 5, f"DEFAULT ({value})")
         return (sql + self._maybe(0.07, "UNIQUE", "UNIQUE KEY", "PRIMARY KEY", "KEY")
                 + self._maybe(0.1, "COMMENT 'it''s é, ok'", "/* NOT NULL */", "/*!50100 NULL */"))
@@ -241,7 +241,7 @@ class RandomDDL:
             "change": lambda: f"CHANGE{word}{exists} {old} {new} {self._definition(family)}",
             "move": lambda: f"MODIFY {old} {self._definition(column.family)}{place}",
             "default": lambda: f"ALTER{word} {old} " + choose(
-                ["DROP DEFAULT", f"SET DEFAULT {self._value(column.family)}"]),
+                ["DROP DEFAULT", f"SET DEFAULT {self.value(column.family)}"]),
             "key": lambda: "ADD " + self._key([quote(other.name) for other in columns]),
             "drop_key": lambda: choose([
                 "DROP PRIMARY KEY", "DROP KEY {}", "DROP INDEX {}", "DROP FOREIGN KEY {}",

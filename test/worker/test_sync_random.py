@@ -12,12 +12,9 @@ import pytest
 
 from harness import oracle
 from harness.random_ddl import FAMILIES, RandomDDL
+from harness.random_subscription import WITHOUT_DATES, RandomSubscription
 from harness.seeds import SEEDS
 from harness.syncing import command, table_options
-
-
-# The oracle does not know that a zero date in a unique key becomes -infinity.
-WITHOUT_DATES = [family for family in FAMILIES if not family.startswith("date")]
 
 
 def disturb(mysql, pg, chance):
@@ -56,6 +53,12 @@ def play(mysql, pg, seed, options=None, families=WITHOUT_DATES):
         yield
     assert pg.query("SELECT * FROM mysql_cdc.verify('sub')"
                     " WHERE missing + extra + different > 0") == []
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_features_together(mysql, pg, seed):
+    RandomSubscription(mysql, pg, seed).play()
 
 
 # MySQL 9.6 itself crashes on some of these statements.
