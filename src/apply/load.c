@@ -167,6 +167,8 @@ load_finish(Applier *applier, SyncTable *table, const TableDef *def)
 		staging_catch_up(table, staging);
 	if (copy_is_staged(table))
 		reshape_and_refill(table, def, staging);
+	else
+		table_set_shape(table, def);
 	table_state_drop_staging(&table->state);
 	copy_advance(table, LAST_CHUNK_LOADED, NULL);
 	indexes_build_plain(table);

@@ -118,6 +118,9 @@ keep_shape(SyncTable *table, const TableDef *shape)
 	table->shape_context = AllocSetContextCreate(
 		table->context, "mysql_cdc shape", ALLOCSET_SMALL_SIZES);
 	table->state.shape = table_copy(context_arena(table->shape_context), shape);
+
+	/* It may be of the table before a rename. */
+	unconstify(TableDef *, table->state.shape)->name = table->state.name;
 	if (previous != NULL)
 		MemoryContextDelete(previous);
 }
