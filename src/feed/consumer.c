@@ -4,11 +4,14 @@
  *
  * A statement takes its snapshot before it locks the slot.  If another consumer
  * commits in between, the statement gets the changes that come after that
- *one's, but does not see what that one made of its own.  A MERGE would consume
- *the delete of a row that it cannot find.
+ * consumer's, but does not see the rows that it wrote.  A MERGE would consume
+ * the delete of a row that it cannot find.
  *
  * So the statement fails with a serialization error.  The exception is one that
  * reads nothing else, under READ COMMITTED: its old snapshot is never used.
+ *
+ * A function may hand the changes to the statement that called it, so the
+ * snapshots of all enclosing statements are checked too.
  */
 #include "postgres.h"
 
@@ -21,6 +24,9 @@
 #include "catalog/access.h"
 #include "common/compat.h"
 #include "feed/consumer.h"
+
+/* A statement registers its snapshot for its QueryDesc and for its EState. */
+#define REGISTRATIONS_PER_STATEMENT 2
 
 /* Whether the plan reads a table other than the slot's foreign table. */
 static bool
@@ -65,17 +71,77 @@ calls_user_function(const PlannedStmt *plan)
 static bool
 depends_on_snapshot(const EState *estate, Oid relid)
 {
-	if (IsolationUsesXactSnapshot() || estate == NULL ||
-		estate->es_plannedstmt == NULL ||
-		reads_other_table(estate->es_plannedstmt, relid) ||
-		calls_user_function(estate->es_plannedstmt))
-		return true;
+	return IsolationUsesXactSnapshot() || estate == NULL ||
+		   estate->es_plannedstmt == NULL ||
+		   reads_other_table(estate->es_plannedstmt, relid) ||
+		   calls_user_function(estate->es_plannedstmt);
+}
 
-	/* The statement may be inside a function that feeds the client's query. */
-	foreach_ptr(PlannedStmt, plan, ActivePortal ? ActivePortal->stmts : NIL)
-		if (reads_other_table(plan, relid))
-			return true;
-	return false;
+/*
+ * Lists this backend's registered snapshots, starting from any one of them.
+ * snapmgr.c keeps them in a pairing heap, and has no function that lists them.
+ * Executor hooks would miss the statement during which this library is loaded.
+ */
+static List *
+registered_snapshots(Snapshot member)
+{
+	pairingheap_node *node = &member->ph_node;
+	List *nodes;
+	List *snapshots = NIL;
+
+	Assert(member->regd_count > 0);
+	while (node->prev_or_parent != NULL)
+		node = node->prev_or_parent;
+	nodes = list_make1(node);
+	for (int i = 0; i < list_length(nodes); i++)
+	{
+		node = list_nth(nodes, i);
+		snapshots = lappend(snapshots,
+							pairingheap_container(SnapshotData, ph_node, node));
+		for (node = node->first_child; node != NULL; node = node->next_sibling)
+			nodes = lappend(nodes, node);
+	}
+	return snapshots;
+}
+
+/*
+ * The snapshots of the running statements that enclose the one whose snapshot
+ * is "own".  Such a snapshot is both active and registered.  That of a DO block
+ * or a CALL is only active, and that of an idle cursor only registered.
+ */
+static List *
+enclosing_snapshots(Snapshot own)
+{
+	Snapshot member = RegisterSnapshot(own);
+	List *registered = list_delete_ptr(registered_snapshots(member), member);
+	List *enclosing = NIL;
+
+	UnregisterSnapshot(member);
+
+	/* A stable function shares the snapshot of its caller. */
+	if (own->regd_count > REGISTRATIONS_PER_STATEMENT)
+		enclosing = list_make1(own);
+
+	/* A CALL that returns a row registers its snapshot only to hold that row.
+	 */
+	foreach_ptr(SnapshotData, snapshot, registered)
+		if (snapshot->active_count > 0 &&
+			(ActivePortal == NULL || snapshot != ActivePortal->holdSnapshot))
+			enclosing = lappend(enclosing, snapshot);
+	return enclosing;
+}
+
+static void
+check_snapshot(const Slot *slot, Snapshot snapshot)
+{
+	if (stored_slot_consumed_after(&slot->stored, snapshot))
+		ereport(
+			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("could not serialize access to slot \"%s\"",
+				   slot->stored.name),
+			errdetail(
+				"Another consumer has committed changes that this statement's snapshot does not see."),
+			errhint("Try the transaction again.  It has consumed nothing."));
 }
 
 void
@@ -99,13 +165,9 @@ consumer_open_slot(const char *name, Oid user, EState *estate, Oid relid)
 	if (estate != NULL && estate->es_epq_active != NULL)
 		reject_slot_recheck(name);
 	slot = slot_lock(name, user);
-	if (stored_slot_consumed_after(&slot->stored, snapshot) &&
-		depends_on_snapshot(estate, relid))
-		ereport(
-			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			errmsg("could not serialize access to slot \"%s\"", name),
-			errdetail(
-				"Another consumer has committed changes that this statement's snapshot does not see."),
-			errhint("Try the transaction again.  It has consumed nothing."));
+	if (depends_on_snapshot(estate, relid))
+		check_snapshot(slot, snapshot);
+	foreach_ptr(SnapshotData, enclosing, enclosing_snapshots(snapshot))
+		check_snapshot(slot, enclosing);
 	return slot;
 }

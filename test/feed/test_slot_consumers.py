@@ -62,6 +62,41 @@ def test_a_function_does_not_hide_the_old_snapshot(mysql, pg, second):
     assert overlap(pg, second) == "40001"
 
 
+PAUSE = "PERFORM pg_advisory_xact_lock(1)"
+WRAPPED_MERGE = MERGE.format("SELECT * FROM wrapped()")
+PLAIN_MERGE = MERGE.format("TABLE log")
+
+
+def overtake(mysql, pg, second):
+    """Inserts row 1 while `second` is at PAUSE, with the row's delete still to come."""
+    pg.execute(f"BEGIN; SELECT pg_advisory_xact_lock(1); {PLAIN_MERGE}")
+    mysql.execute("DELETE FROM t")
+    return overlap(pg, second)
+
+
+@pytest.mark.parametrize("volatility", ["VOLATILE", "STABLE"])
+@pytest.mark.parametrize("second", [
+    WRAPPED_MERGE, f"DO $$BEGIN {WRAPPED_MERGE}; END$$", f"EXPLAIN ANALYZE {WRAPPED_MERGE}"],
+    ids=["alone", "block", "explain"])
+def test_the_snapshot_of_an_enclosing_statement_counts(mysql, pg, volatility, second):
+    pg.execute(f"CREATE FUNCTION wrapped() RETURNS SETOF log {volatility} LANGUAGE plpgsql"
+               f" AS 'BEGIN {PAUSE}; RETURN QUERY TABLE log; END'")
+    assert overtake(mysql, pg, second) == "40001"
+    assert pg.query("TABLE copy") == [(1,)]
+    pg.execute(second)
+    assert pg.query("TABLE copy") == []
+
+
+@pytest.mark.parametrize("second", [
+    f"DO $$BEGIN {PAUSE}; {PLAIN_MERGE}; END$$", "CALL consume(NULL)"], ids=["block", "procedure"])
+def test_each_statement_of_a_loop_has_its_own_snapshot(mysql, pg, second):
+    pg.execute("CREATE PROCEDURE consume(OUT turn int) LANGUAGE plpgsql AS $$BEGIN"
+               f" FOR turn IN SELECT n FROM total, generate_series(1, 3) LOOP {PAUSE};"
+               f" {PLAIN_MERGE}; END LOOP; END$$")
+    assert overtake(mysql, pg, second) is None
+    assert pg.query("TABLE copy") == []
+
+
 @pytest.mark.parametrize("source", ["TABLE log", FUNCTION], ids=["table", "function"])
 @pytest.mark.parametrize("ending", ["COMMIT", "ROLLBACK"])
 def test_plain_inserts_take_turns(mysql, pg, source, ending):
