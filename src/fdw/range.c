@@ -40,6 +40,9 @@
 /* Bounds the time spent on trying the names of purged files. */
 #define MAX_PURGED_PROBES 1000000
 
+/* How many hours back a condition such as one on commit_time::date is tried. */
+#define MAX_HOUR_PROBES (10 * 366 * HOURS_PER_DAY)
+
 #define EARLIER_START_HINT                                                     \
 	"Give the foreign table the option startup_mode 'earliest', in place of any other start."
 
@@ -50,6 +53,7 @@ typedef enum BoundKind
 	BOUND_TO,	 /* once false in a file, false for the rest of it */
 	BOUND_SINCE, /* a lower bound on the time */
 	BOUND_UNTIL, /* an upper bound on the time */
+	BOUND_TIME,	 /* any condition on the time alone; it narrows nothing */
 	BOUND_KINDS
 } BoundKind;
 
@@ -117,7 +121,7 @@ add_bound(RangePlan *plan, BoundKind kind, void *condition)
 }
 
 static bool
-is_on_file_alone(const RangePlan *plan, Node *condition)
+is_on_column_alone(const RangePlan *plan, Node *condition, Metadata metadata)
 {
 	Bitmapset *columns = NULL;
 	int column;
@@ -127,7 +131,7 @@ is_on_file_alone(const RangePlan *plan, Node *condition)
 		return false;
 	column += FirstLowInvalidHeapAttributeNumber;
 	return column > 0 &&
-		   plain_metadata(plan->relid, (AttrNumber) column) == METADATA_FILE;
+		   plain_metadata(plan->relid, (AttrNumber) column) == metadata;
 }
 
 static Oid
@@ -227,7 +231,9 @@ range_plan(RelOptInfo *relation, Oid relid, List **description)
 			contain_volatile_functions(condition) ||
 			contain_subplans(condition))
 			continue;
-		if (is_on_file_alone(&plan, condition))
+		if (is_on_column_alone(&plan, condition, METADATA_COMMIT_TIME))
+			add_bound(&plan, BOUND_TIME, condition);
+		if (is_on_column_alone(&plan, condition, METADATA_FILE))
 			add_bound(&plan, BOUND_FILE, condition);
 		else if (IsA(condition, OpExpr))
 			plan_comparison(&plan, (OpExpr *) condition);
@@ -244,7 +250,8 @@ range_narrowing_conditions(List *conditions, List *description)
 	List *narrowing = NIL;
 
 	for (int i = 0; i < list_length(conditions); i++)
-		if (list_nth_int(description, i) != BOUND_UNTIL)
+		if (list_nth_int(description, i) != BOUND_UNTIL &&
+			list_nth_int(description, i) != BOUND_TIME)
 			narrowing = lappend(narrowing, list_nth(conditions, i));
 	return narrowing;
 }
@@ -258,6 +265,13 @@ range_window_column(RelOptInfo *relation, Oid relid)
 		if (!IsA(restriction->clause, NullTest))
 			pull_varattnos((Node *) restriction->clause, relation->relid,
 						   &columns);
+
+	/* A join on equality asks for no window: it drops repeats, for example. */
+	foreach_ptr(RestrictInfo, restriction, relation->joininfo)
+		if (!IsA(restriction->clause, NullTest) &&
+			restriction->mergeopfamilies == NIL)
+			pull_varattnos((Node *) restriction->clause, relation->relid,
+						   &columns);
 	for (AttrNumber number = 1; number <= relation->max_attr; number++)
 	{
 		Metadata metadata;
@@ -267,7 +281,8 @@ range_window_column(RelOptInfo *relation, Oid relid)
 			continue;
 		metadata = foreign_column_options(relid, number).metadata;
 		if (metadata == METADATA_FILE || metadata == METADATA_POS ||
-			metadata == METADATA_NEXT_POS || metadata == METADATA_COMMIT_TIME)
+			metadata == METADATA_NEXT_POS || metadata == METADATA_GTID ||
+			metadata == METADATA_COMMIT_TIME)
 			return number;
 	}
 	return InvalidAttrNumber;
@@ -437,6 +452,31 @@ find_window(Range *range, const RetainedLog *log)
 	return window;
 }
 
+/*
+ * Gives the window the lower bound that a condition such as commit_time::date =
+ * '2024-05-01' implies.  Such a condition need not be monotonic, so it is tried
+ * hour by hour.  That may miss a match, so the result must not narrow a scan.
+ */
+static Window
+with_probed_since(Range *range, Window window)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (window.has_since ||
+		passes(range, BOUND_TIME, "", time_t_to_timestamptz(0)))
+		return window;
+	for (int hours = MAX_HOUR_PROBES; hours >= 0 && !window.has_since; hours--)
+	{
+		TimestampTz time = (now / USECS_PER_HOUR - hours) * USECS_PER_HOUR;
+
+		CHECK_FOR_INTERRUPTS();
+		window.has_since = passes(range, BOUND_TIME, "", time);
+		if (window.has_since)
+			window.since = time;
+	}
+	return window;
+}
+
 static bool
 may_match_purged_file(Range *range, const RetainedLog *log)
 {
@@ -521,6 +561,7 @@ range_apply(Range *range, FeedRequest *request, bool narrow)
 	SourceOffset *own = NULL;
 	RetainedLog log;
 	Window window;
+	Window asked;
 	Start start;
 
 	/* A start that is wrong stays an error, whatever the conditions. */
@@ -530,14 +571,15 @@ range_apply(Range *range, FeedRequest *request, bool narrow)
 
 	log = retained_log(source);
 	window = find_window(range, &log);
-	if (reaches_purged_files(range, &window, source, &log))
+	asked = with_probed_since(range, window);
+	if (reaches_purged_files(range, &asked, source, &log))
 		raise_purged(source, &log, "the window that the conditions ask for");
 	if (!window.is_retained)
 		return !narrow;
 
-	start = window_start(&window, source, &log);
+	start = window_start(&asked, source, &log);
 	if (own != NULL &&
-		reaches_before_start(range, &window, request, &own->position,
+		reaches_before_start(range, &asked, request, &own->position,
 							 &start.offset.position))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -550,6 +592,8 @@ range_apply(Range *range, FeedRequest *request, bool narrow)
 	if (!narrow)
 		return true;
 
+	if (!window.has_since)
+		start = window_start(&window, source, &log);
 	if (position_compare(&window.until, &request->until) < 0)
 		request->until = window.until;
 	request->narrowed_from_earliest = own == NULL;

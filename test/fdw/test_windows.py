@@ -10,6 +10,7 @@ from harness.reading import COMMIT_TIME, PLACE, changes, create_log, starting_at
 
 COLUMNS = f"id int, {PLACE}, {COMMIT_TIME}"
 LAST_HOUR = "commit_time > now() - interval '1 hour'"
+YESTERDAY = "commit_time::date = current_date - 1"
 
 one_server = pytest.mark.servers("any")
 
@@ -29,11 +30,18 @@ def test_a_snapshot_has_no_window(mysql, pg):
     insert(mysql, 1)
     pg.execute(f"IMPORT FOREIGN SCHEMA {mysql.name} FROM SERVER source INTO public")
     conditions = [LAST_HOUR, "commit_time::date >= current_date - 1", "(file, pos) > ('', 0)",
-                  f"file = '{mysql.position().file}'", "pos < 99999 OR id = 7"]
+                  f"file = '{mysql.position().file}'", "pos < 99999 OR id = 7",
+                  "EXISTS (SELECT FROM bookmark b WHERE commit_time > b.at)",
+                  "EXISTS (SELECT FROM bookmark b WHERE (t.file, t.pos) > (b.file, b.pos))",
+                  "gtid IS DISTINCT FROM 'none'"]
+    pg.execute("CREATE TABLE bookmark AS"
+               " SELECT now() - interval '1 hour' AS at, '' AS file, 0::bigint AS pos")
     for condition in conditions:
         error = pg.error(f"SELECT FROM t WHERE {condition}")
         assert error.pgcode == "55000" and "startup_mode 'earliest'" in error.diag.message_hint
     assert ids(pg, "commit_time IS NULL AND id = 1", "t") == [1]
+    assert ids(pg, "NOT EXISTS (SELECT FROM bookmark b WHERE (t.file, t.pos) = (b.file, b.pos))",
+               "t") == [1]
 
     pg.execute("ALTER FOREIGN TABLE t OPTIONS (startup_mode 'earliest')")
     for condition in conditions:
@@ -57,7 +65,7 @@ def test_a_window_before_the_start(mysql, pg):
         create_log(pg, mysql, COLUMNS, **options)
         for condition in (LAST_HOUR, f"commit_time >= '{times[1]}'", f"file = '{first.file}'",
                           f"(file, pos) >= {tuple(second)}", f"(file, pos) < {tuple(second)}",
-                          "commit_time < now() - interval '1 hour'"):
+                          "commit_time < now() - interval '1 hour'", YESTERDAY):
             error = pg.error(f"SELECT FROM log WHERE {condition}")
             assert "before its start" in error.pgerror, (options, condition)
 
@@ -81,7 +89,8 @@ def test_purged_files(mysql, pg):
     create_log(pg, mysql, COLUMNS, name="timed", source_offset_time="2001-01-01")
     for query in (*(f"SELECT FROM log WHERE {condition}" for condition in (
                       LAST_HOUR, f"file = '{gone.file}'", f"(file, pos) >= {tuple(gone)}",
-                      f"file < '{kept.file}'", "commit_time < now() - interval '1 hour'")),
+                      f"file < '{kept.file}'", "commit_time < now() - interval '1 hour'",
+                      YESTERDAY, f"{YESTERDAY} OR {LAST_HOUR}")),
                   "TABLE timed", f"SELECT FROM timed WHERE file = '{kept.file}'",
                   "SELECT mysql_cdc.changes('source', since => now() - interval '1 hour')",
                   "SELECT mysql_cdc.create_slot('s', 'source', since => '2001-01-01')"):
@@ -90,7 +99,9 @@ def test_purged_files(mysql, pg):
         assert began in error.diag.message_detail and f"{kept.file}:4" in error.diag.message_detail
 
     for condition in (f"commit_time >= '{began}'", f"file = '{kept.file}'", "pos > 0",
-                      f"file <> '{gone.file}'", f"{LAST_HOUR} AND file >= '{kept.file}'"):
+                      f"file <> '{gone.file}'", f"{LAST_HOUR} AND file >= '{kept.file}'",
+                      "commit_time::date <= current_date",
+                      f"commit_time::date >= current_date - 1 AND file >= '{kept.file}'"):
         assert ids(pg, condition) == [2], condition
 
 
