@@ -70,7 +70,7 @@ log_check_position(LogSource *source, const Position *position)
 						 source->name),
 			errdetail_retained(&log),
 			errhint(
-				"Start inside that range, or leave out the position to copy the table first."));
+				"Start inside that range, or set the option \"startup_mode\" to \"initial\" to copy the tables first.  To move a slot, call mysql_cdc.set_position()."));
 	if (position->pos > log.files[file].size)
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
