@@ -270,6 +270,23 @@ rewrites_used_column(const Feed *feed, const TableChange *change)
 	return false;
 }
 
+/*
+ * Whether a name that a slot's consumer uses now means another column.  Each
+ * row is still right for its time, but no longer builds on the earlier rows.
+ */
+static bool
+reuses_used_name(const Feed *feed, const TableChange *change)
+{
+	if (feed->request.slot == NULL || change->kind != TABLE_ALTERED ||
+		change->origins == NULL)
+		return false;
+	foreach_ptr(char, name, feed->request.columns)
+		if (renames_name_is_reused(feed->renames, change, name,
+								   &feed->item.entry->transaction->start))
+			return true;
+	return false;
+}
+
 /* Whether the reader's rows differ after the DDL, with no row to say so. */
 static bool
 hides_changes(const Feed *feed, const TableChange *change)
@@ -325,6 +342,9 @@ next_emptied_table(Feed *feed)
 			report_unlogged_ddl(&feed->request.selection, feed->item.entry,
 								change, default_ddl_level(feed, change),
 								feed->request.quiet);
+		else if (reuses_used_name(feed, change))
+			report_unlogged_ddl(&feed->request.selection, feed->item.entry,
+								change, WARNING, feed->request.quiet);
 	}
 	feed->table_changes = NIL;
 	return false;

@@ -77,7 +77,7 @@ later_name(const Renames *renames, TableName table, const char *name,
 							   slot ? slot->stored.aliases : NIL),
 		table, name);
 
-	/* A slot that was moved back has lost its aliases, but the log has them. */
+	/* A slot that was moved back may lack an alias that the log still has. */
 	if (alias == NULL && slot != NULL &&
 		!any_has_column(slot->definitions, table, name) &&
 		any_has_column(slot_past_definitions(slot), table, name))
@@ -119,4 +119,26 @@ renames_find_column(Renames *renames, const TableDef *table, const char *name,
 	if (alias == NULL)
 		alias = search_log(renames, table, name, at);
 	return alias->current ? find_visible_column(table, alias->current) : -1;
+}
+
+bool
+renames_name_is_reused(const Renames *renames, const TableChange *change,
+					   const char *name, const Position *at)
+{
+	int column = find_visible_column(change->after, name);
+	int holder = find_visible_column(change->before, name);
+	const ColumnAlias *alias;
+
+	if (column < 0)
+		return false;
+	if (holder >= 0)
+		return holder != change->origins[column].old_column;
+	alias = find_alias(history_aliases_before_ddl(
+						   renames->history, change->name, at, renames->since,
+						   renames->slot ? renames->slot->stored.aliases : NIL),
+					   change->name, name);
+	return alias != NULL &&
+		   (alias->current == NULL ||
+			find_visible_column(change->before, alias->current) !=
+				change->origins[column].old_column);
 }

@@ -21,6 +21,12 @@ extern Renames *renames_create(SchemaHistory *history, const Position *since,
 extern int renames_find_column(Renames *renames, const TableDef *table,
 							   const char *name, const Position *at);
 
+/* Whether the ALTER TABLE at "at" gives a name that one column had to another.
+ */
+extern bool renames_name_is_reused(const Renames *renames,
+								   const TableChange *change, const char *name,
+								   const Position *at);
+
 /* Must be called after each statement that changes a table. */
 extern void renames_invalidate(Renames *renames);
 

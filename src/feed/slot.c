@@ -4,8 +4,8 @@
  *
  * A slot is a row of mysql_cdc.slots, an offset, and the table definitions
  * that hold there.  It also remembers the names that columns used to have, for
- * foreign tables that still declare them.  Consumers take turns by locking that
- *row.
+ * foreign tables that still declare them.  Consumers take turns by locking the
+ * slot's row.
  */
 #include "postgres.h"
 
@@ -129,12 +129,13 @@ log_has_offset(const Slot *slot, const Selection *selection)
 	return log_match(source_log(selection->source), slot->offset) == LOG_SAME;
 }
 
-/* Brings the aliases to a later position, by the DDL that the slot skips. */
+/* Brings the aliases to another position, by the DDL that lies in between. */
 static void
-skip_aliases_to(Slot *slot, const Selection *selection, const Position *at)
+move_aliases_to(Slot *slot, const Selection *selection, const Position *at)
 {
 	SchemaHistory *history =
 		key_graph_history(key_graph_create(selection, false));
+	const Position *from = &slot->offset->position;
 	List *tables = NIL;
 	List *aliases = NIL;
 
@@ -145,10 +146,12 @@ skip_aliases_to(Slot *slot, const Selection *selection, const Position *at)
 		if (!table_name_is_among(alias->table, tables))
 			tables = lappend(tables, &alias->table);
 	foreach_ptr(TableName, name, tables)
-		aliases =
-			list_concat(aliases, history_column_aliases(history, *name, at,
-														&slot->offset->position,
-														slot->stored.aliases));
+		aliases = list_concat(
+			aliases, position_compare(at, from) < 0
+						 ? history_rewind_aliases(history, *name, at, from,
+												  slot->stored.aliases)
+						 : history_column_aliases(history, *name, at, from,
+												  slot->stored.aliases));
 	slot->stored.aliases = aliases;
 }
 
@@ -156,7 +159,7 @@ void
 slot_begin_snapshot(Slot *slot, const Selection *selection, const Position *at)
 {
 	if (slot->stored.aliases != NIL)
-		skip_aliases_to(slot, selection, at);
+		move_aliases_to(slot, selection, at);
 }
 
 void
@@ -216,6 +219,15 @@ store_entries(const Slot *slot, List *entries)
 		schema_history_add(reader_id(slot), entry);
 }
 
+static void
+prune_definitions(const Slot *slot, const Selection *selection)
+{
+	LogSource *log = source_log(selection->source);
+
+	schema_history_prune(reader_id(slot), log_writer(log).identity,
+						 retained_log(log).files[0].name);
+}
+
 /*
  * Keeps what the slot knows of its tables only where that is sure to hold at
  * the new offset.  Without its alias, a former name is an error, never a NULL.
@@ -227,8 +239,8 @@ leave_position(Slot *slot, const Selection *selection,
 	bool is_same_log = log_has_offset(slot, selection);
 	int order = position_compare(&offset->position, &slot->offset->position);
 
-	if (is_same_log && order >= 0)
-		skip_aliases_to(slot, selection, &offset->position);
+	if (is_same_log && (order >= 0 || slot->stored.aliases != NIL))
+		move_aliases_to(slot, selection, &offset->position);
 	else
 		slot->stored.aliases = NIL;
 	if (is_same_log && order <= 0 && !slot->stored.starts_initial)
@@ -236,6 +248,10 @@ leave_position(Slot *slot, const Selection *selection,
 							  &offset->position);
 	else
 		schema_history_delete(reader_id(slot));
+
+	/* An old definition vouches for a name only while the log can explain it.
+	 */
+	prune_definitions(slot, selection);
 	slot->definitions = schema_history_current(reader_id(slot));
 }
 
@@ -340,7 +356,6 @@ update_aliases(Slot *slot, const SlotRead *read, List *entries)
 void
 slot_advance(Slot *slot, const Selection *selection, const SlotRead *read)
 {
-	LogSource *log = source_log(selection->source);
 	List *entries = history_take_entries(read->history);
 
 	Assert(slot->consuming);
@@ -357,8 +372,7 @@ slot_advance(Slot *slot, const Selection *selection, const SlotRead *read)
 	stored_slot_note_read(slot->stored.name, read->had_changes);
 	offset_store(reader_id(slot), read->to, slot->stored.server, read->as_of);
 	if (strcmp(slot->offset->position.file, read->to->position.file) != 0)
-		schema_history_prune(reader_id(slot), log_writer(log).identity,
-							 retained_log(log).files[0].name);
+		prune_definitions(slot, selection);
 }
 
 List *

@@ -145,11 +145,10 @@ aliases_after(List *aliases, TableName table, List *changes)
 	return after;
 }
 
-List *
-history_column_aliases(SchemaHistory *history, TableName table,
-					   const Position *at, const Position *since, List *aliases)
+static List *
+aliases_at(SchemaHistory *history, TableName table, LogPoint point,
+		   const Position *since, List *aliases)
 {
-	LogPoint point = history_visit(history, at);
 	TableName old_name = table;
 	List *result = NIL;
 	List *steps;
@@ -165,6 +164,72 @@ history_column_aliases(SchemaHistory *history, TableName table,
 	for (int i = list_length(steps) - 1; i >= 0; i--)
 		result = aliases_after(
 			result, table, name_changes(history->source, list_nth(steps, i)));
+	return result;
+}
+
+List *
+history_column_aliases(SchemaHistory *history, TableName table,
+					   const Position *at, const Position *since, List *aliases)
+{
+	return aliases_at(history, table, history_visit(history, at), since,
+					  aliases);
+}
+
+List *
+history_aliases_before_ddl(SchemaHistory *history, TableName table,
+						   const Position *at, const Position *since,
+						   List *aliases)
+{
+	ddl_log_visit(&history->log, at);
+	return aliases_at(history, table, (LogPoint){.at = *at}, since, aliases);
+}
+
+static bool
+drops_a_column(List *changes)
+{
+	foreach_ptr(NameChange, change, changes)
+		if (change->to == NULL)
+			return true;
+	return false;
+}
+
+/* Undoes aliases_after(), for the aliases that surely held before. */
+static List *
+aliases_before(List *aliases, TableName table, List *changes)
+{
+	List *before = NIL;
+
+	foreach_ptr(ColumnAlias, alias, aliases)
+	{
+		const NameChange *change = change_to(changes, alias->current);
+
+		if (change_from(changes, alias->former) == NULL &&
+			(alias->current != NULL || !drops_a_column(changes)))
+			before = add_alias(before, table, alias->former,
+							   change ? change->from : alias->current);
+	}
+	return before;
+}
+
+List *
+history_rewind_aliases(SchemaHistory *history, TableName table,
+					   const Position *at, const Position *since, List *aliases)
+{
+	LogPoint point = history_visit(history, since);
+	TableName old_name = table;
+	List *result = NIL;
+	List *steps;
+
+	ddl_log_visit(&history->log, at);
+	steps = earlier_alters(history, &old_name,
+						   step_after(&history->log, &point), at);
+
+	foreach_ptr(ColumnAlias, alias, aliases)
+		if (table_name_equal(alias->table, table))
+			result = add_alias(result, old_name, alias->former, alias->current);
+	foreach_ptr(DdlStep, step, steps)
+		result = aliases_before(result, old_name,
+								name_changes(history->source, step));
 	return result;
 }
 

@@ -106,6 +106,19 @@ extern List *history_column_aliases(SchemaHistory *history, TableName table,
 									const Position *at, const Position *since,
 									List *aliases);
 
+/* The same, just before the statement at "at" that has been followed. */
+extern List *history_aliases_before_ddl(SchemaHistory *history, TableName table,
+										const Position *at,
+										const Position *since, List *aliases);
+
+/*
+ * Takes the aliases that hold at "since" back to the earlier position "at".
+ * Those of which the statements in between leave any doubt are left out.
+ */
+extern List *history_rewind_aliases(SchemaHistory *history, TableName table,
+									const Position *at, const Position *since,
+									List *aliases);
+
 /* The name at "at" of the column that is next given that name, or NULL. */
 extern const char *history_earlier_column_name(SchemaHistory *history,
 											   TableName table,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.reading import PLACE, create_log, starting_at
+from harness.reading import PLACE, create_log, starting_at, warnings
 
 pytestmark = pytest.mark.servers("8.4", "mariadb")
 one_server = pytest.mark.servers("any")
@@ -90,6 +90,48 @@ def test_a_slot_remembers_after_the_log_is_purged(mysql, pg, consumer):
         mysql.execute(f"INSERT INTO t VALUES ({number}, 7)")
         with pg.connect() as other:
             assert values(other) == [7]
+
+
+@one_server
+@pytest.mark.parametrize("later", [
+    "DO 0", "ALTER TABLE t CHANGE amount total INT", "ALTER TABLE t DROP amount"])
+def test_a_slot_that_is_moved_back_after_the_log_is_purged(mysql, pg, later):
+    create_slot(pg, mysql)
+    create_log(pg, mysql, "price int", slot="s")
+    mysql.execute("ALTER TABLE t CHANGE price amount INT")
+    start = mysql.rotate()
+    assert values(pg) == []
+    mysql.purge(start.file)
+    mysql.run("INSERT INTO t VALUES (1, 10)", later)
+    assert values(pg) == [10]
+    pg.execute("SELECT mysql_cdc.set_position('s', %s, %s)", start)
+    if "DROP" in later:
+        assert pg.error("TABLE log").pgcode == "42703"
+    else:
+        assert values(pg) == [10]
+
+
+@one_server
+@pytest.mark.parametrize("clauses, is_reused", [
+    (["CHANGE price other INT, CHANGE other price INT"], True),
+    (["DROP price, ADD price INT DEFAULT 5"], True),
+    (["DROP price", "CHANGE other price INT"], True),
+    (["CHANGE price old INT", "ADD price INT"], True),
+    (["CHANGE price old INT", "CHANGE old price INT"], False),
+    (["DROP other", "ADD other INT FIRST"], False)])
+def test_a_slot_reports_a_name_that_passes_to_another_column(mysql, pg, clauses, is_reused):
+    mysql.execute("ALTER TABLE t ADD other INT")
+    create_slot(pg, mysql)
+    create_log(pg, mysql, "price int", slot="s", on_ddl="error")
+    create_log(pg, mysql, "price int", name="lenient", slot="s")
+    for clause in clauses:
+        assert values(pg) == []
+        mysql.execute(f"ALTER TABLE t {clause}")
+    mysql.execute("INSERT INTO t (id, price) VALUES (1, 10)")
+    if is_reused:
+        assert clauses[-1] in pg.error("TABLE log").diag.message_detail
+    assert values(pg, "TABLE lenient") == [10]
+    assert len(warnings(pg)) == is_reused
 
 
 @one_server
