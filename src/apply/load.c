@@ -158,6 +158,8 @@ load_finish(Applier *applier, SyncTable *table, const TableDef *def)
 	Oid staging = table_state_staging(&table->state);
 
 	writers_close(applier->writers);
+	if (!copy_has_chunk(table))
+		return;
 	if (copy_is_staged(table) && !reshape_can_refill(table, def, staging))
 	{
 		copy_request(table, "its target was altered during its copy");

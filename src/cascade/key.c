@@ -21,6 +21,8 @@
 #define UNLIKE_TYPES                                                           \
 	"a foreign key has cascaded between columns of unlike types"
 
+#define NO_PARENT_INDEX "the parent of a foreign key has no index for it"
+
 /* What convert_key() works on. */
 typedef struct Conversion
 {
@@ -87,6 +89,29 @@ differ_in_padding(const TableColumn *a, const TableColumn *b)
 		   is_character_string(b) && a->collation != NULL &&
 		   strstr(a->collation, "_0900_") == NULL &&
 		   strstr(a->collation, "nopad") == NULL;
+}
+
+/*
+ * InnoDB acts on a foreign key through the parent's index.  MariaDB lets that
+ * index be dropped, after which the key does nothing.
+ */
+static bool
+parent_has_index(const ForeignKeyDef *key, const TableDef *parent)
+{
+	for (int k = 0; k < parent->nkeys; k++)
+	{
+		const KeyDef *index = &parent->keys[k];
+		int i = 0;
+
+		while (i < key->ncolumns && i < index->nparts &&
+			   index->parts[i].column == referenced_column(key, i, parent))
+			i++;
+
+		/* An index ends with the primary key, though it does not say so. */
+		if (i == key->ncolumns || (i > 0 && i == index->nparts))
+			return true;
+	}
+	return false;
 }
 
 /*
@@ -169,6 +194,9 @@ key_from_parent(const Link *link, LinkAction action, const Change *change,
 	const TableDef *def = change->table->def;
 	Conversion conversion = {link, change, columns, key};
 	bool may_not_fit = false;
+
+	if (!parent_has_index(link->key, def))
+		return NO_PARENT_INDEX;
 
 	for (int i = 0; i < link->key->ncolumns; i++)
 		may_not_fit |= !same_type(link_column(link, i)->local->type,
@@ -253,6 +281,8 @@ const char *
 key_check_onward(const Link *link, const Link *next, LinkAction action,
 				 const KeyValue *key)
 {
+	if (!parent_has_index(next->key, link->child))
+		return NO_PARENT_INDEX;
 	for (int i = 0; i < next->key->ncolumns; i++)
 	{
 		int column = referenced_column(next->key, i, link->child);

@@ -372,7 +372,7 @@ retype_column(const Reshape *r, int i, const Attribute *attribute,
 	{
 		drop_not_null(r, attribute);
 		move_column_aside(r->target, attribute->name);
-		if (!discard && r->table->state.copy.state > COPY_STARTING)
+		if (!r->refilling && r->table->state.copy.state > COPY_STARTING)
 			copy_request(r->table, "a column has another type");
 		return;
 	}
@@ -441,7 +441,7 @@ void_records(const Reshape *r)
 	if (!target_holds_rows(r->table, r->target))
 		return;
 	record_void(&rows, "rekey");
-	if (r->table->state.copy.state > COPY_STARTING)
+	if (!r->refilling && r->table->state.copy.state > COPY_STARTING)
 		copy_request(r->table, "its key has changed");
 }
 
