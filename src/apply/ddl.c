@@ -166,11 +166,7 @@ follow_change(Applier *applier, const TableChange *change)
 			follow_create(applier, change);
 	}
 	else if (change->kind == TABLE_DROPPED)
-	{
-		if (table->kind.is_journal && !is_set_aside(table))
-			target_empty(table);
 		target_drop(table);
-	}
 	else if (change->discarded && !is_set_aside(table))
 		copy_advance(table, TABLE_UNSUPPORTED, "its tablespace is discarded");
 	else if (is_set_aside(table))

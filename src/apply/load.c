@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "apply/load.h"
+#include "reshape/excluded.h"
 #include "reshape/reshape.h"
 #include "target/indexes.h"
 #include "target/journal_table.h"
@@ -49,7 +50,7 @@ load_prepare(Applier *applier, SyncTable *table, const TableDef *def)
 	Assert(table->state.copy.state == COPY_STARTING);
 	writers_close(applier->writers);
 	if (table->state.copy.again)
-		reshape_drop_excluded(table);
+		drop_excluded_columns(table);
 	else if (!table->kind.is_journal)
 		target_empty(table);
 	reshape_if_behind(table, def);

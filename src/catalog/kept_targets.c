@@ -34,6 +34,28 @@ kept_target_take(const char *subscription, const TableState *state)
 	return row ? definition_from_json(row[0]) : NULL;
 }
 
+List *
+kept_targets_list(const char *subscription)
+{
+	List *rows = catalog_run(
+		"SELECT target_schema, target_table, shape FROM mysql_cdc.kept_targets "
+		"WHERE subscription = $1 ORDER BY 1, 2",
+		1, subscription);
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		char **row = lfirst(cell);
+		TableState *state = palloc(sizeof(TableState));
+
+		*state = (TableState){.target_schema = row[0],
+							  .target_table = row[1],
+							  .shape = definition_from_json(row[2])};
+		lfirst(cell) = state;
+	}
+	return rows;
+}
+
 void
 kept_targets_delete_all(const char *subscription)
 {

@@ -15,6 +15,9 @@ extern void kept_target_store(const char *subscription, const TableState *state,
 extern TableDef *kept_target_take(const char *subscription,
 								  const TableState *state);
 
+/* A TableState for each, with just the target's name and its shape. */
+extern List *kept_targets_list(const char *subscription);
+
 extern void kept_targets_delete_all(const char *subscription);
 
 #endif

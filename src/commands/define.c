@@ -19,6 +19,7 @@
 #include "control/jump.h"
 #include "control/request.h"
 #include "control/shared.h"
+#include "reshape/excluded.h"
 #include "target/copy_state.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_create_subscription);
@@ -191,6 +192,7 @@ review_tables(Subscription *subscription, Subscription *before,
 		review_table(tables, before, table);
 	tables_store_progress(tables);
 	validate_tables(tables, given_options, NULL, true);
+	drop_excluded_from_kept(tables, before->table_options);
 	source_disconnect(tables->source);
 }
 

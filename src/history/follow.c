@@ -34,6 +34,9 @@ report(FollowState *state, TableChange change)
 	TableChange *copy = arena_copy(current_arena(), &change, sizeof(change));
 
 	copy->name = table_name_copy(change.name);
+	if (state->statement.partner == PARTNER_EXCHANGED &&
+		table_name_equal(change.name, state->statement.tables[1]))
+		copy->model = table_name_copy(state->statement.tables[0]);
 	if (history_wants(state->history, change.name))
 		state->outcome->changes = lappend(state->outcome->changes, copy);
 	return copy;

@@ -200,7 +200,7 @@ succeed_kept_target(SyncTable *table, const TableDef *def, Attachment how)
 	if (how != ATTACH_AS_IS && !kind->is_shared &&
 		(kind->is_plain || (kind->soft_deletes && kind->keeps_dropped)))
 	{
-		move_table_aside(target);
+		move_table_aside(table, target, shape);
 		return;
 	}
 	table->state.target_oid = target.relid;
@@ -261,7 +261,8 @@ target_drop(SyncTable *table)
 
 	if (!gone && (table->kind.keeps_dropped || !table->kind.is_plain))
 	{
-		if (!table->kind.keeps_dropped)
+		if (table->kind.is_journal ? !is_set_aside(table)
+								   : !table->kind.keeps_dropped)
 			target_empty(table);
 		kept_target_store(table->set->subscription->name, &table->state,
 						  table->state.shape);
@@ -285,12 +286,14 @@ target_rename(SyncTable *table)
 	Target target = target_lock(table);
 	Oid user = table->set->subscription->owner;
 	Target kept;
+	const TableDef *shape;
 
 	reclaim_target(table);
 
 	move_index_aside(table);
-	if (claim_kept_target(table, &kept) != NULL && kept.relid != target.relid)
-		move_table_aside(kept);
+	shape = claim_kept_target(table, &kept);
+	if (shape != NULL && kept.relid != target.relid)
+		move_table_aside(table, kept, shape);
 	replaced_target_note(target.relid);
 
 	if (strcmp(get_namespace_name(get_rel_namespace(target.relid)),

@@ -290,6 +290,14 @@ options_follow_change(TableSet *tables, const TableChange *change)
 {
 	if (change->kind == TABLE_CREATED)
 		options_follow_create(tables, change->name, change->model);
+	else if (change->model.table != NULL)
+	{
+		TableOptions own =
+			inherit(tables->subscription->table_options, change->model,
+					change->name, INHERIT_CONTENT);
+
+		store_if_changed(tables, change->name, &own);
+	}
 	return change->kind == TABLE_ALTERED && follow_alter(tables, change);
 }
 

@@ -9,15 +9,14 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "catalog/pg_type.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "catalog/replaced_targets.h"
 #include "common/glue.h"
+#include "reshape/excluded.h"
 #include "reshape/reshape.h"
 #include "reshape/shape.h"
 #include "reshape/shards.h"
@@ -67,47 +66,6 @@ drop_columns(const Reshape *r)
 	}
 }
 
-/* Whether a local column holds values of the one named, or did before an ALTER.
- */
-static bool
-holds_values_of(const char *column, const char *name)
-{
-	return pg_strcasecmp(column, name) == 0 || is_leftover_name(column, name);
-}
-
-void
-reshape_drop_excluded(SyncTable *table)
-{
-	Reshape *r = &(Reshape){.table = table, .target = target_lock(table)};
-	Relation relation = relation_open(r->target.relid, NoLock);
-	TupleDesc columns = CreateTupleDescCopy(RelationGetDescr(relation));
-	Layout *stored = layout_build(table, table->state.shape);
-
-	relation_close(relation, NoLock);
-	foreach_ptr(char, excluded, table->options.excluded_columns)
-	{
-		const char *name = layout_column_name(table, excluded);
-
-		for (int i = 0; i < columns->natts; i++)
-		{
-			const char *column = NameStr(TupleDescAttr(columns, i)->attname);
-
-			if (!holds_values_of(column, name) ||
-				layout_find(stored, column) != NULL ||
-				get_attnum(r->target.relid, column) <= 0)
-				continue;
-			if (!another_shard_stores(table, column))
-				alter(r, "DROP %s", quote_identifier(column));
-			else
-				execute_as(r->target.owner,
-						   "UPDATE %s SET %s = NULL WHERE %s = %s",
-						   r->target.name, quote_identifier(column),
-						   quote_identifier(table->kind.added[ADDED_ORIGIN]),
-						   quote_literal_cstr(table->kind.origin));
-		}
-	}
-}
-
 /* The column that other shards already have under the new name; or NULL. */
 static Attribute *
 shared_successor(const Reshape *r, int i)
@@ -134,10 +92,29 @@ move_shard_values(const Reshape *r, const Attribute *from, const Attribute *to)
 	drop_column(r, from);
 }
 
+/* The columns with old values of the one that becomes column i. */
+static List *
+leftovers_of(const Reshape *r, int i)
+{
+	List *names = NIL;
+
+	if (!r->table->kind.keeps_past_rows && !r->table->kind.keeps_dropped)
+		return NIL;
+	foreach_ptr(char, name,
+				leftover_columns(r->target.relid, old_column(r, i)->name))
+	{
+		if (layout_find(r->old, name) == NULL &&
+			!another_shard_stores(r->table, name))
+			names = lappend(names, name);
+	}
+	return names;
+}
+
 static void
 rename_columns(const Reshape *r)
 {
 	List *renamed = NIL;
+	List **leftovers = palloc(r->new->def->ncolumns * sizeof(List *));
 
 	/* Go through temporary names, since two columns may trade theirs. */
 	for (int i = 0; i < r->new->def->ncolumns; i++)
@@ -157,14 +134,18 @@ rename_columns(const Reshape *r)
 		}
 		alter(r, "RENAME %s TO mysql_cdc_%d", attribute->quoted, i);
 		renamed = lappend_int(renamed, i);
+		leftovers[i] = leftovers_of(r, i);
 	}
 	foreach_int(i, renamed)
 	{
 		const char *name = r->new->columns[i].name;
 		Attribute *occupant = attribute_find(r->target.relid, name);
 
+		/* A later exclusion finds the old values by the column's name. */
+		foreach_ptr(char, leftover, leftovers[i])
+			move_column_aside(r->target, leftover, name);
 		if (occupant != NULL && r->table->kind.keeps_dropped)
-			move_column_aside(r->target, occupant->name);
+			move_column_aside(r->target, occupant->name, occupant->name);
 		alter(r, "RENAME mysql_cdc_%d TO %s", i, quote_identifier(name));
 		if (r->table->kind.is_shared)
 			table_state_alias_column(r->table->set->subscription->name,
@@ -252,7 +233,7 @@ add_column(const Reshape *r, int i)
 
 	if (attribute != NULL && is_in_the_way(r, column, attribute))
 	{
-		move_column_aside(r->target, attribute->name);
+		move_column_aside(r->target, attribute->name, attribute->name);
 		attribute = NULL;
 	}
 
@@ -371,7 +352,7 @@ retype_column(const Reshape *r, int i, const Attribute *attribute,
 	if (moves_aside(r, i, attribute))
 	{
 		drop_not_null(r, attribute);
-		move_column_aside(r->target, attribute->name);
+		move_column_aside(r->target, attribute->name, attribute->name);
 		if (!r->refilling && r->table->state.copy.state > COPY_STARTING)
 			copy_request(r->table, "a column has another type");
 		return;
@@ -456,7 +437,7 @@ change_columns(Reshape *r)
 	/* Rows that the source no longer has could violate a new key. */
 	if (r->table->kind.soft_deletes && r->new->key != NIL &&
 		(key_changes(r) || !key_types_pass(r, casts_safely)))
-		move_deleted_rows_aside(r->target);
+		move_deleted_rows_aside(r->table, r->target);
 	if (r->table->kind.is_journal && loses_key(r))
 	{
 		void_records(r);
@@ -649,6 +630,22 @@ journal_can_follow(const Reshape *r)
 	return !key_changes(r);
 }
 
+/*
+ * Whether an excluded column takes the name of a stored one.  The exclusion
+ * then covers that name, so the old layout no longer shows the stored column.
+ */
+static bool
+hides_stored_column(const Reshape *r, int i)
+{
+	const char *name = r->new->def->columns[i].name;
+	int namesake = table_find_column(r->old->def, name);
+
+	return r->new->columns[i].name == NULL &&namesake >= 0 &&
+		   namesake != r->sources[i] &&
+		   attribute_find(r->target.relid,
+						  layout_column_name(r->table, name)) != NULL;
+}
+
 bool
 reshape_can_follow(SyncTable *table, const TableChange *change)
 {
@@ -659,7 +656,7 @@ reshape_can_follow(SyncTable *table, const TableChange *change)
 		const LocalColumn *old = old_column(r, i);
 		const LocalColumn *new = &r->new->columns[i];
 
-		if (zero_dates_change(r, i))
+		if (zero_dates_change(r, i) || hides_stored_column(r, i))
 			return false;
 
 		/* The cast equals MySQL's conversion only between mapped types. */
@@ -848,13 +845,13 @@ reshape_and_refill(SyncTable *table, const TableDef *def, Oid rows)
 		if (pairing == NIL)
 			target_delete_where(table, "true");
 	}
-	reshape_drop_excluded(table);
+	drop_excluded_columns(table);
 	change_columns(r);
 	if (pairing != NIL)
 	{
 		merge_rows_by_columns(table, r->new, rows, pairing);
 		if (table->kind.soft_deletes && r->new->key != NIL)
-			move_deleted_rows_aside(r->target);
+			move_deleted_rows_aside(r->table, r->target);
 	}
 	else
 		merge_rows(table, r->new, rows, "true");

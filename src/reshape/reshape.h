@@ -34,9 +34,6 @@ extern void reshape_add_missing(SyncTable *table, const TableDef *def);
  */
 extern void reshape_forget_excluded(SyncTable *table, const TableDef *def);
 
-/* Removes what the target still holds of columns that are now excluded. */
-extern void reshape_drop_excluded(SyncTable *table);
-
 /*
  * Before a journal takes changes, gives it the columns and indexes that it
  * lacks, and those that new options call for.  Other targets are left alone.

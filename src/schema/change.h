@@ -37,7 +37,10 @@ typedef struct TableChange
 	TableChangeKind kind;
 	TableName name;
 	TableName new_name; /* of TABLE_RENAMED */
-	TableName model;	/* of CREATE TABLE ... LIKE; else two NULLs */
+
+	/* The table that it is LIKE, or has got a partition from; else two NULLs.
+	 */
+	TableName model;
 
 	/*
 	 * Either is NULL if the history does not have it, as for a table that was

@@ -4,12 +4,15 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "catalog/index.h"
 #include "commands/defrem.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
+#include "catalog/kept_targets.h"
 #include "target/leftover.h"
 #include "target/owner.h"
 
@@ -33,7 +36,7 @@ leftover_stem(const char *name)
 					name);
 }
 
-bool
+static bool
 is_leftover_name(const char *name, const char *original)
 {
 	const char *stem = leftover_stem(original);
@@ -43,28 +46,52 @@ is_leftover_name(const char *name, const char *original)
 		   name[length + strspn(name + length, "_0123456789")] == '\0';
 }
 
+List *
+leftover_columns(Oid relid, const char *original)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	TupleDesc columns = RelationGetDescr(relation);
+	List *names = NIL;
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		const char *name = NameStr(TupleDescAttr(columns, i)->attname);
+
+		if (is_leftover_name(name, original))
+			names = lappend(names, pstrdup(name));
+	}
+	relation_close(relation, NoLock);
+	return names;
+}
+
 static const char *
-free_name_sql(const char *name, bool (*taken)(Oid, const char *), Oid relid)
+free_name(const char *name, bool (*taken)(Oid, const char *), Oid relid)
 {
 	char *candidate = leftover_stem(name);
 
 	for (int number = 2; taken(relid, candidate); number++)
 		candidate = psprintf("%s_%d", leftover_stem(name), number);
-	return quote_identifier(candidate);
+	return candidate;
 }
 
+/* Chooses a name beside the target's, and lists it among the kept targets. */
 static const char *
-free_table_name_sql(Target target)
+keep_beside(const SyncTable *table, Target target, const TableDef *shape)
 {
-	return free_name_sql(get_rel_name(target.relid), table_name_taken,
-						 target.relid);
+	TableState kept = {
+		.target_schema = get_namespace_name(get_rel_namespace(target.relid)),
+		.target_table = free_name(get_rel_name(target.relid), table_name_taken,
+								  target.relid)};
+
+	kept_target_store(table->set->subscription->name, &kept, shape);
+	return quote_identifier(kept.target_table);
 }
 
 void
-move_table_aside(Target target)
+move_table_aside(const SyncTable *table, Target target, const TableDef *shape)
 {
 	execute_as(target.owner, "ALTER TABLE %s RENAME TO %s", target.name,
-			   free_table_name_sql(target));
+			   keep_beside(table, target, shape));
 }
 
 void
@@ -86,15 +113,16 @@ move_index_aside(const SyncTable *table)
 }
 
 void
-move_column_aside(Target target, const char *name)
+move_column_aside(Target target, const char *name, const char *original)
 {
-	execute_as(target.owner, "ALTER TABLE %s RENAME %s TO %s", target.name,
-			   quote_identifier(name),
-			   free_name_sql(name, column_name_taken, target.relid));
+	execute_as(
+		target.owner, "ALTER TABLE %s RENAME %s TO %s", target.name,
+		quote_identifier(name),
+		quote_identifier(free_name(original, column_name_taken, target.relid)));
 }
 
 void
-move_deleted_rows_aside(Target target)
+move_deleted_rows_aside(const SyncTable *table, Target target)
 {
 	char *rows =
 		psprintf("%s WHERE " DELETED_AT_COLUMN " IS NOT NULL", target.name);
@@ -104,6 +132,6 @@ move_deleted_rows_aside(Target target)
 	execute_as(
 		target.owner, "CREATE TABLE %s.%s AS SELECT * FROM %s",
 		quote_identifier(get_namespace_name(get_rel_namespace(target.relid))),
-		free_table_name_sql(target), rows);
+		keep_beside(table, target, table->state.shape), rows);
 	execute_as(target.owner, "DELETE FROM %s", rows);
 }

@@ -7,14 +7,17 @@
 
 #include "target/target.h"
 
-/* Each ends up under a free name like "name_dropped". */
-extern void move_table_aside(Target target);
-extern void move_column_aside(Target target, const char *name);
-extern void move_deleted_rows_aside(Target target);
+/* Each ends up as a kept target, under a free name like "name_dropped". */
+extern void move_table_aside(const SyncTable *table, Target target,
+							 const TableDef *shape);
+extern void move_deleted_rows_aside(const SyncTable *table, Target target);
 
-/* Whether one of those functions could have made that name from the original.
- */
-extern bool is_leftover_name(const char *name, const char *original);
+/* Gives a column a free name like "original_dropped". */
+extern void move_column_aside(Target target, const char *name,
+							  const char *original);
+
+/* The columns whose names that function could have made from the original. */
+extern List *leftover_columns(Oid relid, const char *original);
 
 /*
  * Renames an index of another target if it has the name chosen for this table's

@@ -202,13 +202,16 @@ write_row(Writer *writer, bool exists)
 }
 
 static void
-delete_row(Writer *writer)
+delete_row(Writer *writer, TupleTableSlot *found)
 {
 	if (writer->added[ADDED_DELETED_AT] == 0)
 	{
 		writer->store->methods->remove(writer->store);
 		return;
 	}
+
+	/* writer->row may hold new values that the filter has refused. */
+	start_row(writer, found);
 	writer->row->tts_values[writer->added[ADDED_DELETED_AT] - 1] =
 		TimestampTzGetDatum(writer->table->set->transaction->commit_time);
 	writer->row->tts_isnull[writer->added[ADDED_DELETED_AT] - 1] = false;
@@ -282,7 +285,7 @@ edits_apply(Writer *writer, Edit *const *edits, int count)
 	if (present)
 		write_row(writer, found != NULL);
 	else if (was_present)
-		delete_row(writer);
+		delete_row(writer, found);
 	if (writer->table->state.copy.tombstones != NULL)
 		note_for_copy(writer, first, was_present, present);
 	writer->table->state.copy.stream_inserted |=

@@ -153,7 +153,7 @@ compile_filter(Writer *writer)
 				errdetail(
 					"The source has no such column, or it is excluded. A filter can read only the source's columns."),
 				errhint(
-					"Give the table another filter with mysql_cdc.alter_subscription()."));
+					"Give the table another filter with mysql_cdc.alter_subscription(). As in any SQL, a name with capital letters needs double quotes."));
 	}
 	writer->filter = filter_compile(filter, writer->relation);
 }

@@ -185,6 +185,62 @@ def test_a_column_that_is_excluded_later_leaves_nothing(mysql, pg, shape):
     assert "open" in pg.scalar("SELECT database_to_xml(false, false, '')::text")
 
 
+@pytest.mark.parametrize("mode, on_ddl, statements, column", [
+    ("soft_delete", "follow", ["ALTER TABLE u DROP PRIMARY KEY, ADD PRIMARY KEY (v)"], "secret"),
+    ("soft_delete", "follow", ["ALTER TABLE u MODIFY secret VARBINARY(4)",
+                               "ALTER TABLE u CHANGE secret token VARBINARY(4)"], "token"),
+    ("history", "follow", ["DROP TABLE u"], "secret"),
+    ("history", "follow", ["DROP TABLE u", "RENAME TABLE other TO u"], "secret"),
+    ("mirror", "keep", ["DROP TABLE u", "CREATE TABLE u LIKE other"], "secret"),
+], ids=["deleted rows", "renamed column", "dropped table", "displaced table", "kept table"])
+def test_a_later_exclusion_reaches_what_was_kept(mysql, pg, mode, on_ddl, statements, column):
+    mysql.execute("CREATE TABLE other LIKE u")
+    pg.subscribe(mysql, options={"on_ddl": on_ddl, **table_options(mysql, u={"mode": mode})})
+    for statement in ("DELETE FROM u WHERE id = 1", *statements):
+        mysql.execute(statement)
+        pg.wait_for_sync()
+    command(pg, "alter_subscription",
+            options=table_options(mysql, **{"*": {"exclude_columns": [column]}}))
+    assert_private(mysql, pg)
+    assert "<v>20</v>" in pg.scalar("SELECT database_to_xml(false, false, '')::text")
+
+
+def test_a_soft_deleted_row_gets_no_values_from_outside_the_filter(mysql, pg):
+    pg.subscribe(mysql, options=table_options(mysql, u={"mode": "soft_delete", "filter": "v > 10"}))
+    mysql.run("BEGIN", "UPDATE u SET v = 21 WHERE id = 2", "UPDATE u SET v = 1 WHERE id = 2",
+              "UPDATE u SET v = 2 WHERE id = 2", "UPDATE u SET id = 4, v = 3 WHERE id = 3",
+              "INSERT INTO u VALUES (5, 50, '')", "UPDATE u SET v = 5 WHERE id = 5", "COMMIT")
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT id, v, _deleted_at IS NOT NULL FROM {mysql.name}.u ORDER BY id") == [
+        (2, 21, True), (3, 30, True), (5, 50, True)]
+
+
+def test_a_partition_takes_its_options_to_the_table_that_it_is_exchanged_with(mysql, pg):
+    mysql.run(f"CREATE TABLE archive {COLUMNS}", "ALTER TABLE u PARTITION BY RANGE (id)"
+              " (PARTITION old VALUES LESS THAN (3), PARTITION new VALUES LESS THAN MAXVALUE)")
+    pg.subscribe(mysql, options=table_options(mysql, u=PRIVATE))
+    mysql.execute("ALTER TABLE u EXCHANGE PARTITION old WITH TABLE archive")
+    assert_private(mysql, pg, "u", "archive")
+
+
+@pytest.mark.parametrize("clause, columns", [("CHANGE v w INT", "id, w"), ("DROP v", "id")])
+def test_an_excluded_column_takes_the_name_of_a_stored_one(mysql, pg, u, clause, columns):
+    pg.subscribe(mysql, options=table_options(mysql, u={"exclude_columns": ["secret"]}))
+    mysql.execute(f"ALTER TABLE u {clause}, CHANGE secret v VARCHAR(20)")
+    pg.wait_for_sync()
+    assert pg.query(f"TABLE {u} ORDER BY id") == mysql.query(f"SELECT {columns} FROM u ORDER BY id")
+
+
+def test_the_history_of_a_shard_ends_under_its_old_name(mysql, pg):
+    pg.subscribe(mysql, options=table_options(mysql, **{"u*": {
+        "mode": "history", "target": "public.merged", "origin_column": "shard"}}))
+    mysql.execute("RENAME TABLE u TO u2")
+    pg.wait_for_sync()
+    assert pg.query("SELECT split_part(shard, '.', 3), array_agg(_op ORDER BY _id) FROM merged"
+                    " GROUP BY 1 ORDER BY 1") == [
+        ("u", ["copy"] * 3 + ["truncate"]), ("u2", ["copy"] * 3)]
+
+
 @pytest.mark.parametrize("column, value, local, expected", [
     ("VARCHAR(9)", r"'C:\\101'", "bytea", r"\x433a5c313031"), ("INT", "1", "boolean", "true"),
     ("BINARY(16)", "UNHEX(REPEAT('00', 16))", "uuid", "00000000-0000-0000-0000-000000000000"),
