@@ -163,6 +163,19 @@ rename_target(Move *move)
 		copy_request(table, "it was renamed");
 }
 
+/* Even under on_ddl "keep", a shard must not have its rows under two origins.
+ */
+static void
+drop_giver(TableSet *tables, const Move *move)
+{
+	SyncTable *giver = move->giver;
+
+	if (giver->kind.is_shared && !giver->kind.is_journal &&
+		!is_set_aside(giver) && tables_cover(tables, move->change->new_name))
+		target_empty(giver);
+	target_drop(giver);
+}
+
 /* The old name is gone for good, and the new one was not there before. */
 static void
 follow_plain_rename(TableSet *tables, Move *move)
@@ -181,7 +194,7 @@ follow_plain_rename(TableSet *tables, Move *move)
 	{
 		/* The rows change their origin, or the way in which they are kept. */
 		make_new_target(tables, move);
-		target_drop(move->giver);
+		drop_giver(tables, move);
 	}
 	tables->activity = (Activity){0};
 }
@@ -209,7 +222,7 @@ follow_renames(TableSet *tables, List *changes)
 			continue;
 		take_rows(move->taker, move);
 		if (move->giver != NULL && !move->giver_stays)
-			target_drop(move->giver);
+			drop_giver(tables, move);
 	}
 	foreach_ptr(Move, move, moves)
 	{

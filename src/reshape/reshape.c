@@ -836,12 +836,15 @@ reshape_and_refill(SyncTable *table, const TableDef *def, Oid rows)
 
 	/*
 	 * Under another key the merge cannot find the old rows.  They are worth
-	 * finding by other columns only if they hold something of their own.
+	 * finding by other columns only if they hold something of their own, or
+	 * would be kept as deleted.
 	 */
 	r->refilling = true;
 	if (!identity_survives(r))
 	{
-		pairing = target_has_extra_columns(r) ? pairing_columns(r) : NIL;
+		pairing = table->kind.soft_deletes || target_has_extra_columns(r)
+					  ? pairing_columns(r)
+					  : NIL;
 		if (pairing == NIL)
 			target_delete_where(table, "true");
 	}

@@ -231,6 +231,24 @@ def test_an_excluded_column_takes_the_name_of_a_stored_one(mysql, pg, u, clause,
     assert pg.query(f"TABLE {u} ORDER BY id") == mysql.query(f"SELECT {columns} FROM u ORDER BY id")
 
 
+def test_a_swap_that_changes_the_key_soft_deletes_no_live_row(mysql, pg, u):
+    pg.subscribe([u], options=table_options(mysql, u={"mode": "soft_delete"}))
+    mysql.run("CREATE TABLE n (id INT, v INT PRIMARY KEY, secret VARCHAR(20))",
+              "INSERT INTO n SELECT * FROM u WHERE id > 1", "RENAME TABLE u TO o, n TO u")
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT id, _deleted_at FROM {u} ORDER BY id") == [(2, None), (3, None)]
+    assert pg.query(f"SELECT id FROM {u}_dropped") == [(1,)]
+
+
+def test_a_renamed_shard_is_not_kept_twice(mysql, pg):
+    pg.subscribe(mysql, options={"on_ddl": "keep", **table_options(mysql, **{"u*": {
+        "target": "public.merged", "origin_column": "shard"}})})
+    mysql.execute("RENAME TABLE u TO u2")
+    pg.wait_for_sync()
+    assert pg.query("SELECT split_part(shard, '.', 3), id FROM merged ORDER BY id") == [
+        ("u2", key) for (key,) in mysql.query("SELECT id FROM u2 ORDER BY id")]
+
+
 def test_the_history_of_a_shard_ends_under_its_old_name(mysql, pg):
     pg.subscribe(mysql, options=table_options(mysql, **{"u*": {
         "mode": "history", "target": "public.merged", "origin_column": "shard"}}))
