@@ -1,0 +1,140 @@
+/*
+ * in_place.c
+ *		Whether the source's ALTER can be repeated on the local rows.
+ *
+ * Where it cannot, the table is copied again.
+ */
+#include "postgres.h"
+
+#include "reshape/columns.h"
+#include "reshape/reshape.h"
+#include "reshape/widen.h"
+
+/* Whether an ALTER of this shard's column i can be done to the shared one. */
+static bool
+shard_can_follow(const Reshape *r, int i)
+{
+	const LocalColumn *old = old_column(r, i);
+	const LocalColumn *new = &r->new->columns[i];
+	Attribute *attribute =
+		old ? attribute_find(r->target.relid, old->name) : NULL;
+	Attribute *successor = shared_successor(r, i);
+
+	if (attribute == NULL)
+		return true;
+
+	/* The other shards still need both names of a swap. */
+	if (column_is_renamed(r, i) && layout_find(r->old, new->name) != NULL)
+		return false;
+	if (successor != NULL && !same_type(successor->type, attribute->type))
+		return false;
+
+	/* Otherwise a cast of all rows would not convert just this shard's. */
+	return same_type(old->type, new->type) ||
+		   (same_family(old->type, new->type) &&
+			same_family(old->type, attribute->type));
+}
+
+/*
+ * The zero date is NULL in most columns, but -infinity in a key.  Returns
+ * whether a column that joins or leaves the key may hold it.
+ */
+static bool
+zero_dates_change(const Reshape *r, int i)
+{
+	const LocalColumn *old = old_column(r, i);
+	ColumnType type = r->new->def->columns[i].type;
+	Attribute *attribute;
+
+	if (old == NULL || old->in_key == r->new->columns[i].in_key ||
+		(type != COLUMN_DATE && type != COLUMN_DATETIME &&
+		 type != COLUMN_TIMESTAMP) ||
+		(attribute = attribute_find(r->target.relid, old->name)) == NULL)
+		return false;
+	return execute_as(r->target.owner,
+					  "SELECT FROM %s t WHERE %s AND t.%s%s LIMIT 1",
+					  r->target.name, r->table->kind.scope, attribute->quoted,
+					  old->in_key ? "::text = '-infinity'" : " IS NULL") > 0;
+}
+
+/*
+ * Whether a journal's latest records will be the rows as the ALTER leaves them,
+ * once its columns are changed in place.
+ */
+static bool
+journal_can_follow(const Reshape *r)
+{
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const LocalColumn *old = old_column(r, i);
+		const LocalColumn *new = &r->new->columns[i];
+		Attribute *attribute =
+			new->name ? attribute_find(r->target.relid, (old ? old : new)->name)
+					  : NULL;
+
+		if (attribute == NULL)
+			continue;
+
+		/* A shard may find its own old values in a column that it adds. */
+		if (old == NULL && r->table->kind.is_shared &&
+			execute_as(r->target.owner,
+					   "SELECT FROM %s t WHERE %s AND t.%s IS NOT NULL LIMIT 1",
+					   r->target.name, r->table->kind.scope,
+					   attribute->quoted) > 0)
+			return false;
+
+		/* A cast from a wider type need not equal MySQL's conversion. */
+		if (old != NULL && !same_type(old->type, new->type) &&
+			!same_type(attribute->type, old->type) &&
+			!same_type(attribute->type, new->type))
+			return false;
+	}
+	return !key_changes(r);
+}
+
+/*
+ * Whether an excluded column takes the name of a stored one.  The exclusion
+ * then covers that name, so the old layout no longer shows the stored column.
+ */
+static bool
+hides_stored_column(const Reshape *r, int i)
+{
+	const char *name = r->new->def->columns[i].name;
+	int namesake = table_find_column(r->old->def, name);
+
+	return r->new->columns[i].name == NULL &&namesake >= 0 &&
+		   namesake != r->sources[i] &&
+		   attribute_find(r->target.relid,
+						  layout_column_name(r->table, name)) != NULL;
+}
+
+bool
+reshape_can_follow(SyncTable *table, const TableChange *change)
+{
+	Reshape *r = compare_shapes(table, change->after, change);
+
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const LocalColumn *old = old_column(r, i);
+		const LocalColumn *new = &r->new->columns[i];
+
+		if (zero_dates_change(r, i) || hides_stored_column(r, i))
+			return false;
+
+		/* The cast equals MySQL's conversion only between mapped types. */
+		if (old != NULL && !same_type(old->type, new->type) &&
+			!(old->type_is_mapped && new->type_is_mapped))
+			return false;
+
+		/* The source has checked its own rows, but not past rows or other
+		 * shards. */
+		if (old != NULL && !same_type(old->type, new->type) &&
+			r->origins[i].narrows && !table->kind.is_plain)
+			return false;
+
+		if (table->kind.is_shared && !shard_can_follow(r, i))
+			return false;
+	}
+	return !lacks_given_type(r) &&
+		   (!table->kind.is_journal || journal_can_follow(r));
+}
