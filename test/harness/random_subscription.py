@@ -14,7 +14,7 @@ import random
 import threading
 from typing import Any, Callable, Iterator, NamedTuple
 
-import psycopg2
+import psycopg2.errors
 import pymysql
 
 from . import oracle, replay

@@ -6,7 +6,7 @@ import pytest
 
 from harness import oracle
 from harness.process import wait_until
-from harness.syncing import assert_in_sync, command, fill, stopped_on, table_options, writing
+from harness.syncing import assert_in_sync, command, fill, stopped_on, writing
 
 one_server = pytest.mark.servers("any")
 
