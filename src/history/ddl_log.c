@@ -32,7 +32,8 @@
 typedef struct VerifiedTable
 {
 	TableName name;
-	uint64 digest; /* of the definition; 0 once a step has touched the table */
+	uint64 digest;	/* of the definition; 0 once a step has touched the table */
+	uint64 changes; /* as in the range; DDL on a parent changes its children */
 } VerifiedTable;
 
 struct DdlRange
@@ -44,6 +45,7 @@ struct DdlRange
 	Position to;
 	dlist_head steps;
 	HTAB *verified;
+	uint64 changes; /* counts the steps that were added at the end */
 
 	/* How far the newest file was scanned.  See the file header. */
 	Position last_file;
@@ -237,6 +239,7 @@ grow(DdlLog *log, const Position *edge)
 
 		dlist_insert_after(before, node);
 		before = node;
+		range->changes += forward;
 		if (forward)
 			invalidate_verified(range->verified,
 								dlist_container(DdlStep, node, node));
@@ -347,6 +350,7 @@ ddl_log_set_verified(DdlLog *log, const TableDef *table)
 		MemoryContextSwitchTo(old);
 	}
 	entry->digest = digest;
+	entry->changes = range->changes;
 }
 
 bool
@@ -355,7 +359,8 @@ ddl_log_is_verified(DdlLog *log, const TableDef *table)
 	VerifiedTable *entry =
 		hash_search(log->range->verified, &table->name, HASH_FIND, NULL);
 
-	return entry != NULL && entry->digest == digest_of(table);
+	return entry != NULL && entry->digest == digest_of(table) &&
+		   (table->nforeign_keys == 0 || entry->changes == log->range->changes);
 }
 
 DdlStep *

@@ -109,6 +109,18 @@ rewind_by_copy(DdlLog *log, const LaterDdl *later, const LogPoint *point)
 	return NULL;
 }
 
+/* Whether DDL from that step on may have changed a parent's name or columns. */
+static bool
+touches_parent(DdlLog *log, const DdlStep *step, const TableDef *table)
+{
+	for (int i = 0; table != NULL && i < table->nforeign_keys; i++)
+	{
+		if (ddl_log_touches(log, step, table->foreign_keys[i].parent))
+			return true;
+	}
+	return false;
+}
+
 /*
  * Returns the table's definition at the end of the scanned range, or NULL if it
  * does not survive until there.  Sets *later to the DDL on the way.
@@ -120,6 +132,7 @@ read_current(DdlLog *log, TableName name, const LogPoint *point,
 	for (int attempt = 0; attempt < MAX_CATALOG_READS; attempt++)
 	{
 		TableDef *current;
+		DdlStep *meanwhile;
 
 		*later = trace_later_ddl(log, name, step_after(log, point));
 		if (later->end != NULL)
@@ -127,7 +140,9 @@ read_current(DdlLog *log, TableName name, const LogPoint *point,
 		current = current_definition_if_readable(log->source, later->name);
 		if (current != NULL && ddl_log_is_verified(log, current))
 			return current;
-		if (ddl_log_touches(log, ddl_log_extend(log), later->name))
+		meanwhile = ddl_log_extend(log);
+		if (ddl_log_touches(log, meanwhile, later->name) ||
+			touches_parent(log, meanwhile, current))
 			continue;
 		if (current != NULL)
 			ddl_log_set_verified(log, current);
@@ -151,7 +166,8 @@ trace_in_bulk(DdlLog *log, List *names)
 		tables = lappend(tables, current_definition_quick(log->source, *name));
 	meanwhile = ddl_log_extend(log);
 	foreach_ptr(TableDef, table, tables)
-		if (table != NULL && !ddl_log_touches(log, meanwhile, table->name))
+		if (table != NULL && !ddl_log_touches(log, meanwhile, table->name) &&
+			!touches_parent(log, meanwhile, table))
 			ddl_log_set_verified(log, table);
 }
 

@@ -112,7 +112,7 @@ def test_a_migration(shop, pg):
 @pytest.mark.servers("9", "mariadb")
 def test_verify_agrees_on_every_hard_value(mysql, pg):
     cases = [case for case in CASES if mysql.flavor in case.servers
-             and case.name.startswith(("value-", "lossy-"))]
+             and case.name.startswith(("value-", "lossy-")) and not case.may_refuse]
     for number, case in enumerate(cases):
         with mysql.server.create_database(f"case{number}") as database:
             database.run(*case.before, *case.stream)

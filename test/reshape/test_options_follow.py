@@ -20,6 +20,11 @@ def u(mysql):
     return f"{mysql.name}.u"
 
 
+def all_local_rows(pg):
+    return str([pg.query(f"SELECT t::text FROM {table} t") for (table,) in pg.query(
+        "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r' AND oid >= 16384")])
+
+
 def assert_private(mysql, pg, *tables, column="v"):
     """The tables have their source's rows that pass the filter, and no local table has a secret."""
     pg.wait_for_sync()
@@ -27,7 +32,7 @@ def assert_private(mysql, pg, *tables, column="v"):
         assert pg.query(f"SELECT id, {column} FROM {mysql.name}.{table} ORDER BY id"
                         ) == mysql.query(
             f"SELECT id, {column} FROM {table} WHERE {column} > 10 ORDER BY id")
-    assert "hush" not in pg.scalar("SELECT database_to_xml(false, false, '')::text")
+    assert "hush" not in all_local_rows(pg)
 
 
 def stored_options(pg):
@@ -182,7 +187,7 @@ def test_a_column_that_is_excluded_later_leaves_nothing(mysql, pg, shape):
     command(pg, "alter_subscription",
             options=table_options(mysql, u={"exclude_columns": ["secret"]}))
     assert_private(mysql, pg)
-    assert "open" in pg.scalar("SELECT database_to_xml(false, false, '')::text")
+    assert "open" in all_local_rows(pg)
 
 
 @pytest.mark.parametrize("mode, on_ddl, statements, column", [
@@ -202,7 +207,7 @@ def test_a_later_exclusion_reaches_what_was_kept(mysql, pg, mode, on_ddl, statem
     command(pg, "alter_subscription",
             options=table_options(mysql, **{"*": {"exclude_columns": [column]}}))
     assert_private(mysql, pg)
-    assert "<v>20</v>" in pg.scalar("SELECT database_to_xml(false, false, '')::text")
+    assert "<v>20</v>" in all_local_rows(pg)
 
 
 def test_a_soft_deleted_row_gets_no_values_from_outside_the_filter(mysql, pg):
