@@ -3,7 +3,7 @@
  *		Applying the stream's statements.
  *
  * The schema history has worked out what a statement did to each table.  Where
- *that tells the rows too, the target follows in place.  Where it does not, the
+ * that tells the rows too, the target follows in place.  Where it does not, the
  * table is copied again.
  */
 #include "postgres.h"
@@ -251,7 +251,8 @@ follow_write(Applier *applier, const StatementOutcome *outcome)
 			continue;
 		copy_advance(table, TABLE_DOUBTED, reason);
 
-		/* We are retrying after an error, maybe on rows that lack this write.
+		/*
+		 * We are retrying after an error, maybe on rows that lack this write.
 		 */
 		if (applier->writers->row_at_a_time)
 			copy_advance(table, COMPARISON_DUE, NULL);

@@ -63,8 +63,10 @@ discover_from_rows(Applier *applier, TableName name)
 		return true;
 	if (subscription->new_tables == NEW_TABLES_NONE)
 	{
-		/* This raises if the account may not see the table, which no list
-		 * shows. */
+		/*
+		 * This raises if the account may not see the table, which no list
+		 * shows.
+		 */
 		current_definition(applier->tables->source, name);
 		tables_set_discovery(applier->tables, NEW_TABLES_COPY);
 	}
@@ -145,8 +147,10 @@ discover_tables(Applier *applier, const Position *at)
 		if (attached == TABLES_PER_TRANSACTION)
 			return false;
 
-		/* If the definition is unknown here, a later place in the log will
-		 * tell. */
+		/*
+		 * If the definition is unknown here, a later place in the log will
+		 * tell.
+		 */
 		def = history_lookup(applier->history, name, at, NULL);
 		if (def != NULL)
 			attach(applier, def);

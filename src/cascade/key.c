@@ -3,8 +3,8 @@
  *		A parent's key, as the values by which its local children are found.
  *
  * InnoDB compares and copies the stored bytes of a key, whatever the types of
- *the two columns.  We have only the local values.  Where those cannot tell
- *which rows InnoDB has changed, or to what, the child is copied again instead.
+ * the two columns.  We have only the local values.  Where those cannot tell
+ * which rows InnoDB has changed, or to what, the child is copied again instead.
  */
 #include "postgres.h"
 

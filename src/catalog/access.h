@@ -18,7 +18,8 @@
  */
 #define catalog_run(...) catalog_run_in_snapshot(NULL, __VA_ARGS__)
 
-/* The same.  With a snapshot, the statement must only read, and uses that one.
+/*
+ * The same.  With a snapshot, the statement must only read, and uses that one.
  */
 extern List *catalog_run_in_snapshot(Snapshot snapshot, const char *sql,
 									 int nargs, ...);

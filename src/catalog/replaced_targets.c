@@ -164,8 +164,7 @@ was_replaced_since(Oid relid, Snapshot snapshot)
 	return replaced;
 }
 
-/* Both queries and COPY call this hook, once they hold their locks.
- */
+/* Both queries and COPY call this hook, once they hold their locks. */
 static bool
 check_range_table(CHECK_PERMS_PARAMETERS)
 {

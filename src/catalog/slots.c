@@ -55,7 +55,8 @@ text_names(const char *text)
 	return names;
 }
 
-/* An alias takes four elements, of which the last is empty if it was dropped.
+/*
+ * An alias takes four elements, of which the last is empty if it was dropped.
  */
 static List *
 text_aliases(const char *text)

@@ -36,7 +36,8 @@ typedef enum EntryKinds
 	ENTRIES_ALL = 3
 } EntryKinds;
 
-/* Checks the option table_options, which may be NULL, and returns its entries.
+/*
+ * Checks the option table_options, which may be NULL, and returns its entries.
  */
 extern List *table_options_parse(const char *json);
 extern char *table_options_to_json(List *entries);

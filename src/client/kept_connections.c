@@ -47,7 +47,8 @@ settings_key(const SourceSettings *settings)
 	return key.data;
 }
 
-/* Removes the connection with these settings, and closes any that is too old.
+/*
+ * Removes the connection with these settings, and closes any that is too old.
  */
 static Connection *
 take_connection(const char *settings)

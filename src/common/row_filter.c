@@ -3,7 +3,7 @@
  *		The text of a table's row filter.
  *
  * A filter is kept as the user wrote it.  When the source renames a column,
- *only the references to that column are replaced.
+ * only the references to that column are replaced.
  */
 #include "postgres.h"
 

@@ -1,7 +1,7 @@
 /*
  * range.c
  *		The window that a scan's conditions on file, pos and commit_time ask
- *for.
+ *		for.
  *
  * The window narrows the scan.  If it reaches back before the table's start, or
  * into purged files, the scan fails: the missing rows would otherwise read as a

@@ -1,7 +1,7 @@
 /*
  * range.h
  *		The window that a scan's conditions on file, pos and commit_time ask
- *for.
+ *		for.
  */
 #ifndef FDW_RANGE_H
 #define FDW_RANGE_H

@@ -113,7 +113,8 @@ scan_begin(ForeignScanState *node, int flags)
 		.rows_only = true};
 	columns_fill_request(scan->columns, &scan->request);
 
-	/* EvalPlanQual starts a copy of the plan, but seldom reads from this node.
+	/*
+	 * EvalPlanQual starts a copy of the plan, but seldom reads from this node.
 	 */
 	if (scan->table->slot != NULL && node->ss.ps.state->es_epq_active == NULL)
 		attach_slot(scan, node, user);

@@ -13,7 +13,8 @@
 #include "common/compat.h"
 #include "feed/cascades.h"
 
-/* The parents at one level: the logged row, or the rows that a cascade changed.
+/*
+ * The parents at one level: the logged row, or the rows that a cascade changed.
  */
 typedef struct Parents
 {
@@ -54,7 +55,8 @@ describe_column(const Parents *parents, int column, int *source)
 	return false;
 }
 
-/* What the child's key does about the change to the parents; NULL if nothing.
+/*
+ * What the child's key does about the change to the parents; NULL if nothing.
  */
 static Cascade *
 apply_key(const Parents *parents, const TableDef *child,

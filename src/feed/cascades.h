@@ -8,7 +8,8 @@
 #include "feed/key_graph.h"
 #include "stream/stream.h"
 
-/* One key's action on the rows of one table.  There may have been no such rows.
+/*
+ * One key's action on the rows of one table.  There may have been no such rows.
  */
 typedef struct Cascade
 {

@@ -122,7 +122,8 @@ enclosing_snapshots(Snapshot own)
 	if (own->regd_count > REGISTRATIONS_PER_STATEMENT)
 		enclosing = list_make1(own);
 
-	/* A CALL that returns a row registers its snapshot only to hold that row.
+	/*
+	 * A CALL that returns a row registers its snapshot only to hold that row.
 	 */
 	foreach_ptr(SnapshotData, snapshot, registered)
 		if (snapshot->active_count > 0 &&

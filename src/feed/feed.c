@@ -139,7 +139,8 @@ feed_open(const FeedRequest *request)
 	return feed;
 }
 
-/* Closes the reader that has run out, and opens the next one if there is any.
+/*
+ * Closes the reader that has run out, and opens the next one if there is any.
  */
 static void
 end_part(Feed *feed)

@@ -19,7 +19,8 @@ typedef struct JsonImages
 /* Converts a row change.  Takes over the "plan" field of its StreamTable. */
 extern JsonImages json_images(ConvertContext *values, const Change *change);
 
-/* The foreign key columns of the rows that a cascade from that change reaches.
+/*
+ * The foreign key columns of the rows that a cascade from that change reaches.
  */
 extern JsonImages json_cascade_images(ConvertContext *values,
 									  const Change *change,

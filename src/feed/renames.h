@@ -16,12 +16,14 @@ typedef struct Renames Renames;
 extern Renames *renames_create(SchemaHistory *history, const Position *since,
 							   const Slot *slot);
 
-/* The column of the table, as it is at "at", or -1 if it does not exist then.
+/*
+ * The column of the table, as it is at "at", or -1 if it does not exist then.
  */
 extern int renames_find_column(Renames *renames, const TableDef *table,
 							   const char *name, const Position *at);
 
-/* Whether the ALTER TABLE at "at" gives a name that one column had to another.
+/*
+ * Whether the ALTER TABLE at "at" gives a name that one column had to another.
  */
 extern bool renames_name_is_reused(const Renames *renames,
 								   const TableChange *change, const char *name,

@@ -249,7 +249,8 @@ leave_position(Slot *slot, const Selection *selection,
 	else
 		schema_history_delete(reader_id(slot));
 
-	/* An old definition vouches for a name only while the log can explain it.
+	/*
+	 * An old definition vouches for a name only while the log can explain it.
 	 */
 	prune_definitions(slot, selection);
 	slot->definitions = schema_history_current(reader_id(slot));
@@ -332,7 +333,8 @@ tables_with_stale_aliases(const Slot *slot, List *entries)
 	return matters ? names : NIL;
 }
 
-/* Does this now, since the DDL may be purged before a foreign table needs it.
+/*
+ * Does this now, since the DDL may be purged before a foreign table needs it.
  */
 static void
 update_aliases(Slot *slot, const SlotRead *read, List *entries)

@@ -238,7 +238,8 @@ start_query(SnapshotReader *reader)
 						  &reader->watermarks);
 }
 
-/* Opening the log also checks a stored offset, which may be of another server.
+/*
+ * Opening the log also checks a stored offset, which may be of another server.
  */
 static bool
 needs_catching_up(const SnapshotReader *reader)

@@ -4,11 +4,11 @@
  *
  * A query on the source cannot be resumed by another session, and the table
  * changes between batches.  So when a batch ends inside a table, the rest of
- *the query's result is stored.  Each row is then returned exactly once, as it
- *was at the table's position, whether or not the table has a key.
+ * the query's result is stored.  Each row is then returned exactly once, as it
+ * was at the table's position, whether or not the table has a key.
  *
  * Rows are stored in blocks.  A cell is its length in four bytes, and its
- *bytes.
+ * bytes.
  */
 #include "postgres.h"
 

@@ -76,7 +76,8 @@ trace_replay(DdlLog *log, TableName name, const LogPoint *point)
 
 	check_stack_depth();
 
-	/* The lookups may add steps at the end, so compare with the point itself.
+	/*
+	 * The lookups may add steps at the end, so compare with the point itself.
 	 */
 	for (const DdlStep *step = lineage ? llast(lineage) : NULL;
 		 step != NULL &&

@@ -3,9 +3,9 @@
  *		The log as a sequence of events, each with its place.
  *
  * A dump opens each file with an artificial rotate event that names it, and
- *then the file's format description, wherever in the file it starts.  Positions
- * are counted here, since those in the events' headers wrap at 4 GB; the two
- * must agree.
+ * then the file's format description, wherever in the file it starts.
+ * Positions are counted here, since those in the events' headers wrap at 4 GB;
+ * the two must agree.
  *
  * A read that has an end first uses a dump that does not wait, which needs no
  * server id.  End-of-file proves nothing: it also comes when the dump is

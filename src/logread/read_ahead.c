@@ -3,9 +3,9 @@
  *		Events that a session keeps between the reads of one slot.
  *
  * A server sends its log as fast as the socket takes it.  A reader that hangs
- *up after a small batch throws megabytes away, and the next batch has them sent
- * again.  Leaving the dump open would avoid that, but the server could not
- *purge the file for as long as the session sat idle.
+ * up after a small batch throws megabytes away, and the next batch has them
+ * sent again.  Leaving the dump open would avoid that, but the server could not
+ * purge the file for as long as the session sat idle.
  *
  * So the log is fetched in large pieces, each by a dump that is closed at once.
  * A piece begins with the last event of the one before, which must not have
@@ -184,7 +184,8 @@ has_anchor(const SourceOffset *offset)
 	return offset->anchor.pos != 0 && offset->anchor.pos < offset->position.pos;
 }
 
-/* Whether it is the offset's anchor or, if that has none, the event after it.
+/*
+ * Whether it is the offset's anchor or, if that has none, the event after it.
  */
 static bool
 marks_offset(const LogEvent *event, const SourceOffset *offset)
@@ -232,7 +233,8 @@ fetch_piece(ReadAhead *reader, const SourceOffset *offset, uint64 bytes)
 		keep_event(reader, event);
 		fetched += EVENT_HEADER_SIZE + event->event.body_length;
 
-		/* A payload is known to be whole once the log goes on, or ends, there.
+		/*
+		 * A payload is known to be whole once the log goes on, or ends, there.
 		 */
 		if (!event->in_payload ||
 			(!event->payload_goes_on && event->end == reader->until.pos))
@@ -305,7 +307,8 @@ read_ahead_open(LogSource *source, const char *key, const SourceOffset *offset,
 	return NULL;
 }
 
-/* Goes on after the last event of the piece: with another piece, or directly.
+/*
+ * Goes on after the last event of the piece: with another piece, or directly.
  */
 static void
 continue_piece(ReadAhead *reader)

@@ -1,7 +1,7 @@
 /*
  * log_source.c
  *		What every source of a log shares: its retained range, and its GTID
- *sets.
+ *		sets.
  */
 #include "postgres.h"
 

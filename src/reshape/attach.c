@@ -305,7 +305,8 @@ target_rename(SyncTable *table)
 		return;
 	}
 
-	/* Use a temporary name: either schema may have a table of the other name.
+	/*
+	 * Use a temporary name: either schema may have a table of the other name.
 	 */
 	ensure_schema(table);
 	execute_as(user, "ALTER TABLE %s RENAME TO mysql_cdc_%u", target.name,

@@ -15,7 +15,8 @@
 #include "target/leftover.h"
 #include "target/owner.h"
 
-/* The local columns that hold a source column's values, or did before an ALTER.
+/*
+ * The local columns that hold a source column's values, or did before an ALTER.
  */
 static List *
 columns_holding(const SyncTable *table, Target target, const char *source_name)
@@ -71,7 +72,8 @@ drop_new_exclusions(const SyncTable *table, Target target,
 		{
 			const char *name = to_utf8(column);
 
-			/* The source may have had a column that is named like a leftover.
+			/*
+			 * The source may have had a column that is named like a leftover.
 			 */
 			if (table_find_column(shape, name) >= 0 &&
 				!table_options_exclude(&table->options, name))

@@ -126,8 +126,10 @@ reshape_can_follow(SyncTable *table, const TableChange *change)
 			!(old->type_is_mapped && new->type_is_mapped))
 			return false;
 
-		/* The source has checked its own rows, but not past rows or other
-		 * shards. */
+		/*
+		 * The source has checked its own rows, but not past rows or other
+		 * shards.
+		 */
 		if (old != NULL && !same_type(old->type, new->type) &&
 			r->origins[i].narrows && !table->kind.is_plain)
 			return false;

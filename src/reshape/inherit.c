@@ -3,13 +3,13 @@
  *		Keeping table options with their table, whatever DDL does to it.
  *
  * table_options goes by names, but what it says is meant for a table: its
- *private columns must stay out under any name.  So when DDL gives a table's
- *rows or columns a new name, the worker writes an entry for that name, in the
- *same transaction as the offset.  Users can see and change those entries as
- *their own.  An entry that the worker has made is marked as "inherited".
+ * private columns must stay out under any name.  So when DDL gives a table's
+ * rows or columns a new name, the worker writes an entry for that name, in the
+ * same transaction as the offset.  Users can see and change those entries as
+ * their own.  An entry that the worker has made is marked as "inherited".
  *
  * A name never loses an exclusion by DDL.  Where two tables meet under one
- *name, as in a swap, the exclusions of both apply.
+ * name, as in a swap, the exclusions of both apply.
  */
 #include "postgres.h"
 

@@ -163,7 +163,8 @@ rename_target(Move *move)
 		copy_request(table, "it was renamed");
 }
 
-/* Even under on_ddl "keep", a shard must not have its rows under two origins.
+/*
+ * Even under on_ddl "keep", a shard must not have its rows under two origins.
  */
 static void
 drop_giver(TableSet *tables, const Move *move)

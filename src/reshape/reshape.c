@@ -200,7 +200,8 @@ reshape_names(SyncTable *table, const TableChange *change)
 		table_copy(context_arena(CurrentMemoryContext), table->state.shape);
 	TableColumn *columns = unconstify(TableColumn *, shape->columns);
 
-	/* If the key changes, or shards share the columns, leave all to the copy.
+	/*
+	 * If the key changes, or shards share the columns, leave all to the copy.
 	 */
 	if (r->table->kind.is_shared || (r->old->key != NIL && key_changes(r)))
 		return;

@@ -134,7 +134,8 @@ final_type(const Reshape *r, int i, const Attribute *attribute)
 	return attribute->type;
 }
 
-/* Whether new column i is here already, and a retype will not alter its values.
+/*
+ * Whether new column i is here already, and a retype will not alter its values.
  */
 static bool
 keeps_values(const Reshape *r, int i)

@@ -4,8 +4,8 @@
  *
  * CREATE TABLE is an ALTER of a table without columns.  The clauses do not act
  * one after another.  As in the servers, each old column is first matched to
- *the clause that names it; then new and moved columns take their places, in the
- * order written; and keys come last, under the new names.
+ * the clause that names it; then new and moved columns take their places, in
+ * the order written; and keys come last, under the new names.
  */
 #include "schema/alter.h"
 

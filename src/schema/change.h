@@ -38,7 +38,8 @@ typedef struct TableChange
 	TableName name;
 	TableName new_name; /* of TABLE_RENAMED */
 
-	/* The table that it is LIKE, or has got a partition from; else two NULLs.
+	/*
+	 * The table that it is LIKE, or has got a partition from; else two NULLs.
 	 */
 	TableName model;
 

@@ -71,7 +71,8 @@ parse_value_attribute(Parser *parser, ColumnDraft *draft)
 		column->on_update_now = parse_default(parser).kind == LITERAL_NOW;
 	else if (parser_take(parser, "AUTO_INCREMENT"))
 	{
-		/* It implies NOT NULL, but SHOW CREATE TABLE prints that if it holds.
+		/*
+		 * It implies NOT NULL, but SHOW CREATE TABLE prints that if it holds.
 		 */
 		column->auto_increment = true;
 		column->nullable &= parser->from_show_create;

@@ -3,7 +3,7 @@
  *		Recognizes rows events that do not show all that they stand for.
  *
  * A write through a MERGE table is logged under that table's name.  Nothing
- *says which part got the rows, but the statement maps all the parts.
+ * says which part got the rows, but the statement maps all the parts.
  *
  * MariaDB can carry out a REPLACE as an update.  A partial row image then has
  * only the columns that the statement named, although the others were reset to

@@ -241,7 +241,8 @@ append_image(StringInfo sql, VirtualColumns *plan, const Cell *image,
 	}
 }
 
-/* Each column gets a level of its own, since the next may be computed from it.
+/*
+ * Each column gets a level of its own, since the next may be computed from it.
  */
 static char *
 compute_query(const VirtualColumns *plan, const char *images)

@@ -3,8 +3,8 @@
  *		The state machine of a table's copy.
  *
  * A table is copied in chunks, each a range of its key, while the stream goes
- *on writing it.  A chunk holds every change before one place in the log, its
- *low watermark, and none after another, its high watermark.  The states are:
+ * on writing it.  A chunk holds every change before one place in the log, its
+ * low watermark, and none after another, its high watermark.  The states are:
  *
  * COPY_PENDING
  *   The table waits for its turn.  The stream passes over its rows.
@@ -33,14 +33,15 @@
  * BETWEEN_CHUNKS, READING, IN_WINDOW, LOADING; and then DONE.
  *
  * A chunk that cannot be reconciled with a change is discarded, which leads
- *back to BETWEEN_CHUNKS, or to PENDING if it was the first.  Whatever makes the
- *rows doubtful leads to PENDING from any state but the last two.  So that every
- *copy ends, copy_method() turns to stronger means when either keeps happening.
+ * back to BETWEEN_CHUNKS, or to PENDING if it was the first.  Whatever makes
+ * the rows doubtful leads to PENDING from any state but the last two.  So that
+ * every copy ends, copy_method() turns to stronger means when either keeps
+ * happening.
  *
  * A write that is logged without its rows only puts a table in doubt, which
  * changes no state; worker/comparisons.c says when it is compared.  A
- *comparison goes through the states of a second copy, whose merge writes only
- *the rows that differ.  It counts as a copy if there are any.
+ * comparison goes through the states of a second copy, whose merge writes only
+ * the rows that differ.  It counts as a copy if there are any.
  *
  * copy_advance() is the only function that changes the state.
  */

@@ -213,7 +213,8 @@ code_table_read(const CodeTable *table, const uint8 *bytes, size_t left,
 	entry = longest == 4 ? computed_quad(bytes) : 0;
 	*size = entry != 0 ? 4 : 1;
 
-	/* Columns accept some bytes that are no code.  CONVERT() makes each a "?".
+	/*
+	 * Columns accept some bytes that are no code.  CONVERT() makes each a "?".
 	 */
 	return entry != 0 ? entry : CODE_VALID | CODE_AMBIGUOUS | '?';
 }

@@ -1,7 +1,7 @@
 /*
  * compare.c
  *		Finding and repairing the rows in which a target differs from its
- *source.
+ *		source.
  *
  * A round notes where the worker is, reads the source, and waits for the worker
  * to pass the end of that reading.  A local row that the worker has not written

@@ -1,7 +1,7 @@
 /*
  * compare.h
  *		Finding and repairing the rows in which a target differs from its
- *source.
+ *		source.
  */
 #ifndef VERIFY_COMPARE_H
 #define VERIFY_COMPARE_H

@@ -1,7 +1,7 @@
 /*
  * leads_back.c
  *		Whether a value of a type that the user has chosen is still the
- *source's.
+ *		source's.
  *
  * Only our converter defines what such a column should hold, so it cannot be
  * its own judge: it makes 501 of '00501' every time.  Here SQL takes the local

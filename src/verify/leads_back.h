@@ -1,7 +1,7 @@
 /*
  * leads_back.h
  *		Whether a value of a type that the user has chosen is still the
- *source's.
+ *		source's.
  */
 #ifndef VERIFY_LEADS_BACK_H
 #define VERIFY_LEADS_BACK_H

@@ -1,12 +1,12 @@
 /*
  * copy.c
  *		Reading the chunks of a copy, and bringing the stream to their
- *watermarks.
+ *		watermarks.
  *
  * target/copy_state.c has the states that a table goes through.  The work is
- *cut into pieces of about half a second, between which the stream runs.  A
- *piece is a chunk, or a slice of one long read if the table's key allows no
- *ranges.
+ * cut into pieces of about half a second, between which the stream runs.  A
+ * piece is a chunk, or a slice of one long read if the table's key allows no
+ * ranges.
  */
 #include "postgres.h"
 

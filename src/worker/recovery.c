@@ -270,7 +270,8 @@ try_remedy(Worker *worker, SourceError from_source)
 
 	if (from_source == SOURCE_ERROR_UNLOGGED)
 	{
-		/* The error stays.  Once it is fixed, only copies find what we missed.
+		/*
+		 * The error stays.  Once it is fixed, only copies find what we missed.
 		 */
 		if (!begin_remedy(worker))
 			return;

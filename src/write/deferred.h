@@ -7,7 +7,8 @@
 
 #include "executor/tuptable.h"
 
-/* What a statement on a table "t" returns last, for deferred_note_returned().
+/*
+ * What a statement on a table "t" returns last, for deferred_note_returned().
  */
 #define DEFERRED_RETURNING "t.tableoid, t.ctid"
 

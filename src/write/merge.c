@@ -53,7 +53,8 @@ add_column(Merge *merge, const Attribute *attribute, const char *value,
 	append_item(merge->old_values, old_value);
 	append_item(merge->new_values, value);
 
-	/* Equal keys can differ, as 1.0 and 1.00 do, but not those of an identity.
+	/*
+	 * Equal keys can differ, as 1.0 and 1.00 do, but not those of an identity.
 	 */
 	if (!in_key || !merge->keys_hold ||
 		!is_always_identity(merge->target.relid, attribute->number))

@@ -196,7 +196,8 @@ find_writer(WriterSet *writers, SyncTable *table, const TableDef *def,
 
 	if (writer != NULL)
 	{
-		/* A definition that was replaced may have left its address to another.
+		/*
+		 * A definition that was replaced may have left its address to another.
 		 */
 		if (writer->binding->def != def ||
 			writer->generation != history_generation(writers->history))
