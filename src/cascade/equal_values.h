@@ -20,7 +20,7 @@ extern void equal_values_note(SyncTable *table, AttrNumber attribute,
 							  Datum value);
 
 /* A text array of the value, and each other in the column that equals it. */
-extern Datum equal_values_of(EqualValues *values, Datum value);
+extern Datum equal_values_of(EqualValues *values, Datum datum);
 
 extern void equal_values_forget_all(TableSet *tables);
 
