@@ -118,7 +118,10 @@ def test_verify_agrees_on_every_hard_value(mysql, pg):
             database.run(*case.before, *case.stream)
     pg.subscribe(["case*.*"])
     results = pg.records("SELECT * FROM mysql_cdc.verify('sub')")
-    assert len(results) >= len(cases) and all(result["rows_checked"] for result in results)
+    assert len(results) >= len(cases)
+    for result in results:
+        assert result["rows_checked"] == mysql.scalar(
+            f"SELECT count(*) FROM {result['database_name']}.`{result['table_name']}`")
     assert [result for result in results if result["sample_keys"]] == []
 
 
