@@ -3,10 +3,10 @@
  *		When to compare the tables that a write without rows has put in doubt.
  *
  * A comparison reads all of a table, and such writes tend to come by the
- * hundred.  So they are answered in rounds.  The first round starts at once.
- * The next waits until the writes have stopped for several times as long as the
- * last round took.  If they never stop, each pause is twice the one before.
- * Meanwhile the tables follow the stream.
+ * hundred.  So they are answered in rounds.  The first round starts after a
+ * moment.  The next waits until the writes have stopped for several times as
+ * long as the last round took.  If they never stop, each pause is twice the one
+ * before. Meanwhile the tables follow the stream.
  */
 #include "postgres.h"
 
@@ -18,6 +18,11 @@
 /* So comparing takes at most a fifth of the time, until rounds take hours. */
 #define QUIET_FACTOR 4
 #define LONGEST_PAUSE (6 * USECS_PER_HOUR)
+
+/*
+ * Lets the rest of a burst of writes reach the targets before a round starts.
+ */
+#define SETTLE_MS 500
 
 void
 comparisons_start(Worker *worker)
@@ -43,6 +48,11 @@ comparisons_start(Worker *worker)
 	if (tables->doubted_at == 0)
 		return;
 
+	if (rounds->noticed == 0)
+		rounds->noticed = now;
+	if (!TimestampDifferenceExceeds(rounds->noticed, now, SETTLE_MS))
+		return;
+
 	is_quiet = now >= Max(tables->doubted_at, rounds->ended) + rounds->quiet;
 	if (!is_quiet && now < rounds->ended + rounds->pause)
 		return;
@@ -51,7 +61,7 @@ comparisons_start(Worker *worker)
 	if (is_quiet || now > rounds->ended + 2 * rounds->pause)
 		rounds->pause = 0;
 	rounds->began = now;
-	tables->doubted_at = 0;
+	rounds->noticed = tables->doubted_at = 0;
 	foreach_ptr(SyncTable, table, tables->all)
 		copy_advance(table, COMPARISON_DUE, NULL);
 }

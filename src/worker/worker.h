@@ -15,6 +15,7 @@ typedef struct ComparisonRounds
 	TimestampTz ended;
 	int64 quiet; /* the next round waits for this long without a write */
 	int64 pause; /* but no longer than this */
+	TimestampTz noticed; /* when the next round was first wanted */
 } ComparisonRounds;
 
 typedef struct Worker
