@@ -88,8 +88,12 @@ log_in(Link *link, Source *source)
 	bool use_tls =
 		settings->sslmode != SSLMODE_DISABLE && settings->host[0] != '/';
 	bool may_fall_back = use_tls && settings->sslmode == SSLMODE_PREFER;
+	bool logged_in = try_login(link, source, use_tls);
 
-	if (!try_login(link, source, use_tls))
+	/* Now and then Oracle's library gives up a login without any error. */
+	if (!logged_in && link->fault == LINK_OK && mysql_errno(link->mysql) == 0)
+		logged_in = try_login(link, source, use_tls);
+	if (!logged_in)
 		return may_fall_back && link->fault == LINK_OK &&
 			   mysql_errno(link->mysql) == CR_SSL_CONNECTION_ERROR &&
 			   try_login(link, source, false);

@@ -102,8 +102,7 @@ call_trigger(Relation relation, Oid index, TupleTableSlot *row)
 	LOCAL_FCINFO(call, 0);
 	Trigger trigger = {.tgconstrindid = index};
 	TriggerData data = {.type = T_TriggerData,
-						.tg_event = TRIGGER_EVENT_INSERT | TRIGGER_EVENT_ROW |
-									TRIGGER_EVENT_AFTER,
+						.tg_event = TRIGGER_EVENT_INSERT | TRIGGER_EVENT_ROW,
 						.tg_relation = relation,
 						.tg_trigger = &trigger,
 						.tg_trigslot = row};

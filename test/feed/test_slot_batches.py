@@ -98,7 +98,8 @@ def test_polling_sends_the_backlog_about_once(mysql, bare_pg, rotate):
         query = "SELECT (after->'id')::int FROM mysql_cdc.get_changes('s', 10)"
         assert [key for _ in range(65) for (key,) in bare_pg.query(query)] == list(range(600))
         assert backlog < sum(flow.received for flow in proxy.flows[earlier:]) < 2 * backlog
-        assert len(proxy.flows) - earlier <= 4
+        # A few logins for the 65 calls: four with Connector/C, six with Oracle's library.
+        assert len(proxy.flows) - earlier <= 8
 
         # No dump is left to keep the server from purging.
         wait_until(lambda: len(mysql.cdc_connections()) == 1, what="the dumps to end")

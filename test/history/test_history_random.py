@@ -80,7 +80,8 @@ class Run:
         try:
             rows = self.pg.query(
                 "SELECT file, pos, table_name, before::text, after::text, op"
-                " FROM mysql_cdc.changes('source', %s, %s, max_changes => %s)", (*start, limit))
+                " FROM mysql_cdc.changes('source', %s, %s, max_changes => %s,"
+                """ options => '{"on_cascade": "ignore"}')""", (*start, limit))
         except psycopg2.Error as error:
             return as_refusal(error, start)
 
@@ -98,7 +99,7 @@ class Run:
         """Checks one column from the start, which takes it past others that are in doubt."""
         name = quote(column.name)
         create_log(self.pg, self.mysql, f"{PLACE}, {name} {column.local_type}", table_name=table,
-                   **starting_at(self.start))
+                   on_cascade="ignore", **starting_at(self.start))
         try:
             rows = self.pg.query(
                 f"SELECT file, pos, {column.kind.postgres_expression.format(name)} FROM log")

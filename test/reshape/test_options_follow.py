@@ -207,7 +207,7 @@ def test_a_later_exclusion_reaches_what_was_kept(mysql, pg, mode, on_ddl, statem
     command(pg, "alter_subscription",
             options=table_options(mysql, **{"*": {"exclude_columns": [column]}}))
     assert_private(mysql, pg)
-    assert "<v>20</v>" in all_local_rows(pg)
+    assert "(2,20" in all_local_rows(pg)
 
 
 def test_a_soft_deleted_row_gets_no_values_from_outside_the_filter(mysql, pg):
