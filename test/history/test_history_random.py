@@ -103,6 +103,13 @@ class Run:
         try:
             rows = self.pg.query(
                 f"SELECT file, pos, {column.kind.postgres_expression.format(name)} FROM log")
+        except psycopg2.DataError as error:
+            # Under another name, which the declared column follows, it may have had another type.
+            file, pos = re.search(r" at (\S+):(\d+)", error.diag.context).groups()
+            write = max((write for write in self.writes if write.at <= (file, int(pos))),
+                        key=lambda write: write.at)
+            assert column.name.upper() not in [other.name.upper() for other in write.columns], error
+            return None
         except psycopg2.Error as error:
             return as_refusal(error, self.start)
 
