@@ -12,7 +12,8 @@ from harness import Installation
 from harness.mysql import is_installed
 
 from . import peers
-from .jobs import Job, all_jobs
+from .job import Job
+from .jobs import all_jobs
 from .report import HEADER
 from .rig import Rig
 from .workloads import Sysbench

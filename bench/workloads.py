@@ -5,10 +5,12 @@ Writing takes far longer than replicating, so MySQL's data directory is cached a
 the backlog and after it.
 """
 
+import contextlib
 import hashlib
 import inspect
 import sys
 from pathlib import Path
+from typing import Iterator
 
 from harness import MySQLDatabase, MySQLServer
 from harness.process import cached_folder, run
@@ -24,6 +26,17 @@ def start_source(flavor: str) -> MySQLServer:
     return MySQLServer(flavor, "--server-id=1", "--innodb-buffer-pool-size=2G",
                        "--innodb-flush-log-at-trx-commit=0", "--skip-innodb-doublewrite",
                        "--loose-innodb-redo-log-capacity=256M")
+
+
+@contextlib.contextmanager
+def live_source() -> Iterator[MySQLDatabase]:
+    server = start_source("8.4")
+    try:
+        with server.create_database(DATABASE) as mysql:
+            mysql.execute(f"CREATE TABLE t {TABLE}")
+            yield mysql
+    finally:
+        server.destroy()
 
 
 def sysbench(connection: list[str], command: str, rows: int, transactions: int = 0) -> None:
