@@ -19,6 +19,8 @@
 /* Sets our lock apart from PostgreSQL's own locks on extensions. */
 #define SUBSCRIPTION_LOCK_SUBID 0x6364
 
+#define DEFAULT_COPY_WORKERS 4
+
 static const char *const new_tables_words[] = {NULL, "copy", "follow"};
 static const char *const ddl_policies[] = {"follow", "keep", "stop", NULL};
 static const char *const statement_policies[] = {"copy", "stop", "warn", NULL};
@@ -53,6 +55,10 @@ const OptionSpec subscription_option_specs[] = {
 	 .maximum = PG_INT32_MAX,
 	 .aliases =
 		 (const char *const[]){"scan_incremental_snapshot_chunk_size", NULL}},
+	{.name = "copy_workers",
+	 .type = OPTION_INTEGER,
+	 .maximum = MAX_COPY_WORKERS},
+	{.name = "copy_server", .type = OPTION_TEXT},
 	{.name = "table_options", .type = OPTION_JSON},
 	{.name = NULL}};
 
@@ -85,6 +91,9 @@ subscription_set_options(Subscription *subscription, List *options)
 		option_integer(options, "copy_rate_limit", 0);
 	subscription->copy_chunk_rows =
 		option_integer(options, "copy_chunk_rows", 0);
+	subscription->copy_workers = (int) Max(
+		option_integer(options, "copy_workers", DEFAULT_COPY_WORKERS), 1);
+	subscription->copy_server = option_text(options, "copy_server");
 }
 
 void

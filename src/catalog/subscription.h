@@ -12,6 +12,8 @@
 #include "common/options.h"
 #include "common/patterns.h"
 
+#define MAX_COPY_WORKERS 32
+
 typedef enum Activation
 {
 	ACTIVATION_STOPPED,
@@ -69,6 +71,8 @@ typedef struct Subscription
 	bool build_indexes;
 	int64 copy_rate_limit; /* rows a second, or 0 */
 	int64 copy_chunk_rows; /* or 0, to size chunks by time */
+	int copy_workers;
+	const char *copy_server; /* NULL to copy from "server" */
 } Subscription;
 
 extern const OptionSpec subscription_option_specs[];

@@ -23,14 +23,21 @@
 
 /*
  * This overrides every default of the server's that could cut a result short
- * or change its form.  The timeouts let a reader pause for a day.
+ * or change its form.  The timeouts let a reader pause for a day.  Set
+ * globally, system_versioning_asof would show tables as they were.
+ *
+ * A comment of the form "!version" counts only on MySQL from that version, and
+ * "M!version" only on MariaDB.  That saves asking first which one it is.
  */
 #define SESSION_SETTINGS                                                       \
 	"SET NAMES utf8mb4, character_set_results = NULL, time_zone = '+00:00', "  \
 	"autocommit = 1, sql_mode = 'ALLOW_INVALID_DATES', "                       \
 	"sql_select_limit = 18446744073709551615, sql_big_selects = 1, "           \
 	"sql_quote_show_create = 1, sql_auto_is_null = 0, completion_type = 0, "   \
-	"net_write_timeout = 86400, wait_timeout = 86400"
+	"net_write_timeout = 86400, wait_timeout = 86400 "                         \
+	"/*!50708 , max_execution_time = 0 */ "                                    \
+	"/*M!100101 , max_statement_time = 0 */ "                                  \
+	"/*M!100304 , system_versioning_asof = DEFAULT */"
 
 static void
 close_link(Link *link)
@@ -140,26 +147,21 @@ require_checked_password(Connection *connection)
 }
 
 static void
-set_up_session(Connection *connection)
+set_up_session(Connection *connection, const char *variables)
 {
 	Source *source = connection->source;
 
-	connection_execute(connection, SESSION_SETTINGS);
+	connection_execute(connection,
+					   variables ? psprintf(SESSION_SETTINGS ", %s", variables)
+								 : SESSION_SETTINGS);
 	if (source->settings.password_required)
 		require_checked_password(connection);
 	source_identify(source, connection);
-	connection_execute(connection, source->info->is_mariadb
-									   ? "SET max_statement_time = 0"
-									   : "SET max_execution_time = 0");
-
-	/* Set globally, this would show system-versioned tables as they were. */
-	if (source->info->is_mariadb && source->info->version >= 100304)
-		connection_execute(connection, "SET system_versioning_asof = DEFAULT");
 }
 
-/* Connects, or reconnects, and sets up the session. */
-void
-connection_establish(Connection *connection)
+/* The arguments are those of connection_open_with(). */
+static bool
+establish(Connection *connection, const char *variables, bool required)
 {
 	const SourceSettings *settings = &connection->source->settings;
 	Link *link = &connection->link;
@@ -172,12 +174,24 @@ connection_establish(Connection *connection)
 			: TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
 										  settings->connect_timeout_ms);
 	if (!log_in(link, connection->source))
+	{
+		if (!required && login_met_limit(connection))
+			return false;
 		raise_login_error(connection);
+	}
 	link->deadline = 0;
 	keep_alive(driver_socket(link));
-	set_up_session(connection);
+	set_up_session(connection, variables);
 	connection->logged_in_at = GetCurrentTimestamp();
 	connection->usable = true;
+	return true;
+}
+
+/* Connects, or reconnects, and sets up the session. */
+void
+connection_establish(Connection *connection)
+{
+	establish(connection, NULL, true);
 }
 
 /* Closes the socket.  The Connection stays, and can be established again. */
@@ -205,6 +219,8 @@ connection_hang_up(Connection *connection)
 	}
 	connection->result = NULL;
 	connection->row_is_ahead = false;
+	connection->awaits_answer = false;
+	stored_rows_forget(connection);
 	connection->usable = false;
 	connection->busy = false;
 }
@@ -259,8 +275,12 @@ connection_abandon(Connection *connection)
 }
 
 static void
-hang_up_on_reset(void *connection)
+hang_up_on_reset(void *arg)
 {
+	Connection *connection = arg;
+
+	/* A context's children are deleted before it. */
+	connection->stored_context = NULL;
 	connection_hang_up(connection);
 }
 
@@ -282,12 +302,20 @@ connection_create(Source *source)
 }
 
 Connection *
-connection_open(Source *source)
+connection_open_with(Source *source, const char *variables, bool required)
 {
 	Connection *connection = connection_create(source);
 
-	connection_establish(connection);
-	return connection;
+	if (establish(connection, variables, required))
+		return connection;
+	connection_close(connection);
+	return NULL;
+}
+
+Connection *
+connection_open(Source *source)
+{
+	return connection_open_with(source, NULL, true);
 }
 
 void

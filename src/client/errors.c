@@ -166,6 +166,14 @@ diagnose_login(const Link *link)
 	}
 }
 
+/* Whether the server, or the account, has all the connections it may have. */
+bool
+login_met_limit(const Connection *connection)
+{
+	return diagnose_login(&connection->link).sqlstate ==
+		   ERRCODE_SQLSERVER_REJECTED_ESTABLISHMENT_OF_SQLCONNECTION;
+}
+
 void
 raise_login_error(Connection *connection)
 {

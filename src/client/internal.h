@@ -46,6 +46,13 @@ struct Connection
 	MYSQL_RES *result;
 	Cell *cells;
 	bool row_is_ahead;
+	bool awaits_answer; /* to connection_send() */
+	int ncolumns;
+
+	/* Rows that come before the library's; see stored_rows.c. */
+	MemoryContext stored_context; /* NULL if there are none */
+	struct StoredRow *first_stored;
+	struct StoredRow *last_stored;
 };
 
 /* connection.c */
@@ -60,7 +67,15 @@ extern const LogSourceMethods server_log_methods;
 
 /* errors.c */
 extern bool connection_is_lost(const Connection *connection);
+extern bool login_met_limit(const Connection *connection);
 extern void raise_login_error(Connection *connection) __attribute__((noreturn));
+
+/* query.c */
+extern bool connection_read_row(Connection *connection);
+
+/* stored_rows.c */
+extern bool stored_rows_next(Connection *connection);
+extern void stored_rows_forget(Connection *connection);
 
 /* source.c */
 extern void source_identify(Source *source, Connection *connection);

@@ -43,8 +43,9 @@ read_row(Connection *connection)
 	return true;
 }
 
-static bool
-next_row(Connection *connection)
+/* The next row that is not stored.  Raises errors. */
+bool
+connection_read_row(Connection *connection)
 {
 	if (connection->row_is_ahead)
 	{
@@ -64,17 +65,25 @@ next_row(Connection *connection)
 	return false;
 }
 
+static bool
+next_row(Connection *connection)
+{
+	return (connection->stored_context != NULL &&
+			stored_rows_next(connection)) ||
+		   connection_read_row(connection);
+}
+
 const Cell *
 connection_fetch(Connection *connection, int ncolumns)
 {
 	if (!next_row(connection))
 		return NULL;
-	if (unlikely(connection->result->field_count < (unsigned int) ncolumns))
+	if (unlikely(connection->ncolumns < ncolumns))
 		ereport(
 			ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
-			errmsg("server \"%s\" answered with %u columns instead of %d",
-				   source_name(connection->source),
-				   connection->result->field_count, ncolumns),
+			errmsg("server \"%s\" answered with %d columns instead of %d",
+				   source_name(connection->source), connection->ncolumns,
+				   ncolumns),
 			errhint(
 				"Connect to MySQL or MariaDB itself, not through a proxy that rewrites queries."));
 	return connection->cells;
@@ -87,20 +96,36 @@ connection_discard_rows(Connection *connection)
 		;
 }
 
-int
-connection_try_query(Connection *connection, const char *sql)
+void
+connection_send(Connection *connection, const char *sql)
 {
 	Link *link = &connection->link;
 
+	if (connection->awaits_answer)
+		connection_try_answer(connection);
 	connection_discard_rows(connection);
 	CHECK_FOR_INTERRUPTS();
 
 	connection->busy = true;
 	driver_enter(link);
+	connection->awaits_answer =
+		mysql_send_query(link->mysql, sql, strlen(sql)) == 0;
+	driver_leave(link);
+	if (!connection->awaits_answer)
+		connection_raise(connection);
+}
+
+int
+connection_try_answer(Connection *connection)
+{
+	Link *link = &connection->link;
+
+	Assert(connection->awaits_answer);
+	connection->awaits_answer = false;
+	driver_enter(link);
 
 	/* The first answer can take long, and our own wait serves interrupts. */
-	if (mysql_send_query(link->mysql, sql, strlen(sql)) == 0 &&
-		link_wait(link, driver_socket(link), POLLIN, false) &&
+	if (link_wait(link, driver_socket(link), POLLIN, false) &&
 		mysql_read_query_result(link->mysql) == 0)
 		connection->result = mysql_use_result(link->mysql);
 	driver_leave(link);
@@ -111,12 +136,25 @@ connection_try_query(Connection *connection, const char *sql)
 		connection->busy = false;
 	else
 	{
+		connection->ncolumns = (int) mysql_num_fields(connection->result);
 		connection->cells =
-			repalloc(connection->cells,
-					 mysql_num_fields(connection->result) * sizeof(Cell));
+			repalloc(connection->cells, connection->ncolumns * sizeof(Cell));
 		connection->row_is_ahead = read_row(connection);
 	}
 	return (int) mysql_errno(link->mysql);
+}
+
+int
+connection_try_query(Connection *connection, const char *sql)
+{
+	connection_send(connection, sql);
+	return connection_try_answer(connection);
+}
+
+bool
+connection_is_busy(const Connection *connection)
+{
+	return connection->busy;
 }
 
 void

@@ -148,6 +148,13 @@ extern bool source_check_logged(Source *source, const char *database,
 extern Connection *connection_open(Source *source);
 extern void connection_close(Connection *connection);
 
+/*
+ * Opens one with further session variables, as "a = 1, b = 2".  Unless it is
+ * "required", returns NULL if the server or the account allows no more.
+ */
+extern Connection *connection_open_with(Source *source, const char *variables,
+										bool required);
+
 /* Replaces read_timeout, for queries that stay silent for long; 0 for none. */
 extern void connection_limit_waits(Connection *connection, int timeout_ms);
 
@@ -183,6 +190,25 @@ extern uint64 cell_to_uint64(const Cell *cell);
  */
 extern int connection_try_query(Connection *connection, const char *sql);
 extern void connection_raise(Connection *connection) __attribute__((noreturn));
+
+/* The two halves of connection_try_query(), to do other work in between. */
+extern void connection_send(Connection *connection, const char *sql);
+extern int connection_try_answer(Connection *connection);
+
+/* Whether the server has yet to finish its answer to the last query. */
+extern bool connection_is_busy(const Connection *connection);
+
+/*
+ * Whether so little of its result has arrived that connection_fetch() may soon
+ * have to wait.
+ */
+extern bool connection_runs_dry(const Connection *connection);
+
+/*
+ * Takes the rows that have arrived into memory, up to about that many bytes, so
+ * that the server can send on.  connection_fetch() returns them in their turn.
+ */
+extern void connection_read_ahead(Connection *connection, Size max_bytes);
 
 /* Appends a UTF-8 name in backquotes. */
 extern void append_mysql_identifier(StringInfo sql, const char *name);

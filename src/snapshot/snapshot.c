@@ -17,6 +17,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/timestamp.h"
 
 #include "base/text.h"
 #include "catalog/access.h"
@@ -29,10 +30,18 @@
 #define COMMAND_DENIED 1142
 
 #define GTID_WAIT_ATTEMPTS 2000
-#define SESSION_WAIT_ATTEMPTS 20
+
+/* Sessions are watched for so long, and twice if the server is far away. */
+#define SESSION_WAIT_MS 40
 
 /* A locking read sends nothing until it has passed over the whole chunk. */
 #define LOCKING_READ_TIMEOUT_MS (3600 * 1000)
+
+/*
+ * An ALTER can queue behind one of our connections, and a reader behind that
+ * ALTER.  MySQL cannot see this deadlock, so end it by a timeout.
+ */
+#define READER_LOCK_WAIT "lock_wait_timeout = 2"
 
 /* The arguments of snapshot_begin(). */
 typedef struct ChunkRead
@@ -140,9 +149,12 @@ sessions_are_listed(Connection *connection)
 static bool
 wait_for_running_statements(Connection *connection)
 {
+	TimestampTz deadline =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SESSION_WAIT_MS);
 	char *among = "TRUE";
 
-	for (int attempt = 0; attempt < SESSION_WAIT_ATTEMPTS; attempt++)
+	for (int attempt = 0; attempt < 2 || GetCurrentTimestamp() < deadline;
+		 attempt++)
 	{
 		StringInfoData busy;
 		const Cell *row;
@@ -241,28 +253,6 @@ wait_for_writers(Connection *locker, const ChunkRead *read)
 	return query_succeeded(locker, error);
 }
 
-/*
- * Waits until the chunk shows every transaction before "since".  Returns false
- * on a transient error.
- */
-static bool
-wait_until_visible(const ChunkRead *read)
-{
-	const SourceOffset *since = read->since;
-	Connection *locker;
-	bool visible;
-
-	if (source_info(read->source)->has_gtids && since->gtid_set != NULL &&
-		!since->by_gtid && wait_for_gtids(read->reader, since->gtid_set))
-		return true;
-	if (wait_for_running_statements(read->reader))
-		return true;
-	locker = connection_open(read->source);
-	visible = wait_for_writers(locker, read);
-	connection_close(locker);
-	return visible;
-}
-
 /* Begins a consistent snapshot at or after "since"; returns its position. */
 static Position
 begin_mariadb_snapshot(Connection *reader, const Position *since)
@@ -349,6 +339,44 @@ begin_exact(const ChunkRead *read, const char *query, Watermarks *watermarks)
 	return begun;
 }
 
+bool
+snapshot_prove_visible(Source *source, Connection *idle,
+					   const SourceOffset *since)
+{
+	Position *proven = source_visible_until(source);
+
+	if (proven->file[0] != '\0' &&
+		position_compare(proven, &since->position) >= 0)
+		return true;
+	if (source_info(source)->is_mariadb)
+	{
+		Position shown = begin_mariadb_snapshot(idle, &since->position);
+
+		snapshot_end(idle);
+		while (!xa_commits_are_visible(source, &shown))
+			nap();
+		return true;
+	}
+	if (!(source_info(source)->has_gtids && since->gtid_set != NULL &&
+		  !since->by_gtid && wait_for_gtids(idle, since->gtid_set)) &&
+		!wait_for_running_statements(idle))
+		return false;
+	*proven = since->position;
+	return true;
+}
+
+bool
+snapshot_wait_for_writers(Source *source, const TableDef *table,
+						  const KeyRange *range)
+{
+	ChunkRead read = {.source = source, .table = table, .range = range};
+	Connection *locker = connection_open(source);
+	bool visible = wait_for_writers(locker, &read);
+
+	connection_close(locker);
+	return visible;
+}
+
 /* Starts the query without keeping writers out. */
 static bool
 begin_between(const ChunkRead *read, const char *query, Watermarks *watermarks)
@@ -357,7 +385,8 @@ begin_between(const ChunkRead *read, const char *query, Watermarks *watermarks)
 		watermarks->low = (Position){0};
 	else if (source_info(read->source)->is_mariadb)
 		begin_proven_snapshot(read, &watermarks->low);
-	else if (wait_until_visible(read))
+	else if (snapshot_prove_visible(read->source, read->reader, read->since) ||
+			 snapshot_wait_for_writers(read->source, read->table, read->range))
 		watermarks->low = read->since->position;
 	else
 		return false;
@@ -372,11 +401,7 @@ begin_between(const ChunkRead *read, const char *query, Watermarks *watermarks)
 static void
 prepare_reader(Connection *reader)
 {
-	/*
-	 * An ALTER can queue behind our locking connection, and the reader behind
-	 * that ALTER.  MySQL cannot see this deadlock, so end it by a timeout.
-	 */
-	connection_execute(reader, "SET SESSION lock_wait_timeout = 2");
+	connection_execute(reader, "SET " READER_LOCK_WAIT);
 	connection_execute(
 		reader, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
 }
@@ -412,6 +437,33 @@ snapshot_begin(Source *source, Connection *reader, const TableDef *table,
 	if (!begun)
 		snapshot_end(reader);
 	return begun;
+}
+
+Connection *
+snapshot_open_reader(Source *source, bool required)
+{
+	const ServerInfo *server = source_info(source);
+	bool renamed = server->version >= (server->is_mariadb ? 110100 : 50720);
+
+	return connection_open_with(
+		source,
+		psprintf(READER_LOCK_WAIT ", %s = 'REPEATABLE-READ'",
+				 renamed ? "transaction_isolation" : "tx_isolation"),
+		required);
+}
+
+void
+snapshot_send(Connection *reader, const TableDef *table, const bool *wanted,
+			  const KeyRange *range)
+{
+	connection_send(reader,
+					range_select(table, column_list(table, wanted), range));
+}
+
+bool
+snapshot_await(Connection *reader)
+{
+	return query_succeeded(reader, connection_try_answer(reader));
 }
 
 void

@@ -53,6 +53,30 @@ extern bool snapshot_begin_query(Source *source, Connection *reader,
 								 const KeyRange *range,
 								 const SourceOffset *since);
 
+/*
+ * The steps of a read between two watermarks, for a caller that has several
+ * under way at once.  "since" is their low watermark once the first function
+ * has proved it for all tables, or else the second for one range, after the
+ * stream has passed it.  The second returns false on a transient error.
+ */
+extern bool snapshot_prove_visible(Source *source, Connection *idle,
+								   const SourceOffset *since);
+extern bool snapshot_wait_for_writers(Source *source, const TableDef *table,
+									  const KeyRange *range);
+
+/* A connection for the next two; see connection_open_with(). */
+extern Connection *snapshot_open_reader(Source *source, bool required);
+
+/* Sends the query for a range.  Its rows are as snapshot_begin()'s. */
+extern void snapshot_send(Connection *reader, const TableDef *table,
+						  const bool *wanted, const KeyRange *range);
+
+/*
+ * Waits for the first row of a query that was sent.  After that, the end of the
+ * log is a high watermark.  Returns false on a transient error.
+ */
+extern bool snapshot_await(Connection *reader);
+
 /* Ends the read's transaction.  Call it after the last row. */
 extern void snapshot_end(Connection *reader);
 
