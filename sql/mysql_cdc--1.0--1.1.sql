@@ -272,6 +272,12 @@ GRANT EXECUTE ON FUNCTION set_position TO mysql_cdc_reader;
 
 -- Status
 
+CREATE FUNCTION worker_blockers(name text) RETURNS integer[]
+STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_worker_blockers';
+COMMENT ON FUNCTION worker_blockers IS 'the processes whose locks hold up a subscription';
+REVOKE ALL ON FUNCTION worker_blockers FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION worker_blockers TO mysql_cdc_admin, pg_read_all_stats;
+
 CREATE OR REPLACE VIEW subscription_status WITH (security_barrier) AS
 SELECT s.name,
 	coalesce(w.state, CASE WHEN s.new_tables = 'copy' OR t.copying > 0 THEN 'copying' ELSE 'streaming' END) AS state,
@@ -283,7 +289,8 @@ SELECT s.name,
 	w.transactions, w.inserts, w.updates, w.deletes, w.ddl_statements,
 	t.set_aside AS tables_set_aside,
 	coalesce((probe.lag).warning, 'target table ' || t.dropped || ' has been dropped',
-		'table ' || t.unsupported || ' cannot be followed; see table_status') AS warning
+		'table ' || t.unsupported || ' cannot be followed; see table_status') AS warning,
+	worker_blockers(s.name) AS blocked_by
 FROM subscriptions s
 	JOIN offsets o ON (o.kind, o.name) = ('subscription', s.name),
 	LATERAL worker_status(s.name) w,

@@ -20,7 +20,7 @@ PG_FUNCTION_INFO_V1(mysql_cdc_resync_table);
 Datum
 mysql_cdc_pause_subscription(PG_FUNCTION_ARGS)
 {
-	Subscription *subscription = request_begin(fcinfo);
+	Subscription *subscription = request_begin_urgent(fcinfo);
 
 	if (subscription->activation == ACTIVATION_RUNNING)
 		request_activation(subscription->name, ACTIVATION_PAUSED);

@@ -261,7 +261,7 @@ mysql_cdc_set_position(PG_FUNCTION_ARGS)
 Datum
 mysql_cdc_drop_subscription(PG_FUNCTION_ARGS)
 {
-	Subscription *subscription = request_begin(fcinfo);
+	Subscription *subscription = request_begin_urgent(fcinfo);
 
 	table_state_delete_all(subscription->name);
 	kept_targets_delete_all(subscription->name);

@@ -7,6 +7,7 @@
 #include "access/htup_details.h"
 #include "access/xlog.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -14,17 +15,20 @@
 #include "utils/timestamp.h"
 
 #include "common/attempt.h"
+#include "common/compat.h"
 #include "catalog/server.h"
 #include "catalog/slots.h"
 #include "catalog/version.h"
 #include "logread/boundary.h"
 #include "stream/stream.h"
+#include "control/blockers.h"
 #include "control/request.h"
 #include "control/shared.h"
 
 #define PROBE_TIMEOUT_MS 2000
 
 PG_FUNCTION_INFO_V1(mysql_cdc_worker_status);
+PG_FUNCTION_INFO_V1(mysql_cdc_worker_blockers);
 PG_FUNCTION_INFO_V1(mysql_cdc_source_lag);
 PG_FUNCTION_INFO_V1(mysql_cdc_slot_lag);
 
@@ -129,6 +133,23 @@ mysql_cdc_worker_status(PG_FUNCTION_ARGS)
 			Int64GetDatum(slot.counters.statements)},
 		(bool[10]){state == NULL, slot.pid == 0, no_error, no_error,
 				   slot.as_of == 0});
+}
+
+Datum
+mysql_cdc_worker_blockers(PG_FUNCTION_ARGS)
+{
+	Subscription *subscription = visible_subscription(fcinfo);
+	ArrayBuildState *pids =
+		initArrayResult(INT4OID, CurrentMemoryContext, false);
+	WorkerSlot slot = {0};
+
+	if (subscription == NULL)
+		PG_RETURN_NULL();
+	shared_read_slot(subscription->name, &slot);
+	foreach_int(pid, blockers_current(&slot))
+		accumArrayResult(pids, Int32GetDatum(pid), false, INT4OID,
+						 CurrentMemoryContext);
+	return makeArrayResult(pids, CurrentMemoryContext);
 }
 
 typedef struct Lag

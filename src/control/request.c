@@ -6,13 +6,19 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "storage/proc.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "common/attempt.h"
 #include "common/compat.h"
 #include "control/request.h"
 #include "control/shared.h"
 #include "target/copy_state.h"
+
+/* How long an urgent request lets the worker go on with its batch. */
+#define PATIENCE_MS 1000
 
 typedef struct Request
 {
@@ -166,4 +172,32 @@ request_begin_named(const char *name)
 		attach_restored(subscription);
 	store_as_of(subscription);
 	return subscription;
+}
+
+static bool
+lock_briefly(void *name)
+{
+	int settings = NewGUCNestLevel();
+
+	if (LockTimeout == 0 || LockTimeout > PATIENCE_MS)
+		set_config_option("lock_timeout", CppAsString2(PATIENCE_MS),
+						  PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+						  false);
+	subscription_lock(name, ExclusiveLock);
+	AtEOXact_GUC(true, settings);
+	return true;
+}
+
+Subscription *
+request_begin_urgent(FunctionCallInfo fcinfo)
+{
+	char *name = required_text(fcinfo, 0, "name");
+
+	subscription_get_owned(name);
+	PreventCommandIfReadOnly("a change to a subscription");
+
+	/* The delay lets us get in line before the next worker does. */
+	if (attempt_work(lock_briefly, name) != NULL)
+		shared_interrupt(name, PATIENCE_MS);
+	return request_begin_named(name);
 }

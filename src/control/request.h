@@ -15,6 +15,9 @@
 extern Subscription *request_begin(FunctionCallInfo fcinfo);
 extern Subscription *request_begin_named(const char *name);
 
+/* The same, but a worker that does not get there soon is ended instead. */
+extern Subscription *request_begin_urgent(FunctionCallInfo fcinfo);
+
 /* Stores the activation; at commit the worker restarts or stops. */
 extern void request_activation(const char *name, Activation activation);
 

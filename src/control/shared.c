@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/shmem.h"
+#include "utils/timestamp.h"
 
 #include "control/shared.h"
 
@@ -171,6 +172,23 @@ shared_request(const char *name, bool run, bool forget)
 	}
 	LWLockRelease(shared->lock);
 	return slot != NULL;
+}
+
+void
+shared_interrupt(const char *name, int delay_ms)
+{
+	WorkerSlot *slot;
+
+	if (shared == NULL)
+		return;
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((slot = find_slot(name)) != NULL)
+	{
+		interrupt_slot(slot);
+		slot->start_after =
+			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), delay_ms);
+	}
+	LWLockRelease(shared->lock);
 }
 
 void

@@ -41,6 +41,16 @@ typedef struct Counters
 	int64 statements;
 } Counters;
 
+#define MAX_BLOCKERS 32
+
+/* See blockers.c. */
+typedef struct Blockers
+{
+	TimestampTz at;
+	int count;
+	int pids[MAX_BLOCKERS];
+} Blockers;
+
 typedef struct WorkerSlot
 {
 	Oid database; /* InvalidOid if it is free */
@@ -55,6 +65,7 @@ typedef struct WorkerSlot
 	TimestampTz as_of; /* as in table offsets, but more recent */
 	Counters counters;
 	WorkerError last_error;
+	Blockers blockers;
 } WorkerSlot;
 
 typedef struct Shared
@@ -86,6 +97,10 @@ extern bool shared_read_slot(const char *name, WorkerSlot *copy);
  * zeroes its counters.  Returns false if it has no slot.  Never raises.
  */
 extern bool shared_request(const char *name, bool run, bool forget);
+
+/* Ends the worker in the middle of its batch.  The next starts after a delay.
+ */
+extern void shared_interrupt(const char *name, int delay_ms);
 
 /* Asks the worker to store its offset now. */
 extern void shared_ask_flush(const char *name);

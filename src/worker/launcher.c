@@ -31,7 +31,7 @@
 #include "catalog/owners.h"
 #include "catalog/subscription.h"
 #include "catalog/version.h"
-#include "control/shared.h"
+#include "control/blockers.h"
 #include "worker/launcher.h"
 
 #define NAP_MS 1000
@@ -278,7 +278,10 @@ check_slot(int index, BackgroundWorkerHandle **handle)
 	if (*handle != NULL)
 	{
 		if (GetBackgroundWorkerPid(*handle, &pid) != BGWH_STOPPED)
-			return NAP_MS;
+		{
+			blockers_watch(slot);
+			return BLOCKERS_WATCH_MS;
+		}
 		pfree(*handle);
 		*handle = NULL;
 	}

@@ -18,6 +18,7 @@
 #include "common/glue.h"
 #include "control/jump.h"
 #include "worker/batch.h"
+#include "worker/lock_waits.h"
 #include "worker/recovery.h"
 
 #define FIRST_DELAY_MS 100
@@ -331,6 +332,7 @@ recovery_handle_error(Worker *worker)
 			"Set the option on_purged to \"copy\" with mysql_cdc.alter_subscription(), or give up the missing changes with mysql_cdc.set_position().");
 	if (applier != NULL)
 		hint_at_limit();
+	lock_waits_explain(worker);
 	error = CopyErrorData();
 	kind = classify(error->sqlerrcode, from_source);
 	note_place(worker);

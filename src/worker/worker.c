@@ -28,6 +28,7 @@
 #include "worker/comparisons.h"
 #include "worker/copy.h"
 #include "worker/follow.h"
+#include "worker/lock_waits.h"
 #include "worker/recovery.h"
 
 #define IDLE_WAIT_MS 1000
@@ -244,6 +245,7 @@ mysql_cdc_worker_main(Datum slot_index)
 	BackgroundWorkerInitializeConnectionByOid(worker->database, InvalidOid, 0);
 	pgstat_report_appname(worker->name);
 	fix_settings();
+	lock_waits_limit();
 	worker->item_context = AllocSetContextCreate(
 		TopMemoryContext, "mysql_cdc stream item", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(AllocSetContextCreate(
