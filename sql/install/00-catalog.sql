@@ -93,6 +93,11 @@ CREATE TABLE subscription_tables (
 	last_error text,
 	copy_reason text,
 	last_record bigint NOT NULL DEFAULT 0,
+	stale_since timestamptz,
+	state_since timestamptz,
+	measured_at timestamptz,
+	measured_rows bigint,
+	rejected_rows bigint NOT NULL DEFAULT 0,
 	PRIMARY KEY (subscription, database_name, table_name)
 );
 COMMENT ON TABLE subscription_tables IS 'each source table of a subscription, its target and its copy';
@@ -101,6 +106,7 @@ COMMENT ON COLUMN subscription_tables.column_aliases IS
 	'pairs of source and local name, for columns that another shard has renamed already';
 COMMENT ON COLUMN subscription_tables.copy_key IS 'the key up to which the table is copied';
 COMMENT ON COLUMN subscription_tables.last_record IS 'a history''s highest _id when its copy started';
+COMMENT ON COLUMN subscription_tables.measured_at IS 'the speed of a copy counts from this time, and from measured_rows';
 
 CREATE TABLE dumped_targets (
 	subscription text NOT NULL,
@@ -132,7 +138,7 @@ SELECT subscription, database_name, table_name, target_schema, target_table, tar
 	copies, rows_copied, rows_estimated, conflicts, replaced_values, last_error, relid,
 	format('%I.%I', coalesce(n.nspname, target_schema), coalesce(c.relname, target_table)) AS target,
 	c.oid IS NULL AND (relid IS NOT NULL OR state = 'streaming') AS dropped,
-	copy_reason, last_record
+	copy_reason, last_record, stale_since, state_since, measured_at, measured_rows, rejected_rows
 FROM subscription_tables
 	LEFT JOIN dumped_targets d USING (subscription, database_name, table_name)
 	CROSS JOIN LATERAL (SELECT

@@ -7,9 +7,12 @@
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "miscadmin.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/access.h"
+#include "catalog/events.h"
+#include "catalog/rejections.h"
 #include "catalog/table_state.h"
 #include "codec/definition.h"
 #include "common/glue.h"
@@ -18,10 +21,11 @@
 #define THIS_TABLE_ARGS(subscription, name)                                    \
 	subscription, from_utf8((name).database), from_utf8((name).table)
 
-#define STATE_COLUMNS                                                          \
-	"target_schema, target_table, relid, shape, column_aliases, state, "       \
-	"copy_started, copy_key, staging_table, copies, rows_copied, "             \
-	"rows_estimated, conflicts, replaced_values, database_name, table_name, last_error, copy_reason, last_record "
+#define STATE_COLUMNS                                                                                               \
+	"target_schema, target_table, relid, shape, column_aliases, state, "                                            \
+	"copy_started, copy_key, staging_table, copies, rows_copied, "                                                  \
+	"rows_estimated, conflicts, replaced_values, database_name, table_name, last_error, copy_reason, last_record, " \
+	"rejected_rows "
 
 /* The column "state".  The column copy_started tells the rest. */
 static const char *
@@ -71,6 +75,7 @@ state_from_row(char **row)
 					.stream_inserted = true};
 	state->conflicts = text_int64(row[12]);
 	state->replaced_values = text_int64(row[13]);
+	state->rejected_rows = text_int64(row[19]);
 	state->name = (TableName){to_utf8(row[14]), to_utf8(row[15])};
 	return state;
 }
@@ -110,16 +115,18 @@ table_state_store(const char *subscription, const TableState *state)
 {
 	catalog_run(
 		"INSERT INTO mysql_cdc.subscription_tables (subscription, database_name, table_name, "
-		"target_schema, target_table, target_oid, shape, column_aliases, state) "
-		"VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'copying') "
+		"target_schema, target_table, target_oid, shape, column_aliases, state, state_since, stale_since) "
+		"VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'copying', clock_timestamp(), "
+		"to_timestamp(nullif($9::bigint, 0) / 1e6)) "
 		"ON CONFLICT (subscription, database_name, table_name) DO UPDATE "
 		"SET target_schema = $4, target_table = $5, target_oid = $6, "
 		"shape = $7, column_aliases = $8",
-		8, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
+		9, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
 		state->target_table,
 		OidIsValid(state->target_oid) ? int64_text(state->target_oid) : NULL,
 		definition_to_json(state->shape),
-		strings_to_array_text(state->column_aliases));
+		strings_to_array_text(state->column_aliases),
+		int64_text(state->stale_since));
 	table_state_store_progress(subscription, state);
 }
 
@@ -138,33 +145,75 @@ progress_to_store(const TableCopy *copy)
 	return stored;
 }
 
+/* The last moment at which the subscription is known to have been current. */
+#define CURRENT_AT                                                                        \
+	"coalesce(greatest(mysql_cdc.worker_as_of($1), (SELECT as_of FROM mysql_cdc.offsets " \
+	"WHERE kind = 'subscription' AND name = $1)), clock_timestamp())"
+
+/* A new worker measures anew, so that a pause does not count as slowness. */
+#define KEEPS_MEASURING                                                        \
+	"$5 AND $9 >= rows_copied AND measured_at > to_timestamp($17)"
+
+static void
+record_new_state(const char *subscription, TableName name,
+				 const TableCopy *copy)
+{
+	if (copy->state > COPY_DONE)
+		event_record(subscription, RECORDED_SET_ASIDE, &name, NULL,
+					 copy->error);
+	else if (copy->again)
+		event_record(subscription, RECORDED_COPY, &name, NULL,
+					 copy->reason ? copy->reason : "its target has rows");
+}
+
 void
 table_state_store_progress(const char *subscription, const TableState *state)
 {
 	TableCopy stored = progress_to_store(&state->copy);
 	const TableCopy *copy = &stored;
-
-	catalog_run(
+	char **former = catalog_row(
 		"UPDATE mysql_cdc.subscription_tables SET state = $4, copy_started = $5, "
 		"copy_key = $6, staging_table = $7, copies = $8, rows_copied = $9, "
 		"rows_estimated = $10, conflicts = $11, replaced_values = $12, "
-		"last_error = $13, copy_reason = $14, last_record = $15 WHERE " THIS_TABLE,
-		15, THIS_TABLE_ARGS(subscription, state->name), state_name(copy),
+		"last_error = $13, copy_reason = $14, last_record = $15, rejected_rows = $16, "
+		"state_since = CASE WHEN state = $4 THEN state_since ELSE clock_timestamp() END, "
+		"stale_since = CASE WHEN $4 = 'streaming' THEN NULL "
+		"WHEN stale_since IS NULL AND (state = 'streaming' OR $4 IN ('recopying', 'error')) "
+		"THEN " CURRENT_AT " ELSE stale_since END, "
+		"measured_at = CASE WHEN " KEEPS_MEASURING
+		" THEN measured_at WHEN $5 THEN clock_timestamp() END, "
+		"measured_rows = CASE WHEN " KEEPS_MEASURING
+		" THEN measured_rows WHEN $5 THEN $9 END "
+		"WHERE " THIS_TABLE
+		"RETURNING (SELECT state FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE
+		")",
+		17, THIS_TABLE_ARGS(subscription, state->name), state_name(copy),
 		copy->state > COPY_STARTING && copy->state < COPY_DONE ? "t" : "f",
 		copy->resume_key ? strings_to_array_text(copy->resume_key) : NULL,
 		copy->staging_table, int64_text(copy->completed),
 		int64_text(copy->rows_copied),
 		copy->rows_estimated >= 0 ? int64_text(copy->rows_estimated) : NULL,
 		int64_text(state->conflicts), int64_text(state->replaced_values),
-		copy->error, copy->reason, int64_text(copy->last_record));
+		copy->error, copy->reason, int64_text(copy->last_record),
+		int64_text(state->rejected_rows), int64_text(MyStartTime));
+
+	if (former != NULL && strcmp(former[0], state_name(copy)) != 0)
+		record_new_state(subscription, state->name, copy);
 }
 
 void
 table_state_delete(const char *subscription, TableState *state)
 {
+	char **row = catalog_row(
+		"DELETE FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE
+		"RETURNING (extract(epoch FROM stale_since) * 1e6)::bigint",
+		3, THIS_TABLE_ARGS(subscription, state->name));
+
+	state->stale_since = row && row[0] ? text_int64(row[0]) : 0;
 	table_state_drop_staging(state);
-	catalog_run("DELETE FROM mysql_cdc.subscription_tables WHERE " THIS_TABLE,
-				3, THIS_TABLE_ARGS(subscription, state->name));
+	if (state->rejected_rows > 0)
+		rejections_delete(subscription, &state->name);
+	state->rejected_rows = 0;
 }
 
 void

@@ -61,6 +61,11 @@ typedef struct TableState
 	TableCopy copy;
 	int64 conflicts;
 	int64 replaced_values;
+	int64 rejected_rows;
+	struct HTAB *rejected_identities; /* see write/rejected.c; not stored */
+
+	/* Unix microseconds, which table_state_delete() saves for a new name. */
+	int64 stale_since;
 } TableState;
 
 /* The TableNames of a subscription's tables. */
@@ -71,11 +76,14 @@ extern TableState *table_state_load(const char *subscription, TableName name);
 extern void table_state_store(const char *subscription,
 							  const TableState *state);
 
-/* Stores only the fields from "copy" on. */
+/*
+ * Stores only the fields from "copy" on.  A second copy, and a table that is
+ * set aside, are recorded as events.
+ */
 extern void table_state_store_progress(const char *subscription,
 									   const TableState *state);
 
-/* Drops its staging table too. */
+/* Drops its staging table and its rejected rows too. */
 extern void table_state_delete(const char *subscription, TableState *state);
 
 extern void table_state_delete_all(const char *subscription);

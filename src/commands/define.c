@@ -9,7 +9,9 @@
 #include "nodes/makefuncs.h"
 
 #include "base/text.h"
+#include "catalog/events.h"
 #include "catalog/kept_targets.h"
+#include "catalog/rejections.h"
 #include "catalog/schema_history.h"
 #include "catalog/server.h"
 #include "catalog/version.h"
@@ -117,6 +119,9 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 
 	subscription->new_tables = copy ? NEW_TABLES_COPY : NEW_TABLES_FOLLOW;
 	subscription_insert(subscription, patterns);
+
+	/* A namesake's worker may have recorded an error while it was dropped. */
+	events_delete_all(subscription->name);
 	store_start(subscription, tables->source, offset, &start);
 	request_first_activation(subscription->name);
 	source_disconnect(tables->source);
@@ -265,6 +270,8 @@ mysql_cdc_drop_subscription(PG_FUNCTION_ARGS)
 
 	table_state_delete_all(subscription->name);
 	kept_targets_delete_all(subscription->name);
+	rejections_delete(subscription->name, NULL);
+	events_delete_all(subscription->name);
 	schema_history_delete(subscription->reader);
 	offset_delete(subscription->reader);
 	request_activation(subscription->name, ACTIVATION_STOPPED);

@@ -16,6 +16,7 @@
 
 #include "common/attempt.h"
 #include "common/compat.h"
+#include "common/glue.h"
 #include "catalog/server.h"
 #include "catalog/slots.h"
 #include "catalog/version.h"
@@ -29,6 +30,8 @@
 
 PG_FUNCTION_INFO_V1(mysql_cdc_worker_status);
 PG_FUNCTION_INFO_V1(mysql_cdc_worker_blockers);
+PG_FUNCTION_INFO_V1(mysql_cdc_failed_table);
+PG_FUNCTION_INFO_V1(mysql_cdc_worker_as_of);
 PG_FUNCTION_INFO_V1(mysql_cdc_source_lag);
 PG_FUNCTION_INFO_V1(mysql_cdc_slot_lag);
 
@@ -150,6 +153,35 @@ mysql_cdc_worker_blockers(PG_FUNCTION_ARGS)
 		accumArrayResult(pids, Int32GetDatum(pid), false, INT4OID,
 						 CurrentMemoryContext);
 	return makeArrayResult(pids, CurrentMemoryContext);
+}
+
+Datum
+mysql_cdc_failed_table(PG_FUNCTION_ARGS)
+{
+	Subscription *subscription = visible_subscription(fcinfo);
+	WorkerSlot slot;
+
+	if (subscription == NULL || !shared_read_slot(subscription->name, &slot) ||
+		slot.last_error.kind == WORKER_ERROR_NONE ||
+		slot.last_error.table[0] == '\0')
+		PG_RETURN_NULL();
+	return make_record(
+		fcinfo,
+		(Datum[]){CStringGetTextDatum(from_utf8(slot.last_error.database)),
+				  CStringGetTextDatum(from_utf8(slot.last_error.table))},
+		(bool[2]){false});
+}
+
+/* For catalog/table_state.c, which cannot reach shared memory otherwise. */
+Datum
+mysql_cdc_worker_as_of(PG_FUNCTION_ARGS)
+{
+	WorkerSlot slot;
+
+	if (!shared_read_slot(required_text(fcinfo, 0, "name"), &slot) ||
+		slot.as_of == 0)
+		PG_RETURN_NULL();
+	PG_RETURN_TIMESTAMPTZ(slot.as_of);
 }
 
 typedef struct Lag

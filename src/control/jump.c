@@ -6,9 +6,11 @@
 
 #include "utils/timestamp.h"
 
+#include "catalog/events.h"
 #include "catalog/schema_history.h"
 #include "catalog/table_state.h"
 #include "common/compat.h"
+#include "common/glue.h"
 #include "control/hold.h"
 #include "control/jump.h"
 #include "logread/boundary.h"
@@ -56,8 +58,13 @@ jump_to(Subscription *subscription, Source *source, const Start *start)
 		schema_history_rewind(reader, offset->identity, &offset->position);
 	else
 		schema_history_delete(reader);
-	store_start(subscription, source, offset, start);
+	event_record(subscription->name, RECORDED_POSITION, NULL, &offset->position,
+				 psprintf("moved from %s%s", position_label(&old->position),
+						  copy ? ", to copy every table again" : ""));
+
+	/* In this order, so that the tables are stale as of the old offset. */
 	request_copies(subscription, copy);
+	store_start(subscription, source, offset, start);
 	hold_journals_for_jump(subscription, source, old, offset);
 	subscription_set_skip(subscription->name, NULL);
 	subscription_set_new_tables(

@@ -12,6 +12,7 @@
 #include "base/position.h"
 
 #define ERROR_TEXT_SIZE 4096
+#define SOURCE_NAME_SIZE (64 * 4 + 1)
 
 typedef enum WorkerErrorKind
 {
@@ -30,6 +31,9 @@ typedef struct WorkerError
 	bool row_at_a_time;	  /* the next worker must find the row at fault */
 	Position transaction; /* the start of the one being applied, if any */
 	Position reached;
+	char
+		database[SOURCE_NAME_SIZE]; /* of the table at fault, in UTF-8; or "" */
+	char table[SOURCE_NAME_SIZE];
 	bool in_copy;
 	int64 rows_copied;
 } WorkerError;

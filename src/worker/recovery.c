@@ -13,8 +13,12 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/events.h"
+#include "catalog/version.h"
+#include "common/attempt.h"
 #include "common/glue.h"
 #include "control/jump.h"
 #include "worker/batch.h"
@@ -220,13 +224,19 @@ note_place(Worker *worker)
 	WorkerError *last_error = &worker->last_error;
 
 	last_error->transaction = (Position){0};
+	last_error->table[0] = '\0';
 	if (applier == NULL || applier->stream == NULL)
 		return;
 	last_error->in_copy =
 		worker->in_copy && applier->tables->transaction == NULL;
 	if (applier->tables->activity.table != NULL)
-		last_error->rows_copied =
-			applier->tables->activity.table->state.copy.rows_copied;
+	{
+		const TableState *state = &applier->tables->activity.table->state;
+
+		last_error->rows_copied = state->copy.rows_copied;
+		strlcpy(last_error->database, state->name.database, SOURCE_NAME_SIZE);
+		strlcpy(last_error->table, state->name.table, SOURCE_NAME_SIZE);
+	}
 	last_error->reached = *stream_position(applier->stream);
 	if (applier->tables->transaction != NULL)
 	{
@@ -234,6 +244,32 @@ note_place(Worker *worker)
 			applier->tables->transaction->start;
 		last_error->reached.pos = applier->tables->transaction->next_pos;
 	}
+}
+
+static bool
+insert_error_event(void *arg)
+{
+	const Worker *worker = arg;
+	const WorkerError *error = &worker->last_error;
+
+	catalog_check_version();
+	event_record(
+		worker->name, RECORDED_ERROR,
+		error->table[0] ? &(TableName){error->database, error->table} : NULL,
+		error->transaction.file[0] ? &error->transaction : NULL, error->text);
+	return true;
+}
+
+/* This may fail for the very reason that it is to record: a full disk, say. */
+static void
+record_error(Worker *worker)
+{
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	attempt_work(insert_error_event, worker);
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(TopMemoryContext);
 }
 
 /* In a transaction of its own, and only if the subscription is unchanged. */
@@ -324,6 +360,7 @@ recovery_handle_error(Worker *worker)
 	SourceError from_source = take_source_error(applier, geterrcode());
 	ErrorData *error;
 	WorkerErrorKind kind;
+	bool is_repeated;
 
 	MemoryContextSwitchTo(TopMemoryContext);
 	if (from_source == SOURCE_ERROR_PURGED &&
@@ -358,9 +395,13 @@ recovery_handle_error(Worker *worker)
 	FlushErrorState();
 	RESUME_INTERRUPTS();
 	MemoryContextSwitchTo(TopMemoryContext);
+	is_repeated = last_error->kind != WORKER_ERROR_NONE &&
+				  strcmp(last_error->text, error_text(error)) == 0;
 	last_error->kind = kind;
 	last_error->sqlstate = error->sqlerrcode;
 	strlcpy(last_error->text, error_text(error), ERROR_TEXT_SIZE);
+	if (!is_repeated)
+		record_error(worker);
 	if (kind == WORKER_ERROR_PERMANENT && applier != NULL)
 		try_remedy(worker, from_source);
 }
