@@ -7,6 +7,12 @@
 
 #include "cascade/cascade.h"
 
+/*
+ * How many targets one transaction creates or drops.  Each takes several locks,
+ * from a pool that holds some thousands for all sessions together.
+ */
+#define TABLES_PER_TRANSACTION 100
+
 typedef struct Applier
 {
 	TableSet *tables;

@@ -272,6 +272,19 @@ settle_doubts(TableSet *tables, List *changes)
 	}
 }
 
+/* Children whose keys have changed with a parent are in the history's queue. */
+static void
+refresh_cascades(Applier *applier, List *changes)
+{
+	foreach_ptr(TableChange, change, changes)
+	{
+		tables_note_change(applier->tables, change->name);
+		if (change->kind == TABLE_RENAMED)
+			tables_note_change(applier->tables, change->new_name);
+	}
+	applier_refresh_cascades(applier);
+}
+
 bool
 apply_statement(Applier *applier, const Change *change)
 {
@@ -287,7 +300,34 @@ apply_statement(Applier *applier, const Change *change)
 	settle_doubts(applier->tables, outcome->changes);
 	follow_changes(applier, outcome->changes);
 	reshape_journals(applier->tables, outcome->changes);
-	applier_refresh_cascades(applier);
+	refresh_cascades(applier, outcome->changes);
+	return true;
+}
+
+static bool
+only_drops(List *changes)
+{
+	foreach_ptr(TableChange, change, changes)
+	{
+		if (change->kind != TABLE_DROPPED)
+			return false;
+	}
+	return true;
+}
+
+bool
+apply_some_drops(Applier *applier, const Change *change, int *done)
+{
+	List *changes = change->statement->changes;
+
+	if (list_length(changes) - *done <= TABLES_PER_TRANSACTION ||
+		(*done == 0 && !only_drops(changes)))
+		return false;
+	writers_close(applier->writers);
+	if (*done == 0 && applier->tables->subscription->ddl_policy == DDL_STOP)
+		check_policy(applier, change->statement);
+	for (int i = 0; i < TABLES_PER_TRANSACTION; i++)
+		follow_change(applier, list_nth(changes, (*done)++));
 	return true;
 }
 
@@ -309,5 +349,5 @@ skip_statement(Applier *applier, const Change *change)
 	foreach_ptr(TableChange, table_change, change->statement->changes)
 		options_follow_change(applier->tables, table_change);
 	tables_set_discovery(applier->tables, NEW_TABLES_COPY);
-	applier_refresh_cascades(applier);
+	refresh_cascades(applier, change->statement->changes);
 }

@@ -4,11 +4,11 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "apply/discover.h"
 #include "reshape/attach.h"
 #include "reshape/inherit.h"
-
-#define TABLES_PER_TRANSACTION 100
 
 static SyncTable *
 attach(Applier *applier, const TableDef *def)
@@ -126,41 +126,55 @@ release_missing(Applier *applier, List *names)
 	}
 }
 
-bool
-discover_tables(Applier *applier, const Position *at)
+/* Returns false if the definition is unknown here; a later place will tell. */
+static bool
+take_up(Applier *applier, TableName name, const Position *at)
 {
-	List *names = history_list_tables(applier->history, at);
-	bool all_known = true;
+	const TableDef *def = history_lookup(applier->history, name, at, NULL);
+
+	if (def != NULL)
+		attach(applier, def);
+	else if (current_is_unreadable(applier->tables->source, name))
+		def = attach_unreadable(applier, name);
+	return def != NULL;
+}
+
+bool
+discover_tables(Applier *applier, const Position *at, Discovery *discovery)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc discovery", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext old;
 	int attached = 0;
 
 	writers_close(applier->writers);
-	release_missing(applier, names);
-	foreach_ptr(TableName, table_name, names)
+	if (discovery->next == 0)
 	{
-		TableName name = *table_name;
-		const TableDef *def;
-
-		if (!tables_cover(applier->tables, name) ||
-			tables_find(applier->tables, name) != NULL ||
-			tables_hold(applier->tables, name))
-			continue;
-		if (attached == TABLES_PER_TRANSACTION)
-			return false;
-
-		/*
-		 * If the definition is unknown here, a later place in the log will
-		 * tell.
-		 */
-		def = history_lookup(applier->history, name, at, NULL);
-		if (def != NULL)
-			attach(applier, def);
-		else if (current_is_unreadable(applier->tables->source, name))
-			def = attach_unreadable(applier, name);
-		attached += def != NULL;
-		all_known &= def != NULL;
+		discovery->names = history_list_tables(applier->history, at);
+		release_missing(applier, discovery->names);
 	}
-	if (all_known)
-		tables_set_discovery(applier->tables, NEW_TABLES_NONE);
+	old = MemoryContextSwitchTo(scratch);
+	while (discovery->next < list_length(discovery->names) &&
+		   attached < TABLES_PER_TRANSACTION)
+	{
+		TableName *name = list_nth(discovery->names, discovery->next++);
+
+		if (!tables_cover(applier->tables, *name) ||
+			tables_find(applier->tables, *name) != NULL ||
+			tables_hold(applier->tables, *name))
+			continue;
+		if (take_up(applier, *name, at))
+			attached++;
+		else
+			discovery->some_unknown = true;
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(old);
+	MemoryContextDelete(scratch);
 	applier_refresh_cascades(applier);
+	if (discovery->next < list_length(discovery->names))
+		return false;
+	if (!discovery->some_unknown)
+		tables_set_discovery(applier->tables, NEW_TABLES_NONE);
 	return true;
 }

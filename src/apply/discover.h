@@ -16,10 +16,20 @@ extern SyncTable *discover_table(Applier *applier, const TableDef *def);
  */
 extern bool discover_from_rows(Applier *applier, TableName name);
 
+/* How far discover_tables() has come.  Starts as all zeros. */
+typedef struct Discovery
+{
+	List *names; /* in the memory context of the first call */
+	int next;
+	bool some_unknown;
+} Discovery;
+
 /*
  * Takes up the tables that exist at "at", and lets go of those that do not.
  * Stops after a number that one transaction can lock, and then returns false.
+ * The stream must not move before the next call.
  */
-extern bool discover_tables(Applier *applier, const Position *at);
+extern bool discover_tables(Applier *applier, const Position *at,
+							Discovery *discovery);
 
 #endif

@@ -62,6 +62,7 @@ load_prepare(Applier *applier, SyncTable *table, const TableDef *def)
 			table->context,
 			get_rel_name(staging_create(reshaped_layout(table, def),
 										target_lock(table).owner)));
+	tables_note_change(table->set, table->state.name);
 	applier_refresh_cascades(applier);
 }
 
@@ -175,5 +176,6 @@ load_finish(Applier *applier, SyncTable *table, const TableDef *def)
 	table_state_drop_staging(&table->state);
 	copy_advance(table, LAST_CHUNK_LOADED, NULL);
 	indexes_build_plain(table);
+	tables_note_change(table->set, table->state.name);
 	applier_refresh_cascades(applier);
 }

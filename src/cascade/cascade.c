@@ -14,169 +14,43 @@
 #include "utils/memutils.h"
 
 #include "cascade/cascade.h"
+#include "cascade/graph.h"
 #include "cascade/key.h"
 #include "common/glue.h"
 
-typedef struct Family
-{
-	TableName parent;
-	List *links;
-} Family;
-
 struct Cascades
 {
-	TableSet *tables;
-	WriterSet *writers;
-	HTAB *ancestors; /* TableNames; it only grows */
+	LinkGraph *graph;
 	MemoryContext row_context;
-
-	/* What cascades_refresh() has found. */
-	MemoryContext context;
-	HTAB *families;
-	List *links;
 };
-
-static List *
-links_from(const Cascades *cascades, TableName parent)
-{
-	Family *family = cascades->links ? hash_search(cascades->families, &parent,
-												   HASH_FIND, NULL)
-									 : NULL;
-
-	return family ? family->links : NIL;
-}
-
-static bool
-has_action(const ForeignKeyDef *key)
-{
-	return key->on_delete != ACTION_RESTRICT ||
-		   key->on_update != ACTION_RESTRICT;
-}
 
 Cascades *
 cascades_create(TableSet *tables, WriterSet *writers)
 {
 	Cascades *cascades = palloc(sizeof(Cascades));
 
-	*cascades = (Cascades){.tables = tables,
-						   .writers = writers,
-						   .ancestors = table_hash_create("mysql_cdc ancestors",
-														  sizeof(TableName))};
+	cascades->graph = graph_create(tables, writers);
 	cascades->row_context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc cascade", ALLOCSET_DEFAULT_SIZES);
-	cascades->context = AllocSetContextCreate(
-		CurrentMemoryContext, "mysql_cdc cascades", ALLOCSET_DEFAULT_SIZES);
 	return cascades;
 }
 
 bool
 cascades_have_ancestor(const Cascades *cascades, TableName name)
 {
-	return hash_search(cascades->ancestors, &name, HASH_FIND, NULL) != NULL;
-}
-
-static void
-add_ancestor(Cascades *cascades, TableName name)
-{
-	MemoryContext old = MemoryContextSwitchTo(cascades->tables->context);
-
-	if (!cascades_have_ancestor(cascades, name))
-	{
-		name = table_name_copy(name);
-		hash_search(cascades->ancestors, &name, HASH_ENTER, NULL);
-	}
-	MemoryContextSwitchTo(old);
-}
-
-static void add_links_to(Cascades *cascades, TableName name,
-						 const Position *at);
-
-static void
-add_link(Cascades *cascades, const TableDef *child, const ForeignKeyDef *key,
-		 const Position *at)
-{
-	Link *link = palloc0(sizeof(Link));
-	bool covered = tables_cover(cascades->tables, key->parent);
-	bool known;
-	Family *family;
-
-	if (!covered)
-		add_ancestor(cascades, key->parent);
-	family = hash_search(cascades->families, &key->parent, HASH_ENTER, &known);
-	*link = (Link){.context = cascades->context,
-				   .writers = cascades->writers,
-				   .child = child,
-				   .key = key,
-				   .table = tables_find(cascades->tables, child->name)};
-	family->links = lappend(known ? family->links : NIL, link);
-	cascades->links = lappend(cascades->links, link);
-	if (!known && !covered)
-		add_links_to(cascades, key->parent, at);
-}
-
-static void
-add_links_to(Cascades *cascades, TableName name, const Position *at)
-{
-	const TableDef *def =
-		history_lookup(cascades->writers->history, name, at, NULL);
-	const TableDef *kept = NULL;
-
-	check_stack_depth();
-	for (int i = 0; def != NULL && i < def->nforeign_keys; i++)
-	{
-		if (!has_action(&def->foreign_keys[i]))
-			continue;
-		if (kept == NULL)
-			def = kept = table_copy(context_arena(cascades->context), def);
-		add_link(cascades, kept, &kept->foreign_keys[i], at);
-	}
-}
-
-static void
-find_onward_links(const Cascades *cascades, Link *link)
-{
-	link->onward = links_from(cascades, link->child->name);
-	foreach_ptr(Link, next, link->onward)
-	{
-		const ForeignKeyDef *key = next->key;
-
-		for (int i = 0; i < key->ncolumns; i++)
-		{
-			int column = referenced_column(key, i, link->child);
-
-			if (column >= 0)
-				link->returned = list_append_unique_int(link->returned, column);
-		}
-	}
+	return graph_has_ancestor(cascades->graph, name);
 }
 
 bool
 cascades_refresh(Cascades *cascades, const Position *at)
 {
-	int64 ancestors = hash_get_num_entries(cascades->ancestors);
-	MemoryContext old;
-
-	foreach_ptr(Link, link, cascades->links)
-		link_free_plans(link);
-	if (cascades->links != NIL)
-		equal_values_forget_all(cascades->tables);
-	MemoryContextReset(cascades->context);
-
-	old = MemoryContextSwitchTo(cascades->context);
-	cascades->links = NIL;
-	cascades->families = table_hash_create("mysql_cdc parents", sizeof(Family));
-	foreach_ptr(SyncTable, table, cascades->tables->all)
-		add_links_to(cascades, table->state.name, at);
-	foreach_ptr(Link, link, cascades->links)
-		find_onward_links(cascades, link);
-	MemoryContextSwitchTo(old);
-	return hash_get_num_entries(cascades->ancestors) > ancestors;
+	return graph_refresh(cascades->graph, at);
 }
 
 bool
 cascades_start_at(const Cascades *cascades, TableName parent)
 {
-	return links_from(cascades, parent) != NIL;
+	return graph_links_from(cascades->graph, parent) != NIL;
 }
 
 bool
@@ -189,7 +63,7 @@ cascade_awaits_parent(const SyncTable *table)
 		SyncTable *parent =
 			tables_find(table->set, shape->foreign_keys[i].parent);
 
-		if (has_action(&shape->foreign_keys[i]) && parent != NULL &&
+		if (key_has_action(&shape->foreign_keys[i]) && parent != NULL &&
 			parent != table && is_being_copied(parent))
 			return true;
 	}
@@ -238,6 +112,7 @@ copy_below(Link *link, LinkAction action, List *path)
 {
 	LinkAction next_action;
 
+	graph_find_onward(link);
 	foreach_ptr(Link, next, link->onward)
 	{
 		if (!list_member_ptr(path, next) &&
@@ -254,7 +129,7 @@ copy_below(Link *link, LinkAction action, List *path)
 void
 cascades_copy_below(Cascades *cascades, TableName parent, const char *reason)
 {
-	foreach_ptr(Link, link, links_from(cascades, parent))
+	foreach_ptr(Link, link, graph_links_from(cascades->graph, parent))
 		for (LinkAction action = 0; action < LINK_ACTIONS; action++)
 			copy_instead(link, action, reason, NIL);
 }
@@ -266,6 +141,7 @@ begin_action(Link *link, LinkAction action)
 	SyncTable *table = link->table;
 	const char *obstacle = "a foreign key has cascaded";
 
+	graph_find_onward(link);
 	if (table != NULL && takes_changes(table))
 	{
 		table->set->activity = (Activity){.table = table, .verb = "cascade"};
@@ -363,7 +239,8 @@ cascade_change(Cascades *cascades, const Change *change)
 {
 	LinkAction action;
 
-	foreach_ptr(Link, link, links_from(cascades, change->table->def->name))
+	foreach_ptr(Link, link,
+				graph_links_from(cascades->graph, change->table->def->name))
 	{
 		MemoryContext old = MemoryContextSwitchTo(cascades->row_context);
 

@@ -14,8 +14,8 @@ extern Cascades *cascades_create(TableSet *tables, WriterSet *writers);
 
 /*
  * Finds the foreign keys that lead to the subscription's tables at that place
- * in the log.  Call it when a definition, or where a table's rows go, has
- * changed. Says whether it found a new ancestor.
+ * in the log.  Looks only at the tables given to tables_note_change() since the
+ * last call.  Says whether it found a new ancestor.
  */
 extern bool cascades_refresh(Cascades *cascades, const Position *at);
 

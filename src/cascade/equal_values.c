@@ -232,10 +232,8 @@ equal_values_of(EqualValues *values, Datum datum)
 }
 
 void
-equal_values_forget_all(TableSet *tables)
+equal_values_forget(EqualValues *values)
 {
-	foreach_ptr(SyncTable, table, tables->all)
-		table->observers = NIL;
-	if (table_exists)
-		catalog_run("TRUNCATE pg_temp.mysql_cdc_equal_values", 0);
+	catalog_run("DELETE FROM pg_temp.mysql_cdc_equal_values WHERE id = $1", 1,
+				values->id);
 }

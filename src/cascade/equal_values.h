@@ -22,6 +22,7 @@ extern void equal_values_note(SyncTable *table, AttrNumber attribute,
 /* A text array of the value, and each other in the column that equals it. */
 extern Datum equal_values_of(EqualValues *values, Datum datum);
 
-extern void equal_values_forget_all(TableSet *tables);
+/* The caller takes it out of the table's observers. */
+extern void equal_values_forget(EqualValues *values);
 
 #endif

@@ -23,9 +23,13 @@ typedef struct Link
 	WriterSet *writers;
 	const TableDef *child;
 	const ForeignKeyDef *key;
-	SyncTable *table; /* NULL if the child is not subscribed */
-	List *onward;	  /* the Links whose parent is this child */
-	List *returned;	  /* the child's column numbers that those refer to */
+	SyncTable *table;	   /* NULL if the child is not subscribed */
+	struct LinkNode *node; /* the child's */
+
+	/* See graph_find_onward(). */
+	bool knows_onward;
+	List *onward;	/* the Links whose parent is this child */
+	List *returned; /* the child's column numbers that those refer to */
 
 	uint64 epoch; /* of the writers, for the plans */
 	SPIPlanPtr plans[LINK_ACTIONS];
@@ -58,5 +62,15 @@ extern ResultRows *link_apply(Link *link, LinkAction action,
 							  const KeyValue *key);
 
 extern void link_free_plans(Link *link);
+
+/* Frees all that the link holds outside its memory context. */
+extern void link_release(Link *link);
+
+static inline bool
+key_has_action(const ForeignKeyDef *key)
+{
+	return key->on_delete != ACTION_RESTRICT ||
+		   key->on_update != ACTION_RESTRICT;
+}
 
 #endif

@@ -49,6 +49,13 @@ table_name_copy(TableName name)
 					   name.table ? pstrdup(name.table) : NULL};
 }
 
+void
+table_name_free(TableName copy)
+{
+	pfree(unconstify(char *, copy.database));
+	pfree(unconstify(char *, copy.table));
+}
+
 char *
 table_name_label(TableName name)
 {

@@ -18,6 +18,7 @@ extern HTAB *table_hash_create(const char *label, Size entry_size);
 
 /* In the current memory context. */
 extern TableName table_name_copy(TableName name);
+extern void table_name_free(TableName copy);
 
 /* Whether a list of TableNames has the name. */
 extern bool table_name_is_among(TableName name, List *names);

@@ -252,6 +252,7 @@ copy_advance(SyncTable *table, CopyEvent event, const char *reason)
 	if (state != copy->state)
 		table_mark_dirty(table);
 	copy->state = state;
+	table_queue_copy(table);
 	if (state != COPY_IN_WINDOW && state != COPY_LOADING)
 		copy->tombstones = NULL;
 }

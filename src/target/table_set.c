@@ -26,6 +26,7 @@ tables_create(Subscription *subscription, bool connect)
 	tables->context = CurrentMemoryContext;
 	tables->subscription = subscription;
 	tables->by_name = table_hash_create("mysql_cdc tables", sizeof(NamedTable));
+	dlist_init(&tables->to_copy);
 	if (connect)
 	{
 		tables->source =
@@ -87,6 +88,44 @@ tables_new_table(TableSet *tables, TableName name)
 	return table;
 }
 
+void
+tables_note_change(TableSet *tables, TableName name)
+{
+	MemoryContext old = MemoryContextSwitchTo(tables->context);
+	TableName *copy = palloc(sizeof(TableName));
+
+	*copy = table_name_copy(name);
+	tables->changed = lappend(tables->changed, copy);
+	MemoryContextSwitchTo(old);
+}
+
+List *
+tables_take_changes(TableSet *tables)
+{
+	List *names = tables->changed;
+
+	tables->changed = NIL;
+	return names;
+}
+
+void
+table_queue_copy(SyncTable *table)
+{
+	bool belongs = table->is_member && table->state.copy.state < COPY_DONE;
+	dlist_head *queue = &table->set->to_copy;
+	bool is_listed = table->copy_node.next != NULL;
+
+	if (belongs && !is_listed)
+		dlist_push_tail(queue, &table->copy_node);
+	if (belongs && table->state.copy.state > COPY_PENDING)
+		dlist_move_head(queue, &table->copy_node);
+	if (!belongs && is_listed)
+	{
+		dlist_delete(&table->copy_node);
+		table->copy_node = (dlist_node){0};
+	}
+}
+
 static void
 index_by_name(SyncTable *table)
 {
@@ -96,6 +135,7 @@ index_by_name(SyncTable *table)
 
 	Assert(!taken);
 	entry->table = table;
+	tables_note_change(table->set, table->state.name);
 }
 
 void
@@ -106,6 +146,8 @@ tables_add(SyncTable *table)
 
 	index_by_name(table);
 	tables->all = lappend(tables->all, table);
+	table->is_member = true;
+	table_queue_copy(table);
 	tables->copy_wanted |= table->state.copy.state < COPY_DONE;
 	MemoryContextSwitchTo(old);
 }
@@ -194,6 +236,7 @@ forget_name(SyncTable *table)
 	Assert(table->writer == NULL);
 	table_state_delete(table->set->subscription->name, &table->state);
 	hash_search(table->set->by_name, &table->state.name, HASH_REMOVE, NULL);
+	tables_note_change(table->set, table->state.name);
 }
 
 void
@@ -240,6 +283,8 @@ tables_remove(SyncTable *table)
 	TableSet *tables = table->set;
 
 	forget_name(table);
+	table->is_member = false;
+	table_queue_copy(table);
 	tables->all = list_delete_ptr(tables->all, table);
 	tables->dirty = list_delete_ptr(tables->dirty, table);
 	if (tables->activity.table == table)

@@ -5,6 +5,8 @@
 #ifndef TARGET_TABLE_SET_H
 #define TARGET_TABLE_SET_H
 
+#include "lib/ilist.h"
+
 #include "catalog/table_state.h"
 #include "common/compat.h"
 #include "common/table_hash.h"
@@ -25,7 +27,10 @@ typedef struct SyncTable
 	TableOptions options;
 	TargetKind kind;
 	ConvertContext convert;
-	bool is_held; /* see tables_hold_journals() */
+	bool is_held;	/* see tables_hold_journals() */
+	bool is_member; /* tables_add() has been called */
+	dlist_node
+		copy_node; /* in the set's "to_copy", unless its links are NULL */
 
 	struct Writer *writer; /* while one is open */
 	List *observers;	   /* RowObservers, see write/writer.h */
@@ -55,6 +60,9 @@ struct TableSet
 	Source *source;
 	List *all;
 	HTAB *by_name;
+	dlist_head to_copy; /* those being copied, and then those that wait */
+	List *changed;		/* see tables_note_change() */
+	HTAB *shard_hints;	/* see reshape/shards.c */
 	List *dirty;
 	bool discovery_dirty; /* subscription->new_tables is ahead of the catalog */
 	bool copy_wanted;	  /* some table may be waiting for a copy */
@@ -83,6 +91,18 @@ extern bool tables_cover(void *tables, TableName name);
 extern SyncTable *tables_new_table(TableSet *tables, TableName name);
 extern SyncTable *tables_read(TableSet *tables, TableName name);
 extern void tables_add(SyncTable *table);
+
+/* Puts the table on the list "to_copy", or takes it off, as its state says. */
+extern void table_queue_copy(SyncTable *table);
+
+/*
+ * Notes that a name has another definition or table now, or that its rows go
+ * elsewhere.  Adding, renaming and removing a table do so by themselves.
+ */
+extern void tables_note_change(TableSet *tables, TableName name);
+
+/* The TableNames noted since the last call, which the caller must free. */
+extern List *tables_take_changes(TableSet *tables);
 
 /* Follows the source table to a new name.  The caller stores the table. */
 extern void tables_rename(SyncTable *table, TableName name);

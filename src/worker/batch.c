@@ -181,11 +181,14 @@ batch_store_history(Worker *worker)
 	Applier *applier = worker->applier;
 
 	Assert(worker->in_batch);
+	if (worker->holds_history)
+		return;
 	foreach_ptr(HistoryEntry, entry, history_take_entries(applier->history))
 	{
 		SyncTable *table = tables_find(applier->tables, entry->name);
 
 		schema_history_add(applier->tables->subscription->reader, entry);
+		tables_note_change(applier->tables, entry->name);
 		if (table != NULL && entry->origin == ORIGIN_UNLOGGED)
 			copy_request(table, "it was altered without a trace in the log");
 	}

@@ -54,23 +54,23 @@ chunk_table(const Worker *worker, const Chunk *chunk)
 
 /* Prefers a copy under way, and then one whose parents are complete. */
 static SyncTable *
-choose_table(const TableSet *tables)
+choose_table(TableSet *tables)
 {
 	SyncTable *first = NULL;
-	SyncTable *ready = NULL;
+	dlist_iter iterator;
 
-	foreach_ptr(SyncTable, table, tables->all)
+	dlist_foreach(iterator, &tables->to_copy)
 	{
-		if (!is_being_copied(table) || table->is_held)
+		SyncTable *table = dlist_container(SyncTable, copy_node, iterator.cur);
+
+		if (table->is_held)
 			continue;
-		if (copy_has_started(table))
+		if (copy_has_started(table) || !cascade_awaits_parent(table))
 			return table;
 		if (first == NULL)
 			first = table;
-		if (ready == NULL && !cascade_awaits_parent(table))
-			ready = table;
 	}
-	return ready ? ready : first;
+	return first;
 }
 
 /* A result that has not been read to its end takes its connection along. */

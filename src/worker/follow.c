@@ -73,6 +73,27 @@ consume_skip(Worker *worker)
 	return true;
 }
 
+/*
+ * DROP DATABASE can take more locks than there are, so its targets are dropped
+ * in several batches.  All but the last leave the offset and the schema history
+ * before the statement.  If the worker ends in between, the next one follows
+ * the statement again, and finds fewer tables to drop.
+ */
+static void
+drop_in_batches(Worker *worker, const Change *change)
+{
+	Applier *applier = worker->applier;
+	int done = 0;
+
+	worker->holds_history = true;
+	while (apply_some_drops(applier, change, &done))
+	{
+		batch_commit(worker);
+		batch_begin(worker);
+	}
+	worker->holds_history = false;
+}
+
 /* Says whether the batch should end with this transaction. */
 static bool
 apply_items(Worker *worker, bool skip)
@@ -85,8 +106,10 @@ apply_items(Worker *worker, bool skip)
 	while ((item = stream_next(applier->stream, 0, &change)) != STREAM_COMMIT)
 	{
 		CHECK_FOR_INTERRUPTS();
-		batch_store_history(worker);
 		applier->tables->seq = change.seq;
+		if (item == STREAM_STATEMENT && !skip)
+			drop_in_batches(worker, &change);
+		batch_store_history(worker);
 		if (item == STREAM_ROW)
 			worker->counters.rows[change.kind] += apply_row(applier, &change);
 		else if (item == STREAM_GAP)
@@ -113,6 +136,7 @@ apply_transaction(Worker *worker)
 	if (!worker->in_batch)
 		report_activity(worker, true, "applying changes");
 	batch_begin(worker);
+	batch_store_history(worker);
 	*transaction = *stream_transaction(applier->stream);
 	applier->tables->transaction = transaction;
 	worker->holds_begin = false;

@@ -190,13 +190,14 @@ start_up(Worker *worker)
 static void
 discover(Worker *worker)
 {
+	Discovery discovery = {0};
 	bool done = false;
 
 	while (!done)
 	{
 		batch_begin(worker);
-		done =
-			discover_tables(worker->applier, applier_position(worker->applier));
+		done = discover_tables(worker->applier,
+							   applier_position(worker->applier), &discovery);
 		batch_commit(worker);
 	}
 }

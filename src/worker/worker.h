@@ -40,6 +40,7 @@ typedef struct Worker
 	MemoryContext item_context;
 	Transaction transaction;
 	bool holds_begin; /* the stream has begun a transaction, and we have not */
+	bool holds_history; /* its new entries must not commit yet */
 
 	ComparisonRounds comparisons;
 
