@@ -1,0 +1,57 @@
+"""Work on one table, or one shard, must not grow with the number of the others."""
+
+import pytest
+
+from harness import oracle
+from harness.syncing import assert_in_sync, command, stopped_on
+
+
+@pytest.mark.servers("any")
+def test_dropping_a_database_takes_several_batches_and_survives_an_error(mysql, pg):
+    for number in range(130):
+        mysql.execute(f"CREATE TABLE t{number} (id INT PRIMARY KEY)")
+    pg.subscribe(mysql)
+    targets = f"SELECT count(*) FROM pg_tables WHERE schemaname = '{mysql.name}'"
+    pg.execute(f"""
+        CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$
+            BEGIN IF ({targets}) < 20 THEN RAISE 'no further'; END IF; END $$;
+        CREATE EVENT TRIGGER refuse ON sql_drop EXECUTE FUNCTION refuse();
+        ALTER EVENT TRIGGER refuse ENABLE ALWAYS""")
+    before = pg.status()["pos"]
+
+    mysql.run(f"DROP DATABASE {mysql.name}", f"CREATE DATABASE {mysql.name}", f"USE {mysql.name}",
+              "CREATE TABLE t1 (name CHAR(3) PRIMARY KEY)", "INSERT INTO t1 VALUES ('new')")
+    assert "no further" in stopped_on(pg)
+    assert pg.scalar(targets) == 30
+    assert pg.status()["pos"] == before
+    assert pg.scalar("SELECT count(*) FROM mysql_cdc.schema_history WHERE definition IS NULL") == 0
+
+    pg.execute("DROP EVENT TRIGGER refuse")
+    command(pg, "resume_subscription")
+    assert_in_sync(mysql, pg)
+    assert pg.scalar(targets) == 1
+
+
+@pytest.mark.servers("8.4")
+def test_links_follow_ddl_on_a_chain_of_unsubscribed_parents(mysql, pg):
+    mysql.run("CREATE TABLE top (id INT PRIMARY KEY)",
+              "CREATE TABLE middle (id INT PRIMARY KEY, top INT)",
+              "CREATE TABLE leaf (id INT PRIMARY KEY, middle INT)",
+              "INSERT INTO top VALUES (1), (2), (3)",
+              "INSERT INTO middle VALUES (1, 1), (2, 2), (3, 3)",
+              "INSERT INTO leaf VALUES (1, 1), (2, 2), (3, 3)")
+    pg.subscribe([f"{mysql.name}.leaf"])
+
+    def copies_after(*statements):
+        mysql.run(*statements)
+        pg.wait_for_sync()
+        oracle.assert_table_copied(mysql, pg, "leaf")
+        return pg.table_status()["leaf"]["copies"]
+
+    action = "REFERENCES {} (id) ON DELETE CASCADE".format
+    assert copies_after("ALTER TABLE leaf ADD CONSTRAINT l FOREIGN KEY (middle) "
+                        + action("middle"),
+                        "DELETE FROM middle WHERE id = 1") == 1
+    assert copies_after(f"ALTER TABLE middle ADD FOREIGN KEY (top) {action('top')}",
+                        "RENAME TABLE top TO summit", "DELETE FROM summit WHERE id = 2") == 2
+    assert copies_after("ALTER TABLE leaf DROP FOREIGN KEY l", "DELETE FROM summit") == 2
