@@ -77,7 +77,7 @@ discover_from_rows(Applier *applier, TableName name)
 static void
 check_not_renamed(Applier *applier, const SyncTable *gone, List *names)
 {
-	if (gone->options.excluded_columns == NIL && gone->options.filter == NULL)
+	if (!options_have_secrets(&gone->options) && gone->options.filter == NULL)
 		return;
 	foreach_ptr(TableName, name, names)
 	{
@@ -96,7 +96,7 @@ check_not_renamed(Applier *applier, const SyncTable *gone, List *names)
 					table_name_label(gone->state.name),
 					table_name_label(*name)),
 				errdetail(
-					"Its exclude_columns or filter would no longer apply."),
+					"Its filter, and the options that keep columns out, would no longer apply."),
 				errhint(
 					"Give the new table an entry in table_options with mysql_cdc.alter_subscription(). Use {} if it needs no options."));
 	}

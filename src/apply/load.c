@@ -12,6 +12,7 @@
 #include "apply/load.h"
 #include "reshape/excluded.h"
 #include "reshape/reshape.h"
+#include "target/compute.h"
 #include "target/indexes.h"
 #include "target/journal_table.h"
 #include "target/owner.h"
@@ -26,6 +27,7 @@ typedef struct Load
 	const Binding *binding;
 	ConvertContext convert;
 	Converter **converters;
+	Computation **computations;
 	Stamp stamp;
 } Load;
 
@@ -54,6 +56,7 @@ load_prepare(Applier *applier, SyncTable *table, const TableDef *def)
 	else if (!table->kind.is_journal)
 		target_empty(table);
 	reshape_if_behind(table, def);
+	table->state.copy.key_is_secret = layout_build(table, def)->key_is_secret;
 	table_state_drop_staging(&table->state);
 	if (table->kind.is_journal)
 		prepare_journal(table, def);
@@ -73,7 +76,7 @@ load_wanted_columns(SyncTable *table, const TableDef *def)
 	bool *wanted = palloc(def->ncolumns * sizeof(bool));
 
 	for (int i = 0; i < def->ncolumns; i++)
-		wanted[i] = layout->columns[i].name != NULL;
+		wanted[i] = layout_reads(layout, i);
 	return wanted;
 }
 
@@ -83,10 +86,16 @@ convert_columns(Load *load, const Cell *cells, RowValue *values, bool of_key)
 	for (int i = 0; i < load->binding->def->ncolumns; i++)
 	{
 		const BoundColumn *column = &load->binding->columns[i];
+		RowValue *value;
 
-		if (column->number != 0 && column->in_key == of_key)
-			values[column->number - 1] =
-				row_value(load->converters[i], &cells[i]);
+		if (column->number == 0 || column->in_key != of_key)
+			continue;
+		value = &values[column->number - 1];
+		if (column->transform != NULL)
+			value->state =
+				compute(load->computations[i], cells, NULL, &value->datum);
+		else
+			*value = row_value(load->converters[i], &cells[i]);
 	}
 }
 
@@ -130,6 +139,8 @@ load_rows(Applier *applier, SyncTable *table, const TableDef *def,
 	load.binding = load.writer->binding;
 	load.converters =
 		binding_converters(load.binding, &load.convert, FORMAT_RESULT, NULL);
+	load.computations =
+		computations_create(load.binding, &load.convert, FORMAT_RESULT, NULL);
 	for (int64 rows = 0; rows < max_rows && copy_has_chunk(table); rows++)
 	{
 		MemoryContext old;

@@ -7,12 +7,15 @@
  */
 #include "postgres.h"
 
+#include "commands/defrem.h"
 #include "utils/memutils.h"
 
 #include "apply/discover.h"
 #include "apply/rows.h"
 #include "common/glue.h"
+#include "common/row_filter.h"
 #include "reshape/reshape.h"
+#include "target/compute.h"
 #include "target/owner.h"
 #include "write/fold.h"
 #include "write/journal.h"
@@ -34,23 +37,30 @@ typedef struct RowPlan
 	Binding *binding;
 	Converter **converters;
 	Converter **default_converters;
+	Computation **computations;
 } RowPlan;
 
 /* Whether the plan's converters, made in an earlier batch, still fit. */
 static bool
 binding_holds(const RowPlan *plan)
 {
-	for (int i = 0; plan->binding && i < plan->source->def->ncolumns; i++)
+	const Binding *binding = plan->writer->binding;
+
+	/* The functions that a transform calls may have been replaced. */
+	if (plan->binding == NULL || binding->layout->has_transforms ||
+		plan->binding->layout->has_transforms)
+		return false;
+	for (int i = 0; i < binding->def->ncolumns; i++)
 	{
 		const BoundColumn *old = &plan->binding->columns[i];
-		const BoundColumn *new = &plan->writer->binding->columns[i];
+		const BoundColumn *new = &binding->columns[i];
 
 		if (old->number != new->number ||
 			(old->number != 0 &&
 			 !same_type(old->local->type, new->local->type)))
 			return false;
 	}
-	return plan->binding != NULL;
+	return true;
 }
 
 static void
@@ -68,6 +78,8 @@ make_converters(RowPlan *plan)
 	plan->converters = binding_converters(plan->binding, &plan->convert,
 										  FORMAT_LOG, plan->source->map);
 	plan->default_converters = palloc0(def->ncolumns * sizeof(Converter *));
+	plan->computations = computations_create(plan->binding, &plan->convert,
+											 FORMAT_LOG, plan->source->map);
 	leave_owner(&scope);
 	MemoryContextSwitchTo(old);
 }
@@ -110,13 +122,52 @@ prepare_plan(Applier *applier, StreamTable *source)
 	return plan;
 }
 
+/* Whether the image has all that the value of column i is made from. */
+static bool
+is_logged(const RowPlan *plan, const Cell *image, int i)
+{
+	const Transform *transform = plan->binding->columns[i].transform;
+
+	if (likely(transform == NULL))
+		return image[i].state != CELL_ABSENT;
+	foreach_int(input, transform->inputs)
+	{
+		if (image[input].state == CELL_ABSENT)
+			return false;
+	}
+	return true;
+}
+
+static inline bool
+update_sets(const Change *change, int column)
+{
+	return change->after[column].state != CELL_ABSENT &&
+		   !same_cell(&change->before[column], &change->after[column]);
+}
+
+/* Whether an update may give column i another value. */
+static bool
+may_change(const RowPlan *plan, const Change *change, int i)
+{
+	const Transform *transform = plan->binding->columns[i].transform;
+
+	if (likely(transform == NULL))
+		return update_sets(change, i);
+	foreach_int(input, transform->inputs)
+	{
+		if (update_sets(change, input))
+			return true;
+	}
+	return false;
+}
+
 static bool
 identity_is_logged(const RowPlan *plan, const Cell *before)
 {
-	for (int i = 0; i < plan->source->def->ncolumns; i++)
+	for (int i = 0; i < plan->binding->def->ncolumns; i++)
 	{
 		if (plan->binding->columns[i].in_identity &&
-			before[i].state == CELL_ABSENT)
+			!is_logged(plan, before, i))
 			return false;
 	}
 	return true;
@@ -125,14 +176,22 @@ identity_is_logged(const RowPlan *plan, const Cell *before)
 static bool
 changes_identity(const RowPlan *plan, const Change *change)
 {
-	for (int i = 0; i < plan->source->def->ncolumns; i++)
+	for (int i = 0; i < plan->binding->def->ncolumns; i++)
 	{
 		if (plan->binding->columns[i].in_identity &&
-			change->after[i].state != CELL_ABSENT &&
-			!same_cell(&change->before[i], &change->after[i]))
+			may_change(plan, change, i))
 			return true;
 	}
 	return false;
+}
+
+static RowValue
+computed_value(RowPlan *plan, int i, const Cell *row, const Cell *before)
+{
+	RowValue value = {0};
+
+	value.state = compute(plan->computations[i], row, before, &value.datum);
+	return value;
 }
 
 /* Does not count replaced values: they were counted when the row was new. */
@@ -142,14 +201,16 @@ convert_old_row(RowPlan *plan, const Cell *before, bool whole)
 	RowValue *values = writer_blank_row(plan->writer);
 	uint64 replaced = plan->convert.replaced;
 
-	for (int i = 0; i < plan->source->def->ncolumns; i++)
+	for (int i = 0; i < plan->binding->def->ncolumns; i++)
 	{
 		const BoundColumn *column = &plan->binding->columns[i];
 
-		if (column->number != 0 && (whole || column->in_identity) &&
-			before[i].state != CELL_ABSENT)
-			values[column->number - 1] =
-				row_value(plan->converters[i], &before[i]);
+		if (column->number == 0 || !(whole || column->in_identity) ||
+			!is_logged(plan, before, i))
+			continue;
+		values[column->number - 1] =
+			column->transform ? computed_value(plan, i, before, before)
+							  : row_value(plan->converters[i], &before[i]);
 	}
 	plan->convert.replaced = replaced;
 	return values;
@@ -212,22 +273,32 @@ new_value(RowPlan *plan, const Change *change, int i)
 	return value;
 }
 
-/* False if the log leaves out a value of an insert that we cannot supply. */
+/*
+ * False if the log leaves out a value of an insert that we cannot supply, or
+ * has only some of the inputs of a transform that an update affects.
+ */
 static bool
 convert_new_row(RowPlan *plan, const Change *change, Edit *edit)
 {
 	edit->new_row = writer_blank_row(plan->writer);
-	for (int i = 0; i < plan->source->def->ncolumns; i++)
+	for (int i = 0; i < plan->binding->def->ncolumns; i++)
 	{
+		const BoundColumn *column = &plan->binding->columns[i];
 		RowValue value;
 
-		if (plan->binding->columns[i].number == 0)
+		if (column->number == 0)
 			continue;
-		value = new_value(plan, change, i);
-		if (value.state == CELL_ABSENT && change->kind == CHANGE_INSERT)
+		value = column->transform
+					? computed_value(plan, i, change->after, change->before)
+					: new_value(plan, change, i);
+
+		/* A journal refuses an update that it cannot record whole. */
+		if (value.state == CELL_ABSENT &&
+			(change->kind == CHANGE_INSERT ||
+			 (!plan->table->kind.is_journal && may_change(plan, change, i))))
 			return false;
 		edit->has_diffs |= value.state == CELL_JSON_DIFF;
-		edit->new_row[plan->binding->columns[i].number - 1] = value;
+		edit->new_row[column->number - 1] = value;
 	}
 	return true;
 }
@@ -351,6 +422,21 @@ apply_row(Applier *applier, const Change *change)
 	return plan->table != NULL;
 }
 
+/* Whether neither the target nor a transform needs that source column. */
+static bool
+is_unused(const SyncTable *table, const char *column)
+{
+	foreach_ptr(DefElem, transform, table->options.transforms)
+	{
+		foreach_ptr(char, input, row_filter_columns(defGetString(transform)))
+		{
+			if (name_equal(to_utf8(input), column))
+				return false;
+		}
+	}
+	return table_options_hide(&table->options, column);
+}
+
 void
 apply_gap(Applier *applier, const Gap *gap)
 {
@@ -358,11 +444,8 @@ apply_gap(Applier *applier, const Gap *gap)
 
 	if (gap->may_cascade)
 		cascades_copy_below(applier->cascades, gap->table, gap->reason);
-	if (table == NULL)
+	if (table == NULL || (gap->column != NULL && is_unused(table, gap->column)))
 		return;
-	foreach_ptr(char, excluded, table->options.excluded_columns)
-		if (gap->column != NULL && name_equal(excluded, gap->column))
-			return;
 
 	/* Some gaps come with every write, so let comparisons pace the repair. */
 	copy_advance(table, TABLE_DOUBTED, gap->reason);

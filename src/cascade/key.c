@@ -134,7 +134,7 @@ finds_only_own_children(const Link *link, int i, const TableDef *parent_def,
 		parent->options.filter != NULL)
 		return false;
 	binding = writer_open(link->writers, parent, parent_def)->binding;
-	return binding->columns[column].in_key &&
+	return binding->columns[column].in_key && !binding->layout->key_is_secret &&
 		   list_length(binding->layout->key) == link->key->ncolumns &&
 		   binding->columns[column].local->type.oid == type;
 }

@@ -50,10 +50,13 @@ link_obstacle(const Link *link, LinkAction action)
 	{
 		const BoundColumn *column = link_column(link, i);
 
-		if (column->number == 0)
+		if (column->number == 0 || column->transform != NULL)
 			return "a foreign key has cascaded by a column that is not stored";
 		if (action == LINK_DELETE)
 			continue;
+		if (layout_computes_from(link_writer(link)->binding->layout,
+								 link->key->columns[i]))
+			return "a foreign key has changed a column that a transform reads";
 		if (filter != NULL && bms_is_member(column->number, filter->attributes))
 			return "a foreign key has changed a column that the filter reads";
 		if (column->in_key && is_being_copied(link->table))
@@ -75,7 +78,10 @@ link_sees_all(const Link *link)
 		return false;
 	foreach_int(returned, link->returned)
 	{
-		if (link_writer(link)->binding->columns[returned].number == 0)
+		const BoundColumn *column =
+			&link_writer(link)->binding->columns[returned];
+
+		if (column->number == 0 || column->transform != NULL)
 			return false;
 	}
 	return link_writer(link)->filter == NULL;
@@ -144,7 +150,7 @@ match_sql(const Link *link, const Binding *binding)
 static const char **
 new_values(const Link *link, LinkAction action, const Binding *binding)
 {
-	const char **values = palloc0(link->child->ncolumns * sizeof(char *));
+	const char **values = palloc0(binding->def->ncolumns * sizeof(char *));
 
 	for (int i = 0; action != LINK_DELETE && i < link->key->ncolumns; i++)
 	{
@@ -216,7 +222,9 @@ link_sql(Link *link, LinkAction action)
 	{
 		const BoundColumn *column = &writer->binding->columns[returned];
 
-		append_item(returning, column->number ? column->local->quoted : "NULL");
+		append_item(returning, column->number && !column->transform
+								   ? column->local->quoted
+								   : "NULL");
 	}
 	if (writer->store->deferred != NULL)
 		append_item(returning, DEFERRED_RETURNING);

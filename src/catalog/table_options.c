@@ -28,14 +28,20 @@ typedef struct Entry
 } Entry;
 
 static const char *const modes[] = {"mirror", "soft_delete", "history", NULL};
+static const char *const origin_forms[] = {"table", "database", NULL};
 
 static const OptionSpec specs[] = {
 	{.name = "target", .type = OPTION_TEXT},
+	{.name = "include_columns", .type = OPTION_JSON},
 	{.name = "exclude_columns", .type = OPTION_JSON},
 	{.name = "column_types", .type = OPTION_JSON},
+	{.name = "column_names", .type = OPTION_JSON},
+	{.name = "transform", .type = OPTION_JSON},
+	{.name = "never_computed", .type = OPTION_JSON},
 	{.name = "filter", .type = OPTION_TEXT},
 	{.name = "mode", .type = OPTION_CHOICE, .choices = modes},
 	{.name = "origin_column", .type = OPTION_TEXT},
+	{.name = "origin", .type = OPTION_CHOICE, .choices = origin_forms},
 	{.name = "inherited", .type = OPTION_BOOLEAN},
 	{.name = NULL}};
 
@@ -110,31 +116,114 @@ set_target(TableOptions *result, const char *target)
 	result->target_schema = list_length(names) == 2 ? linitial(names) : NULL;
 }
 
-static void
-merge_entry(TableOptions *result, List *options)
+bool
+column_list_has(List *names, const char *column)
 {
+	foreach_ptr(char, name, names)
+	{
+		if (name_equal(name, column))
+			return true;
+	}
+	return false;
+}
+
+const char *
+column_map_get(List *map, const char *column)
+{
+	const char *value = NULL;
+
+	foreach_ptr(DefElem, item, map)
+	{
+		if (name_equal(item->defname, column))
+			value = defGetString(item);
+	}
+	return value;
+}
+
+List *
+column_map_put(List *map, const char *column, const char *value)
+{
+	List *result = NIL;
+
+	foreach_ptr(DefElem, item, map)
+	{
+		if (!name_equal(item->defname, column))
+			result = lappend(result, item);
+	}
+	return lappend(
+		result,
+		makeDefElem(pstrdup(column), (Node *) makeString(pstrdup(value)), -1));
+}
+
+/* Adds the names that an option lists, if it is given. */
+static void
+merge_list(List **names, List *options, const char *option)
+{
+	const char *text = option_text(options, option);
+
+	if (text != NULL)
+		*names = list_concat(
+			*names, json_strings(text, false, option, "[\"name\", \"notes\"]"));
+}
+
+static void
+merge_map(List **map, List *options, const char *option, const char *example)
+{
+	const char *text = option_text(options, option);
+	List *pairs = text ? json_strings(text, true, option, example) : NIL;
+
+	for (int i = 0; i < list_length(pairs); i += 2)
+		*map = column_map_put(*map, list_nth(pairs, i),
+							  from_utf8(list_nth(pairs, i + 1)));
+}
+
+/*
+ * A table's own allow list replaces those of wildcards.  Among these there is
+ * no order, so a column must be in each.
+ */
+static void
+merge_allow_list(TableOptions *result, const Entry *entry)
+{
+	List *earlier = entry->is_own ? NIL : result->included_columns;
+	List *given = NIL;
+
+	if (option_text(entry->options, "include_columns") == NULL)
+		return;
+	merge_list(&given, entry->options, "include_columns");
+	result->included_columns = NIL;
+	foreach_ptr(char, name, given)
+	{
+		if (earlier == NIL || column_list_has(earlier, name))
+			result->included_columns = lappend(result->included_columns, name);
+	}
+	if (result->included_columns == NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("option \"include_columns\" of \"%s\" leaves no column",
+				   entry->key),
+			errhint(
+				"List the columns to keep.  Where several wildcards match a table, a column must be in the list of each."));
+}
+
+static void
+merge_entry(TableOptions *result, const Entry *entry)
+{
+	List *options = entry->options;
 	const char *text;
 
 	if ((text = option_text(options, "target")) != NULL)
 		set_target(result, text);
-	if ((text = option_text(options, "exclude_columns")) != NULL)
-		result->excluded_columns =
-			list_concat(result->excluded_columns,
-						json_strings(text, false, "exclude_columns",
-									 "[\"password\", \"notes\"]"));
-	if ((text = option_text(options, "column_types")) != NULL)
-	{
-		List *pairs =
-			json_strings(text, true, "column_types", "{\"id\": \"bigint\"}");
-
-		for (int i = 0; i < list_length(pairs); i += 2)
-			result->column_types =
-				lappend(result->column_types,
-						makeDefElem(list_nth(pairs, i),
-									(Node *) makeString(
-										from_utf8(list_nth(pairs, i + 1))),
-									-1));
-	}
+	merge_allow_list(result, entry);
+	merge_list(&result->excluded_columns, options, "exclude_columns");
+	merge_list(&result->never_computed, options, "never_computed");
+	merge_map(&result->column_types, options, "column_types",
+			  "{\"id\": \"bigint\"}");
+	merge_map(&result->column_names, options, "column_names",
+			  "{\"CustNo\": \"customer_id\"}");
+	merge_map(&result->transforms, options, "transform",
+			  "{\"email\": \"md5(email)\"}");
+	if (option_text(options, "origin") != NULL)
+		result->origin_form = option_choice(options, "origin", origin_forms);
 	result->inherited |= option_boolean(options, "inherited", false);
 	if ((text = option_text(options, "filter")) != NULL)
 		result->filter = text;
@@ -179,9 +268,24 @@ set_options(Entry *entry, List *given, List *stored)
 			strcmp(option->defname, "inherited") != 0)
 			entry->options = lappend(entry->options, option);
 	}
-	merge_entry(&trial, entry->options);
+	merge_entry(&trial, entry);
 	if (trial.filter != NULL)
 		row_filter_parse(trial.filter);
+	foreach_ptr(DefElem, transform, trial.transforms)
+	{
+		if (transform->defname[0] == '\0')
+			malformed("transform", "{\"email\": \"md5(email)\"}");
+		row_transform_parse(defGetString(transform));
+	}
+	foreach_ptr(DefElem, name, trial.column_names)
+	{
+		size_t length = strlen(defGetString(name));
+
+		if (length == 0 || length >= NAMEDATALEN)
+			malformed(
+				"column_names",
+				"{\"CustNo\": \"customer_id\"}, with local names of 1 to 63 bytes");
+	}
 }
 
 List *
@@ -250,6 +354,30 @@ table_options_to_json(List *entries)
 	return json->data;
 }
 
+static void
+append_list(StringInfo json, const char *option, List *names)
+{
+	append_member(json, option, names ? "[" : NULL, true);
+	foreach_ptr(char, name, names)
+	{
+		bool is_last = foreach_current_index(name) == list_length(names) - 1;
+
+		escape_json(json, from_utf8(name));
+		appendStringInfoChar(json, is_last ? ']' : ',');
+	}
+}
+
+static void
+append_map(StringInfo json, const char *option, List *map)
+{
+	append_member(json, option, map ? "{" : NULL, true);
+	foreach_ptr(DefElem, item, map)
+		append_member(json, from_utf8(item->defname), defGetString(item),
+					  false);
+	if (map != NIL)
+		appendStringInfoChar(json, '}');
+}
+
 static char *
 options_json(const TableOptions *own)
 {
@@ -266,19 +394,18 @@ options_json(const TableOptions *own)
 				  own->mode != MODE_MIRROR ? modes[own->mode] : NULL, false);
 	append_member(json, "filter", own->filter, false);
 	append_member(json, "inherited", own->inherited ? "true" : NULL, true);
-	append_member(json, "exclude_columns", own->excluded_columns ? "[" : NULL,
-				  true);
-	foreach_ptr(char, column, own->excluded_columns)
-	{
-		escape_json(json, from_utf8(column));
-		appendStringInfoChar(
-			json, column == llast(own->excluded_columns) ? ']' : ',');
-	}
-	append_member(json, "column_types", own->column_types ? "{" : NULL, true);
-	foreach_ptr(DefElem, type, own->column_types)
-		append_member(json, from_utf8(type->defname), defGetString(type),
-					  false);
-	appendStringInfoString(json, own->column_types ? "}}" : "}");
+	append_member(json, "origin",
+				  own->origin_form != ORIGIN_IS_TABLE
+					  ? origin_forms[own->origin_form]
+					  : NULL,
+				  false);
+	append_list(json, "include_columns", own->included_columns);
+	append_list(json, "exclude_columns", own->excluded_columns);
+	append_list(json, "never_computed", own->never_computed);
+	append_map(json, "column_types", own->column_types);
+	append_map(json, "column_names", own->column_names);
+	append_map(json, "transform", own->transforms);
+	appendStringInfoChar(json, '}');
 	return json->data;
 }
 
@@ -312,7 +439,7 @@ table_options_from(List *entries, TableName name, EntryKinds kinds)
 		{
 			if (entry->is_own == (kind == ENTRIES_OWN) &&
 				patterns_match(entry->pattern, name))
-				merge_entry(&result, entry->options);
+				merge_entry(&result, entry);
 		}
 	}
 	return result;
@@ -351,27 +478,48 @@ table_options_patterns(List *entries)
 }
 
 bool
-table_options_exclude(const TableOptions *options, const char *column)
+table_options_have_secrets(List *entries)
 {
-	foreach_ptr(char, excluded, options->excluded_columns)
+	foreach_ptr(Entry, entry, entries)
 	{
-		if (name_equal(excluded, column))
+		if (option_text(entry->options, "include_columns") != NULL ||
+			option_text(entry->options, "exclude_columns") != NULL ||
+			option_text(entry->options, "transform") != NULL)
 			return true;
 	}
 	return false;
 }
 
-const char *
-table_options_type(const TableOptions *options, const char *column)
+bool
+table_options_exclude(const TableOptions *options, const char *column)
 {
-	const char *type = NULL;
+	return column_list_has(options->excluded_columns, column) ||
+		   (options->included_columns != NIL &&
+			!column_list_has(options->included_columns, column));
+}
 
-	foreach_ptr(DefElem, given, options->column_types)
+bool
+table_options_hide(const TableOptions *options, const char *column)
+{
+	return table_options_exclude(options, column) ||
+		   table_options_transform(options, column) != NULL;
+}
+
+bool
+table_options_compute(const TableOptions *options, const char *column)
+{
+	const char *expression = table_options_transform(options, column);
+
+	if (expression == NULL ||
+		column_list_has(options->never_computed, column) ||
+		column_list_has(options->excluded_columns, column))
+		return false;
+	foreach_ptr(char, input, row_filter_columns(expression))
 	{
-		if (name_equal(given->defname, column))
-			type = defGetString(given);
+		if (name_equal(to_utf8(input), column))
+			return false;
 	}
-	return type;
+	return true;
 }
 
 bool
@@ -380,20 +528,43 @@ table_options_same_target(const TableOptions *a, const TableOptions *b)
 	return same_string(a->target_schema, b->target_schema) &&
 		   same_string(a->target_table, b->target_table) &&
 		   same_string(a->origin_column, b->origin_column) &&
-		   a->mode == b->mode;
+		   a->origin_form == b->origin_form && a->mode == b->mode;
+}
+
+static bool
+list_is_within(List *a, List *b)
+{
+	foreach_ptr(char, name, a)
+	{
+		if (!column_list_has(b, name))
+			return false;
+	}
+	return true;
+}
+
+static bool
+map_is_within(List *a, List *b)
+{
+	foreach_ptr(DefElem, item, a)
+	{
+		if (!same_string(defGetString(item), column_map_get(b, item->defname)))
+			return false;
+	}
+	return true;
 }
 
 /* Whether "b" says the same of each column that "a" names. */
 static bool
 columns_agree(const TableOptions *a, const TableOptions *b)
 {
-	bool agree = true;
+	bool agree = list_is_within(a->included_columns, b->included_columns) &&
+				 list_is_within(a->excluded_columns, b->excluded_columns) &&
+				 map_is_within(a->column_types, b->column_types) &&
+				 map_is_within(a->transforms, b->transforms);
 
-	foreach_ptr(char, column, a->excluded_columns)
-		agree &= table_options_exclude(b, column);
-	foreach_ptr(DefElem, type, a->column_types)
-		agree &= same_string(table_options_type(a, type->defname),
-							 table_options_type(b, type->defname));
+	foreach_ptr(DefElem, transform, a->transforms)
+		agree &= table_options_compute(a, transform->defname) ==
+				 table_options_compute(b, transform->defname);
 	return agree;
 }
 
@@ -402,4 +573,15 @@ table_options_same_content(const TableOptions *a, const TableOptions *b)
 {
 	return same_string(a->filter, b->filter) && columns_agree(a, b) &&
 		   columns_agree(b, a);
+}
+
+bool
+table_options_equal(const TableOptions *a, const TableOptions *b)
+{
+	return table_options_same_target(a, b) &&
+		   table_options_same_content(a, b) &&
+		   map_is_within(a->column_names, b->column_names) &&
+		   map_is_within(b->column_names, a->column_names) &&
+		   list_is_within(a->never_computed, b->never_computed) &&
+		   list_is_within(b->never_computed, a->never_computed);
 }

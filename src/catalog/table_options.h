@@ -16,16 +16,32 @@ typedef enum TableMode
 	MODE_HISTORY
 } TableMode;
 
+/* What the origin_column of a shard holds. */
+typedef enum OriginForm
+{
+	ORIGIN_IS_TABLE, /* server.database.table */
+	ORIGIN_IS_DATABASE
+} OriginForm;
+
+/*
+ * Columns go by their source names, in UTF-8.  The maps hold DefElems, of which
+ * the last for a name wins.
+ */
 typedef struct TableOptions
 {
 	const char *target_schema; /* both NULL unless "target" gives them */
 	const char *target_table;
-	List *excluded_columns; /* source names, as UTF-8 strings */
-	List *column_types; /* DefElems from source name to type; the last wins */
+	List *included_columns; /* NIL for all */
+	List *excluded_columns;
+	List *column_types;	  /* a map to types */
+	List *column_names;	  /* a map to local names */
+	List *transforms;	  /* a map to expressions */
+	List *never_computed; /* names in that map that can only mask a column */
 	const char *filter;
 	TableMode mode;
 	const char *origin_column; /* set for a shard of a shared target */
-	bool inherited;			   /* the worker made the table's own entry */
+	OriginForm origin_form;
+	bool inherited; /* the worker made the table's own entry */
 } TableOptions;
 
 /* Which of the entries that match a table count. */
@@ -66,18 +82,50 @@ extern bool table_options_use_mode(List *entries, TableMode mode);
 /* The Patterns of each entry. */
 extern List *table_options_patterns(List *entries);
 
-/* For a source column's name.  The type is NULL unless one is given. */
+/* Whether the entries keep the values of any column out. */
+extern bool table_options_have_secrets(List *entries);
+
+/* The same for one table's options. */
+static inline bool
+options_have_secrets(const TableOptions *options)
+{
+	return options->included_columns || options->excluded_columns ||
+		   options->transforms;
+}
+
+/* For the lists and maps in TableOptions.  NULL if the map lacks the name. */
+extern bool column_list_has(List *names, const char *column);
+extern const char *column_map_get(List *map, const char *column);
+extern List *column_map_put(List *map, const char *column, const char *value);
+
+/* Whether a source column is left out, by either list. */
 extern bool table_options_exclude(const TableOptions *options,
 								  const char *column);
-extern const char *table_options_type(const TableOptions *options,
-									  const char *column);
+
+/* Whether it is left out or masked. */
+extern bool table_options_hide(const TableOptions *options, const char *column);
+
+#define table_options_type(options, column)                                    \
+	column_map_get((options)->column_types, column)
+#define table_options_transform(options, column)                               \
+	column_map_get((options)->transforms, column)
+
+/*
+ * Whether a name in "transform" makes a column in a table that has none of that
+ * name.  One that reads its own name is only meant for tables that do.
+ */
+extern bool table_options_compute(const TableOptions *options,
+								  const char *column);
 
 /* Whether both put rows in the same place, under the same key. */
 extern bool table_options_same_target(const TableOptions *a,
 									  const TableOptions *b);
 
-/* Whether both keep the same rows and columns, in the same types. */
+/* Whether both keep the same rows and columns, with the same values. */
 extern bool table_options_same_content(const TableOptions *a,
 									   const TableOptions *b);
+
+/* Whether both say the same in every respect. */
+extern bool table_options_equal(const TableOptions *a, const TableOptions *b);
 
 #endif

@@ -142,6 +142,8 @@ progress_to_store(const TableCopy *copy)
 		stored.state = COPY_PENDING;
 		stored.resume_key = NIL;
 	}
+	if (copy->key_is_secret)
+		stored.resume_key = NIL;
 	return stored;
 }
 

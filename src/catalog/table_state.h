@@ -38,8 +38,9 @@ typedef struct TableCopy
 	const char *reason; /* for the latest copy or comparison after the first */
 
 	/* The rest is not stored. */
-	bool in_doubt;	/* a comparison is owed; stored as a copy that is pending */
-	bool comparing; /* this copy counts only if it finds a difference */
+	bool in_doubt; /* a comparison is owed; stored as a copy that is pending */
+	bool key_is_secret; /* so resume_key is not stored either */
+	bool comparing;		/* this copy counts only if it finds a difference */
 	uint64 rows_merged; /* written to the target by set-based statements */
 	struct Tombstones *tombstones; /* from the low watermark to the last row */
 	bool stream_inserted; /* the stream has added rows that a chunk may bring */

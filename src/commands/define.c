@@ -21,7 +21,7 @@
 #include "control/jump.h"
 #include "control/request.h"
 #include "control/shared.h"
-#include "reshape/excluded.h"
+#include "reshape/new_options.h"
 #include "target/copy_state.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_create_subscription);
@@ -197,7 +197,7 @@ review_tables(Subscription *subscription, Subscription *before,
 		review_table(tables, before, table);
 	tables_store_progress(tables);
 	validate_tables(tables, given_options, NULL, true);
-	drop_excluded_from_kept(tables, before->table_options);
+	targets_take_options(tables, before->table_options);
 	source_disconnect(tables->source);
 }
 

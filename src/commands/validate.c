@@ -95,25 +95,64 @@ validate_names(TableSet *tables, List *given_options, List *current_tables,
 					   subscription->server));
 }
 
+/* The names in the options that are meant for the source's columns. */
+static List *
+columns_named(const TableOptions *options)
+{
+	List *columns =
+		list_concat_copy(options->included_columns, options->excluded_columns);
+
+	foreach_ptr(DefElem, item,
+				list_concat_copy(options->column_types, options->column_names))
+		columns = lappend(columns, item->defname);
+	foreach_ptr(DefElem, item, options->transforms)
+	{
+		if (!column_list_has(options->never_computed, item->defname))
+			columns = lappend(columns, item->defname);
+	}
+	return columns;
+}
+
+/* An expression may be meant for the table as it was earlier in the log. */
+static void
+validate_transforms(const Layout *layout, bool may_be_older)
+{
+	for (int i = 0; i < layout->def->ncolumns; i++)
+	{
+		const Transform *transform = layout->columns[i].transform;
+
+		if (transform != NULL && transform->problem != NULL)
+			transform_check(transform,
+							may_be_older && transform->problem->sqlerrcode ==
+												ERRCODE_UNDEFINED_COLUMN
+								? WARNING
+								: ERROR);
+	}
+}
+
 /* Collects the columns that options name, and those of them that exist. */
 static void
-validate_columns(TableSet *tables, SyncTable *table, List **named, List **found)
+validate_columns(TableSet *tables, SyncTable *table, List *given_options,
+				 bool has_start, List **named, List **found)
 {
-	List *columns = list_copy(table->options.excluded_columns);
+	List *columns = columns_named(&table->options);
+	const SyncTable *subscribed = tables_find(tables, table->state.name);
 	const TableDef *def;
-	ListCell *cell;
+	Layout *layout;
 
-	foreach(cell, table->options.column_types)
-		columns = lappend(columns, ((DefElem *) lfirst(cell))->defname);
-	if (columns == NIL ||
+	if ((columns == NIL && table->options.transforms == NIL) ||
 		(def = current_definition(tables->source, table->state.name)) == NULL)
 		return;
-	layout_build(table, def);
-	foreach(cell, columns)
+	if (subscribed != NULL)
+		table->state.target_oid = subscribed->state.target_oid;
+	layout = layout_build(table, def);
+	if (table_options_for(given_options, table->state.name).transforms != NIL)
+		validate_transforms(layout, has_start);
+	foreach_ptr(char, column, columns)
 	{
-		*named = list_append_unique(*named, makeString(lfirst(cell)));
-		if (table_find_column(def, lfirst(cell)) >= 0)
-			*found = list_append_unique(*found, makeString(lfirst(cell)));
+		*named = list_append_unique(*named, makeString(column));
+		if (table_find_column(layout->def, column) >= 0)
+			*found = list_append_unique(*found, makeString(column));
 	}
 }
 
@@ -158,7 +197,8 @@ validate_tables(TableSet *tables, List *given_options, const Position *start,
 		SyncTable *table = tables_new_table(tables, name);
 
 		source_check_logged(tables->source, name.database, ERROR);
-		validate_columns(tables, table, &named, &found);
+		validate_columns(tables, table, given_options, start != NULL, &named,
+						 &found);
 		if (tables_find(tables, name) != NULL)
 			continue;
 		target_choose_name(table);

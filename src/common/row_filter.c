@@ -1,6 +1,6 @@
 /*
  * row_filter.c
- *		The text of a table's row filter.
+ *		The text of a table's row filter, or of a column's transform.
  *
  * A filter is kept as the user wrote it.  When the source renames a column,
  * only the references to that column are replaced.
@@ -17,10 +17,10 @@
 #include "common/compat.h"
 #include "common/row_filter.h"
 
-Node *
-row_filter_parse(const char *filter)
+static Node *
+parse_expression(const char *text, const char *option, const char *example)
 {
-	List *statements = raw_parser(filter, RAW_PARSE_PLPGSQL_EXPR);
+	List *statements = raw_parser(text, RAW_PARSE_PLPGSQL_EXPR);
 	SelectStmt *select =
 		castNode(SelectStmt, linitial_node(RawStmt, statements)->stmt);
 	SelectStmt bare = {.type = T_SelectStmt,
@@ -31,9 +31,24 @@ row_filter_parse(const char *filter)
 	if (list_length(select->targetList) != 1 || !equal(select, &bare) ||
 		linitial_node(ResTarget, select->targetList)->name != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("malformed value for option \"filter\""),
-				errhint("Write it like \"total > 0\", as one condition."));
+				errmsg("malformed value for option \"%s\"", option),
+				errhint("Write it like %s.", example));
 	return linitial_node(ResTarget, select->targetList)->val;
+}
+
+Node *
+row_filter_parse(const char *filter)
+{
+	return parse_expression(filter, "filter",
+							"\"total > 0\", as one condition");
+}
+
+Node *
+row_transform_parse(const char *transform)
+{
+	return parse_expression(
+		transform, "transform",
+		"{\"email\": \"md5(email)\"}, with one expression for each column");
 }
 
 static bool

@@ -1,6 +1,6 @@
 /*
  * row_filter.h
- *		The text of a table's row filter.
+ *		The text of a table's row filter, or of a column's transform.
  */
 #ifndef COMMON_ROW_FILTER_H
 #define COMMON_ROW_FILTER_H
@@ -9,6 +9,9 @@
 
 /* The raw parse tree of a filter, which must be one expression. */
 extern Node *row_filter_parse(const char *filter);
+
+/* The same for a transform.  The functions below take either. */
+extern Node *row_transform_parse(const char *transform);
 
 /* The names of the columns that it reads.  NULL reads none. */
 extern List *row_filter_columns(const char *filter);

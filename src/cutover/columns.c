@@ -217,7 +217,8 @@ plan_columns(Cutover *cutover, const CutTable *table)
 		CutColumn column = {.source = &def->columns[i],
 							.local = table->binding->columns[i].local};
 
-		if (table->binding->columns[i].number == 0)
+		if (table->binding->columns[i].number == 0 ||
+			table->binding->columns[i].transform != NULL)
 			continue;
 		column.alter = psprintf("ALTER TABLE %s ALTER %s", table->target.name,
 								column.local->quoted);

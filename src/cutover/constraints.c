@@ -82,7 +82,7 @@ are_unique(const CutTable *parent, List *columns)
 	return false;
 }
 
-/* NULL if one of the columns is not stored. */
+/* NULL if one of the columns is not stored as the source has it. */
 static char *
 column_list(const CutTable *table, List *columns)
 {
@@ -92,7 +92,7 @@ column_list(const CutTable *table, List *columns)
 	{
 		const Attribute *local = table->binding->columns[column].local;
 
-		if (local == NULL)
+		if (local == NULL || table->binding->columns[column].transform != NULL)
 			return NULL;
 		append_item(list, local->quoted);
 	}
@@ -137,8 +137,10 @@ plan_foreign_key(Cutover *cutover, const CutTable *child,
 
 	for (int i = 0; i < key->ncolumns; i++)
 		columns = lappend_int(columns, key->columns[i]);
-	if (obstacle == NULL && column_list(child, columns) == NULL)
-		obstacle = "One of its columns is excluded.";
+	if (obstacle == NULL &&
+		(column_list(child, columns) == NULL ||
+		 column_list(parent, parent_columns(key, parent->def)) == NULL))
+		obstacle = "One of its columns is excluded or transformed.";
 
 	if (obstacle != NULL)
 		cutover_leave(cutover, child, key->name, "foreign key", obstacle);

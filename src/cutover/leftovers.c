@@ -139,9 +139,9 @@ ignores_case(const TableColumn *column)
 void
 list_table_leftovers(Cutover *cutover, const CutTable *table)
 {
-	for (int i = 0; i < table->def->ncolumns; i++)
+	for (int i = 0; i < table->binding->def->ncolumns; i++)
 	{
-		const TableColumn *column = &table->def->columns[i];
+		const TableColumn *column = &table->binding->def->columns[i];
 
 		if (column->hidden)
 			continue;
@@ -149,6 +149,13 @@ list_table_leftovers(Cutover *cutover, const CutTable *table)
 		{
 			cutover_leave(cutover, table, column->name, "column",
 						  "It is excluded.");
+			continue;
+		}
+		if (table->binding->columns[i].transform != NULL)
+		{
+			cutover_leave(
+				cutover, table, column->name, "column",
+				"It holds the results of its transform, and nothing computes new ones.");
 			continue;
 		}
 		if (column->generated)

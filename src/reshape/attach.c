@@ -97,12 +97,33 @@ reclaim_target(SyncTable *table)
 	}
 }
 
+/* Two shards under one origin would overwrite each other's rows. */
+static void
+check_origin_is_free(const SyncTable *table, List *siblings)
+{
+	foreach_ptr(TableState, sibling, siblings)
+	{
+		if (strcmp(sibling->name.database, table->state.name.database) == 0)
+			ereport(
+				ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("tables %s and %s would have the same origin in %s",
+					   table_name_label(sibling->name),
+					   table_name_label(table->state.name),
+					   target_chosen_name(table)),
+				errhint(
+					"With \"origin\" set to \"database\", a target takes one table from each database name.  Give the second another target, or set \"origin\" to \"table\" for it."));
+	}
+}
+
 static void
 check_unshared(SyncTable *table)
 {
 	List *siblings =
 		table_state_siblings(table->set->subscription->name, &table->state);
 
+	if (table->kind.is_shared &&
+		table->options.origin_form == ORIGIN_IS_DATABASE)
+		check_origin_is_free(table, siblings);
 	if (siblings != NIL && !table->kind.is_shared)
 		ereport(
 			ERROR, errcode(ERRCODE_DUPLICATE_TABLE),

@@ -4,11 +4,10 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
+#include "commands/defrem.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
-#include "catalog/kept_targets.h"
+#include "base/text.h"
 #include "common/glue.h"
 #include "reshape/excluded.h"
 #include "reshape/shards.h"
@@ -36,67 +35,117 @@ drop_column(Target target, const char *column)
 			   quote_identifier(column));
 }
 
+/* Takes this table's values out of a column that it no longer has. */
+static void
+remove_column(SyncTable *table, Target target, const char *column)
+{
+	if (!another_shard_stores(table, column))
+		drop_column(target, column);
+	else
+		target_clear_column(table, target, column);
+}
+
+void
+target_clear_column(const SyncTable *table, Target target, const char *column)
+{
+	const TargetKind *kind = &table->kind;
+	const char *quoted = quote_identifier(column);
+
+	execute_as(
+		target.owner, "UPDATE %s SET %s = NULL WHERE %s", target.name, quoted,
+		kind->is_shared
+			? psprintf("%s = %s", quote_identifier(kind->added[ADDED_ORIGIN]),
+					   quote_literal_cstr(kind->origin))
+			: "true");
+
+	/* The statistics hold some of the values. */
+	execute_as(target.owner, "ANALYZE %s (%s)", target.name, quoted);
+}
+
+void
+drop_source_column(SyncTable *table, Target target, const Layout *stored,
+				   const char *source_name)
+{
+	foreach_ptr(char, column, columns_holding(table, target, source_name))
+	{
+		if (layout_find(stored, column) == NULL)
+			remove_column(table, target, column);
+	}
+}
+
+/* The names that the options list or mask, and those of the shape's columns. */
+static List *
+names_to_consider(const TableOptions *options, const TableDef *shape)
+{
+	List *names = list_copy(options->excluded_columns);
+
+	foreach_ptr(DefElem, transform, options->transforms)
+		names = lappend(names, transform->defname);
+	for (int i = 0; options->included_columns && i < shape->ncolumns; i++)
+	{
+		if (shape->columns[i].name[0] != '\0')
+			names = lappend(names, unconstify(char *, shape->columns[i].name));
+	}
+	return names;
+}
+
 void
 drop_excluded_columns(SyncTable *table)
 {
 	Target target = target_lock(table);
 	Layout *stored = layout_build(table, table->state.shape);
+	const TableOptions *options = &table->options;
 
-	foreach_ptr(char, excluded, table->options.excluded_columns)
+	foreach_ptr(char, name, names_to_consider(options, stored->source))
 	{
-		foreach_ptr(char, column, columns_holding(table, target, excluded))
-		{
-			if (layout_find(stored, column) != NULL)
-				continue;
-			if (!another_shard_stores(table, column))
-				drop_column(target, column);
-			else
-				execute_as(target.owner,
-						   "UPDATE %s SET %s = NULL WHERE %s = %s", target.name,
-						   quote_identifier(column),
-						   quote_identifier(table->kind.added[ADDED_ORIGIN]),
-						   quote_literal_cstr(table->kind.origin));
-		}
+		if (column_list_has(options->excluded_columns, name) ||
+			(table_find_column(stored->source, name) >= 0 &&
+			 table_options_exclude(options, name)))
+			drop_source_column(table, target, stored, name);
 	}
 }
 
-static void
-drop_new_exclusions(const SyncTable *table, Target target,
-					const TableDef *shape, const TableOptions *old)
+/* Whether a kept column may hold values that the new options keep out. */
+static bool
+is_newly_hidden(const TableOptions *new, const TableOptions *old,
+				const TableDef *shape, const char *name)
 {
-	foreach_ptr(char, excluded, table->options.excluded_columns)
-	{
-		if (table_options_exclude(old, excluded))
-			continue;
-		foreach_ptr(char, column, columns_holding(table, target, excluded))
-		{
-			const char *name = to_utf8(column);
+	const char *transform = table_options_transform(new, name);
 
-			/*
-			 * The source may have had a column that is named like a leftover.
-			 */
-			if (table_find_column(shape, name) >= 0 &&
-				!table_options_exclude(&table->options, name))
+	if (transform != NULL &&
+		!same_string(transform, table_options_transform(old, name)))
+		return true;
+
+	/* An allow list does not concern computed columns. */
+	if (table_find_column(shape, name) < 0 && table_options_compute(new, name))
+		return false;
+	return table_options_exclude(new, name) &&
+		   !table_options_exclude(old, name);
+}
+
+void
+drop_hidden_from_kept(const SyncTable *table, Target target,
+					  const TableDef *shape, const TableOptions *old,
+					  List *past_names)
+{
+	foreach_ptr(
+		char, name,
+		list_concat(names_to_consider(&table->options, shape), past_names))
+	{
+		if (!is_newly_hidden(&table->options, old, shape, name))
+			continue;
+		foreach_ptr(char, column, columns_holding(table, target, name))
+		{
+			const char *namesake = to_utf8(column);
+
+			/* The source may have had a column named like a leftover. */
+			if (!name_equal(namesake, name) &&
+				table_find_column(shape, namesake) >= 0 &&
+				column_map_get(table->options.column_names, namesake) == NULL &&
+				!table_options_hide(&table->options, namesake))
 				continue;
 			target_check_writable(table, target);
 			drop_column(target, column);
 		}
-	}
-}
-
-void
-drop_excluded_from_kept(TableSet *tables, List *before)
-{
-	foreach_ptr(TableState, kept, kept_targets_list(tables->subscription->name))
-	{
-		TableName name = kept->shape->name;
-		TableOptions old = table_options_for(before, name);
-		Oid relid = get_relname_relid(
-			kept->target_table, get_namespace_oid(kept->target_schema, true));
-
-		/* A target that other shards still use follows their options. */
-		if (OidIsValid(relid) && !table_state_is_target(relid))
-			drop_new_exclusions(tables_new_table(tables, name),
-								target_describe(relid), kept->shape, &old);
 	}
 }

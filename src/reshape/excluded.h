@@ -11,9 +11,23 @@
 extern void drop_excluded_columns(SyncTable *table);
 
 /*
- * The same for the kept targets, which no copy will visit.  It goes by the
- * exclusions that are new since the table_options "before".
+ * Removes what it holds of one source column, leftovers included, except for
+ * the local columns that are in the layout.
  */
-extern void drop_excluded_from_kept(TableSet *tables, List *before);
+extern void drop_source_column(SyncTable *table, Target target,
+							   const Layout *stored, const char *source_name);
+
+/* Sets a column to NULL in all of this table's rows, past ones included. */
+extern void target_clear_column(const SyncTable *table, Target target,
+								const char *column);
+
+/*
+ * For a kept target, which no copy will visit: drops the columns that the
+ * table's options exclude or mask, and the old ones did not in that way.  The
+ * list names source columns that it may hold besides those of the shape.
+ */
+extern void drop_hidden_from_kept(const SyncTable *table, Target target,
+								  const TableDef *shape,
+								  const TableOptions *old, List *past_names);
 
 #endif

@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+
 #include "reshape/columns.h"
 #include "reshape/reshape.h"
 #include "reshape/widen.h"
@@ -108,6 +110,46 @@ hides_stored_column(const Reshape *r, int i)
 						  layout_column_name(r->table, name)) != NULL;
 }
 
+/* Whether an input of a transform is the same column, with the same Datums. */
+static bool
+input_is_unchanged(const Reshape *r, const TableChange *change, int input)
+{
+	int origin = change->origins[input].old_column;
+	PgType old;
+	PgType new;
+
+	if (origin < 0 || change->origins[input].rewritten)
+		return false;
+	old = default_local_type(r->table, &change->before->columns[origin]);
+	new = default_local_type(r->table, &change->after->columns[input]);
+	return same_type(old, new) ||
+		   (old.oid == VARCHAROID && new.oid == VARCHAROID &&
+			!change->origins[input].narrows);
+}
+
+/*
+ * Whether the local values of new column i are what its transform will give.
+ * The inputs are not here to work out any others.
+ */
+static bool
+transform_holds(const Reshape *r, const TableChange *change, int i)
+{
+	const LocalColumn *old = old_column(r, i);
+	const Transform *transform = r->new->columns[i].transform;
+
+	if (transform == NULL)
+		return old == NULL || old->transform == NULL;
+	if (old == NULL || old->transform == NULL || transform->problem != NULL ||
+		key_changes(r))
+		return false;
+	foreach_int(input, transform->inputs)
+	{
+		if (!input_is_unchanged(r, change, input))
+			return false;
+	}
+	return true;
+}
+
 bool
 reshape_can_follow(SyncTable *table, const TableChange *change)
 {
@@ -118,7 +160,8 @@ reshape_can_follow(SyncTable *table, const TableChange *change)
 		const LocalColumn *old = old_column(r, i);
 		const LocalColumn *new = &r->new->columns[i];
 
-		if (zero_dates_change(r, i) || hides_stored_column(r, i))
+		if (zero_dates_change(r, i) || hides_stored_column(r, i) ||
+			!transform_holds(r, change, i))
 			return false;
 
 		/* The cast equals MySQL's conversion only between mapped types. */

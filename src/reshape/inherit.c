@@ -8,18 +8,18 @@
  * same transaction as the offset.  Users can see and change those entries as
  * their own.  An entry that the worker has made is marked as "inherited".
  *
- * A name never loses an exclusion by DDL.  Where two tables meet under one
- * name, as in a swap, the exclusions of both apply.
+ * A name never loses an exclusion or a mask by DDL.  Where two tables meet
+ * under one name, as in a swap, those of both apply.
  */
 #include "postgres.h"
 
 #include "commands/defrem.h"
-#include "nodes/makefuncs.h"
 
 #include "base/text.h"
+#include "common/glue.h"
 #include "common/row_filter.h"
 #include "reshape/inherit.h"
-#include "value/names.h"
+#include "reshape/new_options.h"
 
 /* MySQL's limit, at which the tools cut the names that they make. */
 #define LONGEST_TABLE_NAME 64
@@ -27,7 +27,7 @@
 /* Which options a table passes on. */
 typedef enum Inherited
 {
-	INHERIT_CONTENT, /* exclude_columns, column_types and filter */
+	INHERIT_CONTENT, /* the filter, and all options on columns */
 	INHERIT_MODE,	 /* and the mode */
 	INHERIT_TARGET	 /* and its local table */
 } Inherited;
@@ -91,18 +91,57 @@ static void
 store_if_changed(TableSet *tables, TableName name, const TableOptions *own)
 {
 	TableOptions old = own_options(tables->subscription->table_options, name);
+	SyncTable *table = tables_find(tables, name);
 
-	if (!table_options_same_content(&old, own) ||
-		!table_options_same_target(&old, own))
-		tables_put_options(tables, name, own);
+	if (table_options_equal(&old, own))
+		return;
+	if (table != NULL)
+		old = table->options;
+	tables_put_options(tables, name, own);
+	if (table != NULL)
+		target_take_options(table, &old, true);
 }
 
-static void
-give_type(TableOptions *own, const char *column, const char *type)
+static List *
+add_name(List *names, const char *name)
 {
-	own->column_types = lappend(
-		own->column_types,
-		makeDefElem(pstrdup(column), (Node *) makeString(pstrdup(type)), -1));
+	return column_list_has(names, name) ? names : lappend(names, pstrdup(name));
+}
+
+/* Adds to an own map what is given, unless the name has that already. */
+static List *
+inherit_map(List *own, List *given, List *has)
+{
+	foreach_ptr(DefElem, item, given)
+	{
+		if (!same_string(defGetString(item),
+						 column_map_get(has, item->defname)))
+			own = column_map_put(own, item->defname, defGetString(item));
+	}
+	return own;
+}
+
+/*
+ * A column must be in the allow lists of both.  But a helper table began with
+ * the heir's list, and has added only the new names of those columns.
+ */
+static List *
+inherit_allow_list(List *own, List *given, List *has, bool from_helper)
+{
+	List *common = NIL;
+
+	if (given == NIL)
+		return own;
+	if (has == NIL || from_helper)
+		return given;
+	foreach_ptr(char, name, has)
+	{
+		if (column_list_has(given, name))
+			common = lappend(common, name);
+	}
+	return list_length(common) == list_length(has) ? own
+		   : common != NIL						   ? common
+												   : list_make1("");
 }
 
 /* The own options that "heir" needs, so that it is treated as "giver" was. */
@@ -116,16 +155,23 @@ inherit(List *entries, TableName giver, TableName heir, Inherited what)
 
 	foreach_ptr(char, column, given.excluded_columns)
 	{
-		if (!table_options_exclude(&has, column))
+		if (!column_list_has(has.excluded_columns, column))
 			own.excluded_columns = lappend(own.excluded_columns, column);
 	}
-	foreach_ptr(DefElem, option, given.column_types)
+	foreach_ptr(char, column, given.never_computed)
 	{
-		const char *type = table_options_type(&given, option->defname);
-
-		if (!same_string(type, table_options_type(&has, option->defname)))
-			give_type(&own, option->defname, type);
+		if (!column_list_has(has.never_computed, column))
+			own.never_computed = lappend(own.never_computed, column);
 	}
+	own.included_columns = inherit_allow_list(
+		own.included_columns, given.included_columns, has.included_columns,
+		given.inherited && helper_stem(giver.table) != NULL);
+	own.column_types =
+		inherit_map(own.column_types, given.column_types, has.column_types);
+	own.column_names =
+		inherit_map(own.column_names, given.column_names, has.column_names);
+	own.transforms =
+		inherit_map(own.transforms, given.transforms, has.transforms);
 	if (given.filter != NULL && !same_string(given.filter, has.filter))
 	{
 		const char *general =
@@ -154,6 +200,7 @@ inherit(List *entries, TableName giver, TableName heir, Inherited what)
 		own.target_schema = given.target_schema;
 		own.target_table = given.target_table;
 		own.origin_column = given.origin_column;
+		own.origin_form = given.origin_form;
 	}
 	return own;
 }
@@ -192,20 +239,23 @@ is_taken_again(List *changes, TableName name)
 	return false;
 }
 
-/* Exclusions stay with the name, in case a like table is made under it. */
+/* Secrets stay with the name, in case a like table is made under it. */
 void
 options_vacate_name(TableSet *tables, TableName name)
 {
 	TableOptions own = table_options_from(tables->subscription->table_options,
 										  name, ENTRIES_OWN);
+	TableOptions kept = {.included_columns = own.included_columns,
+						 .excluded_columns = own.excluded_columns,
+						 .transforms = own.transforms,
+						 .never_computed = own.never_computed,
+						 .inherited = true};
 
 	if (own.inherited)
 		tables_put_options(
 			tables, name,
-			own.excluded_columns && !helper_stem(name.table)
-				? &(TableOptions){.excluded_columns = own.excluded_columns,
-								  .inherited = true}
-				: NULL);
+			options_have_secrets(&kept) && !helper_stem(name.table) ? &kept
+																	: NULL);
 }
 
 void
@@ -245,38 +295,192 @@ filter_reads(const char *filter, const char *local_name)
 	return false;
 }
 
+/* The local name of a source column under those options. */
+static char *
+name_under(TableSet *tables, const TableOptions *options, const char *column)
+{
+	SyncTable table = {.set = tables, .options = *options};
+
+	return pstrdup(layout_column_name(&table, column));
+}
+
+/* What the column had been called before the ALTER; NULL if it is new. */
+static const char *
+old_name(const TableChange *change, int i)
+{
+	int origin = change->origins[i].old_column;
+
+	return origin >= 0 ? change->before->columns[origin].name : NULL;
+}
+
+/* What a column is called after the ALTER; NULL if the table lacks it. */
+static const char *
+new_name(const TableChange *change, const char *name)
+{
+	for (int i = 0; i < change->after->ncolumns; i++)
+	{
+		if (old_name(change, i) && name_equal(old_name(change, i), name))
+			return change->after->columns[i].name;
+	}
+	return NULL;
+}
+
+static const char *
+rename_inputs(const char *expression, const TableChange *change)
+{
+	List *pairs = NIL;
+
+	foreach_ptr(char, input, row_filter_columns(expression))
+	{
+		const char *name = new_name(change, to_utf8(input));
+
+		if (name != NULL && !name_equal(name, to_utf8(input)))
+			pairs = lappend(lappend(pairs, input), from_utf8(name));
+	}
+	return pairs ? row_filter_rename(expression, pairs) : expression;
+}
+
+/* Keeps a mask from making a computed column where its column is missing. */
+static void
+keep_as_mask(TableOptions *own, const TableOptions *has, const char *old,
+			 const char *name)
+{
+	TableOptions mask = {.transforms = has->transforms};
+
+	if (table_options_compute(&mask, old))
+		own->never_computed = add_name(own->never_computed, name);
+}
+
+/*
+ * A mask goes to its column's new name, and stays on the old one too.  Every
+ * expression that is in use goes on reading the same columns.
+ */
+static void
+follow_transforms(TableOptions *own, const TableOptions *has,
+				  const TableChange *change)
+{
+	List *moved = NIL;
+
+	foreach_ptr(DefElem, transform, has->transforms)
+	{
+		const char *old = transform->defname;
+		const char *new = new_name(change, old);
+		const char *text = rename_inputs(defGetString(transform), change);
+
+		if (table_find_column(change->before, old) < 0
+				? table_options_compute(has, old)
+				: new != NULL && name_equal(old, new))
+		{
+			if (text != defGetString(transform))
+				own->transforms = column_map_put(own->transforms, old, text);
+		}
+		else if (table_find_column(change->before, old) >= 0)
+		{
+			keep_as_mask(own, has, old, old);
+			if (new == NULL)
+				continue;
+			keep_as_mask(own, has, old, new);
+			moved = column_map_put(moved, new, text);
+		}
+	}
+	own->transforms = inherit_map(own->transforms, moved, NIL);
+}
+
+static void
+follow_column_rename(TableOptions *own, const TableOptions *has,
+					 const char *old, const char *new)
+{
+	const char *type = table_options_type(has, old);
+	const char *local = column_map_get(has->column_names, old);
+
+	if (table_options_exclude(has, old))
+	{
+		if (column_list_has(has->excluded_columns, old)
+				? !column_list_has(has->excluded_columns, new)
+				: !table_options_exclude(has, new))
+			own->excluded_columns = add_name(own->excluded_columns, new);
+	}
+	else if (has->included_columns != NIL)
+		own->included_columns =
+			add_name(own->included_columns ? own->included_columns
+										   : list_copy(has->included_columns),
+					 new);
+	if (type != NULL)
+		own->column_types = column_map_put(own->column_types, new, type);
+	if (local != NULL)
+		own->column_names = column_map_put(own->column_names, new, local);
+}
+
+/*
+ * A column keeps its local name when it is renamed, and its old name keeps its
+ * entry for the sake of the target's old shape.  If both names are in use at
+ * once, the entry of the one that is not that column must go.
+ */
+static void
+free_local_names(TableSet *tables, TableOptions *own, const TableOptions *has,
+				 const TableChange *change)
+{
+	static const TableOptions none = {0};
+
+	foreach_ptr(DefElem, kept, has->column_names)
+	{
+		const char *holder = new_name(change, kept->defname);
+
+		foreach_ptr(DefElem, other, holder ? has->column_names : NIL)
+		{
+			const char *name = other->defname;
+			const char *now = column_map_get(own->column_names, name);
+			bool clashes = table_find_column(change->after, name) >= 0 ||
+						   (table_find_column(change->before, name) >= 0 &&
+							table_find_column(change->before, holder) >= 0);
+
+			if (clashes && !name_equal(name, holder) &&
+				strcmp(now ? now : defGetString(other), defGetString(kept)) ==
+					0)
+				own->column_names = column_map_put(
+					own->column_names, name, name_under(tables, &none, name));
+		}
+	}
+}
+
 static bool
 follow_alter(TableSet *tables, const TableChange *change)
 {
-	const Subscription *subscription = tables->subscription;
-	TableOptions has =
-		table_options_for(subscription->table_options, change->name);
-	TableOptions own = own_options(subscription->table_options, change->name);
+	List *entries = tables->subscription->table_options;
+	TableOptions has = table_options_for(entries, change->name);
+	TableOptions own = own_options(entries, change->name);
+	TableOptions after = has;
 	List *renamed = NIL;
 	bool filter_changes = false;
 	const char *filter;
 
-	for (int i = 0; change->origins != NULL && i < change->after->ncolumns; i++)
+	if (change->origins == NULL)
+		return false;
+	for (int i = 0; i < change->after->ncolumns; i++)
 	{
-		int origin = change->origins[i].old_column;
+		const char *old = old_name(change, i);
 		const char *new = change->after->columns[i].name;
-		const char *old =
-			origin >= 0 ? change->before->columns[origin].name : NULL;
-		char *local = local_column_name(new, subscription->lowercase_names);
+
+		if (old != NULL && !name_equal(old, new))
+			follow_column_rename(&own, &has, old, new);
+	}
+	follow_transforms(&own, &has, change);
+	free_local_names(tables, &own, &has, change);
+
+	/* The filter goes by local names. */
+	after.column_names = inherit_map(has.column_names, own.column_names, NIL);
+	for (int i = 0; has.filter != NULL && i < change->after->ncolumns; i++)
+	{
+		const char *old = old_name(change, i);
+		char *local =
+			name_under(tables, &after, change->after->columns[i].name);
 
 		if (old == NULL)
 			filter_changes |= filter_reads(has.filter, local);
-		if (old == NULL || strcmp(old, new) == 0)
-			continue;
-		renamed = lappend(
-			lappend(renamed,
-					local_column_name(old, subscription->lowercase_names)),
-			local);
-		if (table_options_exclude(&has, old) &&
-			!table_options_exclude(&has, new))
-			own.excluded_columns = lappend(own.excluded_columns, pstrdup(new));
-		if (table_options_type(&has, old) != NULL)
-			give_type(&own, new, table_options_type(&has, old));
+		else if (!table_options_exclude(&has, old) &&
+				 strcmp(name_under(tables, &has, old), local) != 0)
+			renamed =
+				lappend(lappend(renamed, name_under(tables, &has, old)), local);
 	}
 	filter = row_filter_rename(has.filter, renamed);
 	if (!same_string(filter, row_filter_rename(has.filter, NIL)))
@@ -312,12 +516,13 @@ options_may_be_lost(const SyncTable *gone, const TableDef *def)
 	{
 		const char *name = def->columns[i].name;
 
-		if ((table_options_exclude(&gone->options, name) &&
-			 !table_options_exclude(&has, name)) ||
+		if ((table_options_hide(&gone->options, name) &&
+			 !table_options_hide(&has, name) &&
+			 (!gone->options.included_columns ||
+			  table_find_column(gone->state.shape, name) >= 0)) ||
 			(has.filter == NULL &&
-			 filter_reads(
-				 gone->options.filter,
-				 local_column_name(name, subscription->lowercase_names))))
+			 filter_reads(gone->options.filter,
+						  layout_column_name(gone, name))))
 			return !table_options_have_own(subscription->table_options,
 										   def->name);
 	}

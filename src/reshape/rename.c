@@ -14,6 +14,7 @@
 #include "catalog/kept_targets.h"
 #include "reshape/attach.h"
 #include "reshape/inherit.h"
+#include "reshape/new_options.h"
 #include "reshape/rename.h"
 #include "reshape/reshape.h"
 #include "target/staging.h"
@@ -58,6 +59,32 @@ plan_moves(TableSet *tables, List *changes)
 	return moves;
 }
 
+/* Whether both options give each local column of the table the same values. */
+static bool
+same_local_values(const TableOptions *a, const TableOptions *b,
+				  const TableDef *def)
+{
+	foreach_ptr(DefElem, item, list_concat_copy(a->transforms, b->transforms))
+	{
+		const char *name = item->defname;
+
+		if ((table_find_column(def, name) >= 0 ||
+			 table_options_compute(b, name)) &&
+			!same_string(table_options_transform(a, name),
+						 table_options_transform(b, name)))
+			return false;
+	}
+	foreach_ptr(DefElem, item,
+				list_concat_copy(a->column_names, b->column_names))
+	{
+		if (table_find_column(def, item->defname) >= 0 &&
+			!same_string(column_map_get(a->column_names, item->defname),
+						 column_map_get(b->column_names, item->defname)))
+			return false;
+	}
+	return true;
+}
+
 /* Whether the giver's target has the rows that the new name's should have. */
 static bool
 rows_can_move(TableSet *tables, const Move *move)
@@ -69,7 +96,8 @@ rows_can_move(TableSet *tables, const Move *move)
 		   move->change->rows_unknown == NULL &&
 		   move->giver->state.copy.state == COPY_DONE &&
 		   !move->giver->kind.is_journal && options.mode != MODE_HISTORY &&
-		   same_string(move->options.filter, options.filter);
+		   same_string(move->options.filter, options.filter) &&
+		   same_local_values(&move->giver->options, &options, move->def);
 }
 
 /*
@@ -139,8 +167,11 @@ rename_target(Move *move)
 	bool rows_hold;
 
 	tables_rename(table, move->change->new_name);
-	target_choose_name(table);
-	target_rename(table);
+	if (!table->kind.is_shared)
+	{
+		target_choose_name(table);
+		target_rename(table);
+	}
 	if (!tables_cover(table->set, table->state.name))
 	{
 		ereport(
@@ -155,6 +186,7 @@ rename_target(Move *move)
 		tables_remove(table);
 		return;
 	}
+	target_take_options(table, &move->options, true);
 	rows_hold = !is_being_copied(table) && move->change->rows_unknown == NULL &&
 				table_options_same_content(&move->options, &table->options);
 	table_set_shape(table,
@@ -177,6 +209,17 @@ drop_giver(TableSet *tables, const Move *move)
 	target_drop(giver);
 }
 
+/* Whether a shard's rows stay where they are, under the same origin. */
+static bool
+keeps_origin(TableSet *tables, const Move *move, const TableOptions *options)
+{
+	return options->origin_form == ORIGIN_IS_DATABASE &&
+		   table_options_same_target(options, &move->giver->options) &&
+		   tables_cover(tables, move->change->new_name) &&
+		   strcmp(move->change->name.database,
+				  move->change->new_name.database) == 0;
+}
+
 /* The old name is gone for good, and the new one was not there before. */
 static void
 follow_plain_rename(TableSet *tables, Move *move)
@@ -186,10 +229,11 @@ follow_plain_rename(TableSet *tables, Move *move)
 		table_options_for(tables->subscription->table_options, name);
 
 	tables->activity = (Activity){.table = move->giver, .verb = "DDL"};
-	if (!move->giver->kind.is_shared &&
-		(!tables_cover(tables, name) ||
-		 (options.origin_column == NULL &&
-		  options.mode == move->giver->options.mode)))
+	if (move->giver->kind.is_shared
+			? keeps_origin(tables, move, &options)
+			: !tables_cover(tables, name) ||
+				  (options.origin_column == NULL &&
+				   options.mode == move->giver->options.mode))
 		rename_target(move);
 	else
 	{

@@ -130,32 +130,49 @@ add_constraints(const Reshape *r, bool values_are_known)
 	table_set_shape(r->table, r->new->def);
 }
 
+/* The first new source column that is stored, masked or as it is; or NULL. */
+static const char *
+first_new_column(const Reshape *r, bool masked)
+{
+	for (int i = 0; i < r->new->source->ncolumns; i++)
+	{
+		if (r->sources[i] < 0 && r->new->columns[i].name != NULL &&
+			(r->new->columns[i].transform != NULL) == masked)
+			return r->new->source->columns[i].name;
+	}
+	return NULL;
+}
+
 /*
- * When columns are matched by name, an excluded one that is gone may be among
- * the new ones.  The log did not show the ALTER, as for a table swapped in.
+ * When columns are matched by name, a secret one that is gone may be among the
+ * new ones.  The log did not show the ALTER, as for a table swapped in.
  */
 static void
 check_exclusions_hold(const Reshape *r)
 {
-	for (int old = 0; old < r->old->def->ncolumns; old++)
-	{
-		const TableColumn *gone = &r->old->def->columns[old];
+	const char *new = first_new_column(r, false);
 
-		if (r->old->columns[old].name != NULL || gone->hidden ||
-			table_find_column(r->new->def, gone->name) >= 0)
+	for (int old = 0; new != NULL &&old < r->old->source->ncolumns; old++)
+	{
+		const TableColumn *gone = &r->old->source->columns[old];
+
+		if (gone->hidden || table_find_column(r->new->source, gone->name) >= 0)
 			continue;
-		for (int i = 0; i < r->new->def->ncolumns; i++)
-		{
-			if (r->sources[i] < 0 && r->new->columns[i].name != NULL)
-				ereport(
-					ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg(
-						"excluded column \"%s\" may have been renamed to \"%s\"",
-						printable(gone->name),
-						printable(r->new->def->columns[i].name)),
-					errhint(
-						"With mysql_cdc.alter_subscription(), put the new name in place of the old one in exclude_columns. If it is another column, just remove the old name."));
-		}
+		if (column_list_has(r->table->options.excluded_columns, gone->name))
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("excluded column \"%s\" may have been renamed to \"%s\"",
+					   printable(gone->name), printable(new)),
+				errhint(
+					"With mysql_cdc.alter_subscription(), put the new name in place of the old one in exclude_columns. If it is another column, just remove the old name."));
+		if (r->old->columns[old].transform != NULL &&
+			first_new_column(r, true) == NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("masked column \"%s\" may have been renamed to \"%s\"",
+					   printable(gone->name), printable(new)),
+				errhint(
+					"With mysql_cdc.alter_subscription(), add the new name to \"transform\". If it is another column, remove the old name."));
 	}
 }
 
@@ -182,13 +199,24 @@ reshape_forget_excluded(SyncTable *table, const TableDef *def)
 	TableDef *shape =
 		table_copy(context_arena(CurrentMemoryContext), table->state.shape);
 	TableColumn *columns = unconstify(TableColumn *, shape->columns);
+	bool any_masked = false;
+	Layout *layout;
 
-	if (table->options.excluded_columns == NIL)
+	if (!options_have_secrets(&table->options))
 		return;
+	layout = layout_build(table, table->state.shape);
 	for (int i = 0; i < shape->ncolumns; i++)
-		columns[i].hidden |=
-			table_options_exclude(&table->options, columns[i].name) &&
-			table_find_column(def, columns[i].name) < 0;
+	{
+		const LocalColumn *local = &layout->columns[i];
+
+		if (!table_options_hide(&table->options, columns[i].name) ||
+			table_find_column(def, columns[i].name) >= 0 || local->in_key)
+			continue;
+		columns[i].hidden = true;
+		any_masked |= local->name != NULL;
+	}
+	if (any_masked)
+		drop_columns(compare_shapes(table, shape, NULL));
 	table_set_shape(table, shape);
 }
 
@@ -218,7 +246,7 @@ reshape_names(SyncTable *table, const TableChange *change)
 	}
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
-		if (r->sources[i] >= 0)
+		if (r->sources[i] >= 0 && r->sources[i] < shape->ncolumns)
 			columns[r->sources[i]].name = r->new->def->columns[i].name;
 	}
 	table_set_shape(table, shape);
@@ -278,14 +306,13 @@ reshape_ready_journal(SyncTable *table)
 void
 reshape_add_missing(SyncTable *table, const TableDef *def)
 {
-	Reshape r = {.table = table,
-				 .target = target_lock(table),
-				 .sources = palloc(def->ncolumns * sizeof(int))};
+	Reshape r = {.table = table, .target = target_lock(table)};
 	TargetStorage before = target_storage(r.target.relid);
 
 	shard_inherit_aliases(table, def);
 	r.new = layout_build(table, def);
-	for (int i = 0; i < def->ncolumns; i++)
+	r.sources = palloc(r.new->def->ncolumns * sizeof(int));
+	for (int i = 0; i < r.new->def->ncolumns; i++)
 		r.sources[i] = -1;
 	retype_columns(&r);
 	add_columns(&r);
@@ -351,7 +378,7 @@ reshaped_layout(SyncTable *table, const TableDef *def)
 
 	check_exclusions_hold(r);
 
-	for (int i = 0; i < def->ncolumns; i++)
+	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
 		LocalColumn *column = &r->new->columns[i];
 		Attribute *attribute =
@@ -369,7 +396,7 @@ reshape_can_refill(SyncTable *table, const TableDef *def, Oid rows)
 {
 	Layout *layout = reshaped_layout(table, def);
 
-	for (int i = 0; i < def->ncolumns; i++)
+	for (int i = 0; i < layout->def->ncolumns; i++)
 	{
 		const LocalColumn *column = &layout->columns[i];
 		Attribute *from =

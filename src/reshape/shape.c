@@ -12,26 +12,43 @@
 #include "reshape/shards.h"
 #include "reshape/widen.h"
 
+/* The change's origins, and for the computed columns ones that fill nothing. */
+static const ColumnOrigin *
+origins_of(const Layout *layout, const TableChange *change)
+{
+	ColumnOrigin *origins;
+
+	if (change == NULL || change->origins == NULL)
+		return NULL;
+	origins = palloc(layout->def->ncolumns * sizeof(ColumnOrigin));
+	for (int i = 0; i < layout->def->ncolumns; i++)
+		origins[i] =
+			i < layout->source->ncolumns
+				? change->origins[i]
+				: (ColumnOrigin){.old_column = -1, .fill.state = CELL_ABSENT};
+	return origins;
+}
+
 Reshape *
 compare_shapes(SyncTable *table, const TableDef *def, const TableChange *change)
 {
 	Reshape *r = palloc0(sizeof(Reshape));
-	const TableDef *shape = table->state.shape;
 
 	r->table = table;
 	r->target = target_lock(table);
-	r->old = layout_build(table, shape);
+	r->old = layout_build(table, table->state.shape);
 	r->new = layout_build(table, def);
-	r->origins = change ? change->origins : NULL;
-	r->sources = palloc(def->ncolumns * sizeof(int));
-	for (int i = 0; i < def->ncolumns; i++)
+	r->origins = origins_of(r->new, change);
+	r->sources = palloc(r->new->def->ncolumns * sizeof(int));
+	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
-		int source = r->origins ? r->origins[i].old_column : i;
+		const char *name = r->new->def->columns[i].name;
 
-		if (source >= 0)
-			source = table_find_column(
-				shape, (change ? change->before : def)->columns[source].name);
-		r->sources[i] = source;
+		if (r->origins != NULL && i < def->ncolumns)
+			name = r->origins[i].old_column >= 0
+					   ? change->before->columns[r->origins[i].old_column].name
+					   : NULL;
+		r->sources[i] = name ? table_find_column(r->old->def, name) : -1;
 	}
 	return r;
 }

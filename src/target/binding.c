@@ -114,6 +114,7 @@ binding_create(const Layout *layout, Oid relid)
 		if (column->name == NULL)
 			continue;
 		bound->local = attribute_get(relid, column->name);
+		bound->transform = column->transform;
 		if (bound->local->generated && column->in_key)
 			ereport(ERROR, errcode(ERRCODE_GENERATED_ALWAYS),
 					errmsg("key column \"%s\" of the target is generated",
@@ -139,7 +140,7 @@ binding_converter(const Binding *binding, int i, ConvertContext *context,
 	const BoundColumn *bound = &binding->columns[i];
 
 	Assert((format == FORMAT_LOG) == (map != NULL));
-	if (bound->number == 0)
+	if (bound->number == 0 || bound->transform != NULL)
 		return NULL;
 	return converter_create(context, &binding->def->columns[i], format,
 							map ? &map->columns[i] : NULL, bound->local->type,

@@ -27,12 +27,13 @@ typedef struct BoundColumn
 	AttrNumber number;		/* to write; 0 also if the local one is generated */
 	bool in_key;
 	bool in_identity; /* the replica identity: the key, or else every column */
+	const Transform *transform; /* if set, its value comes from compute.h */
 } BoundColumn;
 
 typedef struct Binding
 {
 	const Layout *layout;
-	const TableDef *def;
+	const TableDef *def;  /* the layout's; computed columns have no cells */
 	BoundColumn *columns; /* one for each of def's */
 	Bitmapset *written;	  /* attribute numbers */
 	Bitmapset *identity;
@@ -43,8 +44,9 @@ typedef struct Binding
 extern Binding *binding_create(const Layout *layout, Oid relid);
 
 /*
- * The converter from column i to its local type; NULL if it is not written.
- * The map is for FORMAT_LOG.  The caller acts as the local table's owner.
+ * The converter from column i to its local type; NULL if it is not written, or
+ * has a transform.  The map is for FORMAT_LOG.  The caller acts as the local
+ * table's owner.
  */
 extern Converter *binding_converter(const Binding *binding, int i,
 									ConvertContext *context, CellFormat format,

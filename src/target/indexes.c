@@ -83,6 +83,9 @@ find_obstacle(Target target, const Binding *binding, const KeyDef *key)
 			return "It is on an expression.";
 		if (binding->columns[column].local == NULL)
 			return "One of its columns is excluded.";
+		if (binding->columns[column].transform != NULL &&
+			key->kind != KEY_PLAIN && key != table_row_key(binding->def))
+			return "One of its columns is transformed.";
 		if (key->kind == KEY_SPATIAL &&
 			binding->columns[column].local->type.oid == BYTEAOID)
 			return "PostGIS is not installed.";

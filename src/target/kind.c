@@ -39,8 +39,11 @@ target_kind(const Subscription *subscription, const TableOptions *options,
 	}
 	if (kind.is_shared)
 	{
-		kind.origin = psprintf("%s.%s.%s", subscription->server,
-							   from_utf8(name.database), from_utf8(name.table));
+		kind.origin =
+			options->origin_form == ORIGIN_IS_DATABASE
+				? pstrdup(from_utf8(name.database))
+				: psprintf("%s.%s.%s", subscription->server,
+						   from_utf8(name.database), from_utf8(name.table));
 		kind.scope = psprintf("%s AND t.%s = %s", kind.scope,
 							  quote_identifier(options->origin_column),
 							  quote_literal_cstr(kind.origin));

@@ -1,6 +1,9 @@
 /*
  * layout.c
  *		The local columns that a table definition and its options call for.
+ *
+ * A computed column gets a place at the end of the definition, so that whatever
+ * works on local columns treats it like any other.
  */
 #include "postgres.h"
 
@@ -11,7 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "common/glue.h"
-#include "target/layout.h"
+#include "target/binding.h"
 #include "value/names.h"
 
 uint64
@@ -63,58 +66,103 @@ is_date(const TableColumn *column)
 const char *
 layout_column_name(const SyncTable *table, const char *name)
 {
-	return kind_column_name(
-		&table->kind,
-		local_column_name(name, table->set->subscription->lowercase_names));
+	const char *given = column_map_get(table->options.column_names, name);
+	bool lowercase = table->set->subscription->lowercase_names;
+
+	return kind_column_name(&table->kind,
+							given ? local_column_name(to_utf8(given), false)
+								  : local_column_name(name, lowercase));
+}
+
+static const TableDef *
+with_computed_columns(const TableDef *source, const TableOptions *options)
+{
+	TableDef *def;
+	TableColumn *columns;
+
+	if (options->transforms == NIL)
+		return source;
+	def = memcpy(palloc(sizeof(TableDef)), source, sizeof(TableDef));
+	def->columns = columns =
+		palloc((source->ncolumns + list_length(options->transforms)) *
+			   sizeof(TableColumn));
+	memcpy(columns, source->columns, source->ncolumns * sizeof(TableColumn));
+	foreach_ptr(DefElem, transform, options->transforms)
+	{
+		if (table_find_column(source, transform->defname) < 0 &&
+			table_options_compute(options, transform->defname))
+			columns[def->ncolumns++] = (TableColumn){.name = transform->defname,
+													 .type = COLUMN_TEXT,
+													 .nullable = true};
+	}
+	return def;
+}
+
+/* A transform that does not fit leaves the column the type that it has. */
+static PgType
+transformed_type(const SyncTable *table, const LocalColumn *column)
+{
+	Oid relid = table->state.target_oid;
+	Attribute *attribute;
+
+	if (column->transform->problem == NULL)
+		return column->transform->type;
+	attribute =
+		get_rel_name(relid) ? attribute_find(relid, column->name) : NULL;
+	return attribute ? attribute->type : (PgType){TEXTOID, -1};
 }
 
 static LocalColumn
-local_column(SyncTable *table, const TableColumn *column)
+local_column(SyncTable *table, const TableDef *source,
+			 const TableColumn *column)
 {
-	LocalColumn local = {.type = mapped_type(column), .type_is_mapped = true};
+	const char *given = table_options_type(&table->options, column->name);
+	LocalColumn local = {.name =
+							 aliased(table->state.column_aliases,
+									 layout_column_name(table, column->name))};
 
-	local.name = aliased(table->state.column_aliases,
-						 layout_column_name(table, column->name));
-	if (table->set->subscription->tinyint1_as_boolean &&
-		column->type == COLUMN_TINYINT && column->length == 1)
+	if (table_options_transform(&table->options, column->name) != NULL)
 	{
-		local.type = (PgType){BOOLOID, -1};
-		local.type_is_mapped = false;
+		local.transform = transform_analyze(table, source, column->name);
+		local.type = transformed_type(table, &local);
 	}
+	else
+	{
+		local.type = default_local_type(table, column);
+		local.type_is_mapped =
+			given == NULL && same_type(local.type, mapped_type(column));
 
-	/*
-	 * An invalid date becomes NULL, and past rows and other shards can lack any
-	 * column.
-	 */
-	local.not_null =
-		!column->nullable && !is_date(column) && table->kind.is_plain;
+		/*
+		 * An invalid date becomes NULL, and past rows and other shards can lack
+		 * any column.
+		 */
+		local.not_null =
+			!column->nullable && !is_date(column) && table->kind.is_plain;
+	}
+	local.type_is_given = given != NULL;
+	if (given != NULL)
+		typenameTypeIdAndMod(NULL, parse_type_name(given), &local.type.oid,
+							 &local.type.typmod);
 	return local;
 }
 
+/* A row must keep its local key for as long as it keeps the source's. */
 static void
-apply_column_options(Layout *layout, const TableOptions *options)
+check_key_transform(const Layout *layout, const Transform *transform)
 {
-	foreach_ptr(DefElem, option, options->column_types)
-	{
-		int i = table_find_column(layout->def, option->defname);
+	bool fits = transform->inputs != NIL || transform->problem != NULL;
 
-		if (i >= 0)
-		{
-			LocalColumn *column = &layout->columns[i];
-
-			typenameTypeIdAndMod(NULL, parse_type_name(defGetString(option)),
-								 &column->type.oid, &column->type.typmod);
-			column->type_is_mapped = false;
-			column->type_is_given = true;
-		}
-	}
-	foreach_ptr(char, name, options->excluded_columns)
-	{
-		int i = table_find_column(layout->def, name);
-
-		if (i >= 0)
-			layout->columns[i].name = NULL;
-	}
+	foreach_int(input, transform->inputs)
+		fits &= list_member_int(layout->key, input);
+	if (!fits)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg(
+				"the transform of key column \"%s\" of %s must read the key, and no other column",
+				printable(transform->column),
+				table_name_label(layout->def->name)),
+			errhint(
+				"Give it an expression that keeps keys apart, such as a hash of the column."));
 }
 
 static void
@@ -134,12 +182,20 @@ choose_key(Layout *layout)
 					"column \"%s\" of %s cannot be excluded, because it is part of the key",
 					printable(layout->def->columns[i].name),
 					table_name_label(layout->def->name)),
-				errhint("Take it out of exclude_columns."));
+				errhint(
+					"Take it out of exclude_columns, or put it in include_columns.  To hide its values, give it a hash as its transform."));
 		layout->columns[i].in_key = true;
 		layout->key = lappend_int(layout->key, i);
 		size += largest_size(&layout->def->columns[i]);
 	}
 	layout->key_is_long = size > MAX_BTREE_KEY_BYTES;
+	foreach_int(i, layout->key)
+	{
+		if (layout->columns[i].transform == NULL)
+			continue;
+		check_key_transform(layout, layout->columns[i].transform);
+		layout->key_is_secret = true;
+	}
 }
 
 static void
@@ -155,7 +211,7 @@ check_names_differ(const Layout *layout)
 				errmsg("two columns of %s would both be named \"%s\"",
 					   table_name_label(layout->def->name), name),
 				errhint(
-					"Leave one out with exclude_columns, or rename it on the source."));
+					"Give one another name with column_names, or leave it out with exclude_columns."));
 	}
 }
 
@@ -164,17 +220,44 @@ layout_build(SyncTable *table, const TableDef *def)
 {
 	Layout *layout = palloc0(sizeof(Layout));
 
-	layout->def = def;
-	layout->columns = palloc0(def->ncolumns * sizeof(LocalColumn));
-	for (int i = 0; i < def->ncolumns; i++)
+	layout->source = def;
+	layout->def = with_computed_columns(def, &table->options);
+	layout->columns = palloc0(layout->def->ncolumns * sizeof(LocalColumn));
+	for (int i = 0; i < layout->def->ncolumns; i++)
 	{
-		if (!def->columns[i].hidden)
-			layout->columns[i] = local_column(table, &def->columns[i]);
+		const TableColumn *column = &layout->def->columns[i];
+
+		if (i < def->ncolumns &&
+			(column->hidden ||
+			 table_options_exclude(&table->options, column->name)))
+			continue;
+		layout->columns[i] = local_column(table, def, column);
+		layout->has_transforms |= layout->columns[i].transform != NULL;
 	}
-	apply_column_options(layout, &table->options);
 	choose_key(layout);
 	check_names_differ(layout);
 	return layout;
+}
+
+bool
+layout_computes_from(const Layout *layout, int column)
+{
+	for (int i = 0; layout->has_transforms && i < layout->def->ncolumns; i++)
+	{
+		const Transform *transform = layout->columns[i].transform;
+
+		if (transform != NULL && list_member_int(transform->inputs, column))
+			return true;
+	}
+	return false;
+}
+
+bool
+layout_reads(const Layout *layout, int column)
+{
+	return (layout->columns[column].name != NULL &&
+			layout->columns[column].transform == NULL) ||
+		   layout_computes_from(layout, column);
 }
 
 const LocalColumn *

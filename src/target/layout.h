@@ -5,7 +5,7 @@
 #ifndef TARGET_LAYOUT_H
 #define TARGET_LAYOUT_H
 
-#include "target/table_set.h"
+#include "target/transform.h"
 
 /* A btree entry holds 2704 bytes; the rest is for headers and an origin. */
 #define MAX_BTREE_KEY_BYTES 2200
@@ -18,17 +18,27 @@ typedef struct LocalColumn
 	bool type_is_given;	 /* by column_types */
 	bool not_null;
 	bool in_key;
+	const Transform *transform; /* NULL unless it is masked or computed */
 } LocalColumn;
 
 typedef struct Layout
 {
-	const TableDef *def;
+	const TableDef *source;
+	const TableDef *def;  /* the same, with the computed columns at its end */
 	LocalColumn *columns; /* one for each of def's */
 	List *key;			  /* column numbers; NIL if rows have no key */
 	bool key_is_long;	  /* it can outgrow a btree entry */
+	bool key_is_secret;	  /* it is masked, so no key range may be stored */
+	bool has_transforms;
 } Layout;
 
 extern Layout *layout_build(SyncTable *table, const TableDef *def);
+
+/* Whether a transform reads that source column. */
+extern bool layout_computes_from(const Layout *layout, int column);
+
+/* Whether that column's cells are needed, to be stored or for a transform. */
+extern bool layout_reads(const Layout *layout, int column);
 
 /* The local name of a source column, unless another shard has renamed it. */
 extern const char *layout_column_name(const SyncTable *table, const char *name);

@@ -5,13 +5,15 @@
  * MySQL turns each value into UTF-8 text, and the input function of the local
  * type reads that.  Nothing in binlog/ or value/ has a part in it, so a fault
  * there shows as a difference.  A type that the user has chosen is reached by
- * our converter, and leads_back.c checks the result.
+ * our converter, and leads_back.c checks the result.  The inputs of a transform
+ * go through our converters too, and never reach SQL.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "common/shortest_dec.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "common/glue.h"
 #include "verify/reference.h"
@@ -26,14 +28,38 @@ reference_create(const Binding *binding, int i, ConvertContext *context,
 	Reference *reference = palloc(sizeof(Reference));
 	PgType mapped = mapped_type(&binding->def->columns[i]);
 
-	*reference =
-		(Reference){&binding->def->columns[i], binding->columns[i].local->type,
-					binding->columns[i].in_key, NULL};
-	if (!independent || reference->type.oid != mapped.oid ||
-		(mapped.oid == BITOID && reference->type.typmod != mapped.typmod))
+	*reference = (Reference){.column = &binding->def->columns[i],
+							 .type = binding->columns[i].local->type,
+							 .in_key = binding->columns[i].in_key};
+	if (binding->columns[i].transform != NULL)
+	{
+		reference->transform = binding->columns[i].transform;
+		reference->computation =
+			computation_create(binding, i, context, FORMAT_RESULT, NULL);
+		reference->inputs = palloc(binding->def->ncolumns * sizeof(Cell));
+	}
+	else if (!independent || reference->type.oid != mapped.oid ||
+			 (mapped.oid == BITOID && reference->type.typmod != mapped.typmod))
 		reference->converter =
 			binding_converter(binding, i, context, FORMAT_RESULT, NULL);
 	return reference;
+}
+
+List *
+references_of_inputs(const Binding *binding, int i)
+{
+	const Transform *transform = binding->columns[i].transform;
+	List *references = NIL;
+
+	foreach_int(input, transform ? transform->inputs : NIL)
+	{
+		Reference *reference = palloc(sizeof(Reference));
+
+		*reference = (Reference){.column = &binding->def->columns[input],
+								 .is_input = true};
+		references = lappend(references, reference);
+	}
+	return references;
 }
 
 Reference *
@@ -41,8 +67,8 @@ reference_as_mapped(const Reference *reference)
 {
 	Reference *mapped = palloc(sizeof(Reference));
 
-	*mapped = (Reference){reference->column, mapped_type(reference->column),
-						  false, NULL};
+	*mapped = (Reference){.column = reference->column,
+						  .type = mapped_type(reference->column)};
 	return mapped;
 }
 
@@ -85,7 +111,12 @@ expression_template(const Reference *reference)
 void
 reference_append_expression(StringInfo sql, const Reference *reference)
 {
-	if (reference->converter != NULL)
+	if (reference->transform != NULL)
+	{
+		appendStringInfoString(sql, "NULL");
+		return;
+	}
+	if (reference->converter != NULL || reference->is_input)
 	{
 		append_column_expression(sql, reference->column);
 		return;
@@ -171,15 +202,33 @@ append_characters(StringInfo text, const Cell *cell, ColumnType type)
 	}
 }
 
+static char *
+computed_text(const Reference *reference, const Cell *cells)
+{
+	Datum value;
+	Oid output;
+	bool varlena;
+
+	foreach_int(input, reference->transform->inputs)
+		reference->inputs[input] = cells[foreach_current_index(input)];
+	if (compute(reference->computation, reference->inputs, NULL, &value) !=
+		CELL_VALUE)
+		return NULL;
+	getTypeOutputInfo(reference->type.oid, &output, &varlena);
+	return OidOutputFunctionCall(output, value);
+}
+
 char *
 reference_text(const Reference *reference, const Cell *cell)
 {
 	ColumnType type = reference->column->type;
 	StringInfoData text;
 
+	if (reference->transform != NULL)
+		return computed_text(reference, cell + 1);
 	if (reference->converter != NULL)
 		return convert_to_text(reference->converter, cell, reference->type.oid);
-	if (cell->state == CELL_NULL)
+	if (cell->state == CELL_NULL || reference->is_input)
 		return NULL;
 	initStringInfo(&text);
 	if (reference->type.oid == BYTEAOID)

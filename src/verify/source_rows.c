@@ -78,8 +78,10 @@ add_references(SourceRows *source, bool independent)
 							 list_length(source->references) + 1,
 							 local->type.oid == FLOAT4OID ? "::float8" : "",
 							 type_sql(local->type), local->quoted));
-		if (independent)
+		if (independent && source->binding->columns[i].transform == NULL)
 			add_original(source, local, typed);
+		source->references = list_concat(
+			source->references, references_of_inputs(source->binding, i));
 	}
 	leave_owner(&scope);
 	return typed->data;

@@ -199,7 +199,7 @@ find_writer(WriterSet *writers, SyncTable *table, const TableDef *def,
 		/*
 		 * A definition that was replaced may have left its address to another.
 		 */
-		if (writer->binding->def != def ||
+		if (writer->binding->layout->source != def ||
 			writer->generation != history_generation(writers->history))
 			bind_writer(writer, def);
 		return writer;

@@ -1,0 +1,333 @@
+/*
+ * new_options.c
+ *		What a change of table options does to the rows that are here.
+ *
+ * Everything else sees a target's old shape through its new options.  Only here
+ * are the old ones still known, so here local columns get their new names, and
+ * lose the values of another transform.  A second copy then fills them.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "commands/defrem.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "base/text.h"
+#include "catalog/kept_targets.h"
+#include "catalog/replaced_targets.h"
+#include "common/glue.h"
+#include "reshape/columns.h"
+#include "reshape/excluded.h"
+#include "reshape/new_options.h"
+#include "reshape/shards.h"
+#include "target/key_index.h"
+#include "target/leftover.h"
+
+typedef struct Renaming
+{
+	const char *from;
+	const char *to;
+	List *leftovers;
+} Renaming;
+
+/* The table as it was under other options. */
+static SyncTable *
+with_options(const SyncTable *table, const TableOptions *options)
+{
+	SyncTable *copy =
+		memcpy(palloc(sizeof(SyncTable)), table, sizeof(SyncTable));
+
+	copy->options = *options;
+	return copy;
+}
+
+static List *
+find_renamings(const SyncTable *table, const SyncTable *was, Target target,
+			   const TableDef *shape)
+{
+	List *renamings = NIL;
+	List *seen = NIL;
+
+	foreach_ptr(DefElem, item,
+				list_concat_copy(was->options.column_names,
+								 table->options.column_names))
+	{
+		const char *name = item->defname;
+		const char *from = layout_column_name(was, name);
+		const char *to = layout_column_name(table, name);
+		Attribute *attribute = attribute_find(target.relid, from);
+		Renaming *renaming;
+
+		if (attribute == NULL || strcmp(from, to) == 0 ||
+			column_list_has(seen, name) ||
+			(table_find_column(shape, name) < 0 &&
+			 !table_options_compute(&was->options, name)))
+			continue;
+		seen = lappend(seen, item->defname);
+		renaming = palloc(sizeof(Renaming));
+		*renaming = (Renaming){attribute->name, to,
+							   leftover_columns(target.relid, from)};
+		renamings = lappend(renamings, renaming);
+	}
+	return renamings;
+}
+
+/* Goes through temporary names, since two columns may trade theirs. */
+static void
+rename_local_columns(Target target, List *renamings)
+{
+	foreach_ptr(Renaming, renaming, renamings)
+		execute_as(target.owner, "ALTER TABLE %s RENAME %s TO mysql_cdc_%d",
+				   target.name, quote_identifier(renaming->from),
+				   foreach_current_index(renaming));
+	foreach_ptr(Renaming, renaming, renamings)
+	{
+		/* A later exclusion finds the old values by the column's name. */
+		foreach_ptr(char, leftover, renaming->leftovers)
+		{
+			if (attribute_find(target.relid, leftover) != NULL)
+				move_column_aside(target, leftover, renaming->to);
+		}
+		execute_as(target.owner, "ALTER TABLE %s RENAME mysql_cdc_%d TO %s",
+				   target.name, foreach_current_index(renaming),
+				   quote_identifier(renaming->to));
+	}
+}
+
+/* The first shard renames a column for all, and the others must find it done.
+ */
+static void
+check_shards_agree(SyncTable *table, Target target, List *renamings)
+{
+	foreach_ptr(Renaming, renaming, table->kind.is_shared ? renamings : NIL)
+	{
+		if (another_shard_stores(table, renaming->from) ||
+			attribute_find(target.relid, renaming->to) != NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg(
+					"cannot rename column \"%s\" of shared table %s to \"%s\"",
+					renaming->from, target.name, renaming->to),
+				errhint(
+					"Change column_names for all its shards at once, and to a name that is free."));
+	}
+}
+
+static bool
+values_change(const LocalColumn *old, const LocalColumn *new, bool by_ddl)
+{
+	if (old->transform == NULL || new->transform == NULL)
+		return old->transform != new->transform;
+
+	/* It reads a column by the name that the statement is about to give it. */
+	if (by_ddl && new->transform->problem != NULL)
+		return false;
+	return strcmp(old->transform->text, new->transform->text) != 0;
+}
+
+static void
+remove_rows_for_new_key(const Reshape *r, const LocalColumn *column)
+{
+	if (!r->table->kind.keeps_past_rows)
+		target_empty(r->table);
+	else if (execute_as(r->target.owner, "SELECT FROM %s LIMIT 1",
+						r->target.name) > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot change the transform of key column \"%s\" of %s",
+				   column->name, r->target.name),
+			errdetail("Its past rows would keep their old keys."),
+			errhint(
+				"Take the table out of the subscription, drop or rename the target, and add the table again."));
+}
+
+static void
+discard_values(const Reshape *r, const LocalColumn *old, const LocalColumn *new)
+{
+	Attribute *attribute = attribute_find(r->target.relid, new->name);
+
+	if (attribute == NULL || attribute->generated)
+		return;
+	if (new->in_key)
+		remove_rows_for_new_key(r, new);
+	else
+	{
+		drop_not_null(r, attribute);
+		target_clear_column(r->table, r->target, attribute->name);
+	}
+
+	/* Where shards share the column, the last one changes its type. */
+	if (same_type(old->type, new->type) ||
+		same_type(attribute->type, new->type) ||
+		execute_as(r->target.owner,
+				   "SELECT FROM %s WHERE %s IS NOT NULL LIMIT 1",
+				   r->target.name, attribute->quoted) > 0)
+		return;
+	key_index_drop_hash(r->target);
+	alter(r, "ALTER %s TYPE %s USING NULL", attribute->quoted,
+		  type_sql(new->type));
+}
+
+/* Returns whether any column needs new values. */
+static bool
+follow_transforms(const Reshape *r, bool by_ddl)
+{
+	bool changed = false;
+
+	for (int i = 0; i < r->old->def->ncolumns; i++)
+	{
+		const char *name = r->old->def->columns[i].name;
+		int now = i < r->old->source->ncolumns
+					  ? i
+					  : table_find_column(r->new->def, name);
+
+		/* An excluded column goes with the copy; see drop_excluded_columns().
+		 */
+		if (r->old->columns[i].name == NULL ||
+			(now >= 0 && (r->new->columns[now].name == NULL ||
+						  !values_change(&r->old->columns[i],
+										 &r->new->columns[now], by_ddl))))
+			continue;
+		if (now >= 0)
+			discard_values(r, &r->old->columns[i], &r->new->columns[now]);
+		drop_source_column(r->table, r->target, r->new, name);
+		changed = true;
+	}
+	return changed;
+}
+
+/* The target may have kept a column that the source dropped before its mask. */
+static void
+mask_dropped_columns(const Reshape *r, const TableOptions *old)
+{
+	foreach_ptr(DefElem, transform, r->table->options.transforms)
+	{
+		const char *name = transform->defname;
+
+		if (table_options_transform(old, name) == NULL &&
+			table_find_column(r->new->def, name) < 0)
+			drop_source_column(r->table, r->target, r->new, name);
+	}
+}
+
+void
+target_take_options(SyncTable *table, const TableOptions *old, bool by_ddl)
+{
+	const TableOptions *new = &table->options;
+	Reshape r = {.table = table};
+	TargetStorage storage;
+	SyncTable *was;
+	List *renamings;
+
+	if (get_rel_name(table->state.target_oid) == NULL ||
+		!(old->transforms || new->transforms || old->column_names ||
+		  new->column_names))
+		return;
+	r.target = target_lock(table);
+	storage = target_storage(r.target.relid);
+	was = with_options(table, old);
+	r.old = layout_build(was, table->state.shape);
+	renamings = find_renamings(table, was, r.target, table->state.shape);
+	check_shards_agree(table, r.target, renamings);
+	rename_local_columns(r.target, renamings);
+
+	r.new = layout_build(table, table->state.shape);
+	if (!by_ddl && table->kind.keeps_dropped)
+		mask_dropped_columns(&r, old);
+	if (follow_transforms(&r, by_ddl) ||
+		(copy_has_started(table) && copy_is_staged(table) &&
+		 !table_options_equal(old, new)))
+	{
+		table_state_drop_staging(&table->state);
+		table_mark_dirty(table);
+		copy_request(table, "its options have changed");
+	}
+	replaced_target_note_if_changed(&storage);
+}
+
+/* The names of all columns that the stored definitions of a table have. */
+static List *
+past_names(List *definitions, TableName table)
+{
+	List *names = NIL;
+
+	foreach_ptr(TableDef, def, definitions)
+	{
+		for (int i = 0; table_name_equal(def->name, table) && i < def->ncolumns;
+			 i++)
+		{
+			if (!column_list_has(names, def->columns[i].name))
+				names =
+					lappend(names, unconstify(char *, def->columns[i].name));
+		}
+	}
+	return names;
+}
+
+/* An allow list also shuts out the columns that the source has dropped. */
+static void
+drop_unlisted_columns(SyncTable *table, List *definitions)
+{
+	Target target = target_lock(table);
+	Layout *stored = layout_build(table, table->state.shape);
+
+	foreach_ptr(char, name, past_names(definitions, table->state.name))
+	{
+		if (table_options_exclude(&table->options, name))
+			drop_source_column(table, target, stored, name);
+	}
+}
+
+static void
+kept_target_take_options(TableSet *tables, const TableState *kept, List *before,
+						 List *definitions)
+{
+	TableName name = kept->shape->name;
+	TableOptions old = table_options_for(before, name);
+	Oid relid = get_relname_relid(kept->target_table,
+								  get_namespace_oid(kept->target_schema, true));
+	SyncTable *table;
+	Target target;
+	List *renamings;
+
+	/* A target that other shards still use follows their options. */
+	if (!OidIsValid(relid) || table_state_is_target(relid))
+		return;
+	table = tables_new_table(tables, name);
+	target = target_describe(relid);
+	renamings =
+		find_renamings(table, with_options(table, &old), target, kept->shape);
+	if (renamings != NIL)
+		target_check_writable(table, target);
+	rename_local_columns(target, renamings);
+	drop_hidden_from_kept(table, target, kept->shape, &old,
+						  past_names(definitions, name));
+}
+
+void
+targets_take_options(TableSet *tables, List *before)
+{
+	const Subscription *subscription = tables->subscription;
+	int settings = NewGUCNestLevel();
+	List *definitions = table_options_have_secrets(subscription->table_options)
+							? schema_history_all(subscription->reader)
+							: NIL;
+
+	use_worker_settings(GUC_ACTION_SAVE);
+	foreach_ptr(SyncTable, table, tables->all)
+	{
+		TableOptions old = table_options_for(before, table->state.name);
+
+		if (table_options_equal(&old, &table->options))
+			continue;
+		target_take_options(table, &old, false);
+		if (table->kind.keeps_dropped && table->options.included_columns &&
+			get_rel_name(table->state.target_oid) != NULL)
+			drop_unlisted_columns(table, definitions);
+	}
+	tables_store_progress(tables);
+	foreach_ptr(TableState, kept, kept_targets_list(subscription->name))
+		kept_target_take_options(tables, kept, before, definitions);
+	AtEOXact_GUC(false, settings);
+}

@@ -1,0 +1,21 @@
+/*
+ * new_options.h
+ *		What a change of table options does to the rows that are here.
+ */
+#ifndef RESHAPE_NEW_OPTIONS_H
+#define RESHAPE_NEW_OPTIONS_H
+
+#include "target/target.h"
+
+/*
+ * Takes a target from the old options to those that the table has now.  With
+ * "by_ddl" they are new because they follow a statement, which the target has
+ * yet to follow.
+ */
+extern void target_take_options(SyncTable *table, const TableOptions *old,
+								bool by_ddl);
+
+/* The same for all targets, kept ones too, after the table_options "before". */
+extern void targets_take_options(TableSet *tables, List *before);
+
+#endif
