@@ -5,7 +5,7 @@ import statistics
 import time
 from typing import Iterator
 
-from harness import MySQLDatabase, PostgresDatabase
+from harness import MySQLSession, PostgresDatabase
 
 from .. import checksum
 from ..checksum import require_equal
@@ -15,7 +15,7 @@ from ..rig import Rig, require_copy, subscribe
 from ..workloads import COLUMNS, DATABASE, live_source
 
 
-def delays(mysql: MySQLDatabase, pg: PostgresDatabase, count: int) -> list[float]:
+def delays(mysql: MySQLSession, pg: PostgresDatabase, count: int) -> list[float]:
     """Milliseconds from sending each of 100 inserts a second until a reader sees its row."""
     first = mysql.scalar("SELECT COUNT(*) FROM t") + 1
     sent: list[float] = []

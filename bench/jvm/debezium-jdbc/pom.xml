@@ -1,0 +1,30 @@
+<!-- The jars of Debezium and its JDBC sink, for the benchmark. scripts/setup fetches them. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>mysql_cdc</groupId>
+  <artifactId>debezium-bench</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-embedded</artifactId>
+      <version>3.5.0.Final</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-mysql</artifactId>
+      <version>3.5.0.Final</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-jdbc</artifactId>
+      <version>3.5.0.Final</version>
+    </dependency>
+    <dependency>
+      <groupId>org.postgresql</groupId>
+      <artifactId>postgresql</artifactId>
+      <version>42.7.8</version>
+    </dependency>
+  </dependencies>
+</project>
