@@ -23,6 +23,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/access.h"
+#include "common/planner.h"
 
 #define MAX_ARGUMENTS 24
 
@@ -145,6 +146,7 @@ catalog_run_in_snapshot(Snapshot snapshot, const char *sql, int nargs, ...)
 												SECURITY_RESTRICTED_OPERATION);
 	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET,
 					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	prefer_index_scans();
 
 	SPI_connect();
 	va_start(arguments, nargs);

@@ -42,17 +42,32 @@ PG_FUNCTION_INFO_V1(mysql_cdc_may_have_rows);
 
 static ExecutorCheckPerms_hook_type next_hook = NULL;
 
+/*
+ * Forgets the tables that have been dropped.  That reads every row, so it is
+ * done again only after as many calls as there were rows.
+ */
+static void
+prune_now_and_then(void)
+{
+	static int64 calls_to_skip = 0;
+
+	if (calls_to_skip-- > 0)
+		return;
+	calls_to_skip = text_int64(catalog_row(
+		"WITH pruned AS (DELETE FROM mysql_cdc.replaced_targets WHERE relid = ANY (ARRAY("
+		"SELECT relid FROM mysql_cdc.replaced_targets "
+		"WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = relid) FOR UPDATE SKIP LOCKED)) RETURNING 1) "
+		"SELECT count(*) - (SELECT count(*) FROM pruned) FROM mysql_cdc.replaced_targets",
+		0)[0]);
+}
+
 void
 replaced_target_note(Oid relid)
 {
 	List *parts = find_all_inheritors(relid, AccessShareLock, NULL);
 	ListCell *cell;
 
-	/* Forget the tables that have been dropped. */
-	catalog_run(
-		"DELETE FROM mysql_cdc.replaced_targets WHERE relid IN (SELECT relid FROM mysql_cdc.replaced_targets "
-		"WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = relid) FOR UPDATE SKIP LOCKED)",
-		0);
+	prune_now_and_then();
 	foreach(cell, parts)
 		catalog_run(
 			"INSERT INTO mysql_cdc.replaced_targets (relid) VALUES ($1) "

@@ -111,12 +111,13 @@ schema_history_prune(ReaderId reader, const char *identity,
 					 const char *oldest_file)
 {
 	catalog_run(
-		"DELETE FROM mysql_cdc.schema_history h WHERE kind = $1 AND name = $2 "
-		"AND EXISTS (SELECT FROM mysql_cdc.schema_history n "
-		"WHERE (n.kind, n.name, n.database_name, n.table_name) = ($1, $2, h.database_name, h.table_name) "
-		"AND (n.version > h.version OR n.version = h.version AND n.definition IS NULL) "
-		"AND (n.server_identity <> $3 "
-		"OR (length(n.file), n.file) < (length($4::text), $4)))",
+		"DELETE FROM mysql_cdc.schema_history h USING ("
+		"SELECT database_name, table_name, max(version + (definition IS NULL)::int) AS first_kept "
+		"FROM mysql_cdc.schema_history WHERE kind = $1 AND name = $2 "
+		"AND (server_identity <> $3 OR (length(file), file) < (length($4::text), $4)) "
+		"GROUP BY 1, 2) purged "
+		"WHERE (h.kind, h.name, h.database_name, h.table_name) = ($1, $2, purged.database_name, purged.table_name) "
+		"AND h.version < first_kept",
 		4, reader.kind, reader.name, identity, from_utf8(oldest_file));
 }
 

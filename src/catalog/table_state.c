@@ -21,6 +21,24 @@
 #define THIS_TABLE_ARGS(subscription, name)                                    \
 	subscription, from_utf8((name).database), from_utf8((name).table)
 
+/*
+ * For the view "targets": the rows that may have that relid.  No index serves
+ * relid itself, which differs from target_oid in a restored subscription.
+ */
+#define MAY_HAVE_RELID(oid)                                                    \
+	"(target_oid = " oid " OR subscription = ANY (ARRAY("                      \
+	"SELECT name FROM mysql_cdc.subscriptions EXCEPT SELECT name FROM mysql_cdc.activations)))"
+
+/* The other rows with this table's target, which the user may have renamed. */
+#define SAME_TARGET_NAME "(target_schema, target_table) = ($4, $5)"
+#define IS_SIBLING "(" SAME_TARGET_NAME " OR relid = $6) AND NOT " THIS_TABLE
+#define FROM_SIBLINGS                                                          \
+	"FROM mysql_cdc.targets WHERE (" SAME_TARGET_NAME                          \
+	" OR " MAY_HAVE_RELID("$6::oid") ") AND " IS_SIBLING
+#define SIBLING_ARGS(subscription, state)                                      \
+	THIS_TABLE_ARGS(subscription, (state)->name), (state)->target_schema,      \
+		(state)->target_table, target_oid_text(state)
+
 #define STATE_COLUMNS                                                                                               \
 	"target_schema, target_table, relid, shape, column_aliases, state, "                                            \
 	"copy_started, copy_key, staging_table, copies, rows_copied, "                                                  \
@@ -78,6 +96,16 @@ state_from_row(char **row)
 	state->rejected_rows = text_int64(row[19]);
 	state->name = (TableName){to_utf8(row[14]), to_utf8(row[15])};
 	return state;
+}
+
+static List *
+states_from_rows(List *rows)
+{
+	ListCell *cell;
+
+	foreach(cell, rows)
+		lfirst(cell) = state_from_row(lfirst(cell));
+	return rows;
 }
 
 List *
@@ -245,11 +273,8 @@ table_state_without_rows(const char *subscription)
 		"WHERE subscription = $1 AND state <> 'error' AND NOT dropped "
 		"AND coalesce(had_rows, rows_copied > 0) AND mysql_cdc.may_have_rows(relid) IS NOT TRUE",
 		1, subscription);
-	ListCell *cell;
 
-	foreach(cell, rows)
-		lfirst(cell) = state_from_row(lfirst(cell));
-	return rows;
+	return states_from_rows(rows);
 }
 
 /* A dump may have left the staging tables out, so those copies start over. */
@@ -281,17 +306,65 @@ target_oid_text(const TableState *state)
 List *
 table_state_siblings(const char *subscription, const TableState *state)
 {
-	/* A target that the user has renamed is known by its OID. */
+	return states_from_rows(catalog_run("SELECT " STATE_COLUMNS FROM_SIBLINGS,
+										6, SIBLING_ARGS(subscription, state)));
+}
+
+List *
+table_state_siblings_named(const char *subscription, const TableState *state,
+						   TableName name)
+{
+	return states_from_rows(catalog_run(
+		"SELECT " STATE_COLUMNS "FROM (SELECT * FROM mysql_cdc.targets "
+		"WHERE subscription = ANY (ARRAY(SELECT name FROM mysql_cdc.subscriptions)) "
+		"AND (database_name, table_name) = ($7, $8) OFFSET 0) named WHERE " IS_SIBLING,
+		8, SIBLING_ARGS(subscription, state), from_utf8(name.database),
+		from_utf8(name.table)));
+}
+
+List *
+table_state_siblings_in_database(const char *subscription,
+								 const TableState *state)
+{
+	return states_from_rows(catalog_run(
+		"SELECT " STATE_COLUMNS "FROM (SELECT * FROM mysql_cdc.targets "
+		"WHERE subscription = ANY (ARRAY(SELECT name FROM mysql_cdc.subscriptions)) "
+		"AND database_name = $2 OFFSET 0) named WHERE " IS_SIBLING,
+		6, SIBLING_ARGS(subscription, state)));
+}
+
+bool
+table_state_has_siblings(const char *subscription, const TableState *state,
+						 int count)
+{
+	/* A bitmap over both indexes would be built whole before its first row. */
 	List *rows = catalog_run(
-		"SELECT " STATE_COLUMNS "FROM mysql_cdc.targets "
-		"WHERE ((target_schema, target_table) = ($4, $5) OR relid = $6) AND NOT " THIS_TABLE,
+		"SELECT FROM mysql_cdc.subscription_tables WHERE " SAME_TARGET_NAME
+		" AND NOT " THIS_TABLE
+		"ORDER BY subscription, database_name, table_name LIMIT $6",
 		6, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
-		state->target_table, target_oid_text(state));
+		state->target_table, int64_text(count));
+
+	if (list_length(rows) < count)
+		rows =
+			catalog_run("SELECT " FROM_SIBLINGS "LIMIT $7", 7,
+						SIBLING_ARGS(subscription, state), int64_text(count));
+	return list_length(rows) == count;
+}
+
+List *
+table_state_sibling_aliases(const char *subscription, const TableState *state)
+{
+	List *lists = first_column(catalog_run(
+		"SELECT DISTINCT column_aliases FROM (SELECT subscription, database_name, table_name, "
+		"target_schema, target_table, relid, column_aliases FROM mysql_cdc.targets "
+		"WHERE column_aliases <> '{}' OFFSET 0) aliased WHERE " IS_SIBLING,
+		6, SIBLING_ARGS(subscription, state)));
 	ListCell *cell;
 
-	foreach(cell, rows)
-		lfirst(cell) = state_from_row(lfirst(cell));
-	return rows;
+	foreach(cell, lists)
+		lfirst(cell) = array_text_to_strings(lfirst(cell));
+	return lists;
 }
 
 Oid
@@ -299,7 +372,7 @@ table_state_shared_target(const TableState *state)
 {
 	char **row = catalog_row(
 		"SELECT relid FROM mysql_cdc.targets WHERE (target_schema, target_table) = ($1, $2) "
-		"AND relid IS NOT NULL AND NOT dropped LIMIT 1",
+		"AND relid IS NOT NULL AND NOT dropped ORDER BY subscription, database_name, table_name LIMIT 1",
 		2, state->target_schema, state->target_table);
 
 	return row ? atooid(row[0]) : InvalidOid;
@@ -320,9 +393,9 @@ table_state_alias_column(const char *subscription, const TableState *state,
 bool
 table_state_is_target(Oid relid)
 {
-	return catalog_row(
-			   "SELECT FROM mysql_cdc.targets WHERE relid = $1::oid LIMIT 1", 1,
-			   int64_text(relid)) != NULL;
+	return catalog_row("SELECT FROM mysql_cdc.targets WHERE " MAY_HAVE_RELID(
+						   "$1::oid") " AND relid = $1 LIMIT 1",
+					   1, int64_text(relid)) != NULL;
 }
 
 List *

@@ -99,6 +99,23 @@ extern void table_state_relocate_all(const char *subscription);
 extern List *table_state_siblings(const char *subscription,
 								  const TableState *state);
 
+/* Those of them that have this source name, in whichever subscription. */
+extern List *table_state_siblings_named(const char *subscription,
+										const TableState *state,
+										TableName name);
+
+/* Those whose source database has the name of this table's. */
+extern List *table_state_siblings_in_database(const char *subscription,
+											  const TableState *state);
+
+/* Whether there are at least that many. */
+extern bool table_state_has_siblings(const char *subscription,
+									 const TableState *state, int count);
+
+/* The different lists of column aliases that they have. */
+extern List *table_state_sibling_aliases(const char *subscription,
+										 const TableState *state);
+
 /* The table that shards with this target name write to, or InvalidOid. */
 extern Oid table_state_shared_target(const TableState *state);
 

@@ -204,7 +204,7 @@ validate_tables(TableSet *tables, List *given_options, const Position *start,
 		target_choose_name(table);
 		move_index_aside(table);
 		if (start == NULL)
-			target_check_vacant(table);
+			target_check_vacant_briefly(table);
 	}
 	foreach(cell, list_difference(named, found))
 		ereport(

@@ -26,6 +26,13 @@ typedef struct GraphNode
 	List *children; /* TableNames */
 } GraphNode;
 
+/* Says that a parent's list has the child, without a search of that list. */
+typedef struct Edge
+{
+	const GraphNode *parent;
+	const TableName *child; /* in "child_names" */
+} Edge;
+
 struct KeyGraph
 {
 	MemoryContext context;
@@ -33,6 +40,8 @@ struct KeyGraph
 	SchemaHistory *history;
 	bool with_parents;
 	HTAB *nodes;
+	HTAB *child_names;
+	HTAB *edges;
 	int parent_count;
 	bool started;
 	bool seeded;
@@ -80,6 +89,13 @@ key_graph_create(const Selection *selection, bool with_parents)
 	graph->selection = selection;
 	graph->with_parents = with_parents;
 	graph->nodes = table_hash_create("mysql_cdc parents", sizeof(GraphNode));
+	graph->child_names =
+		table_hash_create("mysql_cdc children", sizeof(TableName));
+	graph->edges = hash_create("mysql_cdc edges", 16,
+							   &(HASHCTL){.keysize = sizeof(Edge),
+										  .entrysize = sizeof(Edge),
+										  .hcxt = graph->context},
+							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	graph->history = history_create(selection->source, selection->options,
 									is_followed, graph);
 	return graph;
@@ -108,18 +124,20 @@ key_graph_seed(KeyGraph *graph, List *definitions)
 }
 
 static void
-add_child(KeyGraph *graph, GraphNode *parent, TableName child)
+add_child(KeyGraph *graph, GraphNode *parent, TableName name)
 {
-	MemoryContext old;
-	TableName *copy;
+	MemoryContext old = MemoryContextSwitchTo(graph->context);
+	TableName *child = hash_search(graph->child_names, &name, HASH_FIND, NULL);
+	bool found;
 
-	foreach_ptr(TableName, name, parent->children)
-		if (table_name_equal(*name, child))
-			return;
-	old = MemoryContextSwitchTo(graph->context);
-	copy = palloc(sizeof(TableName));
-	*copy = table_name_copy(child);
-	parent->children = lappend(parent->children, copy);
+	if (child == NULL)
+	{
+		name = table_name_copy(name);
+		child = hash_search(graph->child_names, &name, HASH_ENTER, NULL);
+	}
+	hash_search(graph->edges, &(Edge){parent, child}, HASH_ENTER, &found);
+	if (!found)
+		parent->children = lappend(parent->children, child);
 	MemoryContextSwitchTo(old);
 }
 
@@ -280,7 +298,11 @@ key_graph_children(KeyGraph *graph, TableName parent, const Position *at)
 
 		/* Forget a child that is gone, since looking for it again is slow. */
 		if (child == NULL)
+		{
+			hash_search(graph->edges, &(Edge){node, lfirst(cell)}, HASH_REMOVE,
+						NULL);
 			node->children = foreach_delete_current(node->children, cell);
+		}
 		else
 			children = lappend(children, unconstify(TableDef *, child));
 	}

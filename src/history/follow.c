@@ -392,7 +392,7 @@ report_renames(FollowState *state)
 static void
 follow_in_children(FollowState *state, const DdlStep *step)
 {
-	foreach_ptr(TableDef, table, tracked_tables(state))
+	foreach_ptr(TableDef, table, children_of(state->history, step->name))
 	{
 		TableDef child = *table;
 

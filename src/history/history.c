@@ -98,6 +98,7 @@ replace_tracked(SchemaHistory *history, TableName name, const TableDef *table)
 
 	if (tracked != NULL)
 	{
+		children_remove(history, tracked);
 		MemoryContextSetParent(tracked->context, history->statement_context);
 		history->generation += tracked->table != NULL;
 		hash_search(history->tables, &name, HASH_REMOVE, NULL);
@@ -120,6 +121,7 @@ replace_tracked(SchemaHistory *history, TableName name, const TableDef *table)
 
 	tracked = hash_search(history->tables, &fresh.name, HASH_ENTER, NULL);
 	*tracked = fresh;
+	children_add(history, tracked);
 	return tracked;
 }
 

@@ -8,6 +8,8 @@
 #include "history/trace.h"
 #include "schema/expression.h"
 
+typedef struct ParentReference ParentReference;
+
 /* A table whose definition the history keeps up to date. */
 typedef struct TrackedTable
 {
@@ -16,6 +18,7 @@ typedef struct TrackedTable
 
 	/* NULL marks a table whose supplied definition no longer applies. */
 	const TableDef *table;
+	ParentReference *references; /* see children.c */
 	bool supplied;	/* by the user, and no table map has matched it yet */
 	bool keys_lost; /* the table may have keys that the definition lacks */
 	bool seeded;	/* by history_seed(), and not completed since */
@@ -44,6 +47,7 @@ struct SchemaHistory
 	int scans_for_bulk; /* see consider_bulk_read() */
 	HTAB *tables;		/* TrackedTables */
 	HTAB *databases;	/* TrackedDatabases */
+	HTAB *parents;		/* see children.c */
 	uint64 generation;
 
 	/* The queue of history_take_entries(). */
@@ -79,6 +83,12 @@ history_is_after_ddl(const SchemaHistory *history, const Position *at)
 	return history->followed_ddl != NULL &&
 		   position_compare(at, &history->followed) == 0;
 }
+
+/* children.c */
+extern void children_add(SchemaHistory *history, TrackedTable *tracked);
+extern void children_remove(SchemaHistory *history,
+							const TrackedTable *tracked);
+extern List *children_of(SchemaHistory *history, TableName name);
 
 /* history.c */
 extern LogPoint history_visit(SchemaHistory *history, const Position *at);

@@ -12,9 +12,11 @@
 
 #include "catalog/kept_targets.h"
 #include "catalog/replaced_targets.h"
+#include "common/attempt.h"
 #include "common/glue.h"
 #include "reshape/attach.h"
 #include "reshape/reshape.h"
+#include "reshape/shards.h"
 #include "target/journal_table.h"
 #include "target/key_index.h"
 #include "target/leftover.h"
@@ -67,6 +69,23 @@ target_check_vacant(SyncTable *table)
 				errhint("Empty it, or set the option replace_existing_rows."));
 }
 
+static bool
+check_vacant_and_undo(void *table)
+{
+	target_check_vacant(table);
+	return false;
+}
+
+void
+target_check_vacant_briefly(SyncTable *table)
+{
+	ErrorData *error;
+
+	if (OidIsValid(target_find_by_name(table)) &&
+		(error = attempt_work(check_vacant_and_undo, table)) != NULL)
+		ReThrowError(error);
+}
+
 /*
  * A renamed table takes its option "target" along.  If another table then gets
  * that target from the user's own entry, the renamed one gives it back.
@@ -99,32 +118,34 @@ reclaim_target(SyncTable *table)
 
 /* Two shards under one origin would overwrite each other's rows. */
 static void
-check_origin_is_free(const SyncTable *table, List *siblings)
+check_origin_is_free(const SyncTable *table)
 {
-	foreach_ptr(TableState, sibling, siblings)
-	{
-		if (strcmp(sibling->name.database, table->state.name.database) == 0)
-			ereport(
-				ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-				errmsg("tables %s and %s would have the same origin in %s",
-					   table_name_label(sibling->name),
-					   table_name_label(table->state.name),
-					   target_chosen_name(table)),
-				errhint(
-					"With \"origin\" set to \"database\", a target takes one table from each database name.  Give the second another target, or set \"origin\" to \"table\" for it."));
-	}
+	List *siblings = table_state_siblings_in_database(
+		table->set->subscription->name, &table->state);
+
+	if (siblings != NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+			errmsg("tables %s and %s would have the same origin in %s",
+				   table_name_label(((TableState *) linitial(siblings))->name),
+				   table_name_label(table->state.name),
+				   target_chosen_name(table)),
+			errhint(
+				"With \"origin\" set to \"database\", a target takes one table from each database name.  Give the second another target, or set \"origin\" to \"table\" for it."));
 }
 
 static void
 check_unshared(SyncTable *table)
 {
-	List *siblings =
-		table_state_siblings(table->set->subscription->name, &table->state);
+	List *siblings = table->kind.is_shared
+						 ? NIL
+						 : table_state_siblings(table->set->subscription->name,
+												&table->state);
 
 	if (table->kind.is_shared &&
 		table->options.origin_form == ORIGIN_IS_DATABASE)
-		check_origin_is_free(table, siblings);
-	if (siblings != NIL && !table->kind.is_shared)
+		check_origin_is_free(table);
+	if (siblings != NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
 			errmsg("table %s is already the target of %s",
@@ -184,6 +205,7 @@ find_or_create(SyncTable *table, const TableDef *def)
 	if (!create && table->kind.is_shared)
 		reshape_add_missing(table, def);
 	key_index_ensure(target, layout_build(table, def), &table->kind, create);
+	shards_ensure_index(table, target);
 }
 
 /*
@@ -215,8 +237,8 @@ succeed_kept_target(SyncTable *table, const TableDef *def, Attachment how)
 	Target target;
 	const TableDef *shape = claim_kept_target(table, &target);
 
-	if (shape == NULL || table_state_siblings(table->set->subscription->name,
-											  &table->state) != NIL)
+	if (shape == NULL || table_state_has_siblings(
+							 table->set->subscription->name, &table->state, 1))
 		return;
 	if (how != ATTACH_AS_IS && !kind->is_shared &&
 		(kind->is_plain || (kind->soft_deletes && kind->keeps_dropped)))
@@ -282,6 +304,8 @@ target_drop(SyncTable *table)
 
 	if (!gone && (table->kind.keeps_dropped || !table->kind.is_plain))
 	{
+		if (table->kind.is_shared && !table->kind.keeps_dropped)
+			shards_ensure_index(table, target_lock(table));
 		if (table->kind.is_journal ? !is_set_aside(table)
 								   : !table->kind.keeps_dropped)
 			target_empty(table);

@@ -20,6 +20,9 @@ extern void target_choose_name(SyncTable *table);
 /* Raises if a first copy would have to empty an existing table. */
 extern void target_check_vacant(SyncTable *table);
 
+/* The same, but keeps no locks, which would not suffice for all tables. */
+extern void target_check_vacant_briefly(SyncTable *table);
+
 /* Adds a table to the subscription, creating its target unless it exists. */
 extern SyncTable *target_attach(TableSet *tables, TableName name,
 								const TableDef *def, Attachment how);

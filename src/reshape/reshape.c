@@ -62,6 +62,7 @@ change_columns(Reshape *r)
 	TargetStorage before = target_storage(r->target.relid);
 
 	Assert(r->table->writer == NULL);
+	shards_ensure_index(r->table, r->target);
 
 	/* Rows that the source no longer has could violate a new key. */
 	if (r->table->kind.soft_deletes && r->new->key != NIL &&

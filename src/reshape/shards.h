@@ -20,4 +20,10 @@ extern PgType shared_column_type(SyncTable *table, const Attribute *attribute,
 /* Tells a new shard of the column renames that have yet to reach it. */
 extern void shard_inherit_aliases(SyncTable *table, const TableDef *def);
 
+/*
+ * Indexes the origin column once many shards share the target, so that work on
+ * one shard does not read the rows of all.  No writer may be open.
+ */
+extern void shards_ensure_index(const SyncTable *table, Target target);
+
 #endif

@@ -20,6 +20,7 @@
 #include "catalog/replaced_targets.h"
 #include "common/compat.h"
 #include "common/glue.h"
+#include "common/planner.h"
 #include "target/live_rows.h"
 #include "target/owner.h"
 #include "target/target.h"
@@ -130,11 +131,19 @@ bool
 target_holds_rows(const SyncTable *table, Target target)
 {
 	LiveRows records = {.kind = &table->kind, .target = target};
+	int settings = NewGUCNestLevel();
+	bool holds;
 
+	/* The planner expects to meet a row soon, but a new shard has none. */
+	if (table->kind.is_shared)
+		prefer_index_scans();
 	if (table->kind.is_journal)
-		return records_since_void(&records);
-	return execute_as(target.owner, "SELECT FROM %s t WHERE %s LIMIT 1",
-					  target.name, table->kind.scope) > 0;
+		holds = records_since_void(&records);
+	else
+		holds = execute_as(target.owner, "SELECT FROM %s t WHERE %s LIMIT 1",
+						   target.name, table->kind.scope) > 0;
+	AtEOXact_GUC(false, settings);
+	return holds;
 }
 
 void
