@@ -3,7 +3,8 @@
 import pytest
 
 from harness import oracle
-from harness.syncing import assert_in_sync, command, stopped_on
+from harness.process import wait_until
+from harness.syncing import assert_in_sync, command, fill, stopped_on
 
 
 @pytest.mark.servers("any")
@@ -55,3 +56,37 @@ def test_links_follow_ddl_on_a_chain_of_unsubscribed_parents(mysql, pg):
     assert copies_after(f"ALTER TABLE middle ADD FOREIGN KEY (top) {action('top')}",
                         "RENAME TABLE top TO summit", "DELETE FROM summit WHERE id = 2") == 2
     assert copies_after("ALTER TABLE leaf DROP FOREIGN KEY l", "DELETE FROM summit") == 2
+
+
+def rows_read(pg, table):
+    """By all scans so far. A process reports its counts at the latest when it ends."""
+    command(pg, "pause_subscription")
+    wait_until(lambda: not pg.scalar(
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+        " AND backend_type LIKE 'mysql_cdc%'"))
+    return pg.scalar("""
+        SELECT seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_all_indexes i
+                               WHERE i.relid = t.relid)
+        FROM pg_stat_all_tables t WHERE relid = %s::regclass""", (table,))
+
+
+@pytest.mark.servers("any")
+def test_a_shard_does_not_read_the_state_or_the_rows_of_all_others(mysql, pg):
+    shards = [f"t{number}" for number in range(120)]
+    for shard in shards:
+        mysql.execute(f"CREATE TABLE {shard} (id INT PRIMARY KEY, old INT)")
+        fill(mysql, shard, 100, "n, n")
+    pg.subscribe(mysql, options={"table_options": {
+        "*.*": {"target": "public.merged", "origin_column": "shard"}}})
+    mysql.run(*[f"ALTER TABLE {shard} ADD new INT DEFAULT 7, DROP old" for shard in shards],
+              *[f"DROP TABLE {shard}" for shard in shards[1:]])
+    pg.wait_for_sync()
+    assert pg.query("SELECT DISTINCT new, count(*) OVER () FROM merged") == [(7, 100)]
+    assert "old" not in oracle.local_types(pg, "merged")
+
+    # Reading all others even once for each shard would pass these limits.
+    assert rows_read(pg, "merged") < 100 * len(shards) ** 2 / 4
+    assert pg.scalar("""
+        SELECT seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_all_indexes
+                               WHERE indexrelname LIKE 'subscription_tables_by%')
+        FROM pg_stat_all_tables WHERE relname = 'subscription_tables'""") < len(shards) ** 2 / 2
