@@ -58,8 +58,7 @@ COMMENT ON TABLE replaced_targets IS 'a snapshot that cannot see a target''s row
 
 ALTER TABLE subscription_tables DROP CONSTRAINT subscription_tables_state_check,
 	ADD CHECK (state IN ('copying', 'recopying', 'streaming', 'error', 'unsupported'));
-CREATE INDEX subscription_tables_by_target_name ON subscription_tables
-	(target_schema, target_table, subscription, database_name, table_name);
+CREATE INDEX subscription_tables_by_target_name ON subscription_tables (target_schema, target_table);
 CREATE INDEX subscription_tables_by_target_oid ON subscription_tables (target_oid);
 CREATE INDEX subscription_tables_with_aliases ON subscription_tables (subscription) WHERE column_aliases <> '{}';
 CREATE INDEX subscription_tables_not_streaming ON subscription_tables (subscription) WHERE state <> 'streaming';

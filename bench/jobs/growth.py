@@ -90,8 +90,8 @@ def many_tables(rig: Rig, mysql: MySQLDatabase, pg: PostgresDatabase,
 
     patterns = [f"{mysql.name}.*"]
     seconds["an empty call of changes()"] = fastest(
-        pg, "SELECT count(*) FROM mysql_cdc.changes('source', %s, %s, %s)", 0,
-        (patterns, *mysql.position()))
+        pg, "SELECT count(*) FROM mysql_cdc.changes('source', %s, %s, tables => %s)", 0,
+        (*mysql.position(), patterns))
     pg.execute("SELECT mysql_cdc.create_slot('slot', 'source', %s)", (patterns,))
     seconds["an empty poll of a slot"] = fastest(
         pg, "SELECT count(*) FROM mysql_cdc.get_changes('slot')", 0)

@@ -100,8 +100,7 @@ CREATE TABLE subscription_tables (
 	rejected_rows bigint NOT NULL DEFAULT 0,
 	PRIMARY KEY (subscription, database_name, table_name)
 );
-CREATE INDEX subscription_tables_by_target_name ON subscription_tables
-	(target_schema, target_table, subscription, database_name, table_name);
+CREATE INDEX subscription_tables_by_target_name ON subscription_tables (target_schema, target_table);
 CREATE INDEX subscription_tables_by_target_oid ON subscription_tables (target_oid);
 CREATE INDEX subscription_tables_with_aliases ON subscription_tables (subscription) WHERE column_aliases <> '{}';
 CREATE INDEX subscription_tables_not_streaming ON subscription_tables (subscription) WHERE state <> 'streaming';

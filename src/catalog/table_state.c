@@ -340,8 +340,7 @@ table_state_has_siblings(const char *subscription, const TableState *state,
 	/* A bitmap over both indexes would be built whole before its first row. */
 	List *rows = catalog_run(
 		"SELECT FROM mysql_cdc.subscription_tables WHERE " SAME_TARGET_NAME
-		" AND NOT " THIS_TABLE
-		"ORDER BY subscription, database_name, table_name LIMIT $6",
+		" AND NOT " THIS_TABLE "LIMIT $6",
 		6, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
 		state->target_table, int64_text(count));
 
@@ -370,9 +369,11 @@ table_state_sibling_aliases(const char *subscription, const TableState *state)
 Oid
 table_state_shared_target(const TableState *state)
 {
+	/* The view's column "dropped" could be planned as a hash of all pg_class.
+	 */
 	char **row = catalog_row(
 		"SELECT relid FROM mysql_cdc.targets WHERE (target_schema, target_table) = ($1, $2) "
-		"AND relid IS NOT NULL AND NOT dropped ORDER BY subscription, database_name, table_name LIMIT 1",
+		"AND EXISTS (SELECT FROM pg_class c WHERE c.oid = relid OFFSET 0) LIMIT 1",
 		2, state->target_schema, state->target_table);
 
 	return row ? atooid(row[0]) : InvalidOid;
