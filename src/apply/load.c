@@ -19,7 +19,10 @@
 #include "target/staging.h"
 #include "write/journal.h"
 
-#define ROWS_BETWEEN_CLOCK_READINGS 64
+#define ROWS_BETWEEN_CHECKS 64
+
+/* For all readers together. */
+#define READ_AHEAD_BYTES ((Size) 64 * 1024 * 1024)
 
 typedef struct Load
 {
@@ -121,9 +124,22 @@ load_row(Load *load, const Cell *cells)
 	activity->key = NULL;
 }
 
+/* If the source is slower than we are, lets it go on with the later results. */
+static void
+keep_readers_busy(List *readers)
+{
+	ListCell *cell;
+
+	if (list_length(readers) == 1 || !connection_runs_dry(linitial(readers)))
+		return;
+	for_each_from(cell, readers, 1)
+		connection_read_ahead(lfirst(cell),
+							  READ_AHEAD_BYTES / (list_length(readers) - 1));
+}
+
 bool
 load_rows(Applier *applier, SyncTable *table, const TableDef *def,
-		  Connection *reader, TimestampTz deadline, int64 max_rows)
+		  List *readers, TimestampTz deadline, int64 max_rows)
 {
 	Load load = {.writer = writer_open_for_copy(applier->writers, table, def),
 				 .convert = table->convert,
@@ -146,16 +162,19 @@ load_rows(Applier *applier, SyncTable *table, const TableDef *def,
 		MemoryContext old;
 
 		CHECK_FOR_INTERRUPTS();
-		if ((cells = connection_fetch(reader, def->ncolumns)) == NULL)
+		if ((cells = connection_fetch(linitial(readers), def->ncolumns)) ==
+			NULL)
 			break;
 		table->state.copy.rows_copied++;
 		old = MemoryContextSwitchTo(row_context);
 		load_row(&load, cells);
 		MemoryContextSwitchTo(old);
 		MemoryContextReset(row_context);
-		if (rows % ROWS_BETWEEN_CLOCK_READINGS == 0 &&
-			GetCurrentTimestamp() > deadline)
+		if (rows % ROWS_BETWEEN_CHECKS != 0)
+			continue;
+		if (GetCurrentTimestamp() > deadline)
 			break;
+		keep_readers_busy(readers);
 	}
 	leave_owner(&scope);
 	writer_flush(load.writer);

@@ -15,11 +15,12 @@ extern void load_prepare(Applier *applier, SyncTable *table,
 extern bool *load_wanted_columns(SyncTable *table, const TableDef *def);
 
 /*
- * Loads rows of a snapshot, in the state COPY_LOADING, until
- * the deadline or the most rows.  Says whether that was all of them.
+ * Loads the first reader's rows, in the state COPY_LOADING, until the deadline
+ * or the most rows.  Says whether that was all of them.  The other Connections
+ * have results that will be loaded later.
  */
 extern bool load_rows(Applier *applier, SyncTable *table, const TableDef *def,
-					  Connection *reader, TimestampTz deadline, int64 max_rows);
+					  List *readers, TimestampTz deadline, int64 max_rows);
 
 /* Makes the rows loaded the target's, and lets the table stream. */
 extern void load_finish(Applier *applier, SyncTable *table,

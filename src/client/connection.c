@@ -24,7 +24,8 @@
 /*
  * This overrides every default of the server's that could cut a result short
  * or change its form.  The timeouts let a reader pause for a day.  Set
- * globally, system_versioning_asof would show tables as they were.
+ * globally, system_versioning_asof would show tables as they were.  MySQL 8
+ * would give statistics from a cache that can be a day old.
  *
  * A comment of the form "!version" counts only on MySQL from that version, and
  * "M!version" only on MariaDB.  That saves asking first which one it is.
@@ -36,6 +37,7 @@
 	"sql_quote_show_create = 1, sql_auto_is_null = 0, completion_type = 0, "   \
 	"net_write_timeout = 86400, wait_timeout = 86400 "                         \
 	"/*!50708 , max_execution_time = 0 */ "                                    \
+	"/*!80003 , information_schema_stats_expiry = 0 */ "                       \
 	"/*M!100101 , max_statement_time = 0 */ "                                  \
 	"/*M!100304 , system_versioning_asof = DEFAULT */"
 

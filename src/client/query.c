@@ -89,6 +89,14 @@ connection_fetch(Connection *connection, int ncolumns)
 	return connection->cells;
 }
 
+const char *
+connection_column_name(Connection *connection, int column)
+{
+	return column < connection->ncolumns
+			   ? mysql_fetch_field_direct(connection->result, column)->name
+			   : NULL;
+}
+
 void
 connection_discard_rows(Connection *connection)
 {

@@ -177,6 +177,9 @@ extern void connection_query(Connection *connection, const char *sql);
 extern const Cell *connection_fetch(Connection *connection, int ncolumns);
 extern void connection_discard_rows(Connection *connection);
 
+/* Of the row just fetched, counting from 0; NULL beyond the last column. */
+extern const char *connection_column_name(Connection *connection, int column);
+
 /* A palloc'd copy with a NUL after it.  NULL gives an empty string. */
 extern char *cell_to_string(const Cell *cell);
 

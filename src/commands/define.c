@@ -22,6 +22,8 @@
 #include "control/request.h"
 #include "control/shared.h"
 #include "reshape/new_options.h"
+#include "reshape/excluded.h"
+#include "snapshot/replica.h"
 #include "target/copy_state.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_create_subscription);
@@ -85,6 +87,22 @@ claim_name(const char *name)
 				errmsg("subscription \"%s\" already exists", name));
 }
 
+/* The worker checks this again whenever it reads from there. */
+static void
+check_copy_server(const Subscription *subscription)
+{
+	Source *replica;
+	Source *source;
+
+	if (subscription->copy_server == NULL)
+		return;
+	replica = source_for_server(subscription->copy_server, subscription->owner);
+	source = source_for_server(subscription->server, subscription->owner);
+	replica_check(replica, source);
+	source_disconnect(replica);
+	source_disconnect(source);
+}
+
 Datum
 mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 {
@@ -114,6 +132,7 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 	tables = tables_create(subscription, true);
 	offset = start_resolve(source_log(tables->source), &start);
 	validate_source(tables->source);
+	check_copy_server(subscription);
 	validate_tables(tables, subscription->table_options,
 					copy ? NULL : &offset->position, false);
 
@@ -217,6 +236,9 @@ mysql_cdc_alter_subscription(PG_FUNCTION_ARGS)
 		PG_ARGISNULL(1) ? NULL : tables_argument(fcinfo, 1, subscription));
 	if (!PG_ARGISNULL(1))
 		subscription_set_new_tables(subscription->name, NEW_TABLES_COPY);
+
+	if (!same_string(before.copy_server, subscription->copy_server))
+		check_copy_server(subscription);
 
 	/* Other options can be changed while the source is down. */
 	if (!PG_ARGISNULL(1) ||

@@ -472,18 +472,33 @@ snapshot_end(Connection *reader)
 	connection_execute(reader, "ROLLBACK");
 }
 
+void
+snapshot_send_bound(Connection *reader, const TableDef *table,
+					const KeyRange *range, int64 rows)
+{
+	connection_send(reader, range_bound_query(table, range, rows));
+}
+
+bool
+snapshot_await_bound(Connection *reader, const TableDef *table, KeyRange *range)
+{
+	const Cell *row;
+
+	range->upto = NIL;
+	if (!snapshot_await(reader))
+		return false;
+	while ((row = connection_fetch(reader, table_row_key(table)->nparts)) !=
+		   NULL)
+		range->upto = key_literals(table, row);
+	return true;
+}
+
 bool
 snapshot_bound_range(Source *source, const TableDef *table, KeyRange *range,
 					 int64 rows)
 {
 	Connection *connection = source_connection(source);
-	const Cell *row;
 
-	range->upto = NIL;
-	if (!try_query(connection, range_bound_query(table, range, rows)))
-		return false;
-	while ((row = connection_fetch(connection, table_row_key(table)->nparts)) !=
-		   NULL)
-		range->upto = key_literals(table, row);
-	return true;
+	snapshot_send_bound(connection, table, range, rows);
+	return snapshot_await_bound(connection, table, range);
 }

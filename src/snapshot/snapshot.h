@@ -77,6 +77,12 @@ extern void snapshot_send(Connection *reader, const TableDef *table,
  */
 extern bool snapshot_await(Connection *reader);
 
+/* The two halves of snapshot_bound_range(). */
+extern void snapshot_send_bound(Connection *reader, const TableDef *table,
+								const KeyRange *range, int64 rows);
+extern bool snapshot_await_bound(Connection *reader, const TableDef *table,
+								 KeyRange *range);
+
 /* Ends the read's transaction.  Call it after the last row. */
 extern void snapshot_end(Connection *reader);
 

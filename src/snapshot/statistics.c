@@ -6,33 +6,49 @@
 
 #include "snapshot/statistics.h"
 
+static void
+append_select(StringInfo sql, const char *columns, TableName name)
+{
+	appendStringInfo(
+		sql, "SELECT %s FROM information_schema.tables WHERE table_schema = ",
+		columns);
+	append_mysql_string(sql, "utf8", name.database, strlen(name.database));
+	appendStringInfoString(sql, " AND table_name = ");
+	append_mysql_string(sql, "utf8", name.table, strlen(name.table));
+}
+
 static char *
 read_column(Source *source, const char *column, TableName name)
 {
-	Connection *connection = source_connection(source);
-	const ServerInfo *server = source_info(source);
-	StringInfoData sql;
+	StringInfo sql = makeStringInfo();
 
-	/* MySQL 8 would otherwise answer from a cache that can be a day old. */
-	if (!server->is_mariadb && server->version >= 80003)
-		connection_execute(connection,
-						   "SET SESSION information_schema_stats_expiry = 0");
-	initStringInfo(&sql);
-	appendStringInfo(
-		&sql, "SELECT %s FROM information_schema.tables WHERE table_schema = ",
-		column);
-	append_mysql_string(&sql, "utf8", name.database, strlen(name.database));
-	appendStringInfoString(&sql, " AND table_name = ");
-	append_mysql_string(&sql, "utf8", name.table, strlen(name.table));
-	return connection_value(connection, sql.data);
+	append_select(sql, column, name);
+	return connection_value(source_connection(source), sql->data);
 }
 
-int64
-table_estimated_rows(Source *source, TableName name)
+/* Older servers would open every table of a database to answer an IN list. */
+void
+tables_estimated_rows(Source *source, const TableName *names, int count,
+					  int64 *rows)
 {
-	char *rows = read_column(source, "table_rows", name);
+	Connection *connection = source_connection(source);
+	StringInfo sql = makeStringInfo();
+	const Cell *row;
 
-	return rows ? strtoi64(rows, NULL, 10) : -1;
+	for (int i = 0; i < count; i++)
+	{
+		appendStringInfoString(sql, i > 0 ? " UNION ALL " : "");
+		append_select(sql, psprintf("%d, table_rows", i), names[i]);
+		rows[i] = -1;
+	}
+	connection_query(connection, sql->data);
+	while ((row = connection_fetch(connection, 2)) != NULL)
+	{
+		uint64 i = cell_to_uint64(&row[0]);
+
+		if (i < (uint64) count && row[1].state == CELL_VALUE)
+			rows[i] = (int64) Min(cell_to_uint64(&row[1]), PG_INT64_MAX / 2);
+	}
 }
 
 uint64

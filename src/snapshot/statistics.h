@@ -8,8 +8,9 @@
 #include "client/source.h"
 #include "schema/table.h"
 
-/* -1 if the source has no estimate. */
-extern int64 table_estimated_rows(Source *source, TableName name);
+/* Of several tables in one round trip; -1 where the source has no estimate. */
+extern void tables_estimated_rows(Source *source, const TableName *names,
+								  int count, int64 *rows);
 
 /* 0 if the table has no AUTO_INCREMENT column. */
 extern uint64 table_next_auto_increment(Source *source, TableName name);

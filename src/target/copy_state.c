@@ -104,7 +104,7 @@ start_over(SyncTable *table, const char *reason)
 	copy->again |= !is_being_copied(table) || table->kind.is_journal;
 	copy->in_doubt = false;
 	copy->discards += copy_has_chunk(table);
-	copy->rows_copied = 0;
+	copy->rows_copied = copy->chunk_rows = 0;
 	copy->error = NULL;
 	table_keep_strings(table, &copy->resume_key, NIL);
 	table->set->copy_wanted = true;

@@ -74,17 +74,15 @@ batch_commit_bare(Worker *worker)
 	worker->in_batch = false;
 }
 
-/* Raises if the owner may no longer use the server. */
-static List *
-read_credentials(const Subscription *subscription)
+List *
+batch_credentials(const char *server_name, Oid owner)
 {
 	ForeignServer *server;
 
-	source_for_server(subscription->server, subscription->owner);
-	server = GetForeignServerByName(subscription->server, false);
-	return list_concat(
-		server->options,
-		GetUserMapping(subscription->owner, server->serverid)->options);
+	source_for_server(server_name, owner);
+	server = GetForeignServerByName(server_name, false);
+	return list_concat(server->options,
+					   GetUserMapping(owner, server->serverid)->options);
 }
 
 Subscription *
@@ -107,7 +105,8 @@ batch_begin_first(Worker *worker)
 	SetSessionAuthorization(subscription->owner,
 							superuser_arg(subscription->owner));
 	become_subscription_owner(subscription);
-	worker->credentials = read_credentials(subscription);
+	worker->credentials =
+		batch_credentials(subscription->server, subscription->owner);
 	worker->checked_at = worker->batch_began;
 	return subscription;
 }
@@ -133,7 +132,8 @@ batch_begin(Worker *worker)
 	if (!check_is_due(worker, worker->batch_began))
 		return;
 	catalog_check_version();
-	if (!equal(worker->credentials, read_credentials(subscription)))
+	if (!equal(worker->credentials,
+			   batch_credentials(subscription->server, subscription->owner)))
 		recovery_restart(worker);
 	worker->checked_at = worker->batch_began;
 }

@@ -33,4 +33,10 @@ extern bool batch_is_full(const Worker *worker);
 /* Commits the batch, and now and then an offset that has only moved on. */
 extern void batch_idle(Worker *worker);
 
+/*
+ * The options of a server and of the owner's mapping, to notice a change by.
+ * Raises if the owner may not use the server.
+ */
+extern List *batch_credentials(const char *server_name, Oid owner);
+
 #endif

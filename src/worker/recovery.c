@@ -155,6 +155,25 @@ recovery_note_copy(Worker *worker, int64 rows_copied, bool read_is_complete)
 		clear_last_error(worker);
 }
 
+void
+recovery_note_wait(Worker *worker, const char *text)
+{
+	WorkerError *last_error = &worker->last_error;
+
+	if (strcmp(last_error->text, text) != 0)
+		ereport(LOG, errmsg_internal("%s", text));
+	*last_error =
+		(WorkerError){.kind = WORKER_ERROR_TRANSIENT,
+					  .sqlstate = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+					  .row_at_a_time = last_error->row_at_a_time,
+					  .in_copy = true};
+	strlcpy(last_error->text, text, ERROR_TEXT_SIZE);
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if (worker->slot->requests == worker->requests)
+		worker->slot->last_error = *last_error;
+	LWLockRelease(shared->lock);
+}
+
 static SourceError
 take_source_error(Applier *applier, int sqlstate)
 {

@@ -24,4 +24,7 @@ extern void recovery_note_stream(Worker *worker, bool idle);
 extern void recovery_note_copy(Worker *worker, int64 rows_copied,
 							   bool read_is_complete);
 
+/* Shows what a copy is waiting for as a transient error, until it goes on. */
+extern void recovery_note_wait(Worker *worker, const char *text);
+
 #endif

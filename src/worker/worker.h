@@ -46,8 +46,7 @@ typedef struct Worker
 
 	/* copy.c */
 	bool in_copy;
-	struct Chunk *chunk;		 /* the one that is open */
-	Connection *spare_reader;	 /* for the next one */
+	struct Copier *copier;		 /* NULL unless tables are being copied */
 	TimestampTz copy_resumes_at; /* by copy_rate_limit */
 } Worker;
 
