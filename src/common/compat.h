@@ -88,18 +88,21 @@
 #define can_become_role(user, role) is_member_of_role(user, role)
 #endif
 
-/* "which" is what table_tuple_update() says of the indexes. */
+/*
+ * With "defers", it returns the indexes with a conflict instead of raising.
+ * "which" is what table_tuple_update() says of the indexes.
+ */
 #if PG_VERSION_NUM >= 160000
 #define IndexesToUpdate TU_UpdateIndexes
 #define ALL_INDEXES TU_All
-#define insert_index_tuples(result, slot, estate, is_update, which)            \
-	ExecInsertIndexTuples(result, slot, estate, is_update, false, NULL, NIL,   \
+#define insert_index_tuples(result, slot, estate, is_update, defers, which)    \
+	ExecInsertIndexTuples(result, slot, estate, is_update, defers, NULL, NIL,  \
 						  (which) == TU_Summarizing)
 #else
 #define IndexesToUpdate bool
 #define ALL_INDEXES true
-#define insert_index_tuples(result, slot, estate, is_update, which)            \
-	ExecInsertIndexTuples(result, slot, estate, is_update, false, NULL, NIL)
+#define insert_index_tuples(result, slot, estate, is_update, defers, which)    \
+	ExecInsertIndexTuples(result, slot, estate, is_update, defers, NULL, NIL)
 #endif
 
 #if PG_VERSION_NUM >= 180000

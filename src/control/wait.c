@@ -10,10 +10,13 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "tcop/pquery.h"
 #include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/citus.h"
 #include "catalog/server.h"
 #include "logread/boundary.h"
 #include "control/request.h"
@@ -30,6 +33,7 @@ typedef struct Wait
 	Source *source;
 	Position end;
 	bool needs_every_table; /* also those that are set aside */
+	QueryDesc *statement;	/* NULL unless it can do without its snapshot */
 	long pause_ms;
 	MemoryContext outer;
 	MemoryContext poll_context; /* current until the wait ends */
@@ -69,7 +73,58 @@ has_caught_up(const Wait *wait)
 
 	return offset != NULL &&
 		   position_compare(&offset->position, &wait->end) >= 0 &&
-		   log_match(source_log(wait->source), offset) == LOG_SAME;
+		   log_match(source_log(wait->source), offset) == LOG_SAME &&
+		   !citus_is_committing(wait->subscription->name);
+}
+
+/*
+ * The running statement, if it is nothing but "SELECT f(...)" or "SELECT * FROM
+ * f(...)" for this call.  It then has nothing left to read.
+ */
+static QueryDesc *
+statement_of_only(FunctionCallInfo call)
+{
+	QueryDesc *query = ActivePortal ? ActivePortal->queryDesc : NULL;
+	Plan *plan;
+	Node *only;
+
+	if (query == NULL || query->estate == NULL || IsInParallelMode() ||
+		IsolationUsesXactSnapshot() || !ActiveSnapshotSet() ||
+		GetActiveSnapshot() != query->snapshot ||
+		CurrentResourceOwner != ActivePortal->resowner)
+		return NULL;
+	plan = query->plannedstmt->planTree;
+	if (list_length(plan->targetlist) != 1 || plan->lefttree != NULL ||
+		query->plannedstmt->subplans != NIL)
+		return NULL;
+	only = (Node *) linitial_node(TargetEntry, plan->targetlist)->expr;
+	if (IsA(plan, FunctionScan) && IsA(only, Var) && plan->qual == NIL &&
+		list_length(((FunctionScan *) plan)->functions) == 1)
+		only =
+			linitial_node(RangeTblFunction, ((FunctionScan *) plan)->functions)
+				->funcexpr;
+	else if (!IsA(plan, Result))
+		return NULL;
+	return only == call->flinfo->fn_expr ? query : NULL;
+}
+
+/*
+ * An old snapshot keeps the worker from pruning pages, and so from HOT updates:
+ * waiting would slow down what it waits for.  Any other snapshot of the
+ * session, such as a cursor's, stays.
+ */
+static void
+renew_snapshot(QueryDesc *query)
+{
+	PopActiveSnapshot();
+	UnregisterSnapshot(query->estate->es_snapshot);
+	UnregisterSnapshot(query->snapshot);
+	query->snapshot = query->estate->es_snapshot = InvalidSnapshot;
+	InvalidateCatalogSnapshot();
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	query->snapshot = RegisterSnapshot(GetActiveSnapshot());
+	query->estate->es_snapshot = RegisterSnapshot(query->snapshot);
 }
 
 static void
@@ -82,6 +137,8 @@ pause_wait(Wait *wait)
 					 wait->pause_ms, PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
+	if (wait->statement != NULL)
+		renew_snapshot(wait->statement);
 }
 
 static bool
@@ -159,6 +216,7 @@ mysql_cdc_wait_for_sync(PG_FUNCTION_ARGS)
 				"this transaction will not see what the subscription applies"),
 			errhint("Wait before it begins."));
 	wait.needs_every_table = true;
+	wait.statement = statement_of_only(fcinfo);
 	while (!(over = has_caught_up(&wait)) && GetCurrentTimestamp() < deadline)
 		pause_wait(&wait);
 	end_wait(&wait);

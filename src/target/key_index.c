@@ -14,6 +14,7 @@
 #include "catalog/dependency.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_proc.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -47,12 +48,14 @@ rate_index(Relation index, const Bitmapset *attributes)
 		return rating;
 	if (is_row_hash(index))
 	{
-		foreach_int(number, key_index_hashed_attributes(rating.oid))
+		List *hashed = key_index_hashed_attributes(rating.oid);
+
+		foreach_int(number, hashed)
 		{
 			if (!bms_is_member(number, attributes))
 				return rating;
 		}
-		return (KeyIndex){rating.oid, 1, true, true};
+		return (KeyIndex){rating.oid, 1, list_length(hashed), true, true};
 	}
 	while (rating.nkeys < form->indnkeyatts &&
 		   bms_is_member(form->indkey.values[rating.nkeys], attributes))
@@ -62,6 +65,14 @@ rate_index(Relation index, const Bitmapset *attributes)
 		(rating.nkeys == bms_num_members(attributes) ||
 		 (form->indisprimary && rating.nkeys == form->indnkeyatts));
 	return rating;
+}
+
+static bool
+is_better(KeyIndex a, KeyIndex b)
+{
+	if (a.selective != b.selective)
+		return a.selective;
+	return a.is_hash && b.is_hash ? a.nhashed > b.nhashed : a.nkeys > b.nkeys;
 }
 
 KeyIndex
@@ -76,8 +87,7 @@ key_index_choose(Oid relid, const Bitmapset *attributes)
 		KeyIndex rating = rate_index(index, attributes);
 
 		index_close(index, NoLock);
-		if (rating.selective != best.selective ? rating.selective
-											   : rating.nkeys > best.nkeys)
+		if (is_better(rating, best))
 			best = rating;
 	}
 	relation_close(relation, NoLock);
@@ -128,6 +138,47 @@ identity_attributes(Oid relid, const Layout *layout, const TargetKind *kind)
 	return attributes;
 }
 
+static bool
+is_hashable(Oid type)
+{
+	return OidIsValid(lookup_type_cache(type, TYPECACHE_HASH_EXTENDED_PROC)
+						  ->hash_extended_proc);
+}
+
+/* For a type without a hash: a function to its bytes, or InvalidOid. */
+static Oid
+hashable_stand_in(Oid type)
+{
+	int16 length;
+	bool by_value;
+	char alignment;
+	char delimiter;
+	Oid parameter;
+	Oid send;
+
+	if (is_hashable(type))
+		return InvalidOid;
+	get_type_io_data(type, IOFunc_send, &length, &by_value, &alignment,
+					 &delimiter, &parameter, &send);
+	return OidIsValid(send) && func_volatile(send) == PROVOLATILE_IMMUTABLE
+			   ? send
+			   : InvalidOid;
+}
+
+const char *
+key_index_hashed_sql(const char *value, Oid type)
+{
+	Oid function = hashable_stand_in(type);
+
+	if (!OidIsValid(function))
+		return is_hashable(type) ? value : NULL;
+	return psprintf("%s(%s)",
+					quote_qualified_identifier(
+						get_namespace_name(get_func_namespace(function)),
+						get_func_name(function)),
+					value);
+}
+
 static char *
 column_list(List *attributes, const char *prefix, bool for_hash)
 {
@@ -135,11 +186,12 @@ column_list(List *attributes, const char *prefix, bool for_hash)
 
 	foreach_ptr(Attribute, attribute, attributes)
 	{
-		if (!for_hash ||
-			OidIsValid(lookup_type_cache(attribute->type.oid,
-										 TYPECACHE_HASH_EXTENDED_PROC)
-						   ->hash_extended_proc))
-			append_item(list, psprintf("%s%s", prefix, attribute->quoted));
+		const char *item = psprintf("%s%s", prefix, attribute->quoted);
+
+		if (for_hash)
+			item = key_index_hashed_sql(item, attribute->type.oid);
+		if (item != NULL)
+			append_item(list, item);
 	}
 	return list->data;
 }
@@ -163,6 +215,22 @@ journal_attributes(Oid relid, const Layout *layout, const TargetKind *kind)
 				   attribute_get(relid, "_id"));
 }
 
+/* A hash that leaves out a BIT column, say, can lead to every row. */
+static bool
+has_index_for(Oid relid, List *attributes)
+{
+	KeyIndex index = key_index_choose(relid, attribute_numbers(attributes, 0));
+
+	foreach_ptr(Attribute, attribute, index.is_hash ? attributes : NIL)
+	{
+		if (OidIsValid(hashable_stand_in(attribute->type.oid)) &&
+			!list_member_int(key_index_hashed_attributes(index.oid),
+							 attribute->number))
+			return false;
+	}
+	return index.selective;
+}
+
 void
 key_index_ensure(Target target, const Layout *layout, const TargetKind *kind,
 				 bool as_primary_key)
@@ -183,8 +251,7 @@ key_index_ensure(Target target, const Layout *layout, const TargetKind *kind,
 		get_primary_key_attnos(target.relid, true, &constraint) == NULL)
 		execute_as(target.owner, "ALTER TABLE %s ADD PRIMARY KEY (%s)",
 				   target.name, columns);
-	else if (key_index_choose(target.relid, attribute_numbers(attributes, 0))
-				 .selective)
+	else if (has_index_for(target.relid, attributes))
 		return;
 	else if (fits_btree)
 		execute_as(target.owner, "CREATE INDEX ON %s (%s)", target.name,

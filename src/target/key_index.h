@@ -15,6 +15,7 @@ typedef struct KeyIndex
 {
 	Oid oid;		/* InvalidOid if no index helps */
 	int nkeys;		/* its leading columns that the attributes determine */
+	int nhashed;	/* the attributes in its hash */
 	bool is_hash;	/* it is ours, on a hash of the attributes */
 	bool selective; /* it leads to few rows besides the wanted one */
 } KeyIndex;
@@ -24,6 +25,9 @@ extern KeyIndex key_index_choose(Oid relid, const Bitmapset *attributes);
 
 /* The attribute numbers that an index of ours hashes, in their order. */
 extern List *key_index_hashed_attributes(Oid index_oid);
+
+/* What such an index hashes for a value; NULL if it leaves the type out. */
+extern const char *key_index_hashed_sql(const char *value, Oid type);
 
 /*
  * Adds a primary key or an index on the replica identity, unless an index is

@@ -21,6 +21,7 @@
 #include "common/compat.h"
 #include "common/glue.h"
 #include "common/planner.h"
+#include "target/engine.h"
 #include "target/live_rows.h"
 #include "target/owner.h"
 #include "target/target.h"
@@ -118,6 +119,8 @@ target_lock(SyncTable *table)
 				"Use mysql_cdc.resync_table() to make and copy it again, or take it out with mysql_cdc.alter_subscription()."));
 	target = target_describe(relid);
 	target_check_writable(table, target);
+	if (IsBackgroundWorker)
+		engine_join_transaction(relid);
 
 	/* Another shard's worker may have renamed a column since we last looked. */
 	if (table->kind.is_shared)

@@ -23,6 +23,7 @@
 #include "catalog/schema_history.h"
 #include "catalog/server.h"
 #include "catalog/version.h"
+#include "target/engine.h"
 #include "worker/batch.h"
 #include "worker/recovery.h"
 
@@ -219,6 +220,7 @@ batch_commit(Worker *worker)
 	publish(worker);
 	RESUME_INTERRUPTS();
 	worker->stored = *stream_position(applier->stream);
+	engine_finish_commit();
 	pgstat_report_stat(false);
 }
 

@@ -23,6 +23,7 @@
 #include "catalog/schema_history.h"
 #include "reshape/attach.h"
 #include "reshape/reshape.h"
+#include "target/engine.h"
 #include "target/owner.h"
 #include "worker/batch.h"
 #include "worker/comparisons.h"
@@ -255,6 +256,7 @@ mysql_cdc_worker_main(Datum slot_index)
 	PG_TRY();
 	{
 		error_context_stack = &callback;
+		engine_finish_earlier_commits(worker->name);
 		if (start_up(worker))
 			run(worker);
 		recovery_retire(worker);

@@ -96,8 +96,8 @@ deferred_note_returned(DeferredChecks *checks, TupleTableSlot *row)
 }
 
 /* The trigger passes over a row that has since been updated or deleted. */
-static void
-call_trigger(Relation relation, Oid index, TupleTableSlot *row)
+void
+recheck_constraint(Relation relation, Oid index, TupleTableSlot *row)
 {
 	LOCAL_FCINFO(call, 0);
 	Trigger trigger = {.tgconstrindid = index};
@@ -128,7 +128,7 @@ check_part(const DeferredChecks *checks, Oid part)
 		CHECK_FOR_INTERRUPTS();
 		row->tts_tid = checks->rows[i].tid;
 		foreach_oid(index, indexes)
-			call_trigger(relation, index, row);
+			recheck_constraint(relation, index, row);
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(old);

@@ -6,6 +6,7 @@
 #define WRITE_DEFERRED_H
 
 #include "executor/tuptable.h"
+#include "utils/relcache.h"
 
 /*
  * What a statement on a table "t" returns last, for deferred_note_returned().
@@ -29,5 +30,9 @@ extern void deferred_note_returned(DeferredChecks *checks, TupleTableSlot *row);
  * rewrite the table.  Does nothing for NULL.
  */
 extern void deferred_check(DeferredChecks *checks);
+
+/* Raises if the row with the slot's TID violates the index's constraint. */
+extern void recheck_constraint(Relation relation, Oid index,
+							   TupleTableSlot *row);
 
 #endif

@@ -66,6 +66,13 @@ is_live(const Writer *writer, TupleTableSlot *found)
 }
 
 static void
+copy_values(const Writer *writer, TupleTableSlot *to, TupleTableSlot *from)
+{
+	memcpy(to->tts_values, from->tts_values, writer->natts * sizeof(Datum));
+	memcpy(to->tts_isnull, from->tts_isnull, writer->natts * sizeof(bool));
+}
+
+static void
 start_row(Writer *writer, TupleTableSlot *found)
 {
 	TupleTableSlot *row = ExecStoreAllNullTuple(writer->row);
@@ -73,8 +80,7 @@ start_row(Writer *writer, TupleTableSlot *found)
 	if (found == NULL)
 		return;
 	slot_getallattrs(found);
-	memcpy(row->tts_values, found->tts_values, writer->natts * sizeof(Datum));
-	memcpy(row->tts_isnull, found->tts_isnull, writer->natts * sizeof(bool));
+	copy_values(writer, row, found);
 }
 
 /*
@@ -190,32 +196,52 @@ apply_to_row(Writer *writer, const Edit *edit, bool present)
 }
 
 static void
-write_row(Writer *writer, bool exists)
+write_row(Writer *writer, bool exists, bool whole)
 {
 	Store *store = writer->store;
 
-	writer_show_row(writer);
 	if (exists)
-		store->methods->update(store, writer->row);
+		store->methods->update(store, writer->row, whole);
 	else
-		store->methods->insert(store, writer->row);
+		store->methods->insert(store, writer->row, whole);
 }
 
-static void
-delete_row(Writer *writer, TupleTableSlot *found)
+/* The same as apply_to_row(), for a row that stays when it is deleted. */
+static bool
+apply_softly(Writer *writer, const Edit *edit, bool present)
 {
-	if (writer->added[ADDED_DELETED_AT] == 0)
-	{
-		writer->store->methods->remove(writer->store);
-		return;
-	}
+	int deleted_at = writer->added[ADDED_DELETED_AT] - 1;
 
-	/* writer->row may hold new values that the filter has refused. */
-	start_row(writer, found);
-	writer->row->tts_values[writer->added[ADDED_DELETED_AT] - 1] =
-		TimestampTzGetDatum(writer->table->set->transaction->commit_time);
-	writer->row->tts_isnull[writer->added[ADDED_DELETED_AT] - 1] = false;
-	writer->store->methods->update(writer->store, writer->row);
+	if (writer->filter != NULL)
+		copy_values(writer, writer->saved, writer->row);
+	if (apply_to_row(writer, edit, present))
+		return true;
+
+	/* Take back the new values that the filter has refused. */
+	if (writer->filter != NULL)
+		copy_values(writer, writer->row, writer->saved);
+	if (present)
+	{
+		writer->row->tts_values[deleted_at] = TimestampTzGetDatum(edit->time);
+		writer->row->tts_isnull[deleted_at] = false;
+	}
+	return false;
+}
+
+/*
+ * Gives the extra columns of writer->row the values that inserting it with that
+ * edit would.  Says whether there are any that the store has left to us.
+ */
+static bool
+renew_extra_columns(Writer *writer, const Edit *edit)
+{
+	Defaults *defaults = writer->store->defaults;
+
+	if (edit->defaults != NULL)
+		defaults_fill_from(defaults, writer->row, edit->defaults);
+	else
+		defaults_fill(defaults, writer->row);
+	return defaults != NULL;
 }
 
 /* Removes whatever has the key that an update moves its row to. */
@@ -258,8 +284,11 @@ void
 edits_apply(Writer *writer, Edit *const *edits, int count)
 {
 	const Edit *first = edits[0];
+	bool soft_deletes = writer->added[ADDED_DELETED_AT] != 0;
+	const Edit *creator = NULL; /* the edit with which the local row begins */
 	TupleTableSlot *found = NULL;
 	bool was_present;
+	bool was_live; /* before or after any of the edits */
 	bool present;
 
 	Assert(acts_as(writer->owner));
@@ -268,24 +297,33 @@ edits_apply(Writer *writer, Edit *const *edits, int count)
 		clear_new_key(writer, first);
 	if (writer->binding->keyed || first->kind != CHANGE_INSERT)
 		found = find_row(writer, edit_identity(first));
-	present = was_present = is_live(writer, found);
+	present = was_live = was_present = is_live(writer, found);
 	start_row(writer, found);
 
 	for (int i = 0; i < count; i++)
 	{
+		bool exists = soft_deletes ? found != NULL || was_live : present;
+
 		if (edits[i]->kind == CHANGE_INSERT && present)
 		{
 			writer_fill(writer, writer->probe, edits[i]->new_row);
 			check_same_source_key(writer, writer->row, edits[i]->new_row,
 								  edits[i]->ambiguous_key);
 		}
-		present = apply_to_row(writer, edits[i], present);
+		present = soft_deletes ? apply_softly(writer, edits[i], present)
+							   : apply_to_row(writer, edits[i], present);
+		was_live |= present;
+		if (present && !exists)
+			creator = edits[i];
 	}
 
 	if (present)
-		write_row(writer, found != NULL);
+		writer_show_row(writer);
+	if (soft_deletes ? was_live : present)
+		write_row(writer, found != NULL,
+				  creator != NULL && renew_extra_columns(writer, creator));
 	else if (was_present)
-		delete_row(writer, found);
+		writer->store->methods->remove(writer->store);
 	if (writer->table->state.copy.tombstones != NULL)
 		note_for_copy(writer, first, was_present, present);
 	writer->table->state.copy.stream_inserted |=
@@ -312,7 +350,10 @@ edit_load(Writer *writer, RowValue *values, bool ambiguous_key)
 		found = find_row(writer, values);
 	}
 	if (!is_live(writer, found))
-		write_row(writer, found != NULL);
+	{
+		writer_show_row(writer);
+		write_row(writer, found != NULL, false);
+	}
 	else if (ambiguous_key && table->state.copy.stream_inserted)
 		copy_advance(table, BLOCKING_COPY_NEEDED,
 					 "two of its keys may look the same here");

@@ -25,6 +25,8 @@ typedef struct Edit
 	bool has_diffs;
 	RowValue *old_row; /* its identity; NULL for an insert, or if unchanged */
 	RowValue *new_row; /* NULL for a delete */
+	TimestampTz time;  /* of its commit on the source */
+	MinimalTuple defaults; /* of a held insert, if they depend on the order */
 } Edit;
 
 static inline const RowValue *

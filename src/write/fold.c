@@ -5,6 +5,10 @@
  * A batch commits as a whole, so no reader can see in which order its rows
  * were written.  Sorted, they visit each index and heap page once; a hot row is
  * written once; and a delete and insert of one key become a HOT update.
+ *
+ * The rows must end up as if each edit had been written by itself.  So an edit
+ * keeps its commit time for a soft delete, and an insert draws the defaults of
+ * extra columns, such as serial numbers, when its turn in the log comes.
  */
 #include "postgres.h"
 
@@ -72,11 +76,8 @@ fold_prepare(const Writer *writer)
 {
 	HeldEdits *held;
 
-	/* Folding a delete and an insert would keep the values of extra columns. */
 	if (!writer->binding->keyed || writer->store->order_shows ||
-		writer->table->kind.keeps_past_rows ||
-		has_extra_columns(RelationGetRelid(writer->relation),
-						  writer->store->spec.written))
+		writer->table->kind.is_journal)
 		return NULL;
 	held = palloc0(sizeof(HeldEdits));
 	held->keys = palloc0(bms_num_members(writer->binding->identity) *
@@ -131,6 +132,11 @@ hold(Writer *writer, Edit *edit)
 		(HeldEdit){edit_identity(edit)[held->keys[0].ssup_attno - 1].datum,
 				   edit, held->count};
 	held->count++;
+	if (edit->kind == CHANGE_INSERT &&
+		defaults_are_volatile(writer->store->defaults) &&
+		filter_accepts(writer->filter,
+					   writer_fill(writer, writer->row, edit->new_row)))
+		edit->defaults = defaults_draw(writer->store->defaults);
 	writer->set->holds_edits = true;
 }
 
@@ -139,6 +145,7 @@ fold_submit(Writer *writer, Edit *edit)
 {
 	Store *store = writer->store;
 
+	edit->time = writer->table->set->transaction->commit_time;
 	if (can_wait(writer, edit))
 	{
 		hold(writer, edit);
@@ -167,31 +174,72 @@ prefetch_edit(const HeldEdits *held, int index)
 		__builtin_prefetch(start + at);
 }
 
+/* The sorted edits, in groups of one key. */
+typedef struct Groups
+{
+	RunKeys keys;
+	Writer *writer;
+	int *starts; /* and at last the count of edits */
+} Groups;
+
+static TupleTableSlot *
+probe_of_group(RunKeys *keys, int i)
+{
+	Groups *groups = (Groups *) keys;
+	Writer *writer = groups->writer;
+
+	return writer_fill(
+		writer, writer->probe,
+		edit_identity(writer->held->items[groups->starts[i]].edit));
+}
+
+static Groups
+sort_into_groups(Writer *writer)
+{
+	HeldEdits *held = writer->held;
+	Groups groups = {
+		{0, probe_of_group}, writer, palloc((held->count + 1) * sizeof(int))};
+
+	sort_edits(held->items, held->count, held);
+	for (int i = 0; i < held->count; i++)
+	{
+		if (i == 0 ||
+			compare_keys(&held->items[i - 1], &held->items[i], held) != 0)
+			groups.starts[groups.keys.count++] = i;
+	}
+	groups.starts[groups.keys.count] = held->count;
+	return groups;
+}
+
 void
 fold_apply(Writer *writer)
 {
 	HeldEdits *held = writer->held;
-	Edit **group;
+	Store *store = writer->store;
+	Groups groups;
+	Edit **edits;
 
 	if (held == NULL || held->count == 0)
 		return;
-	writer->store->methods->flush(writer->store);
-	sort_edits(held->items, held->count, held);
-	group = palloc(held->count * sizeof(Edit *));
-	for (int start = 0, size; start < held->count; start += size)
+	store->methods->flush(store);
+	groups = sort_into_groups(writer);
+	edits = palloc(held->count * sizeof(Edit *));
+	for (int i = 0; i < held->count; i++)
+		edits[i] = held->items[i].edit;
+
+	store->methods->begin_run(store, &groups.keys);
+	for (int i = 0; i < groups.keys.count; i++)
 	{
-		const HeldEdit *items = &held->items[start];
+		int start = groups.starts[i];
 
 		CHECK_FOR_INTERRUPTS();
 		prefetch_edit(held, start + PREFETCH_DISTANCE);
-		group[0] = items[0].edit;
-		for (size = 1; start + size < held->count &&
-					   compare_keys(&items[0], &items[size], held) == 0;
-			 size++)
-			group[size] = items[size].edit;
-		edits_apply(writer, group, size);
+		edits_apply(writer, &edits[start], groups.starts[i + 1] - start);
 	}
-	pfree(group);
+	store->methods->flush(store);
+
+	pfree(edits);
+	pfree(groups.starts);
 	pfree(held->items);
 	held->items = NULL;
 	held->count = held->room = 0;

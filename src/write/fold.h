@@ -7,7 +7,7 @@
 
 #include "write/edit.h"
 
-/* NULL if a trigger, index or extra column depends on the order of writes. */
+/* NULL if the table has no key, or its store must see each single write. */
 extern struct HeldEdits *fold_prepare(const Writer *writer);
 
 /* Applies the edit now, or holds it; it lives in the set's edit_context. */

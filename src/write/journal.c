@@ -39,7 +39,7 @@ insert_record(Writer *writer, RowValue *values, const char *op,
 			(RowValue){.datum = datums[i]};
 	writer_fill(writer, writer->row, values);
 	writer_show_row(writer);
-	store->methods->insert(store, writer->row);
+	store->methods->insert(store, writer->row, false);
 	if (writer->set->row_at_a_time)
 		store->methods->flush(store);
 }

@@ -2,18 +2,21 @@
  * store.c
  *		Choosing how to write a local table.
  *
- * A plain table is written through the executor's lower half, if that is all
- * that a statement would do.  Whatever needs the rest (partitions, foreign
- * tables, triggers, rules, an extension's plan) takes prepared statements.
+ * store_heap.c		a plain table, through the executor's lower half, if that is
+ *					all that a statement would do
+ * store_routed.c	plain partitions, if a row's key tells which one it is in
+ * store_sql.c		one statement a row, for triggers, rules and foreign tables
+ * store_set.c		a few statements for many rows, for all the rest: Citus,
+ *					TimescaleDB and other partitioned tables
  */
 #include "postgres.h"
 
 #include "access/genam.h"
 #include "access/relation.h"
-#include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
+#include "optimizer/planner.h"
 #include "parser/parsetree.h"
 #include "rewrite/prs2lock.h"
 #include "rewrite/rewriteDefine.h"
@@ -25,6 +28,7 @@
 #include "utils/typcache.h"
 
 #include "common/compat.h"
+#include "target/engine.h"
 #include "target/owner.h"
 #include "target/target.h"
 #include "write/store.h"
@@ -114,6 +118,8 @@ is_intercepted(const StoreSpec *spec)
 	CachedPlan *plan;
 	bool intercepted = false;
 
+	if (planner_hook == NULL)
+		return false;
 	store_parameter_types(spec, types);
 	insert = prepare_as(spec->relation->rd_rel->relowner,
 						store_insert_sql(spec), descriptor->natts, types);
@@ -150,6 +156,28 @@ constrains_other_values(Relation index, const Bitmapset *identity)
 }
 
 static void
+inspect_index(Store *traits, Relation index)
+{
+	const StoreSpec *spec = &traits->spec;
+
+	/* A partition's attribute numbers may not be its parent's. */
+	bool is_own = index->rd_index->indrelid == RelationGetRelid(spec->relation);
+	Bitmapset *columns = key_columns(index);
+
+	if (index->rd_rel->relispartition && !is_own)
+		return;
+	if (is_own && traits->is_intercepted)
+		traits->fixed = bms_add_members(traits->fixed, columns);
+	if (!constrains_other_values(
+			index, is_own ? spec->identity : bms_make_singleton(MaxAttrNumber)))
+		return;
+	if (!is_own || !bms_is_subset(columns, spec->written) ||
+		RelationGetIndexPredicate(index) != NIL)
+		columns = spec->written;
+	traits->constrained = bms_add_members(traits->constrained, columns);
+}
+
+static void
 inspect(Store *traits, Oid relid)
 {
 	Relation relation = relation_open(relid, RowExclusiveLock);
@@ -160,39 +188,79 @@ inspect(Store *traits, Oid relid)
 	{
 		Relation index = index_open(index_oid, RowExclusiveLock);
 
-		/* A partition's attribute numbers may not be its parent's. */
-		if (relation == traits->spec.relation)
-		{
-			traits->order_shows |=
-				constrains_other_values(index, traits->spec.identity);
-			traits->indexed = bms_join(traits->indexed, key_columns(index));
-		}
-		else if (!index->rd_rel->relispartition)
-			traits->order_shows |= constrains_other_values(
-				index, bms_make_singleton(MaxAttrNumber));
+		inspect_index(traits, index);
 		index_close(index, NoLock);
 	}
 	relation_close(relation, NoLock);
+}
+
+/*
+ * An extension may place rows by any column, and then refuses to update it.  If
+ * we cannot ask it, we assume any that is in the key or in an index.
+ */
+static void
+find_fixed_columns(Store *traits)
+{
+	const StoreSpec *spec = &traits->spec;
+	Oid relid = RelationGetRelid(spec->relation);
+
+	if (traits->is_intercepted)
+	{
+		Bitmapset *placing = engine_placing_columns(relid);
+
+		traits->fixed = placing != NULL || engine_is_distributed(relid)
+							? placing
+							: bms_add_members(traits->fixed, spec->identity);
+	}
+	foreach_attribute(number, spec->written)
+	{
+		if (traits->is_remote ||
+			TupleDescAttr(RelationGetDescr(spec->relation), number - 1)
+					->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)
+			traits->fixed = bms_add_member(traits->fixed, number);
+	}
 }
 
 Store *
 store_open(const StoreSpec *spec)
 {
 	Form_pg_class form = spec->relation->rd_rel;
+	List *parts = find_all_inheritors(form->oid, RowExclusiveLock, NULL);
 	Store traits = {.spec = *spec};
 	Store *store = NULL;
 
 	Assert(acts_as(form->relowner));
-	foreach_oid(part, find_all_inheritors(form->oid, RowExclusiveLock, NULL))
-		inspect(&traits, part);
-	traits.has_triggers |= has_replica_rules(spec->relation);
-	traits.order_shows |= traits.has_triggers;
 	traits.is_intercepted = spec->written != NULL && is_intercepted(spec);
+	foreach_oid(part, parts)
+		inspect(&traits, part);
+	find_fixed_columns(&traits);
+	traits.has_triggers |= has_replica_rules(spec->relation);
+	traits.has_extra_columns = has_extra_columns(form->oid, spec->written);
+	traits.key_index = key_index_choose(form->oid, spec->identity);
 	traits.deferred = deferred_create(form->oid);
-	if (form->relkind == RELKIND_RELATION && form->relam == HEAP_TABLE_AM_OID &&
-		!form->relhassubclass && !traits.has_triggers && !traits.is_intercepted)
-		store = heap_store_open(&traits);
-	return store ? store : sql_store_open(&traits);
+	if (traits.has_triggers || traits.is_remote)
+		return sql_store_open(&traits);
+
+	if (traits.has_extra_columns)
+		traits.defaults = defaults_create(spec->relation, spec->written);
+	if (!traits.is_intercepted)
+		store = form->relkind == RELKIND_PARTITIONED_TABLE
+					? routed_store_open(&traits, parts)
+					: heap_store_open(&traits);
+	return store ? store : set_store_open(&traits);
+}
+
+int
+store_plan_lookups(const Store *store)
+{
+	static const char *const scans[] = {"enable_seqscan", "enable_hashjoin",
+										"enable_mergejoin"};
+	int level = NewGUCNestLevel();
+
+	for (size_t i = 0; store->key_index.nkeys > 0 && i < lengthof(scans); i++)
+		set_config_option(scans[i], "off", PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
+	return level;
 }
 
 void
@@ -252,4 +320,23 @@ store_same_identity(const Store *store, TupleTableSlot *a, TupleTableSlot *b,
 			return false;
 	}
 	return true;
+}
+
+Bitmapset *
+store_changed_columns(const Store *store, TupleTableSlot *a, TupleTableSlot *b)
+{
+	TupleDesc descriptor = RelationGetDescr(store->spec.relation);
+	Bitmapset *changed = NULL;
+
+	foreach_attribute(number, store->spec.written)
+	{
+		int i = number - 1;
+
+		if (a->tts_isnull[i] != b->tts_isnull[i] ||
+			(!a->tts_isnull[i] && a->tts_values[i] != b->tts_values[i] &&
+			 !same_value(TupleDescAttr(descriptor, i), a->tts_values[i],
+						 b->tts_values[i], true)))
+			changed = bms_add_member(changed, number);
+	}
+	return changed;
 }

@@ -6,6 +6,10 @@
  * each row: the index scan stays open, the tuple is locked only if another
  * session turns out to have updated it, and inserts are gathered for
  * table_multi_insert().
+ *
+ * In a run, a row can take a unique value before another has given it up.  The
+ * indexes then accept it as those of a DEFERRABLE constraint would, and the row
+ * is checked again when the run ends.
  */
 #include "postgres.h"
 
@@ -14,18 +18,16 @@
 #include "access/relscan.h"
 #include "access/xact.h"
 #include "catalog/index.h"
+#include "catalog/pg_am.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "parser/parse_coerce.h"
-#include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "common/compat.h"
-#include "target/key_index.h"
+#include "write/equal_rows.h"
 #include "write/store.h"
 
 #define BUFFERED_ROWS 256
@@ -33,17 +35,16 @@
 
 /*
  * Deleting equal rows one by one would pass over all the deleted ones each
- * time.  After so many misses the rest of the index entries are remembered.
+ * time.  After so many misses the next index entries are remembered.
  */
 #define MISSES_BEFORE_REMEMBERING 32
-#define MAX_REMEMBERED_TIDS (2 * 1024 * 1024)
 
-typedef struct Candidates
+/* A row whose index entry may be a duplicate. */
+typedef struct Suspect
 {
-	Datum hash;
-	int count;
-	ItemPointerData *tids;
-} Candidates;
+	Oid index;
+	ItemPointerData tid;
+} Suspect;
 
 typedef struct HeapStore
 {
@@ -51,17 +52,16 @@ typedef struct HeapStore
 	MemoryContext context;
 	EState *estate;
 	ResultRelInfo *result;
-	ExprState **defaults; /* by attribute */
+	bool postpones_checks;
+	List *suspects;
 
-	KeyIndex key_index;
 	Relation index;
 	IndexInfo *index_info;
 	ScanKeyData keys[INDEX_MAX_KEYS];
 	IndexScanDesc scan;
 	SnapshotData snapshot;
 	TupleTableSlot *found;
-	HTAB *candidates;
-	int remembered;
+	EqualRows *equal_rows; /* NULL until some have been met */
 
 	MemoryContext buffer_context;
 	TupleDesc buffer_descriptor;
@@ -86,52 +86,33 @@ is_match(HeapStore *store, TupleTableSlot *probe, bool bytewise, bool *retry)
 }
 
 static void
-remember_candidates(HeapStore *store)
+remember_equal_rows(HeapStore *store, int count)
 {
-	MemoryContext old = MemoryContextSwitchTo(store->context);
-	HASHCTL control = {.keysize = sizeof(Datum),
-					   .entrysize = sizeof(Candidates),
-					   .hcxt = store->context};
-	Candidates *entry;
 	ItemPointer tid;
-	bool known;
-	int room = 64;
+	RowStack *stack;
 
-	if (store->candidates == NULL)
-		store->candidates = hash_create("mysql_cdc equal rows", 16, &control,
-										HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	entry = hash_search(store->candidates, &store->keys[0].sk_argument,
-						HASH_ENTER, &known);
-	if (known)
-		pfree(entry->tids);
-	entry->tids = palloc(room * sizeof(ItemPointerData));
-	entry->count = 0;
-	while (store->remembered < MAX_REMEMBERED_TIDS &&
+	if (store->equal_rows == NULL)
+		store->equal_rows = equal_rows_create();
+	stack = equal_rows_enter(store->equal_rows, store->keys[0].sk_argument);
+	while (count-- > 0 &&
 		   (tid = index_getnext_tid(store->scan, ForwardScanDirection)) != NULL)
-	{
-		if (entry->count == room)
-			entry->tids =
-				repalloc(entry->tids, (room *= 2) * sizeof(ItemPointerData));
-		entry->tids[entry->count++] = *tid;
-		store->remembered++;
-	}
-	MemoryContextSwitchTo(old);
+		row_stack_push(stack, (RowAddress){.tid = *tid});
 }
 
 static bool
-find_among_candidates(HeapStore *store, TupleTableSlot *probe, bool *retry)
+find_among_equal_rows(HeapStore *store, TupleTableSlot *probe, bool *retry)
 {
-	Candidates *entry = hash_search(
-		store->candidates, &store->keys[0].sk_argument, HASH_FIND, NULL);
+	RowStack *stack =
+		equal_rows_find(store->equal_rows, store->keys[0].sk_argument);
+	RowAddress address;
 
-	while (entry != NULL && entry->count > 0)
+	while (row_stack_pop(stack, &address))
 	{
 		bool again = false;
 
-		store->remembered--;
-		if (table_index_fetch_tuple(
-				store->scan->xs_heapfetch, &entry->tids[--entry->count],
-				&store->snapshot, store->found, &again, NULL) &&
+		if (table_index_fetch_tuple(store->scan->xs_heapfetch, &address.tid,
+									&store->snapshot, store->found, &again,
+									NULL) &&
 			is_match(store, probe, true, retry))
 			return true;
 	}
@@ -153,8 +134,8 @@ look_again(HeapStore *store, TupleTableSlot *probe, bool bytewise)
 	PushCopiedSnapshot(GetLatestSnapshot());
 	GetActiveSnapshot()->curcid = InvalidCommandId;
 	scan = begin_index_scan(store->base.spec.relation, store->index,
-							GetActiveSnapshot(), store->key_index.nkeys);
-	index_rescan(scan, store->keys, store->key_index.nkeys, NULL, 0);
+							GetActiveSnapshot(), store->base.key_index.nkeys);
+	index_rescan(scan, store->keys, store->base.key_index.nkeys, NULL, 0);
 	while (!found &&
 		   index_getnext_slot(scan, ForwardScanDirection, store->found))
 		found =
@@ -170,7 +151,8 @@ find_in_index(HeapStore *store, TupleTableSlot *probe, bool bytewise,
 {
 	int misses = 0;
 
-	index_rescan(store->scan, store->keys, store->key_index.nkeys, NULL, 0);
+	index_rescan(store->scan, store->keys, store->base.key_index.nkeys, NULL,
+				 0);
 	for (; index_getnext_tid(store->scan, ForwardScanDirection); misses++)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -179,9 +161,9 @@ find_in_index(HeapStore *store, TupleTableSlot *probe, bool bytewise,
 			if (index_fetch_heap(store->scan, store->found) &&
 				is_match(store, probe, bytewise, retry))
 			{
-				if (store->key_index.is_hash &&
+				if (store->base.key_index.is_hash &&
 					misses >= MISSES_BEFORE_REMEMBERING)
-					remember_candidates(store);
+					remember_equal_rows(store, misses);
 				return true;
 			}
 		} while (store->scan->xs_heap_continue);
@@ -189,20 +171,27 @@ find_in_index(HeapStore *store, TupleTableSlot *probe, bool bytewise,
 	return misses > 0 && look_again(store, probe, bytewise);
 }
 
+static Datum
+row_hash(HeapStore *store, TupleTableSlot *row)
+{
+	Datum values[INDEX_MAX_KEYS];
+	bool isnull[INDEX_MAX_KEYS];
+
+	GetPerTupleExprContext(store->estate)->ecxt_scantuple = row;
+	FormIndexDatum(store->index_info, row, store->estate, values, isnull);
+	return values[0];
+}
+
 static void
 set_scan_keys(HeapStore *store, TupleTableSlot *probe)
 {
-	for (int i = 0; i < store->key_index.nkeys; i++)
+	for (int i = 0; i < store->base.key_index.nkeys; i++)
 	{
 		ScanKey key = &store->keys[i];
-		bool isnull;
+		bool isnull = false;
 
-		if (store->key_index.is_hash)
-		{
-			GetPerTupleExprContext(store->estate)->ecxt_scantuple = probe;
-			FormIndexDatum(store->index_info, probe, store->estate,
-						   &key->sk_argument, &isnull);
-		}
+		if (store->base.key_index.is_hash)
+			key->sk_argument = row_hash(store, probe);
 		else
 			key->sk_argument = slot_getattr(
 				probe, store->index_info->ii_IndexAttrNumbers[i], &isnull);
@@ -226,8 +215,8 @@ heap_find(Store *base, TupleTableSlot *probe)
 	{
 		retry = false;
 		found =
-			(store->candidates &&
-			 find_among_candidates(store, probe, &retry)) ||
+			(store->equal_rows &&
+			 find_among_equal_rows(store, probe, &retry)) ||
 			(!base->spec.keyed && find_in_index(store, probe, true, &retry)) ||
 			find_in_index(store, probe, false, &retry);
 	} while (retry);
@@ -290,6 +279,30 @@ generate_and_check(HeapStore *store, TupleTableSlot *row)
 }
 
 static void
+note_suspect(HeapStore *store, Oid index, TupleTableSlot *row)
+{
+	MemoryContext old = MemoryContextSwitchTo(store->context);
+	Suspect *suspect = palloc(sizeof(Suspect));
+
+	*suspect = (Suspect){index, row->tts_tid};
+	store->suspects = lappend(store->suspects, suspect);
+	MemoryContextSwitchTo(old);
+}
+
+static bool
+is_immediate(const HeapStore *store, Oid index)
+{
+	for (int i = 0; i < store->result->ri_NumIndices; i++)
+	{
+		Relation open = store->result->ri_IndexRelationDescs[i];
+
+		if (RelationGetRelid(open) == index)
+			return open->rd_index->indimmediate;
+	}
+	return false;
+}
+
+static void
 add_to_indexes(HeapStore *store, TupleTableSlot *row, bool is_update,
 			   IndexesToUpdate which)
 {
@@ -298,12 +311,23 @@ add_to_indexes(HeapStore *store, TupleTableSlot *row, bool is_update,
 	if (!which || store->result->ri_NumIndices == 0)
 		return;
 	to_recheck = insert_index_tuples(store->result, row, store->estate,
-									 is_update, which);
-	if (to_recheck != NIL)
-		deferred_note(store->base.deferred,
-					  RelationGetRelid(store->base.spec.relation),
-					  &row->tts_tid);
+									 is_update, store->postpones_checks, which);
+	foreach_oid(index, to_recheck)
+	{
+		if (is_immediate(store, index))
+			note_suspect(store, index, row);
+		else
+			deferred_note(store->base.deferred,
+						  RelationGetRelid(store->base.spec.relation),
+						  &row->tts_tid);
+	}
 	list_free(to_recheck);
+
+	/* Its entry lies behind those of all the equal rows that we have deleted.
+	 */
+	if (store->equal_rows != NULL)
+		row_stack_push(equal_rows_find(store->equal_rows, row_hash(store, row)),
+					   (RowAddress){.tid = row->tts_tid});
 }
 
 static void
@@ -318,7 +342,7 @@ take_extra_columns(HeapStore *store, TupleTableSlot *row)
 }
 
 static void
-heap_update_found(Store *base, TupleTableSlot *row)
+heap_update_found(Store *base, TupleTableSlot *row, bool whole)
 {
 	HeapStore *store = (HeapStore *) base;
 	TM_FailureData failure;
@@ -339,7 +363,8 @@ heap_update_found(Store *base, TupleTableSlot *row)
 			break;
 
 		/* The attempt has copied the row's values out of the old version. */
-		take_extra_columns(store, row);
+		if (!whole)
+			take_extra_columns(store, row);
 	}
 	add_to_indexes(store, row, true, which);
 }
@@ -361,16 +386,15 @@ heap_remove_found(Store *base)
 }
 
 static void
-heap_flush(Store *base)
+insert_buffered(HeapStore *store)
 {
-	HeapStore *store = (HeapStore *) base;
 	MemoryContext old;
 
 	if (store->buffered == 0)
 		return;
 	old = MemoryContextSwitchTo(store->buffer_context);
-	table_multi_insert(base->spec.relation, store->buffer, store->buffered,
-					   GetCurrentCommandId(true), 0, NULL);
+	table_multi_insert(store->base.spec.relation, store->buffer,
+					   store->buffered, GetCurrentCommandId(true), 0, NULL);
 	for (int i = 0; i < store->buffered; i++)
 	{
 		add_to_indexes(store, store->buffer[i], false, ALL_INDEXES);
@@ -382,24 +406,36 @@ heap_flush(Store *base)
 }
 
 static void
-fill_defaults(HeapStore *store, TupleTableSlot *row)
+heap_begin_run(Store *base, RunKeys *keys)
 {
-	for (int i = 0; store->defaults && i < row->tts_nvalid; i++)
-	{
-		if (store->defaults[i] != NULL)
-			row->tts_values[i] = ExecEvalExprSwitchContext(
-				store->defaults[i], GetPerTupleExprContext(store->estate),
-				&row->tts_isnull[i]);
-	}
+	((HeapStore *) base)->postpones_checks = base->constrained != NULL;
 }
 
 static void
-heap_buffer_insert(Store *base, TupleTableSlot *row)
+heap_flush(Store *base)
+{
+	HeapStore *store = (HeapStore *) base;
+
+	insert_buffered(store);
+	foreach_ptr(Suspect, suspect, store->suspects)
+	{
+		CHECK_FOR_INTERRUPTS();
+		store->found->tts_tid = suspect->tid;
+		recheck_constraint(base->spec.relation, suspect->index, store->found);
+	}
+	list_free_deep(store->suspects);
+	store->suspects = NIL;
+	store->postpones_checks = false;
+}
+
+static void
+heap_buffer_insert(Store *base, TupleTableSlot *row, bool whole)
 {
 	HeapStore *store = (HeapStore *) base;
 	MemoryContext old;
 
-	fill_defaults(store, row);
+	if (!whole)
+		defaults_fill(base->defaults, row);
 	generate_and_check(store, row);
 	old = MemoryContextSwitchTo(store->buffer_context);
 	store->buffer[store->buffered++] = ExecCopySlot(
@@ -410,7 +446,7 @@ heap_buffer_insert(Store *base, TupleTableSlot *row)
 	if (store->buffered == BUFFERED_ROWS ||
 		MemoryContextMemAllocated(store->buffer_context, false) >
 			BUFFERED_BYTES)
-		heap_flush(base);
+		insert_buffered(store);
 }
 
 static void
@@ -432,54 +468,17 @@ static const StoreMethods heap_methods = {.find = heap_find,
 										  .insert = heap_buffer_insert,
 										  .update = heap_update_found,
 										  .remove = heap_remove_found,
+										  .begin_run = heap_begin_run,
 										  .flush = heap_flush,
 										  .close = heap_close_store};
-
-/* What an INSERT that omits the column stores; NULL for a plain NULL. */
-static Node *
-omitted_value(Relation relation, Form_pg_attribute form)
-{
-	Node *expression = build_column_default(relation, form->attnum);
-	Oid base_type = getBaseType(form->atttypid);
-
-	/* A domain's constraints apply to NULL too. */
-	if (expression == NULL && base_type != form->atttypid)
-		return coerce_to_domain(
-			(Node *) makeNullConst(base_type, -1, form->attcollation),
-			InvalidOid, -1, form->atttypid, COERCION_IMPLICIT,
-			COERCE_IMPLICIT_CAST, -1, false);
-	return expression;
-}
-
-static void
-prepare_defaults(HeapStore *store)
-{
-	Relation relation = store->base.spec.relation;
-	TupleDesc descriptor = RelationGetDescr(relation);
-
-	for (int i = 0; i < descriptor->natts; i++)
-	{
-		Form_pg_attribute form = TupleDescAttr(descriptor, i);
-		Node *expression;
-
-		if (form->attisdropped || form->attgenerated ||
-			bms_is_member(i + 1, store->base.spec.written) ||
-			(expression = omitted_value(relation, form)) == NULL)
-			continue;
-		if (store->defaults == NULL)
-			store->defaults = palloc0(descriptor->natts * sizeof(ExprState *));
-		store->defaults[i] =
-			ExecPrepareExpr((Expr *) expression, store->estate);
-	}
-}
 
 static void
 begin_scan(HeapStore *store)
 {
 	Relation relation = store->base.spec.relation;
-	Relation index = index_open(store->key_index.oid, RowExclusiveLock);
+	Relation index = index_open(store->base.key_index.oid, RowExclusiveLock);
 
-	for (int i = 0; i < store->key_index.nkeys; i++)
+	for (int i = 0; i < store->base.key_index.nkeys; i++)
 	{
 		Oid type = index->rd_opcintype[i];
 		Oid equals = get_opfamily_member(index->rd_opfamily[i], type, type,
@@ -494,24 +493,31 @@ begin_scan(HeapStore *store)
 	store->index_info = BuildIndexInfo(index);
 	store->found = table_slot_create(relation, &store->estate->es_tupleTable);
 	store->scan = begin_index_scan(relation, index, &store->snapshot,
-								   store->key_index.nkeys);
+								   store->base.key_index.nkeys);
+}
+
+bool
+is_plain_heap(Relation relation)
+{
+	Form_pg_class form = relation->rd_rel;
+
+	return form->relkind == RELKIND_RELATION &&
+		   form->relam == HEAP_TABLE_AM_OID && !form->relhassubclass;
 }
 
 Store *
 heap_store_open(const Store *traits)
 {
 	Relation relation = traits->spec.relation;
-	KeyIndex key_index =
-		key_index_choose(RelationGetRelid(relation), traits->spec.identity);
 	HeapStore *store;
 
-	if (traits->spec.identity != NULL && key_index.nkeys == 0)
+	if (!is_plain_heap(relation) ||
+		(traits->spec.identity != NULL && traits->key_index.nkeys == 0))
 		return NULL;
 	store = palloc0(sizeof(HeapStore));
 	store->base = *traits;
 	store->base.methods = &heap_methods;
 	store->context = CurrentMemoryContext;
-	store->key_index = key_index;
 	store->estate = CreateExecutorState();
 	store->estate->es_snapshot = SnapshotAny;
 	store->result = makeNode(ResultRelInfo);
@@ -520,7 +526,6 @@ heap_store_open(const Store *traits)
 	store->buffer_context = AllocSetContextCreate(
 		store->context, "mysql_cdc inserts", ALLOCSET_DEFAULT_SIZES);
 	store->buffer_descriptor = CreateTupleDescCopy(RelationGetDescr(relation));
-	prepare_defaults(store);
 	if (traits->spec.identity != NULL)
 		begin_scan(store);
 	return &store->base;

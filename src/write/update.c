@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 
 #include "common/compat.h"
+#include "target/engine.h"
 #include "target/target.h"
 #include "write/update.h"
 
@@ -61,12 +62,12 @@ new_value(const Update *update, AttrNumber number)
 	return psprintf("t.%s", quoted_name(update, number));
 }
 
-static char *
-reinsert_sql(const Update *update, const char *table)
+/* The names of the columns that an INSERT can write, and their new values. */
+static void
+list_columns(const Update *update, StringInfo names, StringInfo values,
+			 const char *(*value)(const Update *, AttrNumber))
 {
 	Relation relation = relation_open(update->relid, AccessShareLock);
-	StringInfo names = makeStringInfo();
-	StringInfo values = makeStringInfo();
 
 	for (int i = 0; i < RelationGetDescr(relation)->natts; i++)
 	{
@@ -75,9 +76,18 @@ reinsert_sql(const Update *update, const char *table)
 		if (form->attisdropped || form->attgenerated)
 			continue;
 		append_item(names, quoted_name(update, form->attnum));
-		append_item(values, new_value(update, form->attnum));
+		append_item(values, value(update, form->attnum));
 	}
 	relation_close(relation, NoLock);
+}
+
+static char *
+reinsert_sql(const Update *update, const char *table)
+{
+	StringInfo names = makeStringInfo();
+	StringInfo values = makeStringInfo();
+
+	list_columns(update, names, values, new_value);
 
 	/* Counting makes the DELETE finish before the first row is inserted. */
 	return psprintf(
@@ -89,13 +99,50 @@ reinsert_sql(const Update *update, const char *table)
 		names->data);
 }
 
+static const char *
+value_of_first(const Update *update, AttrNumber number)
+{
+	return psprintf("CASE mysql_cdc_place WHEN 1 THEN %s ELSE t.%s END",
+					new_value(update, number), quoted_name(update, number));
+}
+
+char *
+update_one_sql(const Update *update)
+{
+	const char *table = target_describe(update->relid).name;
+	StringInfo names = makeStringInfo();
+	StringInfo values = makeStringInfo();
+
+	list_columns(update, names, values, value_of_first);
+	return psprintf(
+		"WITH taken AS (DELETE FROM %s t WHERE %s RETURNING %s) "
+		"INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE SELECT %s "
+		"FROM (SELECT *, row_number() OVER () AS mysql_cdc_place FROM taken) t "
+		"WHERE mysql_cdc_place > %d",
+		table, update->where, names->data, table, names->data, values->data,
+		update->assignments == NIL);
+}
+
+static bool
+moves_rows(const Update *update)
+{
+	Bitmapset *placing = engine_placing_columns(update->relid);
+
+	foreach_ptr(Assignment, assignment, update->assignments)
+	{
+		if (bms_is_member(assignment->number, placing))
+			return true;
+	}
+	return false;
+}
+
 char *
 update_sql(const Update *update)
 {
 	const char *table = target_describe(update->relid).name;
 	StringInfo set = makeStringInfo();
 
-	if (update->reinserts)
+	if (update->reinserts || moves_rows(update))
 		return reinsert_sql(update, table);
 	foreach_ptr(Assignment, assignment, update->assignments)
 		append_item(set,

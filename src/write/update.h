@@ -24,6 +24,12 @@ extern void update_assign(Update *update, AttrNumber number, const char *value);
 /* The caller may append a RETURNING clause on the table's columns. */
 extern char *update_sql(const Update *update);
 
+/*
+ * Changes just one of the rows that match, or without assignments deletes it,
+ * where they have no TID to tell them apart.  It deletes and inserts them all.
+ */
+extern char *update_one_sql(const Update *update);
+
 extern bool is_always_identity(Oid relid, AttrNumber number);
 
 #endif

@@ -176,6 +176,7 @@ open_writer(WriterSet *writers, SyncTable *table, const TableDef *def,
 	writer->natts = descriptor->natts;
 	writer->probe = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
 	writer->row = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
+	writer->saved = MakeSingleTupleTableSlot(descriptor, &TTSOpsVirtual);
 
 	become_owner(writer->owner, &scope);
 	bind_writer(writer, def);
@@ -327,6 +328,7 @@ writers_close(WriterSet *writers)
 		writer->store->methods->close(writer->store);
 		ExecDropSingleTupleTableSlot(writer->probe);
 		ExecDropSingleTupleTableSlot(writer->row);
+		ExecDropSingleTupleTableSlot(writer->saved);
 		table_close(writer->relation, NoLock);
 		writer->table->writer = NULL;
 		MemoryContextDelete(writer->context);

@@ -55,6 +55,7 @@ typedef struct Writer
 	RowValue *blank;				 /* has only the added columns */
 	TupleTableSlot *probe;
 	TupleTableSlot *row;
+	TupleTableSlot *saved; /* only its arrays are used */
 
 	struct HeldEdits *held; /* NULL unless edits may be held back */
 } Writer;

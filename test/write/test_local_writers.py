@@ -11,7 +11,8 @@ pytestmark = pytest.mark.servers("any")
 
 TABLES = {"plain": "",
           "partitioned": "PARTITION BY HASH (id); CREATE TABLE part PARTITION OF t"
-                         " FOR VALUES WITH (MODULUS 1, REMAINDER 0)"}
+                         " FOR VALUES WITH (MODULUS 1, REMAINDER 0)",
+          "partitioned by value": "PARTITION BY LIST (v); CREATE TABLE part PARTITION OF t DEFAULT"}
 
 
 @contextlib.contextmanager
@@ -57,19 +58,19 @@ def test_a_row_deleted_under_an_update_is_a_conflict(mysql, pg, kind):
 
 def test_a_row_that_is_updated_during_the_index_scan_is_found(mysql, pg):
     """
-    Both rows have one index key, since json has no hash. The scan has read both entries when it
+    Both rows have one index key, since xml has no hash. The scan has read both entries when it
     compares the first row's long name, and a lock on the TOAST index stops it there.
     """
     mysql.execute("CREATE TABLE t (name VARCHAR(700) CHARSET utf8mb4, n INT,"
                   " PRIMARY KEY (name, n))")
     mysql.execute("INSERT INTO t VALUES (%s, 1), (%s, 2)", 2 * ["\N{DOLPHIN}" * 700])
-    pg.execute("""CREATE TABLE t (name text, n json, note text); CREATE INDEX ON t (note);
+    pg.execute("""CREATE TABLE t (name text, n xml, note text); CREATE INDEX ON t (note);
                   ALTER TABLE t ALTER name SET STORAGE EXTERNAL""")
     pg.subscribe(mysql, target_schema="public")
     toast = pg.scalar("SELECT reltoastrelid::regclass FROM pg_class WHERE oid = 't'::regclass")
     with holding_up(pg, f"REINDEX TABLE {toast}", "UPDATE t SET note = 'x'"):
         mysql.execute("DELETE FROM t WHERE n = 2")
-    assert pg.query("SELECT n, note FROM t") == [(1, "x")]
+    assert pg.query("SELECT n, note FROM t") == [("1", "x")]
     assert pg.table_status()["t"]["conflicts"] == 0
 
 
