@@ -253,8 +253,8 @@ store_open(const StoreSpec *spec)
 int
 store_plan_lookups(const Store *store)
 {
-	static const char *const scans[] = {"enable_seqscan", "enable_hashjoin",
-										"enable_mergejoin"};
+	static const char *const scans[] = {"enable_seqscan", "enable_bitmapscan",
+										"enable_hashjoin", "enable_mergejoin"};
 	int level = NewGUCNestLevel();
 
 	for (size_t i = 0; store->key_index.nkeys > 0 && i < lengthof(scans); i++)

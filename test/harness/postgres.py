@@ -73,6 +73,10 @@ class Installation:
         for name in copied:
             shutil.copy(source / name, target)
         _link_missing(source, target)
+        # The DESTDIR of other extensions, such as Citus.
+        others = os.environ.get("EXTENSIONS_DIR")
+        if others and (folder := others / source.relative_to("/")).is_dir():
+            _link_missing(folder, target)
         return target
 
     def _repoint(self, program: Path) -> None:
