@@ -28,6 +28,7 @@
 #include "utils/typcache.h"
 
 #include "common/compat.h"
+#include "common/planner.h"
 #include "target/engine.h"
 #include "target/owner.h"
 #include "target/target.h"
@@ -253,12 +254,15 @@ store_open(const StoreSpec *spec)
 int
 store_plan_lookups(const Store *store)
 {
-	static const char *const scans[] = {"enable_seqscan", "enable_bitmapscan",
-										"enable_hashjoin", "enable_mergejoin"};
+	static const char *const plans[] = {"enable_bitmapscan", "enable_hashjoin",
+										"enable_mergejoin"};
 	int level = NewGUCNestLevel();
 
-	for (size_t i = 0; store->key_index.nkeys > 0 && i < lengthof(scans); i++)
-		set_config_option(scans[i], "off", PGC_USERSET, PGC_S_SESSION,
+	if (store->key_index.nkeys == 0)
+		return level;
+	prefer_index_scans();
+	for (size_t i = 0; i < lengthof(plans); i++)
+		set_config_option(plans[i], "off", PGC_USERSET, PGC_S_SESSION,
 						  GUC_ACTION_SAVE, true, 0, false);
 	return level;
 }

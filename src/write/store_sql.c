@@ -429,7 +429,7 @@ sql_update(Store *base, TupleTableSlot *row, bool whole)
 	Bitmapset *changed =
 		base->fixed ? store_changed_columns(base, row, store->found) : NULL;
 	bool reinserts =
-		store->assignable == NULL || bms_overlap(changed, base->fixed);
+		bms_is_empty(store->assignable) || bms_overlap(changed, base->fixed);
 
 	Assert(!whole);
 	bms_free(changed);
