@@ -45,3 +45,34 @@ REVOKE ALL ON FUNCTION create_subscription, alter_subscription, set_position, dr
 GRANT EXECUTE ON FUNCTION create_subscription, alter_subscription, set_position, drop_subscription,
 	pause_subscription, resume_subscription, skip_transaction, resync_table, wait_for_sync TO mysql_cdc_admin;
 GRANT EXECUTE ON FUNCTION set_position TO mysql_cdc_reader;
+
+CREATE FUNCTION add_tables(name text, tables text[], options jsonb DEFAULT NULL)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_add_tables';
+COMMENT ON FUNCTION add_tables IS 'adds tables to a subscription, with those table options';
+
+CREATE FUNCTION remove_tables(name text, tables text[])
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_remove_tables';
+COMMENT ON FUNCTION remove_tables IS 'takes tables out of a subscription, and keeps their local tables';
+
+CREATE FUNCTION set_table_options(name text, source_table text, options jsonb)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_set_table_options';
+COMMENT ON FUNCTION set_table_options IS 'changes some options of one table or pattern';
+
+CREATE FUNCTION retry_rejected_rows(name text, source_table text DEFAULT '*.*')
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_retry_rejected_rows';
+COMMENT ON FUNCTION retry_rejected_rows IS 'reads rejected rows again from the source, and returns their number';
+
+REVOKE ALL ON FUNCTION add_tables, remove_tables, set_table_options, retry_rejected_rows FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION add_tables, remove_tables, set_table_options, retry_rejected_rows TO mysql_cdc_admin;
+
+CREATE TABLE removed_targets (
+	subscription text NOT NULL,
+	database_name text NOT NULL,
+	table_name text NOT NULL,
+	relid oid NOT NULL,
+	shape json NOT NULL,
+	options jsonb NOT NULL,
+	PRIMARY KEY (subscription, database_name, table_name)
+);
+COMMENT ON TABLE removed_targets IS 'the targets of tables that were taken out, and may be added back';
+COMMENT ON COLUMN removed_targets.options IS 'those that shaped the target, in the form of a subscription''s';

@@ -20,7 +20,8 @@ typedef struct Applier
 	Cascades *cascades;
 	SchemaHistory *history;
 	Stream *stream;
-	bool wants_more; /* than when the stream last asked applier_wants() */
+	bool wants_more;  /* than when the stream last asked applier_wants() */
+	int wary_changes; /* see reject_change.c */
 } Applier;
 
 /*

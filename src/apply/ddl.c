@@ -11,6 +11,7 @@
 #include "apply/ddl.h"
 #include "apply/discover.h"
 #include "base/text.h"
+#include "catalog/events.h"
 #include "common/glue.h"
 #include "reshape/attach.h"
 #include "reshape/inherit.h"
@@ -269,6 +270,10 @@ settle_doubts(TableSet *tables, List *changes)
 
 		if (table != NULL)
 			copy_advance(table, COMPARISON_DUE, NULL);
+		if (table != NULL && table->state.rejected_rows > 0 &&
+			change->kind != TABLE_DROPPED)
+			copy_request(table,
+						 "DDL has changed it while it had rejected rows");
 	}
 }
 
@@ -285,6 +290,25 @@ refresh_cascades(Applier *applier, List *changes)
 	applier_refresh_cascades(applier);
 }
 
+/* Under the first of its tables that is, or becomes, one of ours. */
+static void
+record_ddl(Applier *applier, const StatementOutcome *outcome)
+{
+	foreach_ptr(TableChange, change, outcome->changes)
+	{
+		const TableName *name = &change->name;
+
+		if (change->kind == TABLE_RENAMED &&
+			!tables_cover(applier->tables, *name))
+			name = &change->new_name;
+		if (!tables_cover(applier->tables, *name))
+			continue;
+		event_record(applier->tables->subscription->name, RECORDED_DDL, name,
+					 applier_position(applier), printable(outcome->text));
+		return;
+	}
+}
+
 bool
 apply_statement(Applier *applier, const Change *change)
 {
@@ -297,6 +321,7 @@ apply_statement(Applier *applier, const Change *change)
 	writers_close(applier->writers);
 	if (applier->tables->subscription->ddl_policy == DDL_STOP)
 		check_policy(applier, outcome);
+	record_ddl(applier, outcome);
 	settle_doubts(applier->tables, outcome->changes);
 	follow_changes(applier, outcome->changes);
 	reshape_journals(applier->tables, outcome->changes);

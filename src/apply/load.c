@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "apply/load.h"
+#include "apply/reject.h"
 #include "reshape/excluded.h"
 #include "reshape/reshape.h"
 #include "target/compute.h"
@@ -18,6 +19,8 @@
 #include "target/owner.h"
 #include "target/staging.h"
 #include "write/journal.h"
+#include "write/rejected.h"
+#include "write/tombstones.h"
 
 #define ROWS_BETWEEN_CHECKS 64
 
@@ -32,6 +35,7 @@ typedef struct Load
 	Converter **converters;
 	Computation **computations;
 	Stamp stamp;
+	OwnerScope scope;
 } Load;
 
 /*
@@ -61,6 +65,7 @@ load_prepare(Applier *applier, SyncTable *table, const TableDef *def)
 	reshape_if_behind(table, def);
 	table->state.copy.key_is_secret = layout_build(table, def)->key_is_secret;
 	table_state_drop_staging(&table->state);
+	rejected_clear(table);
 	if (table->kind.is_journal)
 		prepare_journal(table, def);
 	if (copy_is_staged(table))
@@ -124,6 +129,80 @@ load_row(Load *load, const Cell *cells)
 	activity->key = NULL;
 }
 
+/* Acts as the table's owner until end_load(). */
+static void
+begin_load(Load *load, Applier *applier, SyncTable *table, const TableDef *def)
+{
+	*load = (Load){.writer = writer_open_for_copy(applier->writers, table, def),
+				   .convert = table->convert,
+				   .stamp = tables_stamp(table->set)};
+	writer_flush(load->writer);
+	become_owner(load->writer->owner, &load->scope);
+	load->convert.replaced = 0;
+	load->binding = load->writer->binding;
+	load->converters =
+		binding_converters(load->binding, &load->convert, FORMAT_RESULT, NULL);
+	load->computations =
+		computations_create(load->binding, &load->convert, FORMAT_RESULT, NULL);
+}
+
+static void
+end_load(Load *load)
+{
+	leave_owner(&load->scope);
+	writer_flush(load->writer);
+	table_count_replaced(load->writer->table, load->convert.replaced);
+}
+
+void
+load_group(Applier *applier, SyncTable *table, const TableDef *def,
+		   const Cell **rows, int count)
+{
+	Load load;
+
+	begin_load(&load, applier, table, def);
+	for (int i = 0; i < count && copy_has_chunk(table); i++)
+		load_row(&load, rows[i]);
+	end_load(&load);
+}
+
+/* Whether the stream has deleted, written or rejected the row with that key. */
+static bool
+stream_has_had(Writer *writer, const RowValue *key, const char *identity)
+{
+	Store *store = writer->store;
+	TupleTableSlot *found;
+
+	if (tombstone_consume(writer, key) || rejected_has(writer->table, identity))
+		return true;
+	if (writer->added[ADDED_OP] != 0)
+		return false;
+	found =
+		store->methods->find(store, writer_fill(writer, writer->probe, key));
+	return found != NULL &&
+		   (writer->added[ADDED_DELETED_AT] == 0 ||
+			slot_attisnull(found, writer->added[ADDED_DELETED_AT]));
+}
+
+char *
+load_identity(Applier *applier, SyncTable *table, const TableDef *def,
+			  const Cell *cells)
+{
+	Load load;
+	RowValue *values;
+	char *identity;
+
+	begin_load(&load, applier, table, def);
+	values = writer_blank_row(load.writer);
+	convert_columns(&load, cells, values, load.binding->keyed);
+	identity = local_identity(load.binding, values);
+	if (load.binding->keyed && stream_has_had(load.writer, values, identity))
+		identity = NULL;
+	load.convert.replaced = 0;
+	end_load(&load);
+	return identity;
+}
+
 /* If the source is slower than we are, lets it go on with the later results. */
 static void
 keep_readers_busy(List *readers)
@@ -141,22 +220,16 @@ bool
 load_rows(Applier *applier, SyncTable *table, const TableDef *def,
 		  List *readers, TimestampTz deadline, int64 max_rows)
 {
-	Load load = {.writer = writer_open_for_copy(applier->writers, table, def),
-				 .convert = table->convert,
-				 .stamp = tables_stamp(table->set)};
-	MemoryContext row_context = AllocSetContextCreate(
-		CurrentMemoryContext, "mysql_cdc copied row", ALLOCSET_DEFAULT_SIZES);
 	const Cell *cells = NULL;
-	OwnerScope scope;
+	MemoryContext row_context;
+	Load load;
 
-	writer_flush(load.writer);
-	become_owner(load.writer->owner, &scope);
-	load.convert.replaced = 0;
-	load.binding = load.writer->binding;
-	load.converters =
-		binding_converters(load.binding, &load.convert, FORMAT_RESULT, NULL);
-	load.computations =
-		computations_create(load.binding, &load.convert, FORMAT_RESULT, NULL);
+	if (may_reject(applier, table))
+		return reject_or_load(applier, table, def, linitial(readers), deadline,
+							  max_rows);
+	row_context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc copied row", ALLOCSET_DEFAULT_SIZES);
+	begin_load(&load, applier, table, def);
 	for (int64 rows = 0; rows < max_rows && copy_has_chunk(table); rows++)
 	{
 		MemoryContext old;
@@ -176,10 +249,8 @@ load_rows(Applier *applier, SyncTable *table, const TableDef *def,
 			break;
 		keep_readers_busy(readers);
 	}
-	leave_owner(&scope);
-	writer_flush(load.writer);
+	end_load(&load);
 	MemoryContextDelete(row_context);
-	table_count_replaced(table, load.convert.replaced);
 	table_mark_dirty(table);
 	return cells == NULL;
 }

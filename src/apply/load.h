@@ -22,6 +22,15 @@ extern bool *load_wanted_columns(SyncTable *table, const TableDef *def);
 extern bool load_rows(Applier *applier, SyncTable *table, const TableDef *def,
 					  List *readers, TimestampTz deadline, int64 max_rows);
 
+/*
+ * For reject_load.c.  The first loads rows that have been read.  The second
+ * returns one's local_identity(), or NULL if the stream has superseded the row.
+ */
+extern void load_group(Applier *applier, SyncTable *table, const TableDef *def,
+					   const Cell **rows, int count);
+extern char *load_identity(Applier *applier, SyncTable *table,
+						   const TableDef *def, const Cell *cells);
+
 /* Makes the rows loaded the target's, and lets the table stream. */
 extern void load_finish(Applier *applier, SyncTable *table,
 						const TableDef *def);

@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "apply/discover.h"
+#include "apply/reject.h"
 #include "apply/rows.h"
 #include "common/glue.h"
 #include "common/row_filter.h"
@@ -19,6 +20,7 @@
 #include "target/owner.h"
 #include "write/fold.h"
 #include "write/journal.h"
+#include "write/rejected.h"
 
 #define MAX_HELD_BYTES (EDIT_BLOCK_BYTES + EDIT_BLOCK_BYTES / 8)
 
@@ -317,16 +319,17 @@ passed_filter(Writer *writer, const RowValue *old_row)
 
 /* NULL if the log has too little of the row to find or to insert it. */
 static Edit *
-make_edit(RowPlan *plan, const Change *change)
+make_edit(RowPlan *plan, const Change *change, bool was_rejected)
 {
 	Writer *writer = plan->writer;
 	bool is_journal = plan->table->kind.is_journal;
 	Edit *edit = palloc(sizeof(Edit));
 
-	*edit = (Edit){.kind = change->kind, .row_expected = true};
+	*edit = (Edit){.kind = change->kind, .row_expected = !was_rejected};
 	if (change->before != NULL)
 	{
-		bool whole = is_journal || writer->filter != NULL;
+		bool filters = writer->filter != NULL && !was_rejected;
+		bool whole = is_journal || filters;
 		bool needed;
 
 		if (!identity_is_logged(plan, change->before))
@@ -336,7 +339,7 @@ make_edit(RowPlan *plan, const Change *change)
 				 !writer->binding->keyed;
 		if (needed || whole)
 			edit->old_row = convert_old_row(plan, change->before, whole);
-		if (writer->filter != NULL)
+		if (filters)
 			edit->row_expected = passed_filter(writer, edit->old_row);
 		if (!needed)
 			edit->old_row = NULL;
@@ -345,11 +348,16 @@ make_edit(RowPlan *plan, const Change *change)
 	if (change->after != NULL && !convert_new_row(plan, change, edit))
 		return NULL;
 	edit->ambiguous_key = plan->convert.ambiguous_key;
+
+	/* The version that is here is not the one that the update started from. */
+	for (int i = 0; was_rejected && edit->new_row && i < writer->natts; i++)
+		edit->new_row[i].unchanged = false;
 	return edit;
 }
 
 static void
-write_change(Applier *applier, RowPlan *plan, const Change *change)
+write_change(Applier *applier, RowPlan *plan, const Change *change,
+			 bool was_rejected)
 {
 	MemoryContext old = MemoryContextSwitchTo(applier->writers->edit_context);
 	SyncTable *table = plan->table;
@@ -363,7 +371,7 @@ write_change(Applier *applier, RowPlan *plan, const Change *change)
 			convert_old_row(
 				plan, change->before ? change->before : change->after, false));
 	plan->convert.replaced = 0;
-	edit = make_edit(plan, change);
+	edit = make_edit(plan, change, was_rejected);
 	if (edit == NULL)
 		copy_request(table, "the log has too little of a row");
 	else if (table->kind.is_journal)
@@ -380,6 +388,37 @@ write_change(Applier *applier, RowPlan *plan, const Change *change)
 		writers_flush(applier->writers);
 		MemoryContextReset(applier->writers->edit_context);
 	}
+}
+
+static RowPlan *
+plan_with_writer(Applier *applier, const Change *change)
+{
+	RowPlan *plan = prepare_plan(applier, change->table);
+
+	if (plan->writer == NULL)
+		open_plan(applier->writers, plan);
+	return plan;
+}
+
+void
+apply_to_target(Applier *applier, const Change *change, bool was_rejected)
+{
+	write_change(applier, plan_with_writer(applier, change), change,
+				 was_rejected);
+}
+
+char *
+apply_identity(Applier *applier, const Change *change, const Cell *image)
+{
+	RowPlan *plan = plan_with_writer(applier, change);
+	OwnerScope scope;
+	char *identity;
+
+	become_owner(plan->writer->owner, &scope);
+	identity =
+		local_identity(plan->binding, convert_old_row(plan, image, false));
+	leave_owner(&scope);
+	return identity;
 }
 
 bool
@@ -413,7 +452,9 @@ apply_row(Applier *applier, const Change *change)
 	{
 		if (plan->writer == NULL)
 			open_plan(applier->writers, plan);
-		write_change(applier, plan, change);
+		if (likely(!may_reject(applier, plan->table)) ||
+			!reject_or_apply(applier, plan->table, change))
+			write_change(applier, plan, change, false);
 	}
 	if (change->kind != CHANGE_INSERT && change->foreign_key_checks &&
 		!change->cascades_logged && !change->undecided)

@@ -14,6 +14,16 @@
 extern bool apply_row(Applier *applier, const Change *change);
 
 /*
+ * For reject_change.c.  The first only writes the change to its target; a row
+ * that was rejected may be missing there, or be an older version.  The second
+ * returns the local_identity() of an image of the change's table.
+ */
+extern void apply_to_target(Applier *applier, const Change *change,
+							bool was_rejected);
+extern char *apply_identity(Applier *applier, const Change *change,
+							const Cell *image);
+
+/*
  * The stream's needs_rows.  Rows that a copy will bring need no decoding, and
  * so no definition, which the log may be unable to tell.
  */

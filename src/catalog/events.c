@@ -58,6 +58,14 @@ event_record(const char *subscription, RecordedEvent kind,
 }
 
 void
+events_delete_of_table(const char *subscription, TableName table)
+{
+	catalog_run(
+		"DELETE FROM mysql_cdc.event_log WHERE (subscription, database_name, table_name) = ($1, $2, $3)",
+		3, subscription, printable(table.database), printable(table.table));
+}
+
+void
 events_delete_all(const char *subscription)
 {
 	catalog_run("DELETE FROM mysql_cdc.event_log WHERE subscription = $1", 1,

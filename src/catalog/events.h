@@ -31,6 +31,7 @@ extern void event_record(const char *subscription, RecordedEvent kind,
 						 const TableName *table, const Position *position,
 						 const char *detail);
 
+extern void events_delete_of_table(const char *subscription, TableName table);
 extern void events_delete_all(const char *subscription);
 
 #endif

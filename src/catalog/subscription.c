@@ -25,7 +25,8 @@ static const char *const new_tables_words[] = {NULL, "copy", "follow"};
 static const char *const ddl_policies[] = {"follow", "keep", "stop", NULL};
 static const char *const statement_policies[] = {"copy", "stop", "warn", NULL};
 static const char *const conflict_actions[] = {"converge", "stop", NULL};
-static const char *const error_actions[] = {"stop", "set_aside", NULL};
+static const char *const error_actions[] = {"stop", "set_aside", "reject_row",
+											NULL};
 static const char *const purge_actions[] = {"stop", "copy", NULL};
 static const char *const invalid_value_actions[] = {"replace", "error", NULL};
 
@@ -74,7 +75,9 @@ subscription_set_options(Subscription *subscription, List *options)
 	subscription->stop_on_conflict =
 		option_choice(options, "on_conflict", conflict_actions) != 0;
 	subscription->set_failed_tables_aside =
-		option_choice(options, "on_error", error_actions) != 0;
+		option_choice(options, "on_error", error_actions) == 1;
+	subscription->reject_failed_rows =
+		option_choice(options, "on_error", error_actions) == 2;
 	subscription->copy_when_purged =
 		option_choice(options, "on_purged", purge_actions) != 0;
 	subscription->invalid_is_error =

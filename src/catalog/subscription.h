@@ -63,6 +63,7 @@ typedef struct Subscription
 	StatementPolicy statement_policy;
 	bool stop_on_conflict;
 	bool set_failed_tables_aside;
+	bool reject_failed_rows;
 	bool copy_when_purged;
 	bool invalid_is_error;
 	bool replace_existing_rows;

@@ -12,6 +12,7 @@
 #include "binlog/event.h"
 #include "client/internal.h"
 #include "common/glue.h"
+#include "common/wait_events.h"
 
 /*
  * A waiting dump thread learns that we have gone only when it writes, so this
@@ -232,7 +233,7 @@ wait_for_input(Dump *dump, int timeout_ms)
 									   WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 								   driver_socket(&connection->link),
 								   Min(timeout_ms, 2 * HEARTBEAT_PERIOD_MS),
-								   PG_WAIT_EXTENSION);
+								   wait_event_for(WAIT_FOR_BINLOG));
 		timeout_ms =
 			(int) TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end);
 	}

@@ -15,6 +15,7 @@
 
 #include "client/driver.h"
 #include "common/compat.h"
+#include "common/wait_events.h"
 
 /*
  * Other sessions may be waiting for this one to serve an interrupt: DROP
@@ -72,7 +73,7 @@ link_wait(Link *link, pgsocket socket, short events, bool briefly)
 		if (link->fault != LINK_OK)
 			return false;
 
-		pgstat_report_wait_start(PG_WAIT_EXTENSION);
+		pgstat_report_wait_start(wait_event_for(WAIT_FOR_QUERY));
 		ready = poll(&request, 1, briefly ? 1 : LINK_TICK_MS);
 		pgstat_report_wait_end();
 	} while (ready <= 0 && !briefly);

@@ -183,7 +183,17 @@ check_tables_are_whole(TableSet *tables)
 				errmsg("table %s is not in sync",
 					   table_name_label(table->state.name)),
 				errhint(
-					"See mysql_cdc.table_status, and use mysql_cdc.resync_table() if it was set aside.  Take an unsupported table out with mysql_cdc.alter_subscription()."));
+					"See mysql_cdc.table_status, and use mysql_cdc.resync_table() if it was set aside.  Take an unsupported table out with mysql_cdc.remove_tables()."));
+		if (table->state.rejected_rows > 0)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg_plural("table %s has %lld rejected row",
+							  "table %s has %lld rejected rows",
+							  table->state.rejected_rows,
+							  table_name_label(table->state.name),
+							  (long long) table->state.rejected_rows),
+				errhint(
+					"See mysql_cdc.rejected_rows.  Correct the rows or the target, and use mysql_cdc.retry_rejected_rows()."));
 	}
 }
 

@@ -12,9 +12,12 @@
 #include "catalog/events.h"
 #include "catalog/kept_targets.h"
 #include "catalog/rejections.h"
+#include "catalog/removed_targets.h"
 #include "catalog/schema_history.h"
 #include "catalog/server.h"
 #include "catalog/version.h"
+#include "commands/define.h"
+#include "commands/readmit.h"
 #include "commands/slots.h"
 #include "commands/validate.h"
 #include "common/compat.h"
@@ -25,6 +28,7 @@
 #include "reshape/excluded.h"
 #include "snapshot/replica.h"
 #include "target/copy_state.h"
+#include "write/rejected.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_create_subscription);
 PG_FUNCTION_INFO_V1(mysql_cdc_alter_subscription);
@@ -52,15 +56,13 @@ without_start(List *options)
 	return kept;
 }
 
-/* Also sets the subscription's patterns from the argument. */
 static ArrayType *
-tables_argument(FunctionCallInfo fcinfo, int number, Subscription *subscription)
+tables_argument(FunctionCallInfo fcinfo, int number)
 {
 	if (PG_ARGISNULL(number) || ARR_NDIM(PG_GETARG_ARRAYTYPE_P(number)) == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a subscription needs at least one table pattern"),
 				errhint("Write them like ARRAY['shop.orders', 'crm.*']."));
-	subscription->tables = patterns_from_array(PG_GETARG_ARRAYTYPE_P(number));
 	return PG_GETARG_ARRAYTYPE_P(number);
 }
 
@@ -113,7 +115,7 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 	List *options = options_check(options_argument(fcinfo, 8), groups);
 	Start start = start_from_call(fcinfo, 4, options);
 	bool copy = start.kind == START_UNSPECIFIED || start.kind == START_INITIAL;
-	ArrayType *patterns = tables_argument(fcinfo, 2, subscription);
+	ArrayType *patterns = tables_argument(fcinfo, 2);
 	SourceOffset *offset;
 	TableSet *tables;
 
@@ -123,6 +125,7 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 	subscription->reader = (ReaderId){"subscription", subscription->name};
 	subscription->server = required_text(fcinfo, 1, "server");
 	subscription->owner = GetUserId();
+	subscription->tables = patterns_from_array(patterns);
 	if (!PG_ARGISNULL(3))
 		subscription->target_schema = name_argument(fcinfo, 3, "target_schema");
 	subscription_set_options(subscription, without_start(options));
@@ -179,7 +182,8 @@ refuse_to_move_rows(const char *what)
 	ereport(
 		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		errmsg("cannot change %s of a table that is subscribed", what),
-		errhint("Take the table out of the subscription, and add it again."));
+		errhint(
+			"Use mysql_cdc.remove_tables(), drop or rename its local table, and give the new options to mysql_cdc.add_tables()."));
 }
 
 /* Brings a subscribed table in line with the altered patterns and options. */
@@ -192,7 +196,7 @@ review_table(TableSet *tables, const Subscription *before, SyncTable *table)
 
 	if (!patterns_match(after->tables, table->state.name))
 	{
-		tables_remove(table);
+		dismiss_table(table, before);
 		return;
 	}
 	if (!table_options_same_target(&old, &table->options))
@@ -200,8 +204,16 @@ review_table(TableSet *tables, const Subscription *before, SyncTable *table)
 	if (before->lowercase_names != after->lowercase_names ||
 		before->tinyint1_as_boolean != after->tinyint1_as_boolean)
 		refuse_to_move_rows("lowercase_names or tinyint1_as_boolean");
-	if (!table_options_same_content(&old, &table->options))
-		copy_request(table, "its options have changed");
+	if (table_options_same_content(&old, &table->options))
+		return;
+
+	/* These may show values that are now to be kept out. */
+	if (options_have_secrets(&table->options))
+	{
+		rejected_clear(table);
+		events_delete_of_table(after->name, table->state.name);
+	}
+	copy_request(table, "its options have changed");
 }
 
 static void
@@ -209,39 +221,44 @@ review_tables(Subscription *subscription, Subscription *before,
 			  List *given_options)
 {
 	TableSet *tables = tables_create(subscription, true);
+	List *staying;
 
 	subscription_match_case(before, tables->source);
 	tables_load(tables);
 	foreach_ptr(SyncTable, table, list_copy(tables->all))
 		review_table(tables, before, table);
+	staying = list_copy(tables->all);
+	readmit_tables(tables);
 	tables_store_progress(tables);
 	validate_tables(tables, given_options, NULL, true);
+
+	/* Those that have come back have taken the new options already. */
+	tables->all = staying;
 	targets_take_options(tables, before->table_options);
 	source_disconnect(tables->source);
 }
 
-Datum
-mysql_cdc_alter_subscription(PG_FUNCTION_ARGS)
+void
+alter_subscription(Subscription *subscription, ArrayType *patterns, List *given)
 {
 	static const OptionSpec *const groups[] = {subscription_option_specs,
 											   history_option_specs, NULL};
-	Subscription *subscription = request_begin(fcinfo);
 	Subscription before = *subscription;
-	List *given = options_argument(fcinfo, 2);
 
 	subscription_set_options(subscription,
 							 merge_options(before.options, given, groups));
-	subscription_update(
-		subscription,
-		PG_ARGISNULL(1) ? NULL : tables_argument(fcinfo, 1, subscription));
-	if (!PG_ARGISNULL(1))
+	subscription_update(subscription, patterns);
+	if (patterns != NULL)
+	{
+		subscription->tables = patterns_from_array(patterns);
 		subscription_set_new_tables(subscription->name, NEW_TABLES_COPY);
+	}
 
 	if (!same_string(before.copy_server, subscription->copy_server))
 		check_copy_server(subscription);
 
 	/* Other options can be changed while the source is down. */
-	if (!PG_ARGISNULL(1) ||
+	if (patterns != NULL ||
 		before.lowercase_names != subscription->lowercase_names ||
 		before.tinyint1_as_boolean != subscription->tinyint1_as_boolean ||
 		!same_string(option_text(before.options, "table_options"),
@@ -250,6 +267,16 @@ mysql_cdc_alter_subscription(PG_FUNCTION_ARGS)
 					  table_options_parse(option_text(
 						  options_check(given, groups), "table_options")));
 	request_activation(subscription->name, subscription->activation);
+}
+
+Datum
+mysql_cdc_alter_subscription(PG_FUNCTION_ARGS)
+{
+	Subscription *subscription = request_begin(fcinfo);
+
+	alter_subscription(subscription,
+					   PG_ARGISNULL(1) ? NULL : tables_argument(fcinfo, 1),
+					   options_argument(fcinfo, 2));
 	PG_RETURN_VOID();
 }
 
@@ -292,6 +319,7 @@ mysql_cdc_drop_subscription(PG_FUNCTION_ARGS)
 
 	table_state_delete_all(subscription->name);
 	kept_targets_delete_all(subscription->name);
+	removed_targets_delete_all(subscription->name);
 	rejections_delete(subscription->name, NULL);
 	events_delete_all(subscription->name);
 	schema_history_delete(subscription->reader);

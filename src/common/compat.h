@@ -59,6 +59,11 @@
 #define TransactionTimeoutPending false
 #endif
 
+/* Before version 17 all of an extension's waits are shown as "Extension". */
+#if PG_VERSION_NUM < 170000
+#define WaitEventExtensionNew(name) ((void) (name), PG_WAIT_EXTENSION)
+#endif
+
 /* An unsorted path over all of a foreign table. */
 #if PG_VERSION_NUM >= 180000
 #define plain_foreign_path(root, rel, startup, total)                          \

@@ -14,10 +14,14 @@
 #include "utils/varlena.h"
 
 #include "common/compat.h"
+#include "common/foreign_options.h"
 #include "common/options.h"
 
 /* The defnamespace of an option whose value is JSON text. */
 #define JSON_MARK "json"
+
+/* A suggestion is at most this many edits away, and fewer for a short word. */
+#define MAX_HINTED_DISTANCE 4
 
 /* Longer words are not compared in search of a hint. */
 #define MAX_HINTED_LENGTH 128
@@ -64,8 +68,12 @@ consider(Closest *closest, const char *candidate, const char *match)
 		distance = varstr_levenshtein(closest->word, length, folded,
 									  (int) strlen(folded), 1, 1, 1, true);
 
-	/* "user" is nearer to "username" than four edits suggest. */
-	if (distance > 2 && length > 2 && strstr(folded, closest->word) != NULL)
+	/* "user" is nearer to "username", and "warning" to "warn", than edits say.
+	 */
+	if (distance > 2 && length > 3 &&
+		(strstr(folded, closest->word) != NULL ||
+		 (length < 2 * (int) strlen(folded) &&
+		  strstr(closest->word, folded) != NULL)))
 		distance = 2;
 	if (closest->match == NULL || distance < closest->distance)
 	{
@@ -75,13 +83,42 @@ consider(Closest *closest, const char *candidate, const char *match)
 	pfree(folded);
 }
 
+static bool
+is_close(const Closest *closest)
+{
+	int length = (int) strlen(closest->word);
+
+	return closest->match != NULL &&
+		   closest->distance <=
+			   Min(length < 4 ? 1 : Max(length / 3, 2), MAX_HINTED_DISTANCE);
+}
+
+static const char *
+hint_for_name(const Closest *closest, const OptionSpec *const *groups)
+{
+	const char *foreign = foreign_option_hint(closest->word);
+	StringInfoData valid;
+
+	if (foreign != NULL)
+		return foreign;
+	if (is_close(closest))
+		return psprintf("The closest valid option is \"%s\".", closest->match);
+	initStringInfo(&valid);
+	for (; *groups != NULL; groups++)
+		for (const OptionSpec *spec = *groups; spec->name != NULL; spec++)
+			appendStringInfo(&valid, "%s%s", valid.len ? ", " : "", spec->name);
+	return valid.len
+			   ? psprintf("Valid options in this context are %s.", valid.data)
+			   : "There are no valid options in this context.";
+}
+
 static const OptionSpec *
 find_spec(const char *name, const OptionSpec *const *groups)
 {
 	Closest closest = {.word = fold(name)};
 
-	for (; *groups != NULL; groups++)
-		for (const OptionSpec *spec = *groups; spec->name != NULL; spec++)
+	for (const OptionSpec *const *group = groups; *group != NULL; group++)
+		for (const OptionSpec *spec = *group; spec->name != NULL; spec++)
 		{
 			consider(&closest, spec->name, spec->name);
 			for (int i = 0; spec->aliases && spec->aliases[i]; i++)
@@ -92,9 +129,7 @@ find_spec(const char *name, const OptionSpec *const *groups)
 
 	ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
 			errmsg("invalid option \"%s\"", name),
-			closest.match
-				? errhint("The closest valid option is \"%s\".", closest.match)
-				: errhint("There are no valid options in this context."));
+			errhint("%s", hint_for_name(&closest, groups)));
 }
 
 static void __attribute__((noreturn))
@@ -148,8 +183,10 @@ check_choice(const OptionSpec *spec, const char *value)
 		appendStringInfo(&valid, "%s%s", i > 0 ? ", " : "", spec->choices[i]);
 	}
 	reject_value(spec, value,
-				 psprintf("Valid values are %s.  The closest is \"%s\".",
-						  valid.data, closest.match));
+				 is_close(&closest)
+					 ? psprintf("Valid values are %s.  The closest is \"%s\".",
+								valid.data, closest.match)
+					 : psprintf("Valid values are %s.", valid.data));
 }
 
 static void

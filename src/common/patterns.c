@@ -453,3 +453,72 @@ patterns_check_case(const Patterns *patterns, List *names)
 				errhint("Write the name as the server has it."));
 	}
 }
+
+List *
+patterns_split(const Patterns *patterns)
+{
+	List *parts = NIL;
+
+	foreach_ptr(Pattern, pattern, patterns->items)
+	{
+		Patterns *part = palloc(sizeof(Patterns));
+
+		*part = (Patterns){.items = list_make1(pattern),
+						   .ignore_case = patterns->ignore_case};
+		parts = lappend(parts, part);
+	}
+	return parts;
+}
+
+bool
+pattern_excludes(const Patterns *single)
+{
+	return ((Pattern *) linitial(single->items))->excludes;
+}
+
+/* Taken as a name, a pattern's wildcards are matched only by wildcards. */
+bool
+pattern_covers(const Patterns *a, const Patterns *b)
+{
+	TableName wide = effective_name(a, linitial(a->items));
+	TableName narrow = effective_name(b, linitial(b->items));
+
+	if (!pattern_excludes(a) && has_wildcard(wide.database) &&
+		is_system_database(narrow.database))
+		return false;
+	return name_matches(wide.database, narrow.database, false) &&
+		   name_matches(wide.table, narrow.table, false);
+}
+
+/* If both have a wildcard, only what is before the first and after the last
+ * counts. */
+static bool
+names_overlap(const char *a, const char *b)
+{
+	const char *a_end = a + strlen(a);
+	const char *b_end = b + strlen(b);
+
+	if (!has_wildcard(a) || !has_wildcard(b))
+		return name_matches(a, b, false) || name_matches(b, a, false);
+	for (; *a != WILDCARD && *b != WILDCARD; a++, b++)
+	{
+		if (*a != *b)
+			return false;
+	}
+	while (*--a_end != WILDCARD && *--b_end != WILDCARD)
+	{
+		if (*a_end != *b_end)
+			return false;
+	}
+	return true;
+}
+
+bool
+patterns_overlap(const Patterns *a, const Patterns *b)
+{
+	TableName one = effective_name(a, linitial(a->items));
+	TableName other = effective_name(b, linitial(b->items));
+
+	return names_overlap(one.database, other.database) &&
+		   names_overlap(one.table, other.table);
+}

@@ -52,4 +52,12 @@ extern const char *patterns_text(const Patterns *single);
 /* Whether they are written alike, apart from order and quoting. */
 extern bool patterns_equal(const Patterns *a, const Patterns *b);
 
+/* Each pattern, exclusions too, as Patterns of its own, for the next three. */
+extern List *patterns_split(const Patterns *patterns);
+extern bool pattern_excludes(const Patterns *single);
+
+/* Whether "a" names all that "b" does, or any of it.  A "!" is disregarded. */
+extern bool pattern_covers(const Patterns *a, const Patterns *b);
+extern bool patterns_overlap(const Patterns *a, const Patterns *b);
+
 #endif

@@ -9,8 +9,10 @@
 #include "storage/proc.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "catalog/events.h"
 #include "common/attempt.h"
 #include "common/compat.h"
 #include "control/request.h"
@@ -152,10 +154,21 @@ attach_restored(Subscription *subscription)
 	subscription_set_activation(subscription->name, ACTIVATION_STOPPED);
 }
 
+static Subscription *
+record_command(FunctionCallInfo fcinfo, Subscription *subscription)
+{
+	event_record(subscription->name, RECORDED_COMMAND, NULL, NULL,
+				 psprintf("%s() by role \"%s\"",
+						  get_func_name(fcinfo->flinfo->fn_oid),
+						  GetUserNameFromId(GetUserId(), false)));
+	return subscription;
+}
+
 Subscription *
 request_begin(FunctionCallInfo fcinfo)
 {
-	return request_begin_named(required_text(fcinfo, 0, "name"));
+	return record_command(
+		fcinfo, request_begin_named(required_text(fcinfo, 0, "name")));
 }
 
 Subscription *
@@ -199,5 +212,5 @@ request_begin_urgent(FunctionCallInfo fcinfo)
 	/* The delay lets us get in line before the next worker does. */
 	if (attempt_work(lock_briefly, name) != NULL)
 		shared_interrupt(name, PATIENCE_MS);
-	return request_begin_named(name);
+	return record_command(fcinfo, request_begin_named(name));
 }

@@ -18,10 +18,12 @@
 
 #include "catalog/citus.h"
 #include "catalog/server.h"
+#include "common/wait_events.h"
 #include "logread/boundary.h"
 #include "control/request.h"
 #include "control/shared.h"
 #include "control/wait.h"
+#include "control/why_behind.h"
 
 #define LONGEST_POLL_MS 25
 
@@ -134,7 +136,7 @@ pause_wait(Wait *wait)
 	wait->pause_ms = Min(wait->pause_ms + 1, LONGEST_POLL_MS);
 	shared_ask_flush(wait->subscription->name);
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					 wait->pause_ms, PG_WAIT_EXTENSION);
+					 wait->pause_ms, wait_event_for(WAIT_FOR_SYNC));
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 	if (wait->statement != NULL)
@@ -220,6 +222,8 @@ mysql_cdc_wait_for_sync(PG_FUNCTION_ARGS)
 	while (!(over = has_caught_up(&wait)) && GetCurrentTimestamp() < deadline)
 		pause_wait(&wait);
 	end_wait(&wait);
+	if (!over)
+		report_why_behind(subscription->name, &wait.end);
 	source_disconnect(wait.source);
 	PG_RETURN_BOOL(over);
 }

@@ -31,6 +31,7 @@
 #include "apply/load.h"
 #include "catalog/server.h"
 #include "common/glue.h"
+#include "common/wait_events.h"
 #include "snapshot/replica.h"
 #include "worker/batch.h"
 #include "worker/copy.h"
@@ -679,7 +680,7 @@ copy_step(Worker *worker)
 	if (!stream_must_wait(worker->copier))
 		return wait;
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					 wait, PG_WAIT_EXTENSION);
+					 wait, wait_event_for(WAIT_FOR_THROTTLE));
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 	return -1;

@@ -12,6 +12,7 @@
 #include "apply/ddl.h"
 #include "apply/discover.h"
 #include "apply/rows.h"
+#include "catalog/events.h"
 #include "common/glue.h"
 #include "worker/batch.h"
 #include "worker/follow.h"
@@ -69,6 +70,9 @@ consume_skip(Worker *worker)
 	if (order != 0)
 		return false;
 	ereport(LOG, errmsg("skipping a source transaction"));
+	event_record(subscription->name, RECORDED_SKIP, NULL,
+				 &worker->applier->tables->transaction->start,
+				 "the source transaction was left out");
 	subscription_set_has_gap(subscription->name, true);
 	return true;
 }

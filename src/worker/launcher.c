@@ -31,6 +31,7 @@
 #include "catalog/owners.h"
 #include "catalog/subscription.h"
 #include "catalog/version.h"
+#include "common/wait_events.h"
 #include "control/blockers.h"
 #include "worker/launcher.h"
 
@@ -130,7 +131,7 @@ static void
 nap(long milliseconds)
 {
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					 milliseconds, PG_WAIT_EXTENSION);
+					 milliseconds, wait_event_for(WAIT_FOR_WORK));
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 	if (ConfigReloadPending)

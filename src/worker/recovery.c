@@ -22,6 +22,7 @@
 #include "common/glue.h"
 #include "control/jump.h"
 #include "worker/batch.h"
+#include "worker/hints.h"
 #include "worker/lock_waits.h"
 #include "worker/recovery.h"
 
@@ -355,22 +356,6 @@ try_remedy(Worker *worker, SourceError from_source)
 	ending.at_once = true;
 }
 
-/* MySQL allows tables that PostgreSQL does not, and its errors give no hint. */
-static void
-hint_at_limit(void)
-{
-	const ErrorData *error = CopyErrorData();
-
-	if (error->hint != NULL)
-		return;
-	if (error->sqlerrcode == ERRCODE_TOO_MANY_COLUMNS)
-		errhint(
-			"Dropped columns count too.  Drop the target table and use mysql_cdc.resync_table(), or leave columns out with exclude_columns.");
-	else if (error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
-		errhint(
-			"Leave columns out with exclude_columns in table_options, or leave the table out, with mysql_cdc.alter_subscription().");
-}
-
 void
 recovery_handle_error(Worker *worker)
 {
@@ -378,7 +363,7 @@ recovery_handle_error(Worker *worker)
 	Applier *applier = worker->applier;
 	SourceError from_source = take_source_error(applier, geterrcode());
 	ErrorData *error;
-	WorkerErrorKind kind;
+	WorkerErrorKind kind = classify(geterrcode(), from_source);
 	bool is_repeated;
 
 	MemoryContextSwitchTo(TopMemoryContext);
@@ -386,11 +371,10 @@ recovery_handle_error(Worker *worker)
 		applier->tables->activity.table == NULL)
 		errhint(
 			"Set the option on_purged to \"copy\" with mysql_cdc.alter_subscription(), or give up the missing changes with mysql_cdc.set_position().");
-	if (applier != NULL)
-		hint_at_limit();
+	if (kind == WORKER_ERROR_PERMANENT)
+		hint_at_remedy(worker);
 	lock_waits_explain(worker);
 	error = CopyErrorData();
-	kind = classify(error->sqlerrcode, from_source);
 	note_place(worker);
 	ending.known = true;
 	if (kind == WORKER_ERROR_PERMANENT && applier != NULL &&

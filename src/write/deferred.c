@@ -95,6 +95,28 @@ deferred_note_returned(DeferredChecks *checks, TupleTableSlot *row)
 				  (ItemPointer) DatumGetPointer(row->tts_values[natts - 1]));
 }
 
+List *
+deferred_postpone(List *postponed, const DeferredChecks *checks)
+{
+	DeferredChecks *kept = NULL;
+
+	if (checks == NULL)
+		return postponed;
+	foreach_ptr(DeferredChecks, other, postponed)
+	{
+		if (other->relid == checks->relid)
+			kept = other;
+	}
+	if (kept == NULL)
+	{
+		kept = deferred_create(checks->relid);
+		postponed = lappend(postponed, kept);
+	}
+	for (Size i = 0; i < checks->count; i++)
+		deferred_note(kept, checks->rows[i].part, &checks->rows[i].tid);
+	return postponed;
+}
+
 /* The trigger passes over a row that has since been updated or deleted. */
 void
 recheck_constraint(Relation relation, Oid index, TupleTableSlot *row)

@@ -25,6 +25,9 @@ extern DeferredChecks *deferred_create(Oid relid);
 extern void deferred_note(DeferredChecks *checks, Oid part, ItemPointer tid);
 extern void deferred_note_returned(DeferredChecks *checks, TupleTableSlot *row);
 
+/* Adds the noted rows to a list of DeferredChecks.  Does nothing for NULL. */
+extern List *deferred_postpone(List *postponed, const DeferredChecks *checks);
+
 /*
  * Raises if a noted row violates a constraint.  Call it before anything can
  * rewrite the table.  Does nothing for NULL.

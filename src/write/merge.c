@@ -18,6 +18,7 @@
 #include "target/owner.h"
 #include "write/deferred.h"
 #include "write/merge.h"
+#include "write/merge_reject.h"
 #include "write/store.h"
 #include "write/update.h"
 
@@ -109,41 +110,75 @@ describe_columns(Merge *merge, const Binding *binding, Oid rows)
 
 /* Runs an INSERT or an UPDATE. */
 static void
-write_rows(const Merge *merge, const char *sql)
+run_statement(const void *arg, const char *sql, ParamListInfo parameters)
 {
+	const Merge *merge = arg;
+	int count = parameters ? parameters->numParams : 0;
+	Oid *types = palloc(count * sizeof(Oid));
 	SPIPlanPtr plan;
-	ResultRows *rows;
+	ResultRows *volatile rows;
 
+	for (int i = 0; i < count; i++)
+		types[i] = parameters->params[i].ptype;
 	if (merge->deferred != NULL)
 		sql = psprintf("%s RETURNING " DEFERRED_RETURNING, sql);
-	plan = prepare_as(merge->target.owner, sql, 0, NULL);
-	rows = run_as(merge->target.owner, plan, NULL);
-	SPI_freeplan(plan);
+	plan = prepare_as(merge->target.owner, sql, count, types);
+	PG_TRY();
+	{
+		rows = run_as(merge->target.owner, plan, parameters);
+	}
+	PG_FINALLY();
+	{
+		SPI_freeplan(plan);
+	}
+	PG_END_TRY();
 	merge->table->state.copy.rows_merged += rows->count;
 	while (result_rows_next(rows))
 		deferred_note_returned(merge->deferred, rows->slot);
 }
 
+/* The arguments are those of a MergeStep. */
 static void
-insert_rows(const Merge *merge, const char *from)
+write_rows(const Merge *merge, const char *from, const char *sql,
+		   const char *sql_for_one)
 {
-	write_rows(
-		merge,
-		psprintf(
-			"INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s",
-			merge->target.name, merge->names->data, merge->new_values->data,
-			from));
+	merge_step_run(&(MergeStep){merge->table, merge->target.owner,
+								merge->binding, from, sql, sql_for_one,
+								run_statement, merge});
 }
 
 static void
-update_rows(const Merge *merge, const char *from, const char *where)
+insert_rows(const Merge *merge, const char *from)
+{
+	char *insert = psprintf(
+		"INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM",
+		merge->target.name, merge->names->data, merge->new_values->data);
+
+	write_rows(merge, from, psprintf("%s %s", insert, from),
+			   psprintf("%s %s", insert, merge_parameter_row(merge->binding)));
+}
+
+/* "single" says that "from" is just the rows "s", so that one can stand in. */
+static void
+update_rows(const Merge *merge, const char *from, const char *where,
+			bool single)
 {
 	Update update = merge->update;
+	char *sql;
 
 	update.from = from;
 	update.where = where;
-	if (update.assignments != NIL)
-		write_rows(merge, update_sql(&update));
+	if (update.assignments == NIL)
+		return;
+	sql = update_sql(&update);
+	update.from = merge_parameter_row(merge->binding);
+	if (single)
+		write_rows(
+			merge,
+			psprintf("%s, %s t WHERE %s", from, merge->target.name, where), sql,
+			update_sql(&update));
+	else
+		run_statement(merge, sql, NULL);
 }
 
 /* Citus can run this join, but not the same as NOT EXISTS. */
@@ -178,7 +213,7 @@ merge_by_key(const Merge *merge)
 				 update ? "true" : identical));
 	if (update)
 		update_rows(merge, psprintf("%s s", merge->rows),
-					psprintf("%s AND NOT %s", same_key, identical));
+					psprintf("%s AND NOT %s", same_key, identical), true);
 	insert_missing_keys(merge);
 }
 
@@ -257,9 +292,12 @@ static void
 record_rows(const Merge *merge, const LiveRows *live, const char *op,
 			const char *from)
 {
-	write_rows(merge, record_insert_sql(
-						  live, op, binding_names(merge->binding, "", false),
-						  binding_names(merge->binding, "s.", false), from));
+	char *names = binding_names(merge->binding, "", false);
+	char *values = binding_names(merge->binding, "s.", false);
+
+	write_rows(merge, from, record_insert_sql(live, op, names, values, from),
+			   record_insert_sql(live, op, names, values,
+								 merge_parameter_row(merge->binding)));
 }
 
 /* With a key, a changed row needs no delete: its new record replaces it. */
@@ -364,7 +402,7 @@ merge_rows_by_columns(SyncTable *table, const Layout *layout, Oid rows,
 			psprintf("%s o JOIN %s s USING (mysql_cdc_digest, mysql_cdc_place)",
 					 numbered_sql(ROW_ADDRESS, digest, old_rows_sql(merge)),
 					 numbered_sql("t.*", digest, new_rows)),
-			"t.tableoid = o.part AND t.ctid = o.tid");
+			"t.tableoid = o.part AND t.ctid = o.tid", false);
 	}
 	if (merge->binding->keyed)
 		insert_missing_keys(merge);

@@ -319,23 +319,57 @@ check_constraints(Writer *writer)
 }
 
 void
-writers_close(WriterSet *writers)
+writers_abandon(WriterSet *writers)
 {
-	writers_flush(writers);
 	foreach_ptr(Writer, writer, writers->open)
 	{
-		check_constraints(writer);
-		writer->store->methods->close(writer->store);
-		ExecDropSingleTupleTableSlot(writer->probe);
-		ExecDropSingleTupleTableSlot(writer->row);
-		ExecDropSingleTupleTableSlot(writer->saved);
-		table_close(writer->relation, NoLock);
 		writer->table->writer = NULL;
 		MemoryContextDelete(writer->context);
 	}
 	list_free(writers->open);
 	writers->open = NIL;
+	writers->holds_edits = false;
 	writers->epoch++;
 	MemoryContextReset(writers->edit_context);
+}
+
+static void
+close_stores(WriterSet *writers)
+{
+	foreach_ptr(Writer, writer, writers->open)
+	{
+		writer->store->methods->close(writer->store);
+		ExecDropSingleTupleTableSlot(writer->probe);
+		ExecDropSingleTupleTableSlot(writer->row);
+		ExecDropSingleTupleTableSlot(writer->saved);
+		table_close(writer->relation, NoLock);
+	}
+	writers_abandon(writers);
 	CommandCounterIncrement();
+}
+
+void
+writers_close(WriterSet *writers)
+{
+	writers_flush(writers);
+	foreach_ptr(DeferredChecks, checks, writers->unchecked)
+		deferred_check(checks);
+	writers->unchecked = NIL;
+	foreach_ptr(Writer, writer, writers->open)
+		check_constraints(writer);
+	close_stores(writers);
+}
+
+void
+writers_close_unchecked(WriterSet *writers)
+{
+	MemoryContext old;
+
+	writers_flush(writers);
+	old = MemoryContextSwitchTo(TopTransactionContext);
+	foreach_ptr(Writer, writer, writers->open)
+		writers->unchecked =
+			deferred_postpone(writers->unchecked, writer->store->deferred);
+	MemoryContextSwitchTo(old);
+	close_stores(writers);
 }

@@ -34,6 +34,7 @@ typedef struct WriterSet
 	uint64 epoch;				/* changes when they are closed */
 	MemoryContext edit_context; /* the edits that they hold back */
 	bool holds_edits;
+	List *unchecked;	/* the DeferredChecks of closed writers */
 	bool row_at_a_time; /* hold nothing back, so that an error names its row */
 } WriterSet;
 
@@ -90,6 +91,13 @@ extern void writers_flush(WriterSet *writers);
 
 /* The same, and lets go of the tables, for DDL or a commit. */
 extern void writers_close(WriterSet *writers);
+
+/* Within a source transaction: leaves deferred constraints to writers_close().
+ */
+extern void writers_close_unchecked(WriterSet *writers);
+
+/* After the subtransaction in which all were opened has been rolled back. */
+extern void writers_abandon(WriterSet *writers);
 
 static inline RowValue
 row_value(Converter *converter, const Cell *cell)
