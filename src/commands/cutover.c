@@ -22,39 +22,6 @@
 
 PG_FUNCTION_INFO_V1(mysql_cdc_cutover);
 
-static CutoverAction *
-add_action(Cutover *cutover, const CutTable *table, const char *part,
-		   const char *kind)
-{
-	CutoverAction *action = palloc0(sizeof(CutoverAction));
-
-	action->object = table_name_label(table->table->state.name);
-	if (part != NULL)
-		action->object = psprintf("%s.%s", action->object, printable(part));
-	action->kind = kind;
-	action->run_as = table->target.owner;
-	cutover->actions = lappend(cutover->actions, action);
-	return action;
-}
-
-void
-cutover_add(Cutover *cutover, const CutTable *table, const char *part,
-			const char *kind, const char *sql)
-{
-	CutoverAction *action = add_action(cutover, table, part, kind);
-
-	action->carried_over = true;
-	action->sql = sql;
-	action->detail = sql ? NULL : "It is there already.";
-}
-
-void
-cutover_leave(Cutover *cutover, const CutTable *table, const char *part,
-			  const char *kind, const char *detail)
-{
-	add_action(cutover, table, part, kind)->detail = detail;
-}
-
 static void
 gather_tables(Cutover *cutover)
 {
@@ -121,14 +88,14 @@ describe_action(void *action)
 }
 
 static void
-run_actions(List *actions)
+run_phase(List *actions, CutoverPhase phase)
 {
 	ErrorContextCallback callback = {error_context_stack, describe_action,
 									 NULL};
 
 	foreach_ptr(CutoverAction, action, actions)
 	{
-		if (action->sql == NULL)
+		if (action->sql == NULL || action->phase != phase)
 			continue;
 		callback.arg = action;
 		error_context_stack = &callback;
@@ -224,7 +191,8 @@ mysql_cdc_cutover(PG_FUNCTION_ARGS)
 	Subscription *subscription =
 		subscription_get_owned(required_text(fcinfo, 0, "name"));
 	bool dry_run = PG_ARGISNULL(1) || PG_GETARG_BOOL(1);
-	Cutover cutover = {.tables = tables_create(subscription, true)};
+	Cutover cutover = {.mode = dry_run ? CUTOVER_DRY_RUN : CUTOVER_FINAL,
+					   .tables = tables_create(subscription, true)};
 	int settings = NewGUCNestLevel();
 
 	use_worker_settings(GUC_ACTION_SAVE);
@@ -244,7 +212,8 @@ mysql_cdc_cutover(PG_FUNCTION_ARGS)
 	plan(&cutover);
 	if (!dry_run)
 	{
-		run_actions(cutover.actions);
+		for (CutoverPhase phase = 0; phase < CUTOVER_PHASES; phase++)
+			run_phase(cutover.actions, phase);
 		check_source_is_quiet(cutover.tables);
 		request_activation(subscription->name, ACTIVATION_STOPPED);
 	}

@@ -1,21 +1,32 @@
 /*
  * action.h
- *		The rows of a cutover: what it does, and what it leaves to the user.
+ *		The plan of a cutover: what it does, and what it leaves to the user.
+ *
+ * The planners add actions, and change nothing.  prepare_cutover() and
+ * cutover() make the same plan, and run its phases in order.  The first stops
+ * before PHASE_SWITCH, and stores the outcomes.  Except in a dry run, the
+ * worker is held between two source transactions all the while.
  */
 #ifndef CUTOVER_ACTION_H
 #define CUTOVER_ACTION_H
 
 #include "target/target.h"
 
-typedef struct CutoverAction
+/*
+ * Whatever reads or rewrites a table belongs before PHASE_SWITCH.  The stream
+ * goes on writing afterwards, so what it could not live with belongs there.
+ */
+typedef enum CutoverPhase
 {
-	const char *object;
-	const char *kind;
-	bool carried_over;
-	const char *sql; /* NULL if there is nothing to run */
-	Oid run_as;
-	const char *detail;
-} CutoverAction;
+	PHASE_COLUMNS,	   /* types and collations, and what indexes call */
+	PHASE_INDEXES,	   /* unique or not */
+	PHASE_CONSTRAINTS, /* NOT NULL and CHECK */
+	PHASE_FOREIGN_KEYS,
+	PHASE_STATISTICS,
+	PHASE_SWITCH, /* defaults, sequences, triggers, comments */
+	PHASE_VIEWS,
+	CUTOVER_PHASES
+} CutoverPhase;
 
 /* A table as the cutover finds it. */
 typedef struct CutTable
@@ -27,19 +38,62 @@ typedef struct CutTable
 	bool is_first_of_target; /* else another shard has planned for it */
 } CutTable;
 
+typedef struct CutoverAction
+{
+	/* The columns of the result.  No two actions share the first two. */
+	const char *object;
+	const char *kind;
+	bool carried_over;
+	const char *sql; /* NULL if there is nothing to run */
+	const char *detail;
+	const char *verdict; /* of a translation, else NULL */
+
+	const CutTable *table; /* NULL for an object of a database */
+	Oid run_as;
+	CutoverPhase phase; /* PHASE_SWITCH unless the planner sets another */
+
+	/* If rows can make "sql" fail: a query for all of them, as jsonb. */
+	const char *offenders;
+
+	/*
+	 * The worker takes a table's preparation back when that gets in its way.
+	 * It drops the indexes and constraints that "sql" made.  To undo anything
+	 * else, give a subcommand of ALTER TABLE here.
+	 */
+	const char *undo;
+} CutoverAction;
+
+typedef enum CutoverMode
+{
+	CUTOVER_DRY_RUN,
+	CUTOVER_PREPARE,
+	CUTOVER_FINAL
+} CutoverMode;
+
 typedef struct Cutover
 {
+	CutoverMode mode;
 	TableSet *tables;
 	List *cut_tables; /* CutTables */
 	List *actions;
 } Cutover;
 
-/* "part" is the UTF-8 name of a column or key, or NULL for the table. */
-extern void cutover_add(Cutover *cutover, const CutTable *table,
-						const char *part, const char *kind, const char *sql);
-extern void cutover_leave(Cutover *cutover, const CutTable *table,
-						  const char *part, const char *kind,
-						  const char *detail);
+/*
+ * These add an action, which the caller may complete.  "part" is the UTF-8 name
+ * of a column or key, or NULL for the table.  Without a table it is the whole
+ * name of the object, and the subscription's owner runs the action.
+ */
+extern CutoverAction *cutover_add(Cutover *cutover, const CutTable *table,
+								  const char *part, const char *kind,
+								  const char *sql);
+extern CutoverAction *cutover_leave(Cutover *cutover, const CutTable *table,
+									const char *part, const char *kind,
+									const char *detail);
+
+/* Queries for "offenders".  The arguments are SQL on the target's row "t". */
+extern char *rows_where(const CutTable *table, const char *condition);
+extern char *rows_with_duplicates(const CutTable *table, List *expressions,
+								  const char *condition);
 
 /* These add the actions for one table. */
 extern void plan_columns(Cutover *cutover, const CutTable *table);

@@ -32,17 +32,6 @@ static const ObjectKind object_kinds[] = {
 	 "SELECT event_name FROM information_schema.events WHERE event_schema = ",
 	 "EVENT"}};
 
-static void
-leave(Cutover *cutover, const char *object, const char *kind,
-	  const char *detail)
-{
-	CutoverAction *action = palloc(sizeof(CutoverAction));
-
-	*action = (CutoverAction){
-		.object = printable(object), .kind = kind, .detail = detail};
-	cutover->actions = lappend(cutover->actions, action);
-}
-
 /* Routines show by a global SELECT; the others by a database's grant too. */
 static bool
 account_has(Connection *connection, const char *privilege, const char *database)
@@ -76,13 +65,14 @@ list_objects(Cutover *cutover, const ObjectKind *kind, const char *database)
 	if (connection_try_query(connection, sql.data) == 0)
 	{
 		while ((row = connection_fetch(connection, 1)) != NULL)
-			leave(cutover, psprintf("%s.%s", database, cell_to_string(row)),
-				  kind->kind, "Write it anew for PostgreSQL.");
+			cutover_leave(cutover, NULL,
+						  psprintf("%s.%s", database, cell_to_string(row)),
+						  kind->kind, "Write it anew for PostgreSQL.");
 	}
 	if (kind->privilege != NULL &&
 		!account_has(connection, kind->privilege, database))
-		leave(
-			cutover, psprintf("%s.*", database), kind->kind,
+		cutover_leave(
+			cutover, NULL, psprintf("%s.*", database), kind->kind,
 			psprintf(
 				"The MySQL account cannot see whether there are any: it lacks the %s privilege.",
 				kind->privilege));
