@@ -127,6 +127,13 @@ column_list_has(List *names, const char *column)
 	return false;
 }
 
+List *
+column_list_add(List *names, const char *column)
+{
+	return column_list_has(names, column) ? names
+										  : lappend(names, pstrdup(column));
+}
+
 const char *
 column_map_get(List *map, const char *column)
 {
@@ -467,6 +474,21 @@ table_options_use_mode(List *entries, TableMode mode)
 	return false;
 }
 
+char *
+helper_stem(const char *name)
+{
+	static const char *const suffixes[] = {"_new", "_gho", "_old", "_del"};
+	size_t length = strlen(name);
+
+	for (size_t i = 0; name[0] == '_' && length > 5 && i < lengthof(suffixes);
+		 i++)
+	{
+		if (strcmp(name + length - 4, suffixes[i]) == 0)
+			return pnstrdup(name + 1, length - 5);
+	}
+	return NULL;
+}
+
 List *
 table_options_patterns(List *entries)
 {
@@ -551,6 +573,40 @@ map_is_within(List *a, List *b)
 			return false;
 	}
 	return true;
+}
+
+/*
+ * A column must be in both lists.  But where one list was derived from the
+ * other, as by following a renamed column, the derived one holds.
+ */
+List *
+allow_list_inherited(List *giver_entries, TableName giver, List *heir_entries,
+					 TableName heir, bool began_as_copy)
+{
+	List *given = table_options_for(giver_entries, giver).included_columns;
+	List *has = table_options_for(heir_entries, heir).included_columns;
+	List *given_general =
+		table_options_from(giver_entries, giver, ENTRIES_WILDCARD)
+			.included_columns;
+	List *general = table_options_from(heir_entries, heir, ENTRIES_WILDCARD)
+						.included_columns;
+	List *common = NIL;
+
+	if (given == NIL ||
+		(list_is_within(general, given) && list_is_within(given, general)))
+		return has;
+	if (has == NIL || began_as_copy ||
+		(list_is_within(has, given_general) &&
+		 list_is_within(given_general, has)))
+		return given;
+	foreach_ptr(char, name, has)
+	{
+		if (column_list_has(given, name))
+			common = lappend(common, name);
+	}
+
+	/* An empty list would let every column in. */
+	return common ? common : list_make1("");
 }
 
 /* Whether "b" says the same of each column that "a" names. */

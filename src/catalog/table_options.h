@@ -79,6 +79,12 @@ extern TableOptions table_options_from(List *entries, TableName name,
 extern bool table_options_have_own(List *entries, TableName name);
 extern bool table_options_use_mode(List *entries, TableMode mode);
 
+/*
+ * For a helper table of gh-ost, pt-online-schema-change or Spirit, the part of
+ * its name between the first "_" and the suffix.  Otherwise NULL.
+ */
+extern char *helper_stem(const char *name);
+
 /* The Patterns of each entry. */
 extern List *table_options_patterns(List *entries);
 
@@ -95,8 +101,17 @@ options_have_secrets(const TableOptions *options)
 
 /* For the lists and maps in TableOptions.  NULL if the map lacks the name. */
 extern bool column_list_has(List *names, const char *column);
+extern List *column_list_add(List *names, const char *column);
 extern const char *column_map_get(List *map, const char *column);
 extern List *column_map_put(List *map, const char *column, const char *value);
+
+/*
+ * The allow list for a name that another table's rows come under; NIL for none.
+ * The giver may be known to have begun with a copy of the heir's list.
+ */
+extern List *allow_list_inherited(List *giver_entries, TableName giver,
+								  List *heir_entries, TableName heir,
+								  bool began_as_copy);
 
 /* Whether a source column is left out, by either list. */
 extern bool table_options_exclude(const TableOptions *options,

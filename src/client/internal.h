@@ -21,6 +21,7 @@ struct Source
 	ServerInfo *info;	  /* NULL before the first connection */
 	const char *instance; /* see name_server(); set together with "info" */
 	Connection *shared;
+	bool hides_literals;
 	TimestampTz replication_checked_at;
 	Position visible_until; /* see source_visible_until() */
 

@@ -270,3 +270,15 @@ source_disconnect(Source *source)
 	if (source->shared != NULL)
 		connection_hang_up(source->shared);
 }
+
+void
+source_hide_literals(Source *source)
+{
+	source->hides_literals = true;
+}
+
+bool
+source_hides_literals(const Source *source)
+{
+	return source->hides_literals;
+}

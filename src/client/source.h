@@ -122,6 +122,10 @@ extern void source_require_binlog(Source *source);
 extern void source_keep_connection(Source *source);
 extern void source_reuse_connection(Source *source);
 
+/* For a reader with secrets: this server's statements show without values. */
+extern void source_hide_literals(Source *source);
+extern bool source_hides_literals(const Source *source);
+
 /*
  * The end of the log, which is always a transaction boundary.  Unless gtid_set
  * is NULL, it is set to the GTIDs there, or to NULL on a server without them.

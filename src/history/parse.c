@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "history/literals.h"
 #include "history/parse.h"
 #include "value/charset.h"
 
@@ -164,6 +165,13 @@ logged_ddl_text(Source *source, const LoggedStatement *logged, size_t limit)
 			appendStringInfoString(&text, "\\0");
 		else
 			appendStringInfoCharMacro(&text, utf8[i]);
+	}
+	if (source_hides_literals(source))
+	{
+		char *whole = pstrdup(text.data);
+
+		resetStringInfo(&text);
+		appendStringInfoString(&text, hide_literals(whole, logged->sql_mode));
 	}
 	if (logged->length > limit)
 		appendStringInfoString(&text, "...");

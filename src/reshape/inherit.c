@@ -32,25 +32,6 @@ typedef enum Inherited
 	INHERIT_TARGET	 /* and its local table */
 } Inherited;
 
-/*
- * For a helper table of gh-ost, pt-online-schema-change or Spirit, the part of
- * its name between the first "_" and the suffix.  Otherwise NULL.
- */
-static char *
-helper_stem(const char *name)
-{
-	static const char *const suffixes[] = {"_new", "_gho", "_old", "_del"};
-	size_t length = strlen(name);
-
-	for (size_t i = 0; name[0] == '_' && length > 5 && i < lengthof(suffixes);
-		 i++)
-	{
-		if (strcmp(name + length - 4, suffixes[i]) == 0)
-			return pnstrdup(name + 1, length - 5);
-	}
-	return NULL;
-}
-
 /* The table whose rows a helper table holds, if that one has options. */
 static TableName
 original_of(const TableSet *tables, TableName helper)
@@ -102,12 +83,6 @@ store_if_changed(TableSet *tables, TableName name, const TableOptions *own)
 		target_take_options(table, &old, true);
 }
 
-static List *
-add_name(List *names, const char *name)
-{
-	return column_list_has(names, name) ? names : lappend(names, pstrdup(name));
-}
-
 /* Adds to an own map what is given, unless the name has that already. */
 static List *
 inherit_map(List *own, List *given, List *has)
@@ -121,29 +96,6 @@ inherit_map(List *own, List *given, List *has)
 	return own;
 }
 
-/*
- * A column must be in the allow lists of both.  But a helper table began with
- * the heir's list, and has added only the new names of those columns.
- */
-static List *
-inherit_allow_list(List *own, List *given, List *has, bool from_helper)
-{
-	List *common = NIL;
-
-	if (given == NIL)
-		return own;
-	if (has == NIL || from_helper)
-		return given;
-	foreach_ptr(char, name, has)
-	{
-		if (column_list_has(given, name))
-			common = lappend(common, name);
-	}
-	return list_length(common) == list_length(has) ? own
-		   : common != NIL						   ? common
-												   : list_make1("");
-}
-
 /* The own options that "heir" needs, so that it is treated as "giver" was. */
 static TableOptions
 inherit(List *entries, TableName giver, TableName heir, Inherited what)
@@ -152,6 +104,7 @@ inherit(List *entries, TableName giver, TableName heir, Inherited what)
 	TableOptions given_own = table_options_from(entries, giver, ENTRIES_OWN);
 	TableOptions has = table_options_for(entries, heir);
 	TableOptions own = own_options(entries, heir);
+	List *allowed;
 
 	foreach_ptr(char, column, given.excluded_columns)
 	{
@@ -163,9 +116,13 @@ inherit(List *entries, TableName giver, TableName heir, Inherited what)
 		if (!column_list_has(has.never_computed, column))
 			own.never_computed = lappend(own.never_computed, column);
 	}
-	own.included_columns = inherit_allow_list(
-		own.included_columns, given.included_columns, has.included_columns,
-		given.inherited && helper_stem(giver.table) != NULL);
+	allowed = allow_list_inherited(entries, giver, entries, heir,
+								   given.inherited &&
+									   helper_stem(giver.table) != NULL);
+	if (!table_options_same_content(
+			&(TableOptions){.included_columns = allowed},
+			&(TableOptions){.included_columns = has.included_columns}))
+		own.included_columns = allowed;
 	own.column_types =
 		inherit_map(own.column_types, given.column_types, has.column_types);
 	own.column_names =
@@ -212,6 +169,48 @@ inherited_by_new_table(TableName name)
 	return helper_stem(name.table) ? INHERIT_CONTENT : INHERIT_MODE;
 }
 
+/*
+ * A new shard may be made with the names that other shards have given to their
+ * secret columns since the pattern's options were written.
+ */
+static void
+inherit_from_shards(TableSet *tables, TableName name)
+{
+	List *entries = tables->subscription->table_options;
+	TableOptions has = table_options_for(entries, name);
+	TableOptions own = own_options(entries, name);
+
+	if (has.origin_column == NULL || !options_have_secrets(&has))
+		return;
+	foreach_ptr(Patterns, pattern, table_options_patterns(entries))
+	{
+		List *names = patterns_exact_names(pattern);
+		const SyncTable *shard =
+			names ? tables_find(tables, *(TableName *) linitial(names)) : NULL;
+
+		if (shard == NULL || !shard->options.inherited ||
+			!table_options_same_target(&shard->options, &has))
+			continue;
+		foreach_ptr(char, column, shard->options.excluded_columns)
+		{
+			if (!table_options_exclude(&has, column))
+				own.excluded_columns =
+					column_list_add(own.excluded_columns, column);
+		}
+		foreach_ptr(DefElem, mask, shard->options.transforms)
+		{
+			if (table_options_transform(&has, mask->defname) != NULL ||
+				table_options_compute(&shard->options, mask->defname))
+				continue;
+			own.transforms = column_map_put(own.transforms, mask->defname,
+											defGetString(mask));
+			own.never_computed =
+				column_list_add(own.never_computed, mask->defname);
+		}
+	}
+	store_if_changed(tables, name, &own);
+}
+
 void
 options_follow_create(TableSet *tables, TableName name, TableName model)
 {
@@ -223,7 +222,10 @@ options_follow_create(TableSet *tables, TableName name, TableName model)
 	if (model.table == NULL && !table_options_have_own(entries, name))
 		model = original_of(tables, name);
 	if (model.table == NULL)
+	{
+		inherit_from_shards(tables, name);
 		return;
+	}
 	own = inherit(entries, model, name, inherited_by_new_table(name));
 	store_if_changed(tables, name, &own);
 }
@@ -348,7 +350,7 @@ keep_as_mask(TableOptions *own, const TableOptions *has, const char *old,
 	TableOptions mask = {.transforms = has->transforms};
 
 	if (table_options_compute(&mask, old))
-		own->never_computed = add_name(own->never_computed, name);
+		own->never_computed = column_list_add(own->never_computed, name);
 }
 
 /*
@@ -398,13 +400,13 @@ follow_column_rename(TableOptions *own, const TableOptions *has,
 		if (column_list_has(has->excluded_columns, old)
 				? !column_list_has(has->excluded_columns, new)
 				: !table_options_exclude(has, new))
-			own->excluded_columns = add_name(own->excluded_columns, new);
+			own->excluded_columns = column_list_add(own->excluded_columns, new);
 	}
 	else if (has->included_columns != NIL)
-		own->included_columns =
-			add_name(own->included_columns ? own->included_columns
-										   : list_copy(has->included_columns),
-					 new);
+		own->included_columns = column_list_add(
+			own->included_columns ? own->included_columns
+								  : list_copy(has->included_columns),
+			new);
 	if (type != NULL)
 		own->column_types = column_map_put(own->column_types, new, type);
 	if (local != NULL)

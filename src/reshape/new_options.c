@@ -16,7 +16,9 @@
 #include "base/text.h"
 #include "catalog/kept_targets.h"
 #include "catalog/replaced_targets.h"
+#include "catalog/secrets.h"
 #include "common/glue.h"
+#include "history/literals.h"
 #include "reshape/columns.h"
 #include "reshape/excluded.h"
 #include "reshape/new_options.h"
@@ -211,6 +213,33 @@ mask_dropped_columns(const Reshape *r, const TableOptions *old)
 	}
 }
 
+/*
+ * A second copy gives the target its new columns when it ends.  A first one
+ * writes the target itself, so they must be there before.  Returns whether
+ * there are any.
+ */
+static bool
+add_new_columns(const Reshape *r)
+{
+	bool writes_target = is_being_copied(r->table) && !copy_is_staged(r->table);
+	bool any = false;
+
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const LocalColumn *new = &r->new->columns[i];
+		int old = table_find_column(r->old->def, r->new->def->columns[i].name);
+
+		if (new->name == NULL ||
+			(old >= 0 && r->old->columns[old].name != NULL))
+			continue;
+		any = true;
+		if (writes_target && attribute_find(r->target.relid, new->name) == NULL)
+			alter(r, "ADD %s %s", quote_identifier(new->name),
+				  type_sql(new->type));
+	}
+	return any;
+}
+
 void
 target_take_options(SyncTable *table, const TableOptions *old, bool by_ddl)
 {
@@ -219,10 +248,10 @@ target_take_options(SyncTable *table, const TableOptions *old, bool by_ddl)
 	TargetStorage storage;
 	SyncTable *was;
 	List *renamings;
+	bool needs_copy;
 
 	if (get_rel_name(table->state.target_oid) == NULL ||
-		!(old->transforms || new->transforms || old->column_names ||
-		  new->column_names))
+		table_options_equal(old, new))
 		return;
 	r.target = target_lock(table);
 	storage = target_storage(r.target.relid);
@@ -235,9 +264,14 @@ target_take_options(SyncTable *table, const TableOptions *old, bool by_ddl)
 	r.new = layout_build(table, table->state.shape);
 	if (!by_ddl && table->kind.keeps_dropped)
 		mask_dropped_columns(&r, old);
-	if (follow_transforms(&r, by_ddl) ||
-		(copy_has_started(table) && copy_is_staged(table) &&
-		 !table_options_equal(old, new)))
+	needs_copy = follow_transforms(&r, by_ddl);
+	needs_copy |= add_new_columns(&r);
+	if (!by_ddl && is_being_copied(table) && !copy_is_staged(table))
+		drop_excluded_columns(table);
+
+	/* A staging table has the old names, and may have what is now secret. */
+	if (needs_copy || (!by_ddl && table->state.copy.staging_table != NULL) ||
+		(renamings != NIL && copy_has_started(table) && copy_is_staged(table)))
 	{
 		table_state_drop_staging(&table->state);
 		table_mark_dirty(table);
@@ -301,8 +335,54 @@ kept_target_take_options(TableSet *tables, const TableState *kept, List *before,
 	if (renamings != NIL)
 		target_check_writable(table, target);
 	rename_local_columns(target, renamings);
+	kept_target_store(tables->subscription->name, kept,
+					  without_secret_defaults(kept->shape, &table->options));
 	drop_hidden_from_kept(table, target, kept->shape, &old,
 						  past_names(definitions, name));
+}
+
+static char *
+without_literals(const char *text)
+{
+	return hide_literals(text, 0);
+}
+
+/* Whether the new options keep out a column that the old ones let in. */
+static bool
+has_new_secret(const TableOptions *old, const TableOptions *new,
+			   const TableDef *def)
+{
+	for (int i = 0; i < def->ncolumns; i++)
+	{
+		if (table_options_hide(new, def->columns[i].name) &&
+			!table_options_hide(old, def->columns[i].name))
+			return true;
+	}
+	return false;
+}
+
+/* Clears the catalog of what it has stored about columns that are now secret.
+ */
+static void
+forget_new_secrets(const Subscription *subscription, List *before,
+				   List *definitions)
+{
+	List *tables = NIL;
+
+	foreach_ptr(TableDef, def, definitions)
+	{
+		TableOptions old = table_options_for(before, def->name);
+		TableOptions new =
+			table_options_for(subscription->table_options, def->name);
+
+		if (has_new_secret(&old, &new, def))
+			tables = lappend(tables, &def->name);
+	}
+	if (tables == NIL)
+		return;
+	schema_history_remove_secrets(
+		subscription->reader, subscription->table_options, without_literals);
+	reports_remove_secrets(subscription->name, tables);
 }
 
 void
@@ -322,6 +402,7 @@ targets_take_options(TableSet *tables, List *before)
 		if (table_options_equal(&old, &table->options))
 			continue;
 		target_take_options(table, &old, false);
+		table_set_shape(table, table->state.shape);
 		if (table->kind.keeps_dropped && table->options.included_columns &&
 			get_rel_name(table->state.target_oid) != NULL)
 			drop_unlisted_columns(table, definitions);
@@ -329,5 +410,6 @@ targets_take_options(TableSet *tables, List *before)
 	tables_store_progress(tables);
 	foreach_ptr(TableState, kept, kept_targets_list(subscription->name))
 		kept_target_take_options(tables, kept, before, definitions);
+	forget_new_secrets(subscription, before, definitions);
 	AtEOXact_GUC(false, settings);
 }

@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/secrets.h"
 #include "catalog/server.h"
 #include "common/glue.h"
 #include "common/row_filter.h"
@@ -31,6 +32,8 @@ tables_create(Subscription *subscription, bool connect)
 	{
 		tables->source =
 			source_for_server(subscription->server, subscription->owner);
+		if (table_options_have_secrets(subscription->table_options))
+			source_hide_literals(tables->source);
 		subscription_match_case(subscription, tables->source);
 	}
 	return tables;
@@ -302,7 +305,7 @@ tables_set_discovery(TableSet *tables, NewTables action)
 void
 table_set_shape(SyncTable *table, const TableDef *shape)
 {
-	keep_shape(table, shape);
+	keep_shape(table, without_secret_defaults(shape, &table->options));
 	table_state_store(table->set->subscription->name, &table->state);
 }
 

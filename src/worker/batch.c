@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/secrets.h"
 #include "catalog/pg_extension.h"
 #include "commands/extension.h"
 #include "foreign/foreign.h"
@@ -188,7 +189,9 @@ batch_store_history(Worker *worker)
 	{
 		SyncTable *table = tables_find(applier->tables, entry->name);
 
-		schema_history_add(applier->tables->subscription->reader, entry);
+		schema_history_add_discreetly(
+			applier->tables->subscription->reader, entry,
+			applier->tables->subscription->table_options);
 		tables_note_change(applier->tables, entry->name);
 		if (table != NULL && entry->origin == ORIGIN_UNLOGGED)
 			copy_request(table, "it was altered without a trace in the log");
