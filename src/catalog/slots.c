@@ -172,6 +172,13 @@ stored_slot_note_read(const char *name, bool consumed_changes)
 }
 
 void
+stored_slot_set_options(const char *name, Jsonb *options)
+{
+	catalog_run("UPDATE mysql_cdc.slots SET options = $2 WHERE name = $1", 2,
+				name, jsonb_text(options));
+}
+
+void
 stored_slot_set_aliases(const StoredSlot *slot)
 {
 	List *strings = NIL;

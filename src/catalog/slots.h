@@ -54,6 +54,7 @@ extern bool stored_slot_consumed_after(const StoredSlot *slot,
 									   Snapshot snapshot);
 
 extern void stored_slot_note_read(const char *name, bool consumed_changes);
+extern void stored_slot_set_options(const char *name, Jsonb *options);
 extern void stored_slot_set_aliases(const StoredSlot *slot);
 
 /* Stores starts_initial and the progress, and removes the rows behind it. */

@@ -90,10 +90,10 @@ put_change(ReturnSetInfo *result, const FeedItem *item)
 	ResultRow row = {0};
 
 	if (item->entry->cascade != NULL)
-		images =
-			json_cascade_images(item->values, change, item->entry->cascade);
+		images = json_cascade_images(item->values, item->columns, change,
+									 item->entry->cascade);
 	else if (change->statement == NULL)
-		images = json_images(item->values, change);
+		images = json_images(item->values, item->columns, change);
 
 	set_metadata(&row, RESULT_OP, METADATA_OP, item);
 	set_metadata(&row, RESULT_DATABASE_NAME, METADATA_DATABASE_NAME, item);
@@ -243,7 +243,10 @@ read_log(FunctionCallInfo fcinfo, const DebeziumFormat *debezium)
 	read_limits(fcinfo, LIMITS, &request);
 
 	selection_prepare(selection);
+	selection->columns =
+		column_lists_create(selection->source, selection->options);
 	validate_names(selection, &request.start, NIL, NIL);
+	validate_column_lists(selection, &request.start);
 	return_changes(fcinfo, &request, debezium);
 	return end_call(caller);
 }

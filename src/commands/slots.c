@@ -30,10 +30,14 @@ place_slot(Slot *slot, Source *source, List *options, const Start *start)
 	Start resolved;
 
 	selection_prepare(&selection);
+	selection.columns = column_lists_create(source, options);
 	offset = start_resolve(source_log(selection.source), start);
 	resolved = stored_start(offset);
 	if (slot->offset == NULL)
+	{
 		validate_names(&selection, &resolved, NIL, NIL);
+		validate_column_lists(&selection, start);
+	}
 	slot_place(slot, &selection, start, offset);
 	source_disconnect(selection.source);
 }

@@ -98,12 +98,13 @@ make_field(ConvertContext *values, const StreamTable *table, int column,
 }
 
 static TablePlan *
-make_plan(const DebeziumFormat *format, ConvertContext *values,
-		  const StreamTable *table)
+make_plan(const DebeziumFormat *format, const FeedItem *item)
 {
+	const StreamTable *table = item->entry->change.table;
+	ConvertContext *values = item->values;
 	MemoryContext old = MemoryContextSwitchTo(table->context);
-	const TableDef *def = table->def;
-	const KeyDef *key = table_row_key(def);
+	const TableDef *def = column_lists_apply(item->columns, table->def);
+	const KeyDef *key = table_row_key(table->def);
 	TablePlan *plan = palloc0(sizeof(TablePlan));
 
 	plan->topic = topic_name(format, def->name);
@@ -112,9 +113,20 @@ make_plan(const DebeziumFormat *format, ConvertContext *values,
 			plan->row_fields =
 				lappend(plan->row_fields, make_field(values, table, i, false));
 	for (int i = 0; key != NULL && i < key->nparts; i++)
+	{
+		int column = key->parts[i].column;
+
+		if (def->columns[column].hidden && !table->def->columns[column].hidden)
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg(
+					"column \"%s\" cannot be left out of Debezium's messages, because it is part of the key",
+					printable(def->columns[column].name)),
+				errhint(
+					"Use lists of columns that keep the key, or read the plain changes."));
 		plan->key_fields =
-			lappend(plan->key_fields,
-					make_field(values, table, key->parts[i].column, true));
+			lappend(plan->key_fields, make_field(values, table, column, true));
+	}
 	if (format->schemas && key != NULL)
 		plan->key_schema =
 			debezium_key_schema(values->source, plan->topic, def, key);
@@ -287,8 +299,7 @@ row_messages(const DebeziumFormat *format, const FeedItem *item)
 	List *messages = NIL;
 
 	if (plan == NULL)
-		plan = change->table->plan =
-			make_plan(format, item->values, change->table);
+		plan = change->table->plan = make_plan(format, item);
 	old_key = make_key(plan, change, change->before);
 	new_key = make_key(plan, change, change->after);
 	if (is_update && (old_key == NULL || strcmp(old_key, new_key) == 0))
@@ -329,7 +340,8 @@ truncate_messages(const DebeziumFormat *format, const FeedItem *item)
 
 	if (format->schemas)
 		plan.envelope_schema = debezium_envelope_schema(
-			item->values->source, plan.topic, truncation->before);
+			item->values->source, plan.topic,
+			column_lists_apply(item->columns, truncation->before));
 	return add_message(NIL, plan.topic, NULL,
 					   make_envelope(format, &plan, item, "t", NULL, NULL),
 					   NULL);

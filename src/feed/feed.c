@@ -14,6 +14,7 @@
 
 #include "common/compat.h"
 #include "common/glue.h"
+#include "common/table_hash.h"
 #include "feed/feed.h"
 #include "feed/read_options.h"
 #include "feed/renames.h"
@@ -126,6 +127,7 @@ feed_open(const FeedRequest *request)
 	feed->context = context;
 	feed->item.feed = feed;
 	feed->item.values = &feed->values;
+	feed->item.columns = request->selection.columns;
 	feed->database_drop = list_make1(palloc0(sizeof(TableChange)));
 	feed->values.source = request->selection.source;
 	feed->values.invalid_is_error = invalid_values_are_errors(options);
@@ -452,8 +454,17 @@ feed_next(Feed *feed)
 int
 feed_find_column(const FeedItem *item, const TableDef *table, const char *name)
 {
-	return renames_find_column(item->feed->renames, table, name,
-							   &item->entry->transaction->start);
+	int column = renames_find_column(item->feed->renames, table, name,
+									 &item->entry->transaction->start);
+	TableOptions options = column_lists_options(item->columns, table->name);
+
+	if (column >= 0 &&
+		table_options_exclude(&options, table->columns[column].name))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("the slot leaves out column \"%s\" of %s",
+					   printable(name), table_name_label(table->name)),
+				errhint("Leave the column out of the query."));
+	return column;
 }
 
 void

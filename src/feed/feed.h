@@ -55,6 +55,7 @@ typedef struct FeedItem
 	const LogEntry *entry;
 	Feed *feed;
 	ConvertContext *values; /* for bind_column() */
+	const ColumnLists *columns;
 } FeedItem;
 
 /* Opens a feed in a child of the current memory context. */
@@ -65,7 +66,8 @@ extern const FeedItem *feed_next(Feed *feed);
 
 /*
  * The column that a declared name stands for at the item's time, following
- * renames.  Returns -1 if the table did not have it then.
+ * renames.  Returns -1 if the table did not have it then.  A column that a slot
+ * leaves out is an error.
  */
 extern int feed_find_column(const FeedItem *item, const TableDef *table,
 							const char *name);

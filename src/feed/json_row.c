@@ -48,10 +48,11 @@ bind_to_mapped_type(ConvertContext *values, const StreamTable *table,
 }
 
 static JsonPlan *
-make_plan(ConvertContext *values, const StreamTable *table)
+make_plan(ConvertContext *values, const ColumnLists *columns,
+		  const StreamTable *table)
 {
 	MemoryContext old = MemoryContextSwitchTo(table->context);
-	const TableDef *def = table->def;
+	const TableDef *def = column_lists_apply(columns, table->def);
 	JsonPlan *plan = palloc0(sizeof(JsonPlan));
 
 	plan->fields = palloc(def->ncolumns * sizeof(Field));
@@ -138,14 +139,15 @@ make_object(const JsonPlan *plan, const Change *change, FieldReader read)
 }
 
 JsonImages
-json_images(ConvertContext *values, const Change *change)
+json_images(ConvertContext *values, const ColumnLists *columns,
+			const Change *change)
 {
 	const JsonPlan *plan = change->table->plan;
 	JsonImages images = {0};
 	JsonbValue object;
 
 	if (plan == NULL)
-		plan = change->table->plan = make_plan(values, change->table);
+		plan = change->table->plan = make_plan(values, columns, change->table);
 	if (change->before != NULL)
 	{
 		object = make_object(plan, change, read_before);
@@ -191,9 +193,18 @@ key_object(ConvertContext *values, const Change *change, const Cascade *cascade,
 }
 
 JsonImages
-json_cascade_images(ConvertContext *values, const Change *change,
-					const Cascade *cascade)
+json_cascade_images(ConvertContext *values, const ColumnLists *columns,
+					const Change *change, const Cascade *cascade)
 {
+	const TableDef *child = column_lists_apply(columns, cascade->child);
+	Cascade unknown = {.child = child, .deletes = cascade->deletes};
+
+	/* A part of the key would match too many rows. */
+	for (int i = 0; columns && cascade->key && i < cascade->key->ncolumns; i++)
+	{
+		if (child->columns[cascade->key->columns[i]].hidden)
+			cascade = &unknown;
+	}
 	return (JsonImages){
 		.before = key_object(values, change, cascade, true),
 		.after = cascade->deletes ? NULL

@@ -17,12 +17,14 @@ typedef struct JsonImages
 } JsonImages;
 
 /* Converts a row change.  Takes over the "plan" field of its StreamTable. */
-extern JsonImages json_images(ConvertContext *values, const Change *change);
+extern JsonImages json_images(ConvertContext *values,
+							  const ColumnLists *columns, const Change *change);
 
 /*
  * The foreign key columns of the rows that a cascade from that change reaches.
  */
 extern JsonImages json_cascade_images(ConvertContext *values,
+									  const ColumnLists *columns,
 									  const Change *change,
 									  const Cascade *cascade);
 

@@ -177,6 +177,9 @@ take_statement(LogReader *reader)
 	MemoryContext old = begin_entry(reader);
 
 	key_graph_follow(reader->graph, outcome, &reader->entry.transaction->start);
+	column_lists_follow(reader->selection->columns, tables,
+						key_graph_history(reader->graph), outcome,
+						&reader->entry.transaction->start);
 	reader->statement = *outcome;
 	reader->statement.changes = NIL;
 	reader->entry.change.statement = &reader->statement;

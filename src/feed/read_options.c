@@ -9,8 +9,8 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "feed/column_lists.h"
 #include "feed/read_options.h"
-#include "history/history.h"
 #include "logread/start.h"
 
 static const char *const invalid_value_actions[] = {"replace", "error", NULL};
@@ -67,7 +67,15 @@ List *
 function_options(Jsonb *object)
 {
 	return CHECK_OPTIONS(options_from_jsonb(object), reading_specs,
-						 start_option_specs, history_option_specs);
+						 column_list_specs, start_option_specs,
+						 history_option_specs);
+}
+
+List *
+stored_slot_options(Jsonb *object)
+{
+	return CHECK_OPTIONS(options_from_jsonb(object), reading_specs,
+						 column_list_specs, inherited_list_specs);
 }
 
 List *
@@ -84,7 +92,8 @@ lasting_options(List *options)
 	ListCell *cell;
 
 	foreach(cell, options)
-		if (option_is_among(lfirst(cell), reading_specs))
+		if (option_is_among(lfirst(cell), reading_specs) ||
+			option_is_among(lfirst(cell), column_list_specs))
 			lasting = lappend(lasting, lfirst(cell));
 	return lasting;
 }

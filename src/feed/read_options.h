@@ -19,6 +19,9 @@ extern const OptionSpec reading_specs[];
 /* The checked list for the "options" argument of a function. */
 extern List *function_options(Jsonb *object);
 
+/* The same for what a slot has stored. */
+extern List *stored_slot_options(Jsonb *object);
+
 /* The same for a function that reads a slot, and so takes no start. */
 extern List *slot_read_options(Jsonb *object);
 

@@ -6,13 +6,14 @@
 #define FEED_SELECTION_H
 
 #include "common/patterns.h"
-#include "history/history.h"
+#include "feed/column_lists.h"
 
 typedef struct Selection
 {
 	Source *source;
 	Patterns *tables;
-	List *options; /* checked */
+	List *options;		  /* checked */
+	ColumnLists *columns; /* NULL if it reads them all */
 	bool needs_seq;
 	bool needs_gtid;
 

@@ -13,6 +13,7 @@
 #include "lib/ilist.h"
 #include "utils/timestamp.h"
 
+#include "catalog/secrets.h"
 #include "common/compat.h"
 #include "common/table_hash.h"
 #include "feed/binding.h"
@@ -75,7 +76,7 @@ load_slot(const char *name, Oid user)
 
 	slot->stored = *stored_slot_get_owned(name, user);
 	slot->tables = patterns_from_array(slot->stored.tables);
-	slot->options = function_options(slot->stored.options);
+	slot->options = stored_slot_options(slot->stored.options);
 	slot->offset = offset_load(reader_id(slot));
 	slot->definitions = schema_history_current(reader_id(slot));
 	return slot;
@@ -155,9 +156,51 @@ move_aliases_to(Slot *slot, const Selection *selection, const Position *at)
 	slot->stored.aliases = aliases;
 }
 
+/*
+ * Brings the lists of columns to a later position, without reading the
+ * statements in between.  Only renamed columns can be followed so.
+ */
+static void
+move_lists_to(const Slot *slot, const Selection *selection, const Position *at)
+{
+	SchemaHistory *history;
+	List *tables;
+
+	if (selection->columns == NULL)
+		return;
+	history = key_graph_history(key_graph_create(selection, false));
+	tables = history_list_tables(history, at);
+	foreach_ptr(TableName, name, column_lists_tables(selection->columns))
+	{
+		bool was_there = slot->stored.starts_initial;
+
+		foreach_ptr(TableDef, def, slot->definitions)
+			was_there |= table_name_equal(def->name, *name);
+		if (was_there && tables != NIL && patterns_match(slot->tables, *name) &&
+			!table_name_is_among(*name, tables))
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg(
+					"table %s may have been renamed in a part of the log that slot \"%s\" does not read",
+					table_name_label(*name), slot->stored.name),
+				errdetail("Its list of columns would no longer apply."),
+				errhint(
+					"Drop the slot, and create it again with the present names."));
+	}
+	if (!log_has_offset(slot, selection) ||
+		position_compare(at, &slot->offset->position) <= 0)
+		return;
+	foreach_ptr(TableName, name, tables)
+		column_lists_follow_aliases(
+			selection->columns,
+			history_column_aliases(history, *name, at, &slot->offset->position,
+								   NIL));
+}
+
 void
 slot_begin_snapshot(Slot *slot, const Selection *selection, const Position *at)
 {
+	move_lists_to(slot, selection, at);
 	if (slot->stored.aliases != NIL)
 		move_aliases_to(slot, selection, at);
 }
@@ -170,6 +213,7 @@ slot_configure(Slot *slot, Selection *selection)
 	selection->read_ahead_key = slot->stored.name;
 	source_reuse_connection(selection->source);
 	selection_prepare(selection);
+	selection->columns = column_lists_create(selection->source, slot->options);
 
 	/* A snapshot that begins after a purge may have missed a rename. */
 	if (slot->stored.starts_initial && slot->stored.snapshot.unread == NIL &&
@@ -212,11 +256,17 @@ slot_learn_tables(KeyGraph *graph, const Selection *selection,
 	return names;
 }
 
+/* Stores what the slot has learned about its tables. */
 static void
-store_entries(const Slot *slot, List *entries)
+store_entries(const Slot *slot, const Selection *selection, List *entries)
 {
+	List *options = column_lists_to_store(selection->columns, slot->options);
+
+	if (options != NIL)
+		stored_slot_set_options(slot->stored.name, options_to_jsonb(options));
 	foreach_ptr(HistoryEntry, entry, entries)
-		schema_history_add(reader_id(slot), entry);
+		schema_history_add_discreetly(reader_id(slot), entry,
+									  column_lists_entries(selection->columns));
 }
 
 static void
@@ -263,8 +313,11 @@ slot_place(Slot *slot, const Selection *selection, const Start *start,
 	LogSource *log = source_log(selection->source);
 	bool at_end = start->kind == START_UNSPECIFIED ||
 				  start->kind == START_INITIAL || start->kind == START_LATEST;
+	List *entries = NIL;
 
 	Assert(slot->consuming);
+	if (slot->offset != NULL)
+		move_lists_to(slot, selection, &offset->position);
 	slot->stored.starts_initial = start->kind == START_INITIAL;
 	if (slot->offset != NULL)
 		leave_position(slot, selection, offset);
@@ -279,8 +332,9 @@ slot_place(Slot *slot, const Selection *selection, const Start *start,
 				ON_CASCADE_IGNORE);
 
 		slot_learn_tables(graph, selection, &offset->position);
-		store_entries(slot, history_take_entries(key_graph_history(graph)));
+		entries = history_take_entries(key_graph_history(graph));
 	}
+	store_entries(slot, selection, entries);
 	offset_store(reader_id(slot), offset, slot->stored.server,
 				 at_end ? GetCurrentTimestamp()
 						: binlog_started_at(log, offset->position.file));
@@ -365,10 +419,20 @@ slot_advance(Slot *slot, const Selection *selection, const SlotRead *read)
 		update_aliases(slot, read, entries);
 	if (entries != NIL || slot->stored.starts_initial)
 		stored_slot_set_aliases(&slot->stored);
-	store_entries(slot, entries);
+	store_entries(slot, selection, entries);
 	if (slot->stored.starts_initial)
 	{
-		slot->stored.starts_initial = slot->stored.snapshot.unread != NIL;
+		SnapshotProgress *snapshot = &slot->stored.snapshot;
+
+		if (snapshot->table != NULL)
+		{
+			TableOptions options =
+				column_lists_options(selection->columns, snapshot->table->name);
+
+			snapshot->table =
+				without_secret_defaults(snapshot->table, &options);
+		}
+		slot->stored.starts_initial = snapshot->unread != NIL;
 		stored_slot_set_snapshot(&slot->stored);
 	}
 	stored_slot_note_read(slot->stored.name, read->had_changes);

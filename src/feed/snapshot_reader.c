@@ -195,21 +195,26 @@ current_offset(Source *source)
 	return offset;
 }
 
-/* NULL for all, as when a name must belong to a column that was renamed. */
+/* A name that is missing may belong to any column that was renamed. */
 static bool *
 columns_to_read(const SnapshotRequest *request, const TableDef *table)
 {
+	const TableDef *shown =
+		column_lists_apply(request->selection->columns, table);
 	bool *wanted = palloc0(table->ncolumns * sizeof(bool));
+	bool all = request->all_columns;
 
 	foreach_ptr(char, name, request->columns)
 	{
 		int column = find_visible_column(table, name);
 
-		if (column < 0)
-			return NULL;
-		wanted[column] = true;
+		if (column >= 0)
+			wanted[column] = true;
+		all |= column < 0;
 	}
-	return request->all_columns ? NULL : wanted;
+	for (int i = 0; i < table->ncolumns; i++)
+		wanted[i] = (all || wanted[i]) && !shown->columns[i].hidden;
+	return wanted;
 }
 
 /*

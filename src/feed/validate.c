@@ -99,13 +99,16 @@ see_statement(Unseen *unseen, const StatementOutcome *statement)
 static void
 see_log(Unseen *unseen, const Selection *selection, const Start *start)
 {
+	Selection ahead = *selection;
 	Start quiet = *start;
 	LogReader *reader;
 	const LogEntry *entry;
 
+	/* The lists must not follow the log ahead of the read itself. */
+	ahead.columns = NULL;
 	quiet.quiet = true;
-	reader = log_reader_open(selection, key_graph_create(selection, false),
-							 &quiet, 0);
+	reader =
+		log_reader_open(&ahead, key_graph_create(&ahead, false), &quiet, 0);
 	while (!is_complete(unseen) && (entry = log_reader_next(reader)) != NULL)
 	{
 		StreamTable *table = entry->change.table;
@@ -154,6 +157,31 @@ report_missing(const Unseen *unseen, const Selection *selection)
 				   printable(linitial(unseen->columns)), server),
 			errhint(
 				"Name the MySQL column with the column option \"column_name\", or use the column option \"metadata\"."));
+}
+
+/* A misspelled exclusion would let its column through. */
+void
+validate_column_lists(const Selection *selection, const Start *start)
+{
+	bool is_current = start->kind == START_UNSPECIFIED ||
+					  start->kind == START_INITIAL ||
+					  start->kind == START_LATEST;
+	List *definitions = NIL;
+
+	if (selection->columns == NULL)
+		return;
+	foreach_ptr(TableName, name, selection_current_tables(selection))
+	{
+		TableOptions options = column_lists_options(selection->columns, *name);
+		TableDef *def = options_have_secrets(&options)
+							? current_definition(selection->source, *name)
+							: NULL;
+
+		if (def != NULL)
+			definitions = lappend(definitions, def);
+	}
+	column_lists_validate(selection->columns, definitions,
+						  is_current ? ERROR : WARNING);
 }
 
 void

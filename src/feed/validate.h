@@ -16,4 +16,8 @@
 extern void validate_names(const Selection *selection, const Start *start,
 						   List *columns, List *known);
 
+/* The names in the lists of columns.  For an old start, it only warns. */
+extern void validate_column_lists(const Selection *selection,
+								  const Start *start);
+
 #endif

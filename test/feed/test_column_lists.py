@@ -1,0 +1,103 @@
+"""include_columns and exclude_columns of slots and of changes()."""
+
+import json
+
+import psycopg2
+import pytest
+
+from harness import secrets
+from harness.reading import create_log, warnings
+
+pytestmark = pytest.mark.servers("any")
+
+
+@pytest.fixture(autouse=True)
+def u(mysql):
+    mysql.run("CREATE TABLE u (id INT PRIMARY KEY, v INT, pin VARCHAR(9) DEFAULT 'hush')",
+              "INSERT INTO u (id, v) VALUES (1, 10), (2, 20), (3, 30)")
+    return f"{mysql.name}.u"
+
+
+def create_slot(pg, pattern, **options):
+    pg.execute("SELECT mysql_cdc.create_slot('s', 'source', %s, options => %s)",
+               ([pattern], json.dumps(options)))
+
+
+def take(pg, limit=None):
+    """The new rows. Debezium's messages for them are searched too."""
+    assert "hush" not in str(pg.query("SELECT * FROM mysql_cdc.peek_debezium_changes('s')"))
+    changes = pg.records("SELECT * FROM mysql_cdc.get_changes('s', %s)", (limit,))
+    assert "hush" not in str(changes)
+    return [change["after"] for change in changes if change["after"]]
+
+
+@pytest.mark.parametrize("lists", ["exclude", "include", "by table"])
+@pytest.mark.parametrize("tables", ["u", "*"])
+def test_a_slot_follows_renames(mysql, pg, u, lists, tables):
+    assert_no_secret = secrets.watch(pg, "hush")
+    create_slot(pg, f"{mysql.name}.{tables}", startup_mode="initial", **{
+        "exclude": {"exclude_columns": ["PIN"]}, "include": {"include_columns": ["id", "v"]},
+        "by table": {"exclude_columns": {u: ["pin"]}}}[lists])
+    mysql.execute("ALTER TABLE u CHANGE pin code VARCHAR(9) DEFAULT 'hush'")
+    assert take(pg, 1) == [{"id": 1, "v": 10}]
+    assert_no_secret()
+    assert take(pg) == [{"id": 2, "v": 20}, {"id": 3, "v": 30}]
+
+    mysql.run("ALTER TABLE u CHANGE code old VARCHAR(9), CHANGE v w INT, ADD code TEXT",
+              "UPDATE u SET w = 11, code = 'hush' WHERE id = 1")
+    assert take(pg) == [{"id": 1, "w": 11}]
+    mysql.run("CREATE TABLE _u_gho " + (
+        "(id INT PRIMARY KEY, w INT, old TEXT, code TEXT)" if lists == "by table" else "LIKE u"),
+              "ALTER TABLE _u_gho CHANGE old older VARCHAR(9), CHANGE w x INT")
+    take(pg)
+    mysql.run("INSERT INTO _u_gho SELECT * FROM u", "RENAME TABLE u TO _u_del, _u_gho TO u",
+              "DELETE FROM u WHERE id = 1", "UPDATE u SET x = 21 WHERE id = 2")
+    assert take(pg)[-1] == {"id": 2, "x": 21}
+
+    mysql.execute("ALTER TABLE u CHANGE older oldest VARCHAR(9)")
+    pg.execute("""SELECT mysql_cdc.set_position('s', options => '{"startup_mode": "latest"}')""")
+    name = "users" if tables == "*" else "u"
+    mysql.run(f"ALTER TABLE u RENAME TO {name}", f"UPDATE {name} SET x = 31 WHERE id = 3",
+              f"TRUNCATE {name}")
+    assert take(pg) == [{"id": 3, "x": 31}]
+    assert_no_secret()
+
+
+def test_a_table_swapped_in_with_other_names(mysql, pg, u):
+    create_slot(pg, u, exclude_columns=["pin"])
+    mysql.run("CREATE TABLE other (id INT PRIMARY KEY, v INT, code VARCHAR(9))",
+              "RENAME TABLE u TO old, other TO u", "INSERT INTO u VALUES (4, 40, 'hush')")
+    assert take(pg) == [{"id": 4, "v": 40}]
+    assert 'new column "code"' in str(warnings(pg))
+
+
+def test_a_foreign_table_on_the_slot(mysql, pg, u):
+    create_slot(pg, u, exclude_columns=["pin"])
+    create_log(pg, mysql, "id int, pin text", table_name="u", slot="s")
+    mysql.execute("INSERT INTO u (id) VALUES (4)")
+    with pytest.raises(psycopg2.Error, match='the slot leaves out column "pin"'):
+        pg.query("SELECT * FROM log")
+    assert pg.query("SELECT id FROM log") == [(4,)]
+
+
+@pytest.mark.servers("8.4")
+def test_changes_and_a_cascade(mysql, pg, u):
+    mysql.run("CREATE TABLE c (a INT, FOREIGN KEY (a) REFERENCES u (id) ON DELETE CASCADE)",
+              "DELETE FROM u WHERE id = 1")
+    assert pg.query("SELECT op, before FROM mysql_cdc.changes('source', options => %s)"
+                    " WHERE before IS NOT NULL", ('{"exclude_columns": ["pin", "a"]}',)) == [
+        ("delete", {"id": 1, "v": 10}), ("cascade", {})]
+
+
+def test_bad_lists(mysql, pg, u):
+    for options, message in [({"exclude_columns": ["pni"]}, 'column "pni" is listed'),
+                             ({"exclude_columns": {u + "x": ["pin"]}}, "matches none"),
+                             ({"exclude_columns": {u: "pin"}}, "malformed"),
+                             ({"exclude_columns": 5}, "malformed"),
+                             ({"include_columns": []}, "leaves no column")]:
+        with pytest.raises(psycopg2.Error, match=message):
+            create_slot(pg, u, **options)
+    create_slot(pg, u, exclude_columns=["id"])
+    mysql.execute("DELETE FROM u")
+    with pytest.raises(psycopg2.Error, match="part of the key"):
+        pg.query("SELECT * FROM mysql_cdc.peek_debezium_changes('s')")
