@@ -111,13 +111,12 @@ schema_history_prune(ReaderId reader, const char *identity,
 					 const char *oldest_file)
 {
 	catalog_run(
-		"DELETE FROM mysql_cdc.schema_history h USING ("
-		"SELECT database_name, table_name, max(version + (definition IS NULL)::int) AS first_kept "
-		"FROM mysql_cdc.schema_history WHERE kind = $1 AND name = $2 "
-		"AND (server_identity <> $3 OR (length(file), file) < (length($4::text), $4)) "
-		"GROUP BY 1, 2) purged "
-		"WHERE (h.kind, h.name, h.database_name, h.table_name) = ($1, $2, purged.database_name, purged.table_name) "
-		"AND h.version < first_kept",
+		"DELETE FROM mysql_cdc.schema_history WHERE ctid = ANY (ARRAY(SELECT ctid FROM ("
+		"SELECT ctid, version, max(version + (definition IS NULL)::int) "
+		"FILTER (WHERE server_identity <> $3 OR (length(file), file) < (length($4::text), $4)) "
+		"OVER (PARTITION BY database_name, table_name) AS first_kept "
+		"FROM mysql_cdc.schema_history WHERE kind = $1 AND name = $2) h "
+		"WHERE version < first_kept))",
 		4, reader.kind, reader.name, identity, from_utf8(oldest_file));
 }
 

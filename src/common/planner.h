@@ -8,19 +8,20 @@
 #include "utils/guc.h"
 
 /*
- * Keeps plans from scanning a whole table where an index would do, until the
- * GUC nest level ends.  Statistics mislead for a table that we are filling
- * faster than autovacuum analyzes it.
+ * Has plans find their rows through indexes, until the GUC nest level ends.
+ * Statistics mislead for a table that we are filling faster than autovacuum
+ * analyzes it, and a kept plan goes on scanning or hashing all of it.
  */
 static inline void
 prefer_index_scans(void)
 {
-	set_config_option("enable_seqscan", "off", PGC_USERSET, PGC_S_SESSION,
-					  GUC_ACTION_SAVE, true, 0, false);
-
 	/* The penalty on a scan that cannot be avoided would set off JIT. */
-	set_config_option("jit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-					  true, 0, false);
+	static const char *const settings[] = {"enable_seqscan", "enable_hashjoin",
+										   "enable_mergejoin", "jit"};
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		set_config_option(settings[i], "off", PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
 }
 
 #endif
