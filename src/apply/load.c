@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "apply/load.h"
+#include "apply/outsize.h"
 #include "apply/reject.h"
 #include "reshape/excluded.h"
 #include "reshape/reshape.h"
@@ -113,17 +114,21 @@ load_row(Load *load, const Cell *cells)
 	Writer *writer = load->writer;
 	Activity *activity = &writer->table->set->activity;
 	RowValue *values = writer_blank_row(writer);
+	int outsize = 0;
 
 	load->convert.ambiguous_key = false;
 	convert_columns(load, cells, values, true);
 	if (writer->set->row_at_a_time && load->binding->keyed)
 		activity->key = writer_describe_key(writer, values);
 	convert_columns(load, cells, values, false);
+	if (unlikely(CurrentMemoryContext->mem_allocated >= OUTSIZE_BYTES))
+		outsize = outsize_begin(writer, cells);
 
 	if (writer->added[ADDED_OP] != 0)
 		journal_load(writer, values, &load->stamp);
 	else
 		edit_load(writer, values, load->convert.ambiguous_key);
+	outsize_end(writer, outsize);
 	if (writer->set->row_at_a_time)
 		writer->store->methods->flush(writer->store);
 	activity->key = NULL;

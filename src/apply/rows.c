@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "apply/discover.h"
+#include "apply/outsize.h"
 #include "apply/reject.h"
 #include "apply/rows.h"
 #include "common/glue.h"
@@ -257,6 +258,7 @@ new_value(RowPlan *plan, const Change *change, int i)
 	const Cell *before = change->before ? &change->before[i] : NULL;
 	const Cell *cell = &change->after[i];
 	RowValue value;
+	bool unchanged;
 
 	if (unlikely(cell->state >= CELL_ABSENT))
 	{
@@ -268,10 +270,13 @@ new_value(RowPlan *plan, const Change *change, int i)
 			return (RowValue){.state = CELL_ABSENT};
 		cell = before;
 	}
+	unchanged = before != NULL && cell->state == CELL_VALUE &&
+				cell->length > LARGE_VALUE_BYTES && same_cell(before, cell);
+	if (unlikely(before != NULL && before->length >= OUTSIZE_BYTES) &&
+		before != cell)
+		outsize_discard(plan->writer, change->before, i);
 	value = row_value(plan->converters[i], cell);
-	value.unchanged = before != NULL && cell->state == CELL_VALUE &&
-					  cell->length > LARGE_VALUE_BYTES &&
-					  same_cell(before, cell);
+	value.unchanged = unchanged;
 	return value;
 }
 
@@ -363,6 +368,7 @@ write_change(Applier *applier, RowPlan *plan, const Change *change,
 	SyncTable *table = plan->table;
 	OwnerScope scope;
 	Edit *edit;
+	int outsize = 0;
 
 	become_owner(plan->writer->owner, &scope);
 	if (applier->writers->row_at_a_time)
@@ -372,12 +378,16 @@ write_change(Applier *applier, RowPlan *plan, const Change *change,
 				plan, change->before ? change->before : change->after, false));
 	plan->convert.replaced = 0;
 	edit = make_edit(plan, change, was_rejected);
+	if (unlikely(CurrentMemoryContext->mem_allocated > MAX_HELD_BYTES) &&
+		change->after != NULL)
+		outsize = outsize_begin(plan->writer, change->after);
 	if (edit == NULL)
 		copy_request(table, "the log has too little of a row");
 	else if (table->kind.is_journal)
 		journal_edit(plan->writer, edit);
 	else
 		fold_submit(plan->writer, edit);
+	outsize_end(plan->writer, outsize);
 	leave_owner(&scope);
 	MemoryContextSwitchTo(old);
 

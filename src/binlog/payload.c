@@ -4,7 +4,7 @@
  *
  * A transaction is expanded a buffer at a time, and its events are handed out
  * where they lie.  The buffer grows only when a single event has filled it, so
- * a damaged size costs no memory.
+ * a damaged size costs no memory.  After a large event it shrinks again.
  */
 #include "binlog/payload.h"
 
@@ -13,6 +13,7 @@
 #include <zstd.h>
 
 #define BUFFER_SIZE ((size_t) 128 * 1024)
+#define MAX_KEPT_SIZE (32 * BUFFER_SIZE)
 #define EVENT_SIZE_OFFSET 9
 
 #define FIELD_END 0
@@ -115,12 +116,11 @@ payload_open(PayloadReader *reader, const Event *event, Failure *failure)
 		   resize_buffer(reader, BUFFER_SIZE, failure);
 }
 
-/* Adds to the buffer, which has room; adds nothing only at the input's end. */
+/* Adds to a buffer that has room; adds nothing only at the input's end. */
 static bool
-expand_more(PayloadReader *reader, Failure *failure)
+expand_more(PayloadReader *reader, ZSTD_outBuffer *buffer, Failure *failure)
 {
 	ZSTD_inBuffer *input = &reader->input;
-	ZSTD_outBuffer *buffer = &reader->buffer;
 	size_t filled = buffer->pos;
 
 	if (!reader->compressed)
@@ -168,6 +168,9 @@ fill(PayloadReader *reader, size_t size, Failure *failure)
 	buffer->pos -= reader->start;
 	memmove(buffer->dst, next_bytes(reader), buffer->pos);
 	reader->start = 0;
+	if (buffer->size > MAX_KEPT_SIZE && size <= BUFFER_SIZE &&
+		!resize_buffer(reader, BUFFER_SIZE, failure))
+		return false;
 
 	while (buffer->pos < size)
 	{
@@ -177,7 +180,7 @@ fill(PayloadReader *reader, size_t size, Failure *failure)
 			!resize_buffer(reader, size / 2 > filled ? 2 * filled : size,
 						   failure))
 			return false;
-		if (!expand_more(reader, failure))
+		if (!expand_more(reader, buffer, failure))
 			return false;
 		if (buffer->pos == filled)
 			return fail_payload(failure);
@@ -189,12 +192,19 @@ fill(PayloadReader *reader, size_t size, Failure *failure)
 static bool
 check_exhausted(PayloadReader *reader, Failure *failure)
 {
+	uint8_t byte;
+	ZSTD_outBuffer excess = {&byte, sizeof(byte), 0};
+
 	if (reader->buffer.pos > reader->start)
 		return fail_payload(failure);
+	return expand_more(reader, &excess, failure) &&
+		   (excess.pos == 0 || fail_payload(failure));
+}
 
-	reader->start = reader->buffer.pos = 0;
-	return expand_more(reader, failure) &&
-		   (reader->buffer.pos == 0 || fail_payload(failure));
+bool
+payload_goes_on(const PayloadReader *reader)
+{
+	return reader->unread > 0;
 }
 
 bool
@@ -224,5 +234,5 @@ payload_next(PayloadReader *reader, Event *event, bool *done, Failure *failure)
 
 	reader->start += size;
 	reader->unread -= size;
-	return true;
+	return payload_goes_on(reader) || check_exhausted(reader, failure);
 }

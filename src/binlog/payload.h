@@ -8,8 +8,8 @@
 #include "binlog/event.h"
 
 /*
- * Reads one payload after another.  It holds zstd's window and the largest
- * event so far, in malloc()'d memory: free it from a reset callback.
+ * Reads one payload after another.  It holds zstd's window and one event,
+ * in malloc()'d memory: free it from a reset callback.
  */
 typedef struct PayloadReader PayloadReader;
 
@@ -27,5 +27,9 @@ extern bool payload_open(PayloadReader *reader, const Event *event,
  */
 extern bool payload_next(PayloadReader *reader, Event *event, bool *done,
 						 Failure *failure);
+
+/* Whether there is a next event.  If not, the payload has been checked whole.
+ */
+extern bool payload_goes_on(const PayloadReader *reader);
 
 #endif

@@ -8,11 +8,18 @@
 
 #include "client/internal.h"
 #include "common/glue.h"
+#include "common/memory.h"
 
 static void
 end_result(Connection *connection)
 {
+	const MYSQL *mysql = connection->link.mysql;
+
 	mysql_free_result(connection->result);
+
+	/* The library's buffer keeps the size of the largest row. */
+	if (mysql->net.buff != NULL && mysql->net.max_packet >= OUTSIZE_BYTES)
+		memory_discard(mysql->net.buff, mysql->net.max_packet);
 	connection->result = NULL;
 	connection->busy = false;
 }

@@ -22,6 +22,7 @@
 
 #include "binlog/payload.h"
 #include "common/glue.h"
+#include "common/memory.h"
 #include "logread/same_log.h"
 
 /* Where the header has these fields. */
@@ -62,11 +63,11 @@ struct EventReader
 	LogEvent current;
 	bool current_is_ahead; /* events_ready() has read it */
 
-	/* A payload is read one event ahead, to know its last. */
 	PayloadReader *payload;
-	Event payload_next;
-	uint8 *payload_copy;
-	size_t payload_copy_size;
+
+	/* The source's last event, unless its bytes have been given back. */
+	const uint8 *packet;
+	size_t packet_length;
 };
 
 static void
@@ -329,40 +330,33 @@ accept_event(EventReader *reader, const uint8 *data, size_t length)
 	return true;
 }
 
-/* Returns false at the end of the payload. */
+/* Else the source's buffer would keep the size of its largest event. */
+static inline void
+finish_packet(EventReader *reader)
+{
+	if (unlikely(reader->packet_length >= OUTSIZE_BYTES))
+		memory_discard(reader->packet, reader->packet_length);
+	reader->packet_length = 0;
+}
+
+/* Makes the payload's next event current.  Returns false if there is none. */
 static bool
-read_payload_ahead(EventReader *reader)
+advance_in_payload(EventReader *reader)
 {
 	bool done = false;
 
-	if (payload_next(reader->payload, &reader->payload_next, &done,
-					 &reader->failure))
-		return !done;
-
-	/* Have the error name the payload's start, which we have passed. */
-	reader->position.pos = reader->current.at.pos;
-	return check(reader, false);
-}
-
-/*
- * Makes the event that was read ahead current.  It is copied, because reading
- * the next one may overwrite it.
- */
-static void
-advance_in_payload(EventReader *reader)
-{
-	Event *event = &reader->current.event;
-	size_t size = EVENT_HEADER_SIZE + reader->payload_next.body_length;
-
-	if (size > reader->payload_copy_size)
+	reader->current.payload_goes_on = false;
+	if (!payload_next(reader->payload, &reader->current.event, &done,
+					  &reader->failure))
 	{
-		reader->payload_copy = repalloc_huge(reader->payload_copy, size);
-		reader->payload_copy_size = size;
+		/* Have the error name the payload's start, which we have passed. */
+		reader->position.pos = reader->current.at.pos;
+		return check(reader, false);
 	}
-	*event = reader->payload_next;
-	memcpy(reader->payload_copy, event->body - EVENT_HEADER_SIZE, size);
-	event->body = reader->payload_copy + EVENT_HEADER_SIZE;
-	reader->current.payload_goes_on = read_payload_ahead(reader);
+	reader->current.payload_goes_on = payload_goes_on(reader->payload);
+	if (!reader->current.payload_goes_on)
+		finish_packet(reader);
+	return !done;
 }
 
 /* Makes a payload's first event current.  Returns false if it has none. */
@@ -376,13 +370,10 @@ enter_payload(EventReader *reader)
 	if (!check(reader, payload_open(reader->payload, &reader->current.event,
 									&reader->failure)))
 		return false;
-	if (!read_payload_ahead(reader))
-	{
-		reader->position.pos = reader->current.end;
-		return false;
-	}
-	advance_in_payload(reader);
-	return true;
+	if (advance_in_payload(reader))
+		return true;
+	reader->position.pos = reader->current.end;
+	return false;
 }
 
 /* Reads one packet.  True if that made an event current. */
@@ -391,9 +382,12 @@ read_packet(EventReader *reader)
 {
 	size_t length;
 	char *refusal = NULL;
-	const uint8 *data =
-		reader->source->methods->read(reader->dump, &length, &refusal);
+	const uint8 *data;
 
+	finish_packet(reader);
+	data = reader->source->methods->read(reader->dump, &length, &refusal);
+	reader->packet = data;
+	reader->packet_length = data ? length : 0;
 	if (refusal != NULL)
 		handle_refusal(reader, refusal);
 	else if (data == NULL)
@@ -419,7 +413,10 @@ events_next(EventReader *reader)
 	if (reader->current_is_ahead)
 		reader->current_is_ahead = false;
 	else if (reader->current.payload_goes_on)
-		advance_in_payload(reader);
+	{
+		if (!advance_in_payload(reader))
+			return NULL;
+	}
 	else
 		do
 		{
@@ -497,7 +494,6 @@ events_open(LogSource *source, const Position *from, int64 file_created,
 	MemoryContextRegisterResetCallback(context, &reader->on_reset);
 
 	reader->source = source;
-	reader->payload_copy = MemoryContextAlloc(context, 0);
 	reader->position = *from;
 	reader->position.pos = Max(from->pos, BINLOG_FIRST_EVENT);
 	if (until != NULL)

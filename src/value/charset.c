@@ -252,7 +252,8 @@ charset_decode(const Charset *charset, const uint8 *bytes, size_t length)
 		return result;
 
 	/* No byte becomes more than three. */
-	out = palloc_extended(3 * length, MCXT_ALLOC_HUGE);
+	out = palloc_extended(3 * length + VARHDRSZ, MCXT_ALLOC_HUGE);
+	result.is_copy = true;
 	result.data = (const char *) out;
 	for (size_t at = 0; at < length; at += size)
 	{

@@ -33,6 +33,7 @@ typedef struct Utf8
 	bool has_nul;
 	bool malformed; /* U+FFFD stands for a surrogate or for broken bytes */
 	bool ambiguous; /* it has a character with several codes in the charset */
+	bool is_copy;	/* palloc'd for this string alone, with VARHDRSZ to spare */
 } Utf8;
 
 /* An unknown name is an error.  "binary" is read as UTF-8, as MySQL does. */

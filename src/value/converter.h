@@ -97,6 +97,9 @@ extern Jsonb *json_parse(Converter *converter, const char *data, size_t length);
 extern JsonbValue jsonb_string_value(Converter *converter, const void *utf8,
 									 size_t length);
 
+/* json_text.c */
+extern Jsonb *json_parse_large(const char *data, size_t length);
+
 /* to_jsonb.c */
 extern void datum_to_tree(Datum value, Oid type, JsonbValue *tree);
 

@@ -18,6 +18,7 @@
 #include "common/compat.h"
 #include "common/glue.h"
 #include "value/converter.h"
+#include "value/jsonb_builder.h"
 
 /* MySQL prints doubles without an exponent below this. */
 #define PLAIN_DOUBLE_LIMIT 1e15
@@ -26,6 +27,9 @@
 #define EXACT_INTEGER_LIMIT 9007199254740992.0
 
 #define TEMPORAL_SCALE 6
+
+/* A smaller document is converted faster by way of a tree. */
+#define LARGE_DOCUMENT_BYTES ((size_t) 1024 * 1024)
 
 typedef struct Decoder
 {
@@ -189,6 +193,36 @@ decode_array(Decoder *decoder, int count)
 						.val.array = {count, elements, false}};
 }
 
+static JsonbValue
+decode_scalar(Converter *converter, const JsonItem *item)
+{
+	switch (item->kind)
+	{
+		case JSON_ITEM_KEY:
+		case JSON_ITEM_STRING:
+			return jsonb_string_value(converter, item->data, item->length);
+		case JSON_ITEM_NULL:
+			return (JsonbValue){.type = jbvNull};
+		case JSON_ITEM_BOOLEAN:
+			return (JsonbValue){.type = jbvBool, .val.boolean = item->boolean};
+		case JSON_ITEM_SIGNED:
+			return number_value(int64_to_numeric(item->signed_value));
+		case JSON_ITEM_UNSIGNED:
+			return number_value(
+				numeric_from_integer(item->unsigned_value, false));
+		case JSON_ITEM_DOUBLE:
+			return number_value(printed_double(converter, item->double_value));
+		case JSON_ITEM_DECIMAL:
+			return number_value(numeric_from_decimal(&item->decimal));
+		case JSON_ITEM_TEMPORAL:
+			return temporal_string(item);
+		case JSON_ITEM_OPAQUE:
+			return opaque_string(item);
+		default:
+			raise_damaged(converter);
+	}
+}
+
 /* The walk limits the depth of this recursion. */
 static JsonbValue
 decode_value(Decoder *decoder)
@@ -197,37 +231,11 @@ decode_value(Decoder *decoder)
 
 	CHECK_FOR_INTERRUPTS();
 	next_item(decoder, &item);
-	switch (item.kind)
-	{
-		case JSON_ITEM_BEGIN_OBJECT:
-			return decode_object(decoder, (int) item.count);
-		case JSON_ITEM_BEGIN_ARRAY:
-			return decode_array(decoder, (int) item.count);
-		case JSON_ITEM_KEY:
-		case JSON_ITEM_STRING:
-			return jsonb_string_value(decoder->converter, item.data,
-									  item.length);
-		case JSON_ITEM_NULL:
-			return (JsonbValue){.type = jbvNull};
-		case JSON_ITEM_BOOLEAN:
-			return (JsonbValue){.type = jbvBool, .val.boolean = item.boolean};
-		case JSON_ITEM_SIGNED:
-			return number_value(int64_to_numeric(item.signed_value));
-		case JSON_ITEM_UNSIGNED:
-			return number_value(
-				numeric_from_integer(item.unsigned_value, false));
-		case JSON_ITEM_DOUBLE:
-			return number_value(
-				printed_double(decoder->converter, item.double_value));
-		case JSON_ITEM_DECIMAL:
-			return number_value(numeric_from_decimal(&item.decimal));
-		case JSON_ITEM_TEMPORAL:
-			return temporal_string(&item);
-		case JSON_ITEM_OPAQUE:
-			return opaque_string(&item);
-		default:
-			raise_damaged(decoder->converter);
-	}
+	if (item.kind == JSON_ITEM_BEGIN_OBJECT)
+		return decode_object(decoder, (int) item.count);
+	if (item.kind == JSON_ITEM_BEGIN_ARRAY)
+		return decode_array(decoder, (int) item.count);
+	return decode_scalar(decoder->converter, &item);
 }
 
 /* The tree's strings may point into the document. */
@@ -305,31 +313,90 @@ sanitize_text(const char *data, size_t length)
 Jsonb *
 json_parse(Converter *converter, const char *data, size_t length)
 {
-	SanitizedText sanitized = sanitize_text(data, length);
 	ErrorContextCallback callback = {error_context_stack,
 									 conversion_error_callback, converter};
-	Jsonb *result;
-
-	if (sanitized.had_nul)
-		count_replacement(converter, ERRCODE_UNTRANSLATABLE_CHARACTER,
-						  "a NUL character");
+	SanitizedText sanitized = {0};
+	Jsonb *result = NULL;
 
 	/* A coercion that calls us has named the column already. */
 	if (converter->column->type == COLUMN_JSON)
 		error_context_stack = &callback;
-	result = DatumGetJsonbP(
-		DirectFunctionCall1(jsonb_in, CStringGetDatum(sanitized.text.data)));
+	if (length >= LARGE_DOCUMENT_BYTES)
+		result = json_parse_large(data, length);
+	if (result == NULL)
+	{
+		sanitized = sanitize_text(data, length);
+		result = DatumGetJsonbP(DirectFunctionCall1(
+			jsonb_in, CStringGetDatum(sanitized.text.data)));
+	}
 	error_context_stack = callback.previous;
-	if (sanitized.had_nul && count_keys(result) != sanitized.nkeys)
+	if (!sanitized.had_nul)
+		return result;
+	count_replacement(converter, ERRCODE_UNTRANSLATABLE_CHARACTER,
+					  "a NUL character");
+	if (count_keys(result) != sanitized.nkeys)
 		raise_merged_keys(converter);
+	return result;
+}
+
+typedef struct LoggedDocument
+{
+	Converter *converter;
+	const Cell *cell;
+} LoggedDocument;
+
+static bool
+produce_from_log(JsonbBuilder *builder, void *arg)
+{
+	const LoggedDocument *document = arg;
+	Decoder decoder;
+	JsonItem item;
+
+	decoder.converter = document->converter;
+	json_walk_begin(&decoder.walk, document->cell->data,
+					document->cell->length);
+	for (next_item(&decoder, &item); item.kind != JSON_ITEM_END;
+		 next_item(&decoder, &item))
+	{
+		if (item.kind == JSON_ITEM_BEGIN_OBJECT ||
+			item.kind == JSON_ITEM_BEGIN_ARRAY)
+			builder_open(builder, item.kind == JSON_ITEM_BEGIN_OBJECT);
+		else if (item.kind == JSON_ITEM_END_OBJECT ||
+				 item.kind == JSON_ITEM_END_ARRAY)
+			builder_close(builder);
+		else
+		{
+			JsonbValue scalar = decode_scalar(decoder.converter, &item);
+
+			builder_add(builder, &scalar);
+		}
+	}
+	return true;
+}
+
+/* NULL if converting its keys has changed their order. */
+static Jsonb *
+decode_large(Converter *converter, const Cell *cell)
+{
+	uint64 *replaced = &converter->context->replaced;
+	uint64 replaced_before = *replaced;
+	Jsonb *result =
+		jsonb_build(produce_from_log, &(LoggedDocument){converter, cell});
+
+	*replaced = Min(*replaced, replaced_before + (result != NULL));
 	return result;
 }
 
 static Datum
 read_logged_json(Converter *converter, const Cell *cell, bool *isnull)
 {
+	Jsonb *large = cell->length >= LARGE_DOCUMENT_BYTES
+					   ? decode_large(converter, cell)
+					   : NULL;
 	JsonbValue tree;
 
+	if (large != NULL)
+		return JsonbPGetDatum(large);
 	json_decode(converter, cell->data, cell->length, &tree);
 	return JsonbPGetDatum(JsonbValueToJsonb(&tree));
 }

@@ -12,6 +12,7 @@
 
 #include "base/reader.h"
 #include "common/glue.h"
+#include "common/memory.h"
 #include "value/converter.h"
 
 #define SYMBOL_FOR_NUL "\xE2\x90\x80"		 /* U+2400 */
@@ -41,6 +42,7 @@ replace_nuls(Utf8 string)
 	}
 	string.data = replaced.data;
 	string.length = replaced.len;
+	string.is_copy = false;
 	return string;
 }
 
@@ -166,11 +168,24 @@ load_utf8(Converter *converter, const Cell *cell)
 	return load_string(converter, cell);
 }
 
+/* An outsize string that was converted becomes the Datum where it lies. */
+static Datum
+string_to_varlena(Utf8 string)
+{
+	char *result = unconstify(char *, string.data);
+
+	if (!string.is_copy || string.length < OUTSIZE_BYTES ||
+		!AllocSizeIsValid(VARHDRSZ + string.length))
+		return make_varlena(string.data, string.length);
+	memmove(VARDATA(result), result, string.length);
+	SET_VARSIZE(result, VARHDRSZ + string.length);
+	return PointerGetDatum(result);
+}
+
 static Datum
 read_text(Converter *converter, const Cell *cell, bool *isnull)
 {
 	Utf8 string = to_server_text(converter, load_utf8(converter, cell));
-	Datum result = make_varlena(string.data, string.length);
 	int limit = converter->read_type.typmod - VARHDRSZ;
 
 	if (limit > 0 && string.length > (size_t) limit)
@@ -181,7 +196,7 @@ read_text(Converter *converter, const Cell *cell, bool *isnull)
 			raise_misfit(converter, ERRCODE_STRING_DATA_RIGHT_TRUNCATION,
 						 psprintf("of %d characters", characters));
 	}
-	return result;
+	return string_to_varlena(string);
 }
 
 /* Most text is short and ASCII, and needs none of the steps above. */
@@ -220,7 +235,7 @@ read_text_as_bytes(Converter *converter, const Cell *cell, bool *isnull)
 	if (converter->in_key &&
 		(string.ambiguous || contains(string, REPLACEMENT_CHARACTER)))
 		converter->context->ambiguous_key = true;
-	return make_varlena(string.data, string.length);
+	return string_to_varlena(string);
 }
 
 static Datum

@@ -14,6 +14,7 @@
 #include "apply/rows.h"
 #include "catalog/events.h"
 #include "common/glue.h"
+#include "common/memory.h"
 #include "worker/batch.h"
 #include "worker/follow.h"
 #include "worker/recovery.h"
@@ -203,17 +204,34 @@ has_other_work(const Worker *worker)
 		   worker->applier->tables->copy_wanted;
 }
 
+/* Once after each spell of work, when a whole turn has passed without any. */
+static void
+trim_memory_when_idle(Worker *worker, TimestampTz turn_began)
+{
+	if (worker->needs_trim &&
+		TimestampDifferenceExceeds(turn_began, GetCurrentTimestamp(),
+								   MAX_TURN_MS / 2))
+	{
+		memory_trim();
+		worker->needs_trim = false;
+	}
+}
+
 void
 follow_for_a_while(Worker *worker, int wait_ms)
 {
 	TimestampTz began = GetCurrentTimestamp();
 	bool had_other_work = has_other_work(worker);
+	bool was_idle = !had_other_work;
 
+	worker->needs_trim |= had_other_work;
 	if (wait_ms > 0 && !worker->in_batch)
 		report_activity(worker, false, "waiting for changes");
 	for (int turn = 1; follow_once(worker, wait_ms, NULL) != STREAM_IDLE;
 		 turn++)
 	{
+		was_idle = false;
+		worker->needs_trim = true;
 		if (has_other_work(worker) && !had_other_work)
 			return;
 
@@ -227,6 +245,8 @@ follow_for_a_while(Worker *worker, int wait_ms)
 		}
 		wait_ms = 0;
 	}
+	if (was_idle)
+		trim_memory_when_idle(worker, began);
 }
 
 void
