@@ -75,7 +75,9 @@ plan_for(const char *sql)
 
 	parse_analyze_varparams(linitial(pg_parse_query(sql)), sql, &types, &ntypes,
 							NULL);
-	plan = SPI_prepare(sql, ntypes, types);
+
+	/* Planning for each call's values would cost more than most calls do. */
+	plan = SPI_prepare_cursor(sql, ntypes, types, CURSOR_OPT_GENERIC_PLAN);
 	if (plan == NULL || SPI_keepplan(plan) != 0)
 		elog(ERROR, "could not prepare \"%s\"", sql);
 	kept = hash_search(kept_plans, &sql, HASH_ENTER, NULL);
