@@ -106,10 +106,8 @@ check_not_renamed(Applier *applier, const SyncTable *gone, List *names)
 static void
 release_missing(Applier *applier, List *names)
 {
-	HTAB *existing = table_hash_create("mysql_cdc names", sizeof(TableName));
+	HTAB *existing = table_name_set(names);
 
-	foreach_ptr(TableName, table_name, names)
-		hash_search(existing, table_name, HASH_ENTER, NULL);
 	foreach_ptr(SyncTable, table, list_copy(applier->tables->all))
 	{
 		if (table->is_held ||

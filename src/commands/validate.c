@@ -56,6 +56,7 @@ validate_names(TableSet *tables, List *given_options, List *current_tables,
 {
 	const Subscription *subscription = tables->subscription;
 	List *names = patterns_exact_names(subscription->tables);
+	HTAB *current = table_name_set(current_tables);
 
 	foreach_ptr(Patterns, pattern, table_options_patterns(given_options))
 		names = list_concat(names, patterns_exact_names(pattern));
@@ -63,7 +64,8 @@ validate_names(TableSet *tables, List *given_options, List *current_tables,
 	{
 		TableName name = *named;
 
-		if (has_name(tables, current_tables, name) ||
+		if (hash_search(current, &name, HASH_FIND, NULL) != NULL ||
+			has_name(tables, current_tables, name) ||
 			tables_find(tables, name) != NULL ||
 			(start != NULL &&
 			 has_name(tables,

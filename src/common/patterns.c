@@ -16,6 +16,7 @@
 #include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
+#include "utils/memutils.h"
 
 #include "common/compat.h"
 #include "common/glue.h"
@@ -25,6 +26,7 @@
 
 #define WILDCARD '\xff'
 #define MAX_PATTERN_BYTES 1024
+#define PATTERNS_WITHOUT_INDEX 16
 
 typedef struct Pattern
 {
@@ -38,7 +40,17 @@ struct Patterns
 {
 	List *items;
 	bool ignore_case;
+
+	/* With many items, the same ones again; see build_index(). */
+	HTAB *exact;
+	List *wildcards;
 };
+
+typedef struct ExactPatterns
+{
+	TableName name;
+	List *items;
+} ExactPatterns;
 
 static const char *const system_databases[] = {
 	"mysql", "sys", "information_schema", "performance_schema"};
@@ -135,15 +147,57 @@ add_pattern(Patterns *patterns, const char *text)
 	patterns->items = lappend(patterns->items, pattern);
 }
 
+static TableName
+effective_name(const Patterns *patterns, const Pattern *pattern)
+{
+	return patterns->ignore_case ? pattern->lower_case : pattern->name;
+}
+
+static bool
+has_wildcard(const char *name)
+{
+	return strchr(name, WILDCARD) != NULL;
+}
+
+/* Lets a list of thousands of names be matched as fast as a short one. */
+static void
+build_index(Patterns *patterns)
+{
+	MemoryContext old;
+
+	if (list_length(patterns->items) <= PATTERNS_WITHOUT_INDEX)
+		return;
+	old = MemoryContextSwitchTo(GetMemoryChunkContext(patterns));
+	patterns->exact =
+		table_hash_create("mysql_cdc patterns", sizeof(ExactPatterns));
+	patterns->wildcards = NIL;
+	foreach_ptr(Pattern, pattern, patterns->items)
+	{
+		TableName name = effective_name(patterns, pattern);
+		ExactPatterns *same;
+		bool found;
+
+		if (has_wildcard(name.database) || has_wildcard(name.table))
+		{
+			patterns->wildcards = lappend(patterns->wildcards, pattern);
+			continue;
+		}
+		same = hash_search(patterns->exact, &name, HASH_ENTER, &found);
+		same->items = lappend(found ? same->items : NIL, pattern);
+	}
+	MemoryContextSwitchTo(old);
+}
+
 static Patterns *
 complete(Patterns *patterns)
 {
-	ListCell *cell;
+	bool includes = false;
 
-	foreach(cell, patterns->items)
-		if (!((Pattern *) lfirst(cell))->excludes)
-			return patterns;
-	add_pattern(patterns, "*.*");
+	foreach_ptr(Pattern, pattern, patterns->items)
+		includes |= !pattern->excludes;
+	if (!includes)
+		add_pattern(patterns, "*.*");
+	build_index(patterns);
 	return patterns;
 }
 
@@ -202,13 +256,10 @@ patterns_from_names(const char *database, const char *table)
 void
 patterns_ignore_case(Patterns *patterns)
 {
+	if (patterns->ignore_case)
+		return;
 	patterns->ignore_case = true;
-}
-
-static TableName
-effective_name(const Patterns *patterns, const Pattern *pattern)
-{
-	return patterns->ignore_case ? pattern->lower_case : pattern->name;
+	build_index(patterns);
 }
 
 /* On a mismatch only the latest wildcard needs to grow, so no recursion. */
@@ -245,12 +296,6 @@ name_matches(const char *pattern, const char *name, bool ignore_case)
 }
 
 static bool
-has_wildcard(const char *name)
-{
-	return strchr(name, WILDCARD) != NULL;
-}
-
-static bool
 is_system_database(const char *name)
 {
 	for (size_t i = 0; i < lengthof(system_databases); i++)
@@ -259,16 +304,41 @@ is_system_database(const char *name)
 	return false;
 }
 
-bool
-patterns_match(const Patterns *patterns, TableName name)
+static void
+lower_name(char lower[MAX_PATTERN_BYTES + 1], const char *name)
 {
-	bool is_system = is_system_database(name.database);
-	bool included = false;
-	ListCell *cell;
+	int length = 0;
 
-	foreach(cell, patterns->items)
+	for (; name[length] != '\0' && length < MAX_PATTERN_BYTES; length++)
+		lower[length] = (char) pg_ascii_tolower(name[length]);
+	lower[length] = '\0';
+}
+
+/* The indexed patterns that spell out the name. */
+static List *
+exact_patterns(const Patterns *patterns, TableName name)
+{
+	char database[MAX_PATTERN_BYTES + 1];
+	char table[MAX_PATTERN_BYTES + 1];
+	ExactPatterns *same;
+
+	if (patterns->ignore_case)
 	{
-		const Pattern *pattern = lfirst(cell);
+		lower_name(database, name.database);
+		lower_name(table, name.table);
+		name = (TableName){database, table};
+	}
+	same = hash_search(patterns->exact, &name, HASH_FIND, NULL);
+	return same ? same->items : NIL;
+}
+
+/* Returns whether one of the items excludes the name. */
+static bool
+match_items(const Patterns *patterns, List *items, TableName name,
+			bool *included)
+{
+	foreach_ptr(Pattern, pattern, items)
+	{
 		TableName wanted = effective_name(patterns, pattern);
 
 		if (!name_matches(wanted.table, name.table, patterns->ignore_case) ||
@@ -276,11 +346,25 @@ patterns_match(const Patterns *patterns, TableName name)
 						  patterns->ignore_case))
 			continue;
 		if (pattern->excludes)
-			return false;
-		if (!is_system || !has_wildcard(wanted.database))
-			included = true;
+			return true;
+		*included |= !has_wildcard(wanted.database) ||
+					 !is_system_database(name.database);
 	}
-	return included;
+	return false;
+}
+
+bool
+patterns_match(const Patterns *patterns, TableName name)
+{
+	bool included = false;
+
+	if (patterns->exact == NULL)
+		return !match_items(patterns, patterns->items, name, &included) &&
+			   included;
+	return !match_items(patterns, exact_patterns(patterns, name), name,
+						&included) &&
+		   !match_items(patterns, patterns->wildcards, name, &included) &&
+		   included;
 }
 
 bool
@@ -342,7 +426,8 @@ patterns_split_wildcards(const Patterns *patterns)
 		if (!includes_by_wildcard(pattern))
 			continue;
 		part = palloc(sizeof(Patterns));
-		*part = (Patterns){list_make1(pattern), patterns->ignore_case};
+		*part = (Patterns){.items = list_make1(pattern),
+						   .ignore_case = patterns->ignore_case};
 		parts = lappend(parts, part);
 	}
 	return parts;
@@ -437,10 +522,15 @@ first_match(TableName pattern, List *names, bool ignore_case)
 void
 patterns_check_case(const Patterns *patterns, List *names)
 {
+	HTAB *known = list_length(patterns->items) > PATTERNS_WITHOUT_INDEX
+					  ? table_name_set(names)
+					  : NULL;
+
 	foreach_ptr(Pattern, pattern, patterns->ignore_case ? NIL : patterns->items)
 	{
 		const TableName *near =
-			first_match(pattern->name, names, false)
+			(known && hash_search(known, &pattern->name, HASH_FIND, NULL)) ||
+					first_match(pattern->name, names, false)
 				? NULL
 				: first_match(pattern->lower_case, names, true);
 

@@ -42,6 +42,17 @@ table_hash_create(const char *label, Size entry_size)
 					   HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 }
 
+HTAB *
+table_name_set(List *names)
+{
+	HTAB *set = table_hash_create("mysql_cdc names", sizeof(TableName));
+	ListCell *cell;
+
+	foreach(cell, names)
+		hash_search(set, lfirst(cell), HASH_ENTER, NULL);
+	return set;
+}
+
 TableName
 table_name_copy(TableName name)
 {

@@ -16,6 +16,9 @@
  */
 extern HTAB *table_hash_create(const char *label, Size entry_size);
 
+/* Such a hash table, of a list of TableNames. */
+extern HTAB *table_name_set(List *names);
+
 /* In the current memory context. */
 extern TableName table_name_copy(TableName name);
 extern void table_name_free(TableName copy);

@@ -130,23 +130,31 @@ can_join(const SyncTable *table, const SyncTable *leader)
 		   (copy_has_started(table) || !cascade_awaits_parent(table));
 }
 
-/* Prefers a copy under way, and then one whose parents are complete. */
+/*
+ * Prefers a copy under way, and then one whose parents are complete.  A table
+ * that is passed over goes to the end of the line, not to be met again at once.
+ */
 static SyncTable *
 choose_table(TableSet *tables)
 {
+	dlist_head *queue = &tables->to_copy;
+	SyncTable *passed = NULL;
 	SyncTable *first = NULL;
-	dlist_iter iterator;
 
-	dlist_foreach(iterator, &tables->to_copy)
+	while (!dlist_is_empty(queue))
 	{
-		SyncTable *table = queued_table(&iterator);
+		SyncTable *table = dlist_head_element(SyncTable, copy_node, queue);
 
-		if (table->is_held)
-			continue;
-		if (copy_has_started(table) || !cascade_awaits_parent(table))
+		if (table == passed)
+			break;
+		if (!table->is_held &&
+			(copy_has_started(table) || !cascade_awaits_parent(table)))
 			return table;
-		if (first == NULL)
+		if (first == NULL && !table->is_held)
 			first = table;
+		if (passed == NULL)
+			passed = table;
+		dlist_move_tail(queue, &table->copy_node);
 	}
 	return first;
 }

@@ -90,3 +90,13 @@ def test_a_shard_does_not_read_the_state_or_the_rows_of_all_others(mysql, pg):
         SELECT seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_all_indexes
                                WHERE indexrelname LIKE 'subscription_tables_by%')
         FROM pg_stat_all_tables WHERE relname = 'subscription_tables'""") < len(shards) ** 2 / 2
+
+
+@pytest.mark.servers("any")
+def test_a_long_list_of_names_matches_as_a_short_one(mysql, pg):
+    tables = [f"t{number}" for number in range(20)] + ["other", "wild", "Upper"]
+    for table in tables:
+        mysql.execute(f"CREATE TABLE {table} (id INT PRIMARY KEY)")
+    patterns = [f"{mysql.name}.{table}" for table in [*tables[:20], "t1", "w*", "Upper"]]
+    pg.subscribe([*patterns, f"!{mysql.name}.t2", f"!{mysql.name}.*9"])
+    assert set(pg.table_status()) == set(tables) - {"other", "t2", "t9", "t19"}
