@@ -10,6 +10,7 @@
 
 #include "access/toast_compression.h"
 #include "access/toast_internals.h"
+#include "access/xact.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
@@ -18,15 +19,14 @@
 #define SAMPLE_BYTES (256 * 1024)
 
 /*
- * A row that is written on its own may be rejected, and is then recorded from
- * its cells.  The cell of a recomputed column may be shared.
+ * A row that is written in a subtransaction may fail, and is then tried again
+ * or rejected from its cells.  The cell of a recomputed column may be shared.
  */
 static bool
 can_discard(const Writer *writer, const Cell *cells, int column)
 {
 	return cells[column].state == CELL_VALUE &&
-		   cells[column].length >= OUTSIZE_BYTES &&
-		   !writer->set->row_at_a_time &&
+		   cells[column].length >= OUTSIZE_BYTES && !IsSubTransaction() &&
 		   !writer->binding->layout->source->columns[column].recomputed;
 }
 

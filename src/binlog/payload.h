@@ -28,8 +28,7 @@ extern bool payload_open(PayloadReader *reader, const Event *event,
 extern bool payload_next(PayloadReader *reader, Event *event, bool *done,
 						 Failure *failure);
 
-/* Whether there is a next event.  If not, the payload has been checked whole.
- */
+/* False after the last event, and then the payload has been checked whole. */
 extern bool payload_goes_on(const PayloadReader *reader);
 
 #endif

@@ -44,8 +44,7 @@ take(JsonText *text, const char *token)
 	return true;
 }
 
-/* The character after a backslash; 0 for a NUL and for anything beyond ASCII.
- */
+/* What follows a backslash; 0 for a NUL and for anything beyond ASCII. */
 static char
 read_escape(JsonText *text)
 {

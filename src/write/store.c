@@ -254,16 +254,13 @@ store_open(const StoreSpec *spec)
 int
 store_plan_lookups(const Store *store)
 {
-	static const char *const plans[] = {"enable_bitmapscan", "enable_hashjoin",
-										"enable_mergejoin"};
 	int level = NewGUCNestLevel();
 
 	if (store->key_index.nkeys == 0)
 		return level;
 	prefer_index_scans();
-	for (size_t i = 0; i < lengthof(plans); i++)
-		set_config_option(plans[i], "off", PGC_USERSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("enable_bitmapscan", "off", PGC_USERSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, 0, false);
 	return level;
 }
 

@@ -70,3 +70,16 @@ def test_outsize_values_beside_others_survive_the_release_of_their_bytes(mysql, 
     mysql.run(f"UPDATE t SET a = {noise(2)}, n = 2", "SET binlog_transaction_compression = ON",
               f"INSERT INTO t VALUES ({noise(3)}, 2, '', 3), ('small', 3, 'too', 4)")
     assert_in_sync(mysql, pg)
+
+
+@pytest.mark.servers("8.4")
+def test_a_rejected_row_keeps_its_outsize_value(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, n INT, v LONGTEXT)",
+              "INSERT INTO t VALUES (1, -1, '')")
+    pg.execute("CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n > 0), v text)")
+    pg.subscribe(mysql, options={"on_error": "reject_row",
+                                 **table_options(mysql, t={"target": "public.t"})})
+    mysql.execute("UPDATE t SET n = -2, v = REPEAT('abcd', 2200000)")
+    pg.wait_for_sync()
+    assert pg.query("SELECT md5(after ->> 'v') FROM mysql_cdc.rejected_rows") == list(
+        mysql.query("SELECT MD5(v) FROM t"))
