@@ -11,6 +11,7 @@ import contextlib
 import dataclasses
 import itertools
 import random
+import re
 import threading
 from typing import Any, Callable, Iterator, NamedTuple
 
@@ -54,15 +55,26 @@ class Shape:
     private: bool = False
     filtered: bool = False
     mode: str = "mirror"
+    masked: bool = False  # "secret" is hashed, and the column "size" computed from it
+    listed: bool = False  # only the fixed columns are included
+    named: bool = False  # "ref" has the local name "parent"
 
     def joined(self, other: "Shape") -> "Shape":
-        return Shape(self.private or other.private, self.filtered or other.filtered, self.mode)
+        return Shape(self.private or other.private, self.filtered or other.filtered, self.mode,
+                     self.masked or other.masked, self.listed or other.listed,
+                     self.named or other.named)
 
 
 class OtherColumns(RandomDDL):
     """Alters only the columns that are not fixed."""
 
     fixed: Callable[[], list[str]]
+    makes_keys = True
+
+    def _accepts(self, sql: str) -> bool:
+        if not self.makes_keys and re.search("UNIQUE|KEY|SERIAL", sql):
+            return False
+        return super()._accepts(sql)
 
     def columns(self, table: str) -> list[Column]:
         return [column for column in super().columns(table) if column.name not in self.fixed()]
@@ -82,6 +94,9 @@ class RandomSubscription:
                                 [clause for clause in CLAUSES if clause != "foreign_key"],
                                 ["alter"], WITHOUT_DATES)
         self.ddl.fixed = lambda: ["id", "ref", *self.names.values()]
+        # A key on a column that an allow list leaves out would rightly stop the subscription.
+        self.uses_lists = self.chance(0.3)
+        self.ddl.makes_keys = not self.uses_lists
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -110,10 +125,18 @@ class RandomSubscription:
             f" {self.names['secret']} VARCHAR(9), {self.names['typed']} {self.local_type.source},"
             f" a INT, {'PRIMARY ' * keyed}KEY (id){constraint})")
 
+    def mask(self) -> dict[str, str]:
+        secret = self.names["secret"]
+        return {secret: f"md5({secret})", "size": f"length({secret}) + id"}
+
     def draw_options(self, modes: list[str]) -> tuple[Shape, dict[str, Any]]:
-        shape = Shape(self.chance(0.4), self.chance(0.3), self.random.choice(modes))
+        shape = Shape(self.chance(0.4), self.chance(0.3), self.random.choice(modes),
+                      self.chance(0.35), self.uses_lists and self.chance(0.5), self.chance(0.2))
         return shape, {
             "mode": shape.mode,
+            "transform": self.mask() if shape.masked else None,
+            "include_columns": self.ddl.fixed() if shape.listed else None,
+            "column_names": {"ref": "parent"} if shape.named else None,
             "exclude_columns": ["secret"] if shape.private else None,
             "filter": "gate > 0" if shape.filtered else None,
             "column_types": {"typed": self.local_type.local} if self.chance(0.3) else None}
@@ -122,8 +145,10 @@ class RandomSubscription:
         """Makes the local table beforehand, in a way that the worker would not."""
         target = oracle.target_of(self.mysql, table)
         partitioned = self.chance(0.5)
-        sql = (f"CREATE TABLE {target} (id int NOT NULL, ref int, gate int, secret varchar(9),"
-               f" typed {self.local_type.local}, a int, note text)")
+        shape = self.shapes[table]
+        sql = (f"CREATE TABLE {target} (id int NOT NULL, gate int, secret varchar(40),"
+               f" {'parent' if shape.named else 'ref'} int, {'size bigint,' * shape.masked}"
+               f" typed {self.local_type.local}, {'a int,' * (not shape.listed)} note text)")
         if partitioned:
             sql += " PARTITION BY HASH (id)" + "".join(
                 f"; CREATE TABLE part_{table}_{n} PARTITION OF {target}"
@@ -299,13 +324,18 @@ class RandomSubscription:
             self.restore()
 
     def restrict(self) -> None:
-        """Excludes a column or adds a filter. The subscription must have caught up."""
+        """Sets one more option on a table. The subscription must have caught up."""
         table = self.some_table()
-        private = self.chance(0.5)
-        self.shapes[table] = self.shapes[table].joined(Shape(private, not private))
-        self.command("alter_subscription", options={"table_options": {
-            f"{self.mysql.name}.{table}": {"exclude_columns": [self.names["secret"]]} if private
-            else {"filter": f"{self.names['gate']} > 0"}}})
+        choices: list[tuple[Shape, dict[str, Any]]] = [
+            (Shape(private=True), {"exclude_columns": [self.names["secret"]]}),
+            (Shape(filtered=True), {"filter": f"{self.names['gate']} > 0"}),
+            (Shape(masked=True), {"transform": self.mask()}),
+            *[(Shape(listed=True), {"include_columns": self.ddl.fixed()})] * self.uses_lists,
+            (Shape(named=True), {"column_names": {"ref": "parent"}})]
+        shape, options = self.random.choice(choices)
+        self.shapes[table] = self.shapes[table].joined(shape)
+        self.command("alter_subscription",
+                     options={"table_options": {f"{self.mysql.name}.{table}": options}})
 
     @contextlib.contextmanager
     def local_writer(self) -> Iterator[None]:
@@ -359,11 +389,26 @@ class RandomSubscription:
         return oracle.found_rows(
             self.pg, relation + " AND _deleted_at IS NULL" * (mode == "soft_delete"), columns)
 
+    def shaped_columns(self, table: str) -> list[oracle.Column]:
+        shape, secret = self.shapes[table], self.names["secret"]
+        columns = {column.name: column for column in oracle.columns(self.mysql, table)
+                   if column.name in self.ddl.fixed() or not shape.listed}
+        if shape.named:
+            columns["ref"] = dataclasses.replace(columns["ref"], local_name="parent")
+        if shape.masked:
+            columns["size"] = dataclasses.replace(
+                columns[secret], local_name="size",
+                kind=dataclasses.replace(oracle.NUMBER, mysql_expression="CHAR_LENGTH({}) + id"))
+            columns[secret] = dataclasses.replace(
+                columns[secret], kind=dataclasses.replace(oracle.TEXT, mysql_expression="MD5({})"))
+        if shape.private:
+            del columns[secret]
+        return list(columns.values())
+
     def check_table(self, table: str, target: str) -> None:
         shape = self.shapes[table]
         typed = self.names["typed"]
-        columns = [column for column in oracle.columns(self.mysql, table)
-                   if not (shape.private and column.name == self.names["secret"])]
+        columns = self.shaped_columns(table)
         if oracle.local_types(self.pg, target)[typed] == self.local_type.local:
             kind = oracle.Kind(bytes.decode, str, self.local_type.as_text)
             columns = [dataclasses.replace(column, kind=kind) if column.name == typed else column
@@ -373,7 +418,7 @@ class RandomSubscription:
                     if row[gate] == 1 or not shape.filtered]
         oracle.assert_same_rows(self.live_rows(table, target, columns), expected,
                                 f"{target}, of {table} ({shape}),")
-        if shape.private:
+        if shape.private or shape.masked:
             assert self.pg.query(f"SELECT * FROM {target} t WHERE t::text LIKE '%hush%'") == []
 
     def check(self) -> None:
@@ -393,7 +438,7 @@ class RandomSubscription:
                     for _ in range(steps):
                         self.step()
                     self.check()
-                if self.chance(0.2):
+                if self.chance(0.35):
                     self.restrict()
             self.check()
             assert self.pg.query("SELECT * FROM mysql_cdc.verify('sub')"
