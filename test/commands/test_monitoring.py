@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import json
 import re
 import subprocess
 
@@ -9,6 +10,7 @@ import pytest
 
 from harness import REPOSITORY, free_port, wait_until
 from harness.process import CACHE
+from harness.syncing import command
 
 EXPORTER = CACHE / "prometheus-sql-exporter/usr/bin/prometheus-sql-exporter"
 
@@ -16,7 +18,7 @@ pytestmark = pytest.mark.servers("any")
 
 
 def scrape(port):
-    """Our metrics, as {(name, state or column): value} for the subscription "sub"."""
+    """Our metrics, as {(name, state or column): value} for the subscription or slot "sub"."""
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
         try:
             connection.request("GET", "/metrics")
@@ -26,7 +28,7 @@ def scrape(port):
     metrics = {}
     for name, label_text, value in re.findall(r"^sql_mysql_cdc_(\w+){(.*)} (\S+)$", text, re.M):
         labels = dict(re.findall(r'(\w+)="([^"]*)"', label_text))
-        assert labels["subscription"] == "sub"
+        assert name == "queried" or labels.get("subscription", labels.get("slot")) == "sub"
         metrics[name, labels.get("state", labels["col"])] = float(value)
     return metrics
 
@@ -67,6 +69,41 @@ def test_the_exporter_shows_state_and_lag(mysql, pg, exporter):
     assert metrics["state", "streaming"] == 0
 
 
+def selected_metrics():
+    """What the alert rules and the dashboard read, as (name, state or column or None)."""
+    dashboard = json.loads((REPOSITORY / "monitoring/grafana-dashboard.json").read_text())
+    texts = [(REPOSITORY / "monitoring/prometheus-alerts.yml").read_text(),
+             *(target["expr"] for panel in dashboard["panels"] for target in panel["targets"])]
+    selected = set()
+    for name, labels in re.findall(r"sql_mysql_cdc_(\w+)({.*?})?", "\n".join(texts)):
+        values = re.search(r'(?:col|state)=~?"(.*?)"', labels)
+        selected |= {(name, value) for value in (values[1].split("|") if values else [None])}
+    return selected
+
+
+def test_the_alerts_and_the_dashboard_have_their_metrics(mysql, pg, exporter):
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    pg.subscribe(mysql, options={"on_error": "reject_row"})
+    pg.execute(f"SELECT mysql_cdc.create_slot('sub', 'source', '{{{mysql.name}.t}}');"
+               f"ALTER TABLE {mysql.name}.t ADD CHECK (id > 0)")
+    exporter(lambda seen: seen.get(("problems", "warning")) == 0)
+    mysql.run("INSERT INTO t VALUES (1), (2)", "DELETE FROM t WHERE id = 1")
+    exporter(lambda seen: (seen.get(("applied", "inserts")), seen.get(("applied", "deletes")))
+             == (2, 1))
+
+    mysql.execute("INSERT INTO t VALUES (-1)")
+    metrics = exporter(lambda seen: seen["problems", "rejected_rows"] == 1 and
+                       seen.get(("slot", "lag_bytes"), 0) > 0)
+    assert (metrics["problems", "warning"], metrics["copy", "percent"]) == (1, 100)
+    selected = selected_metrics()
+    assert len(selected) > 15
+    assert selected <= {*metrics, *((name, None) for name, _ in metrics)}
+
+    command(pg, "alter_subscription", options={"on_error": "set_aside"})
+    mysql.execute("INSERT INTO t VALUES (-2)")
+    exporter(lambda seen: seen["problems", "tables_set_aside"] == 1)
+
+
 def test_the_worker_shows_its_activity(mysql, pg):
     mysql.execute("CREATE TABLE t (id INT PRIMARY KEY)")
     pg.subscribe(mysql)
@@ -74,3 +111,6 @@ def test_the_worker_shows_its_activity(mysql, pg):
     assert worker["backend_type"].startswith("mysql_cdc")
     assert worker["datname"] == pg.name
     assert worker["state"] and worker["query"]
+    name = "MysqlCdcBinlog" if pg.connection.server_version >= 170000 else "Extension"
+    wait_until(lambda: pg.scalar("SELECT wait_event FROM pg_stat_activity WHERE pid = %s",
+                                 (worker["pid"],)) == name)
