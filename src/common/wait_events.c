@@ -14,6 +14,7 @@ static const char *const names[WAIT_REASONS] = {
 	[WAIT_FOR_BINLOG] = "MysqlCdcBinlog",
 	[WAIT_FOR_THROTTLE] = "MysqlCdcThrottle",
 	[WAIT_FOR_SYNC] = "MysqlCdcSync",
+	[WAIT_FOR_CITUS] = "MysqlCdcCitusRecovery",
 	[WAIT_FOR_WORK] = "MysqlCdcIdle"};
 
 uint32

@@ -28,6 +28,7 @@
 #include "catalog/access.h"
 #include "catalog/citus.h"
 #include "common/compat.h"
+#include "common/wait_events.h"
 #include "target/engine.h"
 #include "target/owner.h"
 #include "target/target.h"
@@ -131,7 +132,7 @@ recover_decided_transactions(void)
 				errhint(
 					"The subscription goes on once that node can be reached."));
 		(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 RECOVERY_PAUSE_MS, PG_WAIT_EXTENSION);
+						 RECOVERY_PAUSE_MS, wait_event_for(WAIT_FOR_CITUS));
 		CHECK_FOR_INTERRUPTS();
 	}
 }
