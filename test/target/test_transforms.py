@@ -241,6 +241,28 @@ def test_errors_show_no_value(mysql, pg, u, assert_no_secret):
     assert_no_secret()
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_rejected_rows_and_events_show_no_value(mysql, pg, u, mode, assert_no_secret):
+    def rejected():
+        pg.wait_for_sync()
+        assert_no_secret()
+        return pg.query("SELECT after FROM mysql_cdc.rejected_rows ORDER BY after -> 'id'")
+
+    mysql.execute("ALTER TABLE u ADD n VARCHAR(9) DEFAULT 'hush'")
+    pg.subscribe(mysql, options={"on_error": "reject_row", **table_options(mysql, u={
+        "mode": mode, "include_columns": ["id", "v", "email"],
+        "transform": {"email": "md5(email)", "number": "CASE WHEN v = 20 THEN pin::int END"}})})
+    pg.execute(f"ALTER TABLE {u} ADD CHECK (v < 100)")
+    mysql.run("UPDATE u SET v = 100 WHERE id = 1",
+              "INSERT INTO u VALUES (4, 20, 'hush', 'hush', n)",
+              "ALTER TABLE u ALTER pin SET DEFAULT 'hush'")
+    expected = [({"id": 1, "v": 100},), ({"id": 2, "v": 20},), ({"id": 4, "v": 20},)]
+    assert rejected() == expected
+    assert pg.query("SELECT 1 FROM mysql_cdc.events WHERE detail LIKE '%SET DEFAULT ?%'")
+    command(pg, "retry_rejected_rows")
+    assert rejected() == expected
+
+
 def test_an_expression_that_no_longer_fits(mysql, pg):
     pg.subscribe(mysql, options=table_options(mysql, u={"transform": {"n": "abs(v)"}}))
     mysql.run("ALTER TABLE u MODIFY v VARCHAR(20)", "UPDATE u SET v = 'long'")
