@@ -46,3 +46,19 @@ def test_an_error_is_recorded_once_and_shows_at_its_table(mysql, pg, t):
 
     command(pg, "drop_subscription")
     assert pg.scalar("SELECT count(*) FROM mysql_cdc.event_log") == 0
+
+
+def test_a_flood_of_one_kind_leaves_the_others(mysql, pg, t):
+    pg.subscribe(mysql)
+    pg.execute(f"ALTER TABLE {t} ADD CHECK (id < 2)")
+    failing = mysql.position()
+    insert(mysql, 2)
+    stopped_on(pg)
+    command(pg, "skip_transaction")
+    mysql.execute("ALTER TABLE t ADD w INT")
+    pg.wait_for_sync()
+    pg.execute("SELECT mysql_cdc.resume_subscription('sub') FROM generate_series(1, 1010)")
+    assert len(events(pg, "command")) == 1000
+    assert [(event["file"], event["pos"]) for event in events(pg, "skip")] == [failing]
+    assert [(event["table_name"], event["detail"]) for event in events(pg, "ddl")] == [
+        ("t", "ALTER TABLE t ADD w INT")]
