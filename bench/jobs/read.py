@@ -1,5 +1,6 @@
 """How fast the foreign table and changes() read."""
 
+import shutil
 import time
 from typing import Iterator
 
@@ -14,14 +15,19 @@ from ..workloads import COLUMNS, Sysbench, live_source
 
 CHANGELOG_WEIGHT = "CASE left(op, 1) WHEN '+' THEN 1 ELSE -1 END"
 
+# Where sessions leave the DDL that they have found.
+DDL_FILES = "base/pgsql_tmp/pgsql_tmp.mysql_cdc"
+
 
 def query_seconds(rig: Rig, pg: PostgresDatabase, name: str, sql: str, expected: object,
                   again: bool = False) -> list[float]:
-    """Each run has a new session, whose first query must also scan the log for DDL."""
+    """Each run has a new session.  Unless `again`, nothing is known of the log's DDL."""
     def measure() -> float:
+        shutil.rmtree(pg.server.data / DDL_FILES, ignore_errors=True)
+        if again:
+            with pg.connect() as other:
+                other.query(sql)
         with rig.profiled(name), pg.connect() as session:
-            if again:
-                session.query(sql)
             return timed(lambda: require_equal(session.query(sql), [expected], f"{name}'s result"))
 
     return rig.repeated(measure)
@@ -46,13 +52,13 @@ def read(rig: Rig, workload: Sysbench) -> Iterator[Result]:
         create_changelog(pg, "sbtest1", start)
         require_equal(checksum.of_postgres(pg, "changelog", COLUMNS, CHANGELOG_WEIGHT), growth,
                       "the sum of the foreign table's rows")
-        for again, which in ((False, "first"), (True, "second")):
+        for again, which in ((False, "first"), (True, "later")):
             seconds = query_seconds(
                 rig, pg, f"foreign-table-{which}",
                 "SELECT count(op), count(id), count(k), count(c), count(pad) FROM changelog",
                 (2 * images,) * 5, again)
-            yield Result(f"read it through the foreign table, a session's {which} scan",
-                         Figure.rate(workload.changes, seconds), peer, theirs, ratio=5)
+            yield Result(f"read it through the foreign table, the {which} session",
+                         Figure.rate(workload.changes, seconds), peer, theirs, ratio=8)
 
         changes = f"mysql_cdc.changes('source', '{start.file}', {start.pos})"
         seconds = query_seconds(rig, pg, "changes",

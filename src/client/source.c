@@ -20,7 +20,7 @@ source_create(const SourceSettings *settings)
 	source->log.methods = &server_log_methods;
 	source->log.name = settings->name;
 	source->settings = *settings;
-	source->context = CurrentMemoryContext;
+	source->context = source->log.context = CurrentMemoryContext;
 	return source;
 }
 

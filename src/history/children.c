@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "lib/ilist.h"
+
 #include "history/internal.h"
 
 typedef struct Parent

@@ -94,8 +94,8 @@ earlier_alters(SchemaHistory *history, TableName *table, const DdlStep *next,
 	{
 		bool is_bounded = since != NULL && table_name_equal(name, *table);
 
-		next = is_bounded ? ddl_log_previous(log, next)
-						  : ddl_log_search_previous(log, next);
+		next = is_bounded ? ddl_log_previous_on(log, name, next)
+						  : ddl_log_search_previous(log, name, next);
 		if (next == NULL || (is_bounded && step_precedes(next, since)))
 			return steps;
 		if (next->name.table == NULL || !step_touches(next, name) ||

@@ -24,8 +24,9 @@ charset_set_before(DdlLog *log, const char *database, const DdlStep *next)
 {
 	const DdlStep *creation = NULL; /* the oldest CREATE IF NOT EXISTS seen */
 	const DdlStep *step = next;
+	TableName name = {database, ""};
 
-	while ((step = ddl_log_search_previous(log, step)) != NULL)
+	while ((step = ddl_log_search_previous(log, name, step)) != NULL)
 	{
 		if (!sets_database_charset(step, database))
 			continue;
@@ -43,10 +44,12 @@ CharsetSpec
 trace_database_charset(DdlLog *log, const char *database, const LogPoint *point)
 {
 	CharsetSpec current = current_database_charset(log->source, database);
+	TableName name = {database, ""};
 
 	ddl_log_extend(log);
-	for (const DdlStep *step = step_after(log, point); step != NULL;
-		 step = ddl_log_next(log, step))
+	for (const DdlStep *step =
+			 ddl_log_first_on(log, name, step_after(log, point));
+		 step != NULL; step = ddl_log_next_on(log, name, step))
 		if (sets_database_charset(step, database) &&
 			!(step->kind == DDL_STEP_CREATE_DATABASE && step->conditional))
 			return charset_set_before(log, database, step_after(log, point));

@@ -3,12 +3,13 @@
  *		A cache of the DDL in one contiguous range of the log.
  *
  * For each server the process keeps one range, which grows at both ends.  So a
- * reader that polls near the end of the log scans only what is new.
+ * reader that polls near the end of the log scans only what is new.  After a
+ * long scan the range is saved for the other sessions; see ddl_file.c.
  *
  * The contents of a log never change, unless it is reset.  A reset makes files
  * with the same names but later creation times, so each reader checks once that
- * the newest file scanned still has its creation time.  If that file was
- * scanned in the very second of its creation, the check proves nothing, and the
+ * the newest file scanned is still the same (same_log.c).  If that file was
+ * scanned in the very second of its creation, the check proves little, and the
  * range is not passed on to another reader.
  */
 #include "postgres.h"
@@ -19,7 +20,9 @@
 #include "utils/memutils.h"
 
 #include "codec/definition.h"
+#include "history/ddl_file.h"
 #include "history/ddl_log.h"
+#include "history/step_index.h"
 #include "logread/cursor.h"
 
 #define DDL_LOG_MAX_MB 64
@@ -27,6 +30,9 @@
 
 /* The longest gap that is scanned only to keep the range contiguous. */
 #define MAX_GAP_BYTES (UINT64CONST(64) * 1024 * 1024)
+
+/* A shorter scan costs about as much as saving or loading its result. */
+#define MIN_SHARED_BYTES (UINT64CONST(1024) * 1024)
 
 /* A definition that is known to be valid at the end of the range. */
 typedef struct VerifiedTable
@@ -41,17 +47,22 @@ struct DdlRange
 	const char *server;
 	MemoryContext context; /* of all below */
 	const char *identity;  /* NULL if there is no range */
-	Position from;
-	Position to;
-	dlist_head steps;
+	ScannedRange scanned;
+	StepIndex index;
 	HTAB *verified;
-	uint64 changes; /* counts the steps that were added at the end */
-
-	/* How far the newest file was scanned.  See the file header. */
-	Position last_file;
-	int64 last_file_created;
-	bool reusable;
+	uint64 changes;		  /* counts the steps that were added at the end */
+	bool reusable;		  /* see the file header */
+	uint64 unsaved_bytes; /* of log that were scanned */
 };
+
+/* What one scan has found. */
+typedef struct Part
+{
+	MemoryContext context;
+	ScannedRange scanned;
+	List *steps;
+	uint64 bytes;
+} Part;
 
 static List *ranges = NIL;
 
@@ -81,13 +92,21 @@ bytes_used(const DdlRange *range)
 }
 
 static bool
-log_is_unchanged(Source *source, const DdlRange *range)
+log_is_unchanged(Source *source, const ScannedRange *scanned)
 {
-	SourceOffset scanned = {.position = range->last_file,
-							.file_created = range->last_file_created};
+	SourceOffset end = {.position = scanned->last_event_end,
+						.file_created = scanned->last_file_created,
+						.anchor = scanned->anchor};
 
-	return range->reusable &&
-		   log_match(source_log(source), &scanned) == LOG_SAME;
+	return log_match(source_log(source), &end) == LOG_SAME;
+}
+
+/* Whether "to" is more than so many bytes after "from", or in a later file. */
+static bool
+is_far_ahead(const Position *to, const Position *from, uint64 bytes)
+{
+	return position_compare(to, from) > 0 &&
+		   (strcmp(to->file, from->file) != 0 || to->pos - from->pos > bytes);
 }
 
 static bool
@@ -101,14 +120,13 @@ range_is_usable(DdlLog *log, const DdlRange *range, const Position *at)
 	 * Start afresh rather than scan a long gap, or keep much DDL that is behind
 	 * us.
 	 */
-	if (position_compare(at, &range->to) > 0 &&
-		(strcmp(at->file, range->to.file) != 0 ||
-		 at->pos - range->to.pos > MAX_GAP_BYTES))
+	if (is_far_ahead(at, &range->scanned.to, MAX_GAP_BYTES))
 		return false;
 	if (bytes_used(range) > DDL_LOG_MAX_BYTES / 2 &&
-		binlog_name_compare(at->file, range->from.file) > 0)
+		binlog_name_compare(at->file, range->scanned.from.file) > 0)
 		return false;
-	return log->range != NULL || log_is_unchanged(log->source, range);
+	return log->range != NULL ||
+		   (range->reusable && log_is_unchanged(log->source, &range->scanned));
 }
 
 static void
@@ -130,25 +148,25 @@ invalidate_verified(HTAB *verified, const DdlStep *step)
 			entry->digest = 0;
 }
 
-/* Appends a statement's steps to the list, copied into "context". */
+/* Appends a statement's steps to the part, copied into its context. */
 static void
-scan_statement(Source *source, const LoggedStatement *logged,
-			   const Position *at, MemoryContext context, dlist_head *list)
+scan_statement(Source *source, const LoggedDdl *found, Part *part)
 {
-	LoggedDdl *ddl = &(LoggedDdl){*logged, at->file, at->pos};
+	const LoggedStatement *logged = &found->statement;
 	DdlStatement statement;
 	Failure failure;
 	bool parsed = logged_ddl_parse(source, logged, &statement, &failure);
-	List *steps = logged_ddl_steps(source, ddl, &statement, parsed);
-	Arena arena = context_arena(context);
+	List *steps = logged_ddl_steps(source, found, &statement, parsed);
+	Arena arena = context_arena(part->context);
+	LoggedDdl *ddl;
 	MemoryContext old;
 
 	if (steps == NIL || statement.kind == DDL_TRUNCATE ||
 		statement.kind == DDL_REPAIR)
 		return;
-	old = MemoryContextSwitchTo(context);
-	ddl = arena_copy(arena, ddl, sizeof(LoggedDdl));
-	ddl->file = pstrdup(at->file);
+	old = MemoryContextSwitchTo(part->context);
+	ddl = arena_copy(arena, found, sizeof(LoggedDdl));
+	ddl->file = pstrdup(found->file);
 	ddl->statement.text = arena_copy(arena, logged->text, logged->length);
 	ddl->statement.database = pstrdup(logged->database);
 	ddl->statement.time_zone = arena_strdup(arena, logged->time_zone);
@@ -158,50 +176,110 @@ scan_statement(Source *source, const LoggedStatement *logged,
 		step->name = table_name_copy(step->name);
 		step->other = table_name_copy(step->other);
 		step->ddl = ddl;
-		dlist_push_tail(list, &step->node);
+		part->steps = lappend(part->steps, step);
 	}
 	MemoryContextSwitchTo(old);
 }
 
 /*
- * Scans from part->from to part->to, and fills in the part's steps and its
- * last file.  Returns false if the steps need more than "room" bytes.
+ * Scans the part's range, and fills in the rest of it.  Returns false if the
+ * steps need more than "room" bytes.  With "record", a reader that has yet to
+ * pass that range will not have it sent again.
  */
 static bool
-scan_part(Source *source, DdlRange *part, Size room)
+scan_part(Source *source, Part *part, Size room, bool record)
 {
-	Cursor *cursor = cursor_open(
-		source_log(source), &(Boundary){.position = part->from}, &part->to);
+	ScannedRange *scanned = &part->scanned;
+	Cursor *cursor =
+		cursor_open(source_log(source), &(Boundary){.position = scanned->from},
+					&scanned->to);
+	const Boundary *boundary = cursor_boundary(cursor);
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc DDL scan", ALLOCSET_DEFAULT_SIZES);
 	const CursorEvent *next;
 	bool fits = true;
 
-	dlist_init(&part->steps);
+	if (record)
+		cursor_record(cursor);
 	while (fits && (next = cursor_next(cursor)) != NULL)
 	{
 		MemoryContext old;
 
 		if (event_class(&next->event->event) == CLASS_FORMAT ||
-			part->last_file.file[0] == '\0')
+			scanned->last_event_end.file[0] == '\0')
 		{
-			part->last_file = next->event->at;
-			part->last_file_created = next->event->file_created;
+			scanned->last_event_end = next->event->at;
+			scanned->last_file_created = next->event->file_created;
 		}
-		part->last_file.pos = next->event->end;
+		scanned->last_event_end.pos = next->event->end;
+		part->bytes += next->event->event.size;
 		if (next->kind != ROLE_STATEMENT)
 			continue;
 		old = MemoryContextSwitchTo(scratch);
-		scan_statement(source, &next->query.statement,
-					   &cursor_boundary(cursor)->position, part->context,
-					   &part->steps);
+		scan_statement(source,
+					   &(LoggedDdl){next->query.statement,
+									boundary->position.file,
+									boundary->position.pos},
+					   part);
 		MemoryContextSwitchTo(old);
 		MemoryContextReset(scratch);
-		fits = bytes_used(part) < room;
+		fits = MemoryContextMemAllocated(part->context, true) < room;
 	}
+	scanned->anchor = boundary->anchor;
 	cursor_close(cursor);
 	MemoryContextDelete(scratch);
 	return fits;
+}
+
+static Part
+part_create(const Position *from, const Position *to)
+{
+	return (Part){.context = AllocSetContextCreate(CurrentMemoryContext,
+												   "mysql_cdc scanned DDL",
+												   ALLOCSET_SMALL_SIZES),
+				  .scanned = {.from = *from, .to = *to}};
+}
+
+/* Adds the part at either end of the range. */
+static void
+join_part(DdlRange *range, const Part *part, bool forward)
+{
+	ScannedRange whole = range->scanned;
+
+	if (part->steps == NIL)
+		MemoryContextDelete(part->context);
+	else
+		MemoryContextSetParent(part->context, range->context);
+	if (forward)
+	{
+		step_index_append(&range->index, part->steps);
+		range->changes += list_length(part->steps);
+		foreach_ptr(DdlStep, step, part->steps)
+			invalidate_verified(range->verified, step);
+	}
+	else
+		step_index_prepend(&range->index, part->steps);
+
+	if (part->scanned.last_event_end.file[0] != '\0' &&
+		(forward || whole.last_event_end.file[0] == '\0'))
+		range->scanned = part->scanned;
+	range->scanned.from = forward ? whole.from : part->scanned.from;
+	range->scanned.to = forward ? part->scanned.to : whole.to;
+	range->unsaved_bytes += part->bytes;
+}
+
+static void
+save_range(Source *source, DdlRange *range)
+{
+	List *statements = NIL;
+
+	foreach_ptr(DdlStep, step, range->index.steps)
+		if (statements == NIL || llast(statements) != step->ddl)
+			statements =
+				lappend(statements, unconstify(LoggedDdl *, step->ddl));
+	ddl_file_write(source, &range->scanned, statements);
+	list_free(statements);
+	range->unsaved_bytes = 0;
 }
 
 /*
@@ -213,46 +291,27 @@ static bool
 grow(DdlLog *log, const Position *edge)
 {
 	DdlRange *range = log->range;
-	bool forward = position_compare(edge, &range->to) > 0;
+	const ScannedRange *scanned = &range->scanned;
+	bool forward = position_compare(edge, &scanned->to) > 0;
 	int64 now = pg_strtoint64(connection_value(source_connection(log->source),
 											   "SELECT UNIX_TIMESTAMP()"));
 	Size room = DDL_LOG_MAX_BYTES - Min(bytes_used(range), DDL_LOG_MAX_BYTES);
-	DdlRange part = {.from = forward ? range->to : *edge,
-					 .to = forward ? *edge : range->from};
-	dlist_node *before = forward ? range->steps.head.prev : &range->steps.head;
-	bool fits;
+	Part part = forward ? part_create(&scanned->to, edge)
+						: part_create(edge, &scanned->from);
 
-	part.context = AllocSetContextCreate(
-		CurrentMemoryContext, "mysql_cdc scanned DDL", ALLOCSET_SMALL_SIZES);
 	log->scans++;
-	fits = scan_part(log->source, &part, room);
-	if (!fits || dlist_is_empty(&part.steps))
+	if (!scan_part(log->source, &part, room, forward))
+	{
 		MemoryContextDelete(part.context);
-	else
-		MemoryContextSetParent(part.context, range->context);
-	if (!fits)
 		return false;
-
-	while (!dlist_is_empty(&part.steps))
-	{
-		dlist_node *node = dlist_pop_head_node(&part.steps);
-
-		dlist_insert_after(before, node);
-		before = node;
-		range->changes += forward;
-		if (forward)
-			invalidate_verified(range->verified,
-								dlist_container(DdlStep, node, node));
 	}
-	*(forward ? &range->to : &range->from) = *edge;
-
-	if (part.last_file.file[0] != '\0' &&
-		(forward || range->last_file.file[0] == '\0'))
-	{
-		range->last_file = part.last_file;
-		range->last_file_created = part.last_file_created;
-		range->reusable = now > part.last_file_created;
-	}
+	join_part(range, &part, forward);
+	if (part.bytes > 0 && position_compare(&scanned->last_event_end,
+										   &part.scanned.last_event_end) == 0)
+		range->reusable = now > scanned->last_file_created;
+	if (range->reusable &&
+		range->unsaved_bytes > MIN_SHARED_BYTES + bytes_used(range))
+		save_range(log->source, range);
 	return true;
 }
 
@@ -276,24 +335,72 @@ reset_range(DdlRange *range, const char *identity, const Position *at)
 
 	*range = (DdlRange){.server = range->server,
 						.context = range->context,
-						.from = *at,
-						.to = *at};
+						.scanned = {.from = *at, .to = *at}};
 	MemoryContextReset(range->context);
-	dlist_init(&range->steps);
+	step_index_init(&range->index);
 	range->verified =
 		table_hash_create("mysql_cdc verified", sizeof(VerifiedTable));
 	range->identity = pstrdup(identity);
 	MemoryContextSwitchTo(old);
 }
 
-/* The step that has this list node, or NULL for the list's head. */
-static DdlStep *
-step_of_node(DdlLog *log, dlist_node *node)
+/* Whether a reader at "at" would scan much less with the saved range. */
+static bool
+saves_a_scan(const ScannedRange *saved, const ScannedRange *own,
+			 const Position *at)
 {
-	CHECK_FOR_INTERRUPTS();
-	return node == &log->range->steps.head
-			   ? NULL
-			   : dlist_container(DdlStep, node, node);
+	if (is_far_ahead(&saved->to, &own->to, MIN_SHARED_BYTES))
+		return position_compare(at, &saved->to) < 0;
+	return is_far_ahead(&own->from, at, MIN_SHARED_BYTES) &&
+		   position_compare(&saved->from, at) <= 0 &&
+		   !is_far_ahead(&own->to, &saved->to, MAX_GAP_BYTES);
+}
+
+/* Replaces the range by the one that another session has saved, if it helps. */
+static void
+adopt_saved_range(Source *source, DdlRange *range, const Position *at)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc saved DDL", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext old = MemoryContextSwitchTo(scratch);
+	ScannedRange saved;
+	List *statements;
+
+	/* Half the room stays free for what has been logged since. */
+	if (ddl_file_read(source, &saved, NULL) &&
+		saves_a_scan(&saved, &range->scanned, at) &&
+		ddl_file_read(source, &saved, &statements) &&
+		log_is_unchanged(source, &saved))
+	{
+		Part part = part_create(&saved.from, &saved.to);
+		MemoryContext parser = AllocSetContextCreate(
+			scratch, "mysql_cdc DDL scan", ALLOCSET_DEFAULT_SIZES);
+
+		MemoryContextSwitchTo(parser);
+		foreach_ptr(LoggedDdl, ddl, statements)
+		{
+			scan_statement(source, ddl, &part);
+			MemoryContextReset(parser);
+		}
+		if (MemoryContextMemAllocated(part.context, true) <
+			DDL_LOG_MAX_BYTES / 2)
+		{
+			part.scanned = saved;
+			reset_range(range, source_info(source)->identity, &saved.from);
+			join_part(range, &part, true);
+			range->reusable = true;
+		}
+	}
+	MemoryContextSwitchTo(old);
+	MemoryContextDelete(scratch);
+}
+
+/* The number of the step "next", where NULL is the end of the range. */
+static int
+number_of(const DdlLog *log, const DdlStep *next)
+{
+	Assert(log->range != NULL);
+	return next ? next->number : step_index_end(&log->range->index);
 }
 
 void
@@ -303,10 +410,12 @@ ddl_log_visit(DdlLog *log, const Position *at)
 
 	if (!range_is_usable(log, range, at))
 		reset_range(range, source_info(log->source)->identity, at);
+	if (log->range == NULL)
+		adopt_saved_range(log->source, range, at);
 	log->range = range;
-	if (position_compare(at, &range->from) < 0)
+	if (position_compare(at, &range->scanned.from) < 0)
 		grow_or_fail(log, at);
-	else if (position_compare(at, &range->to) >= 0)
+	else if (position_compare(at, &range->scanned.to) >= 0)
 		ddl_log_extend(log);
 }
 
@@ -314,12 +423,11 @@ DdlStep *
 ddl_log_extend(DdlLog *log)
 {
 	Position end = source_log_end(log->source, NULL);
-	DdlStep *last = ddl_log_previous(log, NULL);
-	dlist_head *steps = &log->range->steps;
+	int first_new = number_of(log, NULL);
 
-	if (position_compare(&end, &log->range->to) > 0)
+	if (position_compare(&end, &log->range->scanned.to) > 0)
 		grow_or_fail(log, &end);
-	return step_of_node(log, last ? last->node.next : steps->head.next);
+	return step_index_get(&log->range->index, first_new);
 }
 
 /* A hash of the definition that is never 0. */
@@ -366,34 +474,39 @@ ddl_log_is_verified(DdlLog *log, const TableDef *table)
 DdlStep *
 ddl_log_next(DdlLog *log, const DdlStep *step)
 {
-	return step_of_node(log, step->node.next);
+	return step_index_get(&log->range->index, step->number + 1);
 }
 
 DdlStep *
-ddl_log_previous(DdlLog *log, const DdlStep *next)
+ddl_log_first_on(DdlLog *log, TableName name, const DdlStep *first)
 {
-	Assert(log->range != NULL);
-	return step_of_node(log,
-						next ? next->node.prev : log->range->steps.head.prev);
+	return step_index_from(&log->range->index, name, number_of(log, first));
+}
+
+DdlStep *
+ddl_log_next_on(DdlLog *log, TableName name, const DdlStep *step)
+{
+	return step_index_from(&log->range->index, name, step->number + 1);
+}
+
+DdlStep *
+ddl_log_previous_on(DdlLog *log, TableName name, const DdlStep *next)
+{
+	return step_index_before(&log->range->index, name, number_of(log, next));
 }
 
 DdlStep *
 ddl_log_seek(DdlLog *log, const Position *at)
 {
-	DdlStep *next = NULL;
-	DdlStep *step;
-
-	while ((step = ddl_log_previous(log, next)) != NULL &&
-		   !step_precedes(step, at))
-		next = step;
-	return next;
+	return step_index_seek(&log->range->index, at);
 }
 
 bool
 ddl_log_touches(DdlLog *log, const DdlStep *step, TableName name)
 {
+	step = ddl_log_first_on(log, name, step);
 	while (step != NULL && !step_touches(step, name))
-		step = ddl_log_next(log, step);
+		step = ddl_log_next_on(log, name, step);
 	return step != NULL;
 }
 
@@ -403,7 +516,7 @@ ddl_log_touches(DdlLog *log, const DdlStep *step, TableName name)
 static bool
 grow_backward(DdlLog *log)
 {
-	const Position *from = &log->range->from;
+	const Position *from = &log->range->scanned.from;
 	RetainedLog retained = retained_log(source_log(log->source));
 	int file = retained_file(&retained, from->file);
 	Position start;
@@ -418,11 +531,11 @@ grow_backward(DdlLog *log)
 }
 
 DdlStep *
-ddl_log_search_previous(DdlLog *log, const DdlStep *next)
+ddl_log_search_previous(DdlLog *log, TableName name, const DdlStep *next)
 {
 	DdlStep *step;
 
-	while ((step = ddl_log_previous(log, next)) == NULL)
+	while ((step = ddl_log_previous_on(log, name, next)) == NULL)
 		if (!grow_backward(log))
 			break;
 	return step;
@@ -432,7 +545,7 @@ ddl_log_search_previous(DdlLog *log, const DdlStep *next)
 static void
 reach_previous_file(DdlLog *log, const char *file)
 {
-	const Position *from = &log->range->from;
+	const Position *from = &log->range->scanned.from;
 
 	while (binlog_name_compare(from->file, file) >= 0)
 		if (!grow_backward(log))
@@ -461,7 +574,7 @@ ddl_log_is_temporary(DdlLog *log, const DdlStep *step)
 	strlcpy(after.file, step->ddl->file, sizeof(after.file));
 	reach_previous_file(log, after.file);
 	older = ddl_log_seek(log, &after);
-	while ((older = ddl_log_previous(log, older)) != NULL)
+	while ((older = ddl_log_previous_on(log, name, older)) != NULL)
 	{
 		if (older->kind == DDL_STEP_CREATE_TEMPORARY &&
 			table_name_equal(older->name, name))

@@ -40,12 +40,23 @@ extern bool ddl_log_is_verified(DdlLog *log, const TableDef *table);
 /* The first step at or after the position, or NULL. */
 extern DdlStep *ddl_log_seek(DdlLog *log, const Position *at);
 
-/* These return NULL at the ends of the range. */
+/* NULL at the end of the range. */
 extern DdlStep *ddl_log_next(DdlLog *log, const DdlStep *step);
-extern DdlStep *ddl_log_previous(DdlLog *log, const DdlStep *next);
 
-/* Like ddl_log_previous(), but scans older files until it finds a step. */
-extern DdlStep *ddl_log_search_previous(DdlLog *log, const DdlStep *next);
+/*
+ * The first step on the table from "first" on, the one after "step", and the
+ * last one before "next"; or NULL.  step_index.h says which are on a table.
+ */
+extern DdlStep *ddl_log_first_on(DdlLog *log, TableName name,
+								 const DdlStep *first);
+extern DdlStep *ddl_log_next_on(DdlLog *log, TableName name,
+								const DdlStep *step);
+extern DdlStep *ddl_log_previous_on(DdlLog *log, TableName name,
+									const DdlStep *next);
+
+/* Like ddl_log_previous_on(), but scans older files until it finds a step. */
+extern DdlStep *ddl_log_search_previous(DdlLog *log, TableName name,
+										const DdlStep *next);
 
 /* Whether this step or any later one touches the name. */
 extern bool ddl_log_touches(DdlLog *log, const DdlStep *step, TableName name);

@@ -16,8 +16,8 @@ trace_later_ddl(DdlLog *log, TableName name, const DdlStep *first)
 	LaterDdl later = {.name = name};
 	bool touched = false;
 
-	for (DdlStep *step = unconstify(DdlStep *, first); step != NULL;
-		 step = ddl_log_next(log, step))
+	for (DdlStep *step = ddl_log_first_on(log, name, first); step != NULL;
+		 step = ddl_log_next_on(log, later.name, step))
 	{
 		bool makes;
 
@@ -50,11 +50,11 @@ trace_later_ddl(DdlLog *log, TableName name, const DdlStep *first)
 DdlStep *
 trace_previous_step(DdlLog *log, TableName name, const DdlStep *next)
 {
-	DdlStep *step = ddl_log_search_previous(log, next);
+	DdlStep *step = ddl_log_search_previous(log, name, next);
 
 	while (step != NULL &&
 		   (!step_touches(step, name) || ddl_log_is_temporary(log, step)))
-		step = ddl_log_search_previous(log, step);
+		step = ddl_log_search_previous(log, name, step);
 	return step;
 }
 

@@ -67,6 +67,24 @@ find_database_charset(void *log, const DdlStep *step)
 								  &(LogPoint){.step = step});
 }
 
+/* The step of the lineage or on a parent that comes after "step", or NULL. */
+static const DdlStep *
+next_in_family(DdlLog *log, const TableDef *table, List *lineage,
+			   const DdlStep *step)
+{
+	const DdlStep *first = lineage ? llast(lineage) : NULL;
+
+	for (int i = 0; i < table->nforeign_keys; i++)
+	{
+		const DdlStep *next =
+			ddl_log_next_on(log, table->foreign_keys[i].parent, step);
+
+		if (first == NULL || (next != NULL && next->number < first->number))
+			first = next;
+	}
+	return first;
+}
+
 const TableDef *
 trace_replay(DdlLog *log, TableName name, const LogPoint *point)
 {
@@ -80,9 +98,9 @@ trace_replay(DdlLog *log, TableName name, const LogPoint *point)
 	 * The lookups may add steps at the end, so compare with the point itself.
 	 */
 	for (const DdlStep *step = lineage ? llast(lineage) : NULL;
-		 step != NULL &&
-		 (point->step ? step != point->step : step_precedes(step, &point->at));
-		 step = ddl_log_next(log, step))
+		 step != NULL && (point->step ? step->number < point->step->number
+									  : step_precedes(step, &point->at));
+		 step = next_in_family(log, table, lineage, step))
 	{
 		ForeignKeyDef *keys;
 		TableChange change;

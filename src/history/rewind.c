@@ -36,16 +36,36 @@ undo_step(Source *source, PartialTable *partial, const DdlStep *step,
 	return false;
 }
 
+/* The last step before "next" that is on the table or a parent, or NULL. */
+static const DdlStep *
+previous_in_family(DdlLog *log, const TableDef *table, const DdlStep *next)
+{
+	const DdlStep *last = ddl_log_previous_on(log, table->name, next);
+
+	for (int i = 0; i < table->nforeign_keys; i++)
+	{
+		const DdlStep *step =
+			ddl_log_previous_on(log, table->foreign_keys[i].parent, next);
+
+		if (last == NULL || (step != NULL && step->number > last->number))
+			last = step;
+	}
+	return last;
+}
+
 /* Takes a table from the point before "from" back to the point before "to". */
 static bool
 undo_steps(DdlLog *log, PartialTable *partial, const LaterDdl *later,
 		   const DdlStep *from, const DdlStep *to, Obstacle *obstacle)
 {
-	for (const DdlStep *step = from; step != to;)
+	const DdlStep *step = from;
+
+	while (to != NULL &&
+		   (step = previous_in_family(log, &partial->table, step)) != NULL &&
+		   step->number >= to->number)
 	{
 		ForeignKeyDef *keys;
 
-		step = ddl_log_previous(log, step);
 		if (step_touches(step, partial->table.name) &&
 			list_member_ptr(later->steps, step) &&
 			!undo_step(log->source, partial, step, obstacle))

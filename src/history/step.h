@@ -7,7 +7,6 @@
 #ifndef HISTORY_STEP_H
 #define HISTORY_STEP_H
 
-#include "lib/ilist.h"
 #include "nodes/pg_list.h"
 
 #include "history/parse.h"
@@ -39,7 +38,7 @@ typedef enum DdlStepKind
  */
 typedef struct DdlStep
 {
-	dlist_node node; /* in the DdlLog */
+	int number; /* in the StepIndex */
 	DdlStepKind kind;
 	bool conditional; /* it may have done nothing */
 	TableName name;

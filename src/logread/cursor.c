@@ -76,6 +76,18 @@ cursor_open(LogSource *source, const Boundary *from, const Position *until)
 	return cursor;
 }
 
+void
+cursor_record(Cursor *cursor)
+{
+	events_record(cursor->reader);
+}
+
+void
+cursor_replay(Cursor *cursor)
+{
+	events_replay(cursor->reader);
+}
+
 Cursor *
 cursor_open_read_ahead(LogSource *source, const char *key,
 					   const SourceOffset *from, bool in_batches)

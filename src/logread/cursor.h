@@ -63,6 +63,10 @@ extern Cursor *cursor_open(LogSource *source, const Boundary *from,
 extern void cursor_close(Cursor *cursor);
 extern bool cursor_ready(Cursor *cursor, int timeout_ms);
 
+/* As events_record() and events_replay(), after cursor_open(). */
+extern void cursor_record(Cursor *cursor);
+extern void cursor_replay(Cursor *cursor);
+
 /* A cursor over read_ahead_open(), or NULL if that returns NULL. */
 extern Cursor *cursor_open_read_ahead(LogSource *source, const char *key,
 									  const SourceOffset *from,

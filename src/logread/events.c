@@ -24,6 +24,7 @@
 #include "common/glue.h"
 #include "common/memory.h"
 #include "logread/same_log.h"
+#include "logread/tape.h"
 
 /* Where the header has these fields. */
 #define HEADER_TYPE 4
@@ -49,7 +50,8 @@ struct EventReader
 	Position until;	   /* no file name if there is no end */
 	uint64 stop_pos;   /* the same, as an offset in the current file */
 
-	Dump *dump; /* NULL until it is needed */
+	Dump *dump;						 /* NULL until it is needed */
+	const LogSourceMethods *methods; /* the source's, or a tape's */
 	bool waits;
 	bool knows_file;		/* the dump has named its file */
 	bool knows_format;		/* and sent its format description */
@@ -59,6 +61,10 @@ struct EventReader
 	LeftFile left;
 	Failure failure;
 	bool probing; /* see events_probe() */
+
+	Tape *recording; /* NULL unless events_record() */
+	bool is_recording;
+	bool replays;
 
 	LogEvent current;
 	bool current_is_ahead; /* events_ready() has read it */
@@ -132,12 +138,41 @@ start_dump(EventReader *reader)
 	 */
 	if (from.pos > PG_UINT32_MAX)
 		from.pos = BINLOG_FIRST_EVENT;
-	reader->dump =
-		reader->source->methods->open(reader->source, &from, reader->waits);
+	reader->methods = reader->source->methods;
+	reader->dump = reader->methods->open(reader->source, &from, reader->waits);
 	reader->dump_pos = from.pos;
 	reader->knows_file = false;
 	reader->knows_format = false;
 	MemoryContextSwitchTo(caller);
+}
+
+/* Else the source's buffer would keep the size of its largest event. */
+static inline void
+finish_packet(EventReader *reader)
+{
+	if (unlikely(reader->packet_length >= OUTSIZE_BYTES))
+		memory_discard(reader->packet, reader->packet_length);
+	reader->packet_length = 0;
+}
+
+/* Gives up the dump for the source's tape, if that has what comes next. */
+static void
+switch_to_tape(EventReader *reader)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reader->context);
+	Dump *tape =
+		tape_take(reader->source, &reader->position, &reader->dump_pos);
+
+	MemoryContextSwitchTo(caller);
+	if (tape == NULL)
+		return;
+	finish_packet(reader);
+	if (reader->dump != NULL)
+		reader->methods->close(reader->dump);
+	reader->methods = &tape_methods;
+	reader->dump = tape;
+	reader->knows_file = false;
+	reader->knows_format = false;
 }
 
 /* The source would not send its log: the file is gone, or is damaged there. */
@@ -159,8 +194,14 @@ handle_refusal(EventReader *reader, const char *refusal)
 static void
 handle_end_of_file(EventReader *reader)
 {
-	reader->source->methods->close(reader->dump);
+	reader->methods->close(reader->dump);
 	reader->dump = NULL;
+	reader->is_recording = false;
+	if (reader->methods == &tape_methods)
+	{
+		start_dump(reader);
+		return;
+	}
 	if (reader->waits)
 		ereport(ERROR, errsource(reader->source, ERRCODE_CONNECTION_FAILURE),
 				errmsg("server \"%s\" stopped sending its log at %s",
@@ -330,15 +371,6 @@ accept_event(EventReader *reader, const uint8 *data, size_t length)
 	return true;
 }
 
-/* Else the source's buffer would keep the size of its largest event. */
-static inline void
-finish_packet(EventReader *reader)
-{
-	if (unlikely(reader->packet_length >= OUTSIZE_BYTES))
-		memory_discard(reader->packet, reader->packet_length);
-	reader->packet_length = 0;
-}
-
 /* Makes the payload's next event current.  Returns false if there is none. */
 static bool
 advance_in_payload(EventReader *reader)
@@ -385,9 +417,11 @@ read_packet(EventReader *reader)
 	const uint8 *data;
 
 	finish_packet(reader);
-	data = reader->source->methods->read(reader->dump, &length, &refusal);
+	data = reader->methods->read(reader->dump, &length, &refusal);
 	reader->packet = data;
 	reader->packet_length = data ? length : 0;
+	if (reader->is_recording && data != NULL)
+		reader->is_recording = tape_append(reader->recording, data, length);
 	if (refusal != NULL)
 		handle_refusal(reader, refusal);
 	else if (data == NULL)
@@ -418,6 +452,9 @@ events_next(EventReader *reader)
 			return NULL;
 	}
 	else
+	{
+		if (unlikely(reader->source->tape != NULL) && reader->replays)
+			switch_to_tape(reader);
 		do
 		{
 			if (reader->position.pos >= reader->stop_pos)
@@ -425,6 +462,7 @@ events_next(EventReader *reader)
 			if (reader->dump == NULL)
 				start_dump(reader);
 		} while (!read_packet(reader));
+	}
 
 	reader->position.pos = reader->current.end;
 	return &reader->current;
@@ -460,7 +498,7 @@ events_ready(EventReader *reader, int timeout_ms)
 
 	/* The events that open a file come at once, so wait for them regardless. */
 	while (!reader->knows_format ||
-		   reader->source->methods->wait(reader->dump, timeout_ms))
+		   reader->methods->wait(reader->dump, timeout_ms))
 	{
 		reader->current_is_ahead = read_packet(reader);
 		if (reader->current_is_ahead)
@@ -506,8 +544,32 @@ events_open(LogSource *source, const Position *from, int64 file_created,
 }
 
 void
+events_record(EventReader *reader)
+{
+	MemoryContext caller;
+
+	Assert(reader->dump == NULL);
+
+	/* This dump would begin with the head of the file; see start_dump(). */
+	if (reader->position.pos > PG_UINT32_MAX)
+		return;
+	caller = MemoryContextSwitchTo(reader->context);
+	reader->recording = tape_create(&reader->position);
+	reader->is_recording = true;
+	MemoryContextSwitchTo(caller);
+}
+
+void
+events_replay(EventReader *reader)
+{
+	reader->replays = true;
+}
+
+void
 events_close(EventReader *reader)
 {
+	if (reader->recording != NULL)
+		tape_offer(reader->recording, reader->source);
 	MemoryContextDelete(reader->context);
 }
 

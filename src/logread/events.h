@@ -40,6 +40,13 @@ extern EventReader *events_open(LogSource *source, const Position *from,
 								int64 file_created, const Position *until);
 extern void events_close(EventReader *reader);
 
+/*
+ * For new readers.  One that records leaves a tape with the source when it is
+ * closed, and one that replays takes the tape up when it gets there.
+ */
+extern void events_record(EventReader *reader);
+extern void events_replay(EventReader *reader);
+
 /* Waits for the next event, valid until the next call; NULL at "until". */
 extern const LogEvent *events_next(EventReader *reader);
 

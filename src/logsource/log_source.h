@@ -16,6 +16,7 @@ typedef struct LogSource LogSource;
 
 /* One sequential read of the log.  Each kind of source defines its own. */
 typedef struct Dump Dump;
+typedef struct Tape Tape;
 
 /* The server that writes the log. */
 typedef struct LogWriter
@@ -85,6 +86,8 @@ struct LogSource
 	const LogSourceMethods *methods;
 	const char *name; /* for messages */
 	int raised;		  /* the SQLSTATE last given to errsource(), or 0 */
+	MemoryContext context;
+	Tape *tape; /* awaits its reader, or is NULL; see logread/tape.c */
 };
 
 #define log_writer(source) ((source)->methods->writer(source))

@@ -8,7 +8,7 @@
 #include "utils/hsearch.h"
 
 #include "logread/cursor.h"
-#include "stream/spool.h"
+#include "common/spool.h"
 
 /* Only the start of an annotation is kept, enough to name its table. */
 #define ANNOTATION_SIZE 1024

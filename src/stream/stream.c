@@ -73,10 +73,11 @@ open_cursor(LogSource *source, const Start *start, const StreamOptions *options)
 	if (cursor != NULL)
 		return cursor;
 	from = start_boundary(source, start);
-	if (options->follow)
-		return cursor_open(source, &from, NULL);
-	end = log_end(source);
-	return cursor_open(source, &from, &end);
+	if (!options->follow)
+		end = log_end(source);
+	cursor = cursor_open(source, &from, options->follow ? NULL : &end);
+	cursor_replay(cursor);
+	return cursor;
 }
 
 Stream *

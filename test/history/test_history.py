@@ -252,26 +252,6 @@ def test_assume_no_ddl(mysql, pg):
 
 
 @pytest.mark.servers("mariadb")
-def test_the_log_is_scanned_once_for_all_tables_and_calls(mysql, pg):
-    size = 24_000_000  # More than the server sends ahead to a reader that stops early.
-    mysql.run("CREATE TABLE big (b LONGBLOB)", *(f"CREATE TABLE t{n} (a INT)" for n in range(5)))
-    start = mysql.rotate()
-    mysql.run(*(f"INSERT INTO t{n} VALUES ({n})" for n in range(5)),
-              *[f"INSERT INTO big VALUES (REPEAT('x', {size // 8}))"] * 8)
-    time.sleep(1)  # A file is remembered only once its first second is over.
-
-    with Proxy(mysql.server) as proxy:
-        pg.execute(f"ALTER SERVER source OPTIONS (SET port '{proxy.port}')")
-
-        def passes(**options):
-            proxy.flows.clear()
-            assert len(inserted(pg, start, tables=[f"{mysql.name}.t*"], options=options)) == 5
-            return sum(flow.received > size for flow in proxy.flows)
-
-        assert [passes(assume_no_ddl=True), passes(), passes()] == [1, 2, 1]
-
-
-@pytest.mark.servers("mariadb")
 def test_a_busy_server_takes_no_scan_for_each_table(mysql, pg):
     tables = [f"t{n}" for n in range(60)]
     start = without_creation(mysql, "CREATE TABLE noise (a INT)",

@@ -2,8 +2,8 @@
  * spool.h
  *		Bytes kept in memory while they are few, and else in a temporary file.
  */
-#ifndef STREAM_SPOOL_H
-#define STREAM_SPOOL_H
+#ifndef COMMON_SPOOL_H
+#define COMMON_SPOOL_H
 
 typedef struct Spool Spool;
 

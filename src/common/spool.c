@@ -13,7 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
-#include "stream/spool.h"
+#include "common/spool.h"
 
 #define TAIL_SIZE (8 * 1024 * 1024)
 #define READ_AHEAD (256 * 1024)
@@ -86,7 +86,7 @@ write_file(Spool *spool, uint64 offset, const uint8 *data, size_t length)
 				errmsg("could not write to temporary file \"%s\": %m",
 					   FilePathName(spool->file)),
 				errhint(
-					"The file needs room for the largest transaction of the source."));
+					"The file needs room for the largest transaction of the source, or for up to 1 GB of its log."));
 		data += done;
 		offset += done;
 		length -= done;
