@@ -41,3 +41,21 @@ attempt_work(bool (*work)(void *arg), void *arg)
 		ReThrowError(error);
 	return error;
 }
+
+bool
+error_is_transient(int sqlstate)
+{
+	switch (ERRCODE_TO_CATEGORY(sqlstate))
+	{
+		case ERRCODE_CONNECTION_EXCEPTION:
+			/* As from a target's partition on another server. */
+			return sqlstate != ERRCODE_PROTOCOL_VIOLATION;
+		case ERRCODE_TRANSACTION_ROLLBACK:
+		case ERRCODE_INSUFFICIENT_RESOURCES:
+		case ERRCODE_OPERATOR_INTERVENTION:
+			return true;
+		default:
+			return sqlstate == ERRCODE_LOCK_NOT_AVAILABLE ||
+				   sqlstate == ERRCODE_IO_ERROR;
+	}
+}

@@ -11,4 +11,7 @@
  */
 extern ErrorData *attempt_work(bool (*work)(void *arg), void *arg);
 
+/* Whether a local error of that code may pass by itself. */
+extern bool error_is_transient(int sqlstate);
+
 #endif

@@ -190,25 +190,10 @@ take_source_error(Applier *applier, int sqlstate)
 static WorkerErrorKind
 classify(int sqlstate, SourceError from_source)
 {
-	if (from_source == SOURCE_ERROR_CONNECTION)
-		return WORKER_ERROR_TRANSIENT;
-	switch (ERRCODE_TO_CATEGORY(sqlstate))
-	{
-		case ERRCODE_CONNECTION_EXCEPTION:
-			/* As from a target's partition on another server. */
-			return sqlstate == ERRCODE_PROTOCOL_VIOLATION
-					   ? WORKER_ERROR_PERMANENT
-					   : WORKER_ERROR_TRANSIENT;
-		case ERRCODE_TRANSACTION_ROLLBACK:
-		case ERRCODE_INSUFFICIENT_RESOURCES:
-		case ERRCODE_OPERATOR_INTERVENTION:
-			return WORKER_ERROR_TRANSIENT;
-		default:
-			return sqlstate == ERRCODE_LOCK_NOT_AVAILABLE ||
-						   sqlstate == ERRCODE_IO_ERROR
-					   ? WORKER_ERROR_TRANSIENT
-					   : WORKER_ERROR_PERMANENT;
-	}
+	return from_source == SOURCE_ERROR_CONNECTION ||
+				   error_is_transient(sqlstate)
+			   ? WORKER_ERROR_TRANSIENT
+			   : WORKER_ERROR_PERMANENT;
 }
 
 /* Each part is cut on its own, so that a long row cannot crowd out the hint. */
