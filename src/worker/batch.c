@@ -26,6 +26,7 @@
 #include "catalog/version.h"
 #include "target/engine.h"
 #include "worker/batch.h"
+#include "worker/lock_waits.h"
 #include "worker/recovery.h"
 
 #define MAX_BATCH_MS 1000
@@ -48,7 +49,7 @@ start_transaction(Worker *worker)
 	worker->in_batch = true;
 	worker->batch_began = GetCurrentStatementStartTimestamp();
 
-	subscription_lock(worker->name, ShareLock);
+	lock_waits_enter_batch(worker);
 	extension = get_extension_oid("mysql_cdc", true);
 	if (!OidIsValid(extension))
 		return false;
