@@ -467,6 +467,13 @@ CREATE TRIGGER track_owner AFTER INSERT OR UPDATE OF owner OR DELETE ON slots
 ALTER TABLE subscriptions ENABLE ALWAYS TRIGGER track_owner;
 ALTER TABLE slots ENABLE ALWAYS TRIGGER track_owner;
 
+CREATE FUNCTION skip_relayed() RETURNS trigger
+	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_skip_relayed';
+COMMENT ON FUNCTION skip_relayed IS 'leaves out a row that comes by logical replication';
+REVOKE ALL ON FUNCTION skip_relayed FROM PUBLIC;
+CREATE TRIGGER skip_relayed BEFORE INSERT ON activations FOR EACH ROW EXECUTE FUNCTION skip_relayed();
+ALTER TABLE activations ENABLE REPLICA TRIGGER skip_relayed;
+
 -- Guard every table, and take back what default privileges may have granted
 -- beyond reading: a role's trigger on one of them would run as its owner.
 DO $$

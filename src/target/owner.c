@@ -147,6 +147,22 @@ value_as(Oid owner, const char *sql)
 }
 
 void
+revoke_default_privileges(Oid relid)
+{
+	Oid owner = relation_owner(relid);
+	char *sql = value_as(
+		owner,
+		psprintf(
+			"SELECT 'REVOKE ALL ON ' || oid::regclass || ' FROM ' || "
+			"string_agg(DISTINCT coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'), ', ') "
+			"FROM pg_class, aclexplode(relacl) WHERE oid = %u AND grantee <> relowner GROUP BY oid",
+			relid));
+
+	if (sql != NULL)
+		execute_as(owner, "%s", sql);
+}
+
+void
 create_temporary_table(const char *sql)
 {
 	Oid user;

@@ -49,6 +49,9 @@ extern bool result_rows_next(ResultRows *rows);
 /* The one text value of a query; NULL for NULL or no row. */
 extern char *value_as(Oid owner, const char *sql);
 
+/* Leaves a table that has just been created to its owner alone. */
+extern void revoke_default_privileges(Oid relid);
+
 /* As the extension's owner, since a restricted operation cannot. */
 extern void create_temporary_table(const char *sql);
 

@@ -4,10 +4,12 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -15,23 +17,8 @@
 #include "target/key_index.h"
 #include "target/live_rows.h"
 #include "target/owner.h"
+#include "target/publication.h"
 #include "target/staging.h"
-
-/* The extension owner's default privileges must not show the rows to others. */
-static void
-revoke_default_privileges(Target staging)
-{
-	char *grantees = value_as(
-		staging.owner,
-		psprintf(
-			"SELECT string_agg(DISTINCT coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'), ', ') "
-			"FROM pg_class, aclexplode(relacl) WHERE oid = %u AND grantee <> relowner",
-			staging.relid));
-
-	if (grantees != NULL)
-		execute_as(staging.owner, "REVOKE ALL ON %s FROM %s", staging.name,
-				   grantees);
-}
 
 Oid
 staging_create(const Layout *layout, Oid owner)
@@ -49,11 +36,14 @@ staging_create(const Layout *layout, Oid owner)
 		name = psprintf("staging_%d_%u", MyProcPid, ++counter);
 	while (OidIsValid(get_relname_relid(name, schema)));
 
-	execute_as(catalog_owner(), "CREATE TABLE mysql_cdc.%s (%s)", name,
+	/* Only an unlogged table is left out of a publication FOR ALL TABLES. */
+	execute_as(catalog_owner(), "CREATE %sTABLE mysql_cdc.%s (%s)",
+			   publication_may_take_new_table() ? "UNLOGGED " : "", name,
 			   layout_sql(layout, false)->data);
 	staging.objectId = get_relname_relid(name, schema);
-	revoke_default_privileges(target_describe(staging.objectId));
+	revoke_default_privileges(staging.objectId);
 	key_index_ensure(target_describe(staging.objectId), layout, NULL, true);
+	publication_ensure_identity(target_describe(staging.objectId), true);
 	execute_as(catalog_owner(), "ALTER TABLE mysql_cdc.%s OWNER TO %s", name,
 			   quote_identifier(GetUserNameFromId(owner, false)));
 
@@ -128,6 +118,22 @@ index_creator(Target table)
 				   get_namespace_oid("mysql_cdc", false)
 			   ? catalog_owner()
 			   : table.owner;
+}
+
+bool
+staging_may_be_lost(const SyncTable *table)
+{
+	Oid relid = table_state_staging(&table->state);
+	Relation staging;
+	bool is_empty;
+
+	if (!OidIsValid(relid) ||
+		get_rel_persistence(relid) != RELPERSISTENCE_UNLOGGED)
+		return false;
+	staging = relation_open(relid, AccessShareLock);
+	is_empty = RelationGetNumberOfBlocks(staging) == 0;
+	relation_close(staging, AccessShareLock);
+	return is_empty;
 }
 
 void

@@ -19,6 +19,12 @@ extern Oid staging_from_target(SyncTable *table);
  */
 extern void staging_catch_up(SyncTable *table, Oid staging);
 
+/*
+ * Whether a crash or a failover may have emptied the table's staging table.  A
+ * worker must ask before it writes there.
+ */
+extern bool staging_may_be_lost(const SyncTable *table);
+
 extern void staging_drop(Oid relid);
 
 /*

@@ -23,7 +23,9 @@
 #include "common/planner.h"
 #include "target/engine.h"
 #include "target/live_rows.h"
+#include "target/locks.h"
 #include "target/owner.h"
+#include "target/publication.h"
 #include "target/target.h"
 
 char *
@@ -122,6 +124,10 @@ target_lock(SyncTable *table)
 	if (IsBackgroundWorker)
 		engine_join_transaction(relid);
 
+	/* Only the worker may take the exclusive lock that this can need. */
+	if (table->set->stream != NULL)
+		publication_ensure_identity(target, false);
+
 	/* Another shard's worker may have renamed a column since we last looked. */
 	if (table->kind.is_shared)
 		table_keep_strings(table, &table->state.column_aliases,
@@ -189,6 +195,7 @@ target_empty(SyncTable *table)
 	if (table->kind.is_plain &&
 		heap_truncate_find_FKs(list_make1_oid(target.relid)) == NIL)
 	{
+		lock_with_views(target.relid);
 		execute_as(target.owner, "TRUNCATE %s", target.name);
 		replaced_target_note(target.relid);
 	}

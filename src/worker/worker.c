@@ -25,6 +25,7 @@
 #include "reshape/reshape.h"
 #include "target/engine.h"
 #include "target/owner.h"
+#include "target/staging.h"
 #include "worker/batch.h"
 #include "worker/comparisons.h"
 #include "worker/copy.h"
@@ -136,6 +137,9 @@ ready_tables(Worker *worker)
 		source_check_logged(applier->tables->source, table->state.name.database,
 							ERROR);
 		copy_advance(table, WORKER_STARTED, NULL);
+		if (copy_has_started(table) && staging_may_be_lost(table))
+			copy_request(
+				table, "its staging table is unlogged, and has lost its rows");
 		if (table->state.copy.state == COPY_DONE)
 			copy_check_supported(table, table->state.shape);
 		if ((OidIsValid(table->state.target_oid) && !table->kind.is_journal) ||
