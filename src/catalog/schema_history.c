@@ -79,6 +79,19 @@ schema_history_all(ReaderId reader)
 		2, reader.kind, reader.name));
 }
 
+char *
+schema_history_last_ddl(ReaderId reader, TableName name)
+{
+	char **row = catalog_row(
+		"SELECT ddl FROM mysql_cdc.schema_history "
+		"WHERE (kind, name, database_name, table_name) = ($1, $2, $3, $4) "
+		"AND ddl IS NOT NULL ORDER BY version DESC LIMIT 1",
+		4, reader.kind, reader.name, from_utf8(name.database),
+		from_utf8(name.table));
+
+	return row ? row[0] : NULL;
+}
+
 TableDef *
 schema_history_find(const char *identity, TableName name, const Position *at,
 					SourceOffset **reader_offset)

@@ -55,6 +55,9 @@ extern List *schema_history_current(ReaderId reader);
 /* Every TableDef that the reader has stored. */
 extern List *schema_history_all(ReaderId reader);
 
+/* The last statement that has changed the table, or NULL. */
+extern char *schema_history_last_ddl(ReaderId reader, TableName name);
+
 /*
  * The definition at a position, if a subscription or slot on that server has
  * read past it; else NULL.  The caller must check that *reader_offset, where

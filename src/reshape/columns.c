@@ -7,16 +7,17 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "reshape/columns.h"
+#include "reshape/dependents.h"
 #include "reshape/shards.h"
 #include "reshape/widen.h"
 #include "target/key_index.h"
 #include "target/leftover.h"
 #include "target/live_rows.h"
+#include "target/locks.h"
 
 void
 drop_not_null(const Reshape *r, const Attribute *attribute)
@@ -25,21 +26,21 @@ drop_not_null(const Reshape *r, const Attribute *attribute)
 		alter(r, "ALTER %s DROP NOT NULL", attribute->quoted);
 }
 
-/* For a column that this table no longer has. */
-static void
-drop_column(const Reshape *r, const Attribute *attribute)
+/* Whether a column that this table no longer has must stay all the same. */
+static bool
+stays(const Reshape *r, const Attribute *attribute)
 {
-	if (r->table->kind.keeps_dropped ||
-		(r->table->kind.is_shared &&
-		 another_shard_stores(r->table, attribute->name)))
-		drop_not_null(r, attribute);
-	else
-		alter(r, "DROP %s", attribute->quoted);
+	return r->table->kind.keeps_dropped ||
+		   (r->table->kind.is_shared &&
+			another_shard_stores(r->table, attribute->name));
 }
 
-void
-drop_columns(const Reshape *r)
+/* The local columns that this table no longer has. */
+static List *
+dropped_attributes(const Reshape *r)
 {
+	List *attributes = NIL;
+
 	for (int i = 0; i < r->old->def->ncolumns; i++)
 	{
 		const char *name = r->old->columns[i].name;
@@ -48,8 +49,109 @@ drop_columns(const Reshape *r)
 								   : NULL;
 
 		if (attribute != NULL)
-			drop_column(r, attribute);
+			attributes = lappend(attributes, attribute);
 	}
+	return attributes;
+}
+
+static List *
+append_name(List *names, const Attribute *attribute)
+{
+	return lappend(names, unconstify(char *, attribute->name));
+}
+
+void
+lock_changing_columns(Reshape *r)
+{
+	List *names = NIL;
+
+	foreach_ptr(Attribute, attribute, dropped_attributes(r))
+	{
+		if (!stays(r, attribute))
+			names = append_name(names, attribute);
+	}
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+	{
+		const LocalColumn *old = old_column(r, i);
+		Attribute *attribute =
+			old ? attribute_find(r->target.relid, old->name) : NULL;
+
+		if (attribute != NULL &&
+			!same_type(attribute->type, final_type(r, i, attribute)))
+			names = append_name(names, attribute);
+	}
+
+	/* The DDL of most shards finds their table altered already. */
+	if (!dependents_exist(dependents_lock(r, names)) &&
+		!r->table->kind.is_shared && shapes_differ(r))
+		lock_with_views(r->target.relid);
+}
+
+/*
+ * If the same ALTER gives a dropped column's name to another, what depends on
+ * the one is moved to the other.  Says whether that has dropped the column.
+ */
+static bool
+hand_over_dependents(Reshape *r, const Attribute *attribute)
+{
+	const LocalColumn *heir = layout_find(r->new, attribute->name);
+	const LocalColumn *was;
+	Dependents *dependents;
+
+	if (heir == NULL || r->table->kind.is_shared)
+		return false;
+	dependents = dependents_lock(r, append_name(NIL, attribute));
+	if (!dependents_exist(dependents))
+		return false;
+	dependents_detach(dependents);
+	dependents_alter(dependents, psprintf("DROP %s", attribute->quoted));
+	if ((was = old_column(r, (int) (heir - r->new->columns))) != NULL)
+		alter(r, "RENAME %s TO %s", quote_identifier(was->name),
+			  attribute->quoted);
+	else
+		alter(r, "ADD %s %s", attribute->quoted, type_sql(heir->type));
+	dependents_reattach(dependents);
+	return true;
+}
+
+static void
+drop_attributes(Reshape *r, List *attributes)
+{
+	StringInfo clauses = makeStringInfo();
+	List *names = NIL;
+
+	foreach_ptr(Attribute, attribute, attributes)
+	{
+		if (stays(r, attribute))
+			drop_not_null(r, attribute);
+		else if (!hand_over_dependents(r, attribute))
+		{
+			names = append_name(names, attribute);
+			append_item(clauses, psprintf("DROP %s", attribute->quoted));
+		}
+	}
+	if (names != NIL)
+		dependents_alter(dependents_lock(r, names), clauses->data);
+}
+
+void
+drop_columns(Reshape *r)
+{
+	drop_attributes(r, dropped_attributes(r));
+}
+
+/*
+ * Frees the name of a column that was kept.  The caller gives it to another,
+ * and then reattaches the dependents, which so come to read the live column.
+ */
+static Dependents *
+vacate_name(Reshape *r, const Attribute *attribute)
+{
+	Dependents *dependents = dependents_lock(r, append_name(NIL, attribute));
+
+	dependents_detach(dependents);
+	move_column_aside(r->target, attribute->name, attribute->name);
+	return dependents;
 }
 
 Attribute *
@@ -64,7 +166,7 @@ shared_successor(const Reshape *r, int i)
 }
 
 static void
-move_shard_values(const Reshape *r, const Attribute *from, const Attribute *to)
+move_shard_values(Reshape *r, Attribute *from, const Attribute *to)
 {
 	const TargetKind *kind = &r->table->kind;
 
@@ -74,7 +176,7 @@ move_shard_values(const Reshape *r, const Attribute *from, const Attribute *to)
 			   to->quoted, from->quoted, from->quoted,
 			   quote_identifier(kind->added[ADDED_ORIGIN]),
 			   quote_literal_cstr(kind->origin));
-	drop_column(r, from);
+	drop_attributes(r, list_make1(from));
 }
 
 /* The columns with old values of the one that becomes column i. */
@@ -96,7 +198,7 @@ leftovers_of(const Reshape *r, int i)
 }
 
 void
-rename_columns(const Reshape *r)
+rename_columns(Reshape *r)
 {
 	List *renamed = NIL;
 	List **leftovers = palloc(r->new->def->ncolumns * sizeof(List *));
@@ -125,13 +227,16 @@ rename_columns(const Reshape *r)
 	{
 		const char *name = r->new->columns[i].name;
 		Attribute *occupant = attribute_find(r->target.relid, name);
+		Dependents *dependents = NULL;
 
 		/* A later exclusion finds the old values by the column's name. */
 		foreach_ptr(char, leftover, leftovers[i])
 			move_column_aside(r->target, leftover, name);
 		if (occupant != NULL && r->table->kind.keeps_dropped)
-			move_column_aside(r->target, occupant->name, occupant->name);
+			dependents = vacate_name(r, occupant);
 		alter(r, "RENAME mysql_cdc_%d TO %s", i, quote_identifier(name));
+		if (dependents != NULL)
+			dependents_reattach(dependents);
 		if (r->table->kind.is_shared)
 			table_state_alias_column(r->table->set->subscription->name,
 									 &r->table->state, old_column(r, i)->name,
@@ -203,19 +308,13 @@ check_extra_columns(const Reshape *r)
 	}
 }
 
+/* Adds new column i, or fills the attribute that is there for it already. */
 static void
-add_column(const Reshape *r, int i)
+add_column(const Reshape *r, int i, const Attribute *attribute)
 {
 	const LocalColumn *column = &r->new->columns[i];
 	const char *name = quote_identifier(column->name);
-	Attribute *attribute = attribute_find(r->target.relid, column->name);
 	const char *fill;
-
-	if (attribute != NULL && is_in_the_way(r, column, attribute))
-	{
-		move_column_aside(r->target, attribute->name, attribute->name);
-		attribute = NULL;
-	}
 
 	/* Old records stay as they are; see record_new_values(). */
 	if (r->table->kind.is_journal)
@@ -266,31 +365,29 @@ record_new_values(const Reshape *r)
 }
 
 void
-add_columns(const Reshape *r)
+add_columns(Reshape *r)
 {
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
-		const char *name = r->new->columns[i].name;
+		const LocalColumn *column = &r->new->columns[i];
+		Attribute *attribute;
 
-		if (name != NULL && (old_column(r, i) == NULL ||
-							 (r->origins == NULL &&
-							  attribute_find(r->target.relid, name) == NULL)))
-			add_column(r, i);
+		if (column->name == NULL)
+			continue;
+		attribute = attribute_find(r->target.relid, column->name);
+		if (old_column(r, i) != NULL &&
+			(r->origins != NULL || attribute != NULL))
+			continue;
+		if (attribute != NULL && is_in_the_way(r, column, attribute))
+		{
+			Dependents *dependents = vacate_name(r, attribute);
+
+			add_column(r, i, NULL);
+			dependents_reattach(dependents);
+		}
+		else
+			add_column(r, i, attribute);
 	}
-}
-
-/*
- * Without a length, a cast cannot cut a value that does not fit.  It would pad
- * bits on the right, while MySQL takes them for a number.
- */
-static char *
-cast_sql(const char *name, PgType from, PgType to)
-{
-	if (from.oid == BITOID && to.oid == BITOID && to.typmod >= 0)
-		return psprintf("%s::bigint::%s", name, type_sql(to));
-	if (!can_coerce_type(1, &from.oid, &to.oid, COERCION_EXPLICIT))
-		name = psprintf("%s::text", name);
-	return psprintf("%s::%s", name, type_sql((PgType){to.oid, -1}));
 }
 
 /* Whether a copy will replace the column's values, so none need be cast. */
@@ -313,7 +410,7 @@ moves_aside(const Reshape *r, int i, const Attribute *attribute)
 		   !widens(attribute->type, final_type(r, i, attribute));
 }
 
-/* Adds a clause that changes the type to the list, or moves the column. */
+/* Adds a clause that changes the type to the list, or replaces the column. */
 static void
 retype_column(const Reshape *r, int i, const Attribute *attribute,
 			  StringInfo clauses)
@@ -328,6 +425,7 @@ retype_column(const Reshape *r, int i, const Attribute *attribute,
 	{
 		drop_not_null(r, attribute);
 		move_column_aside(r->target, attribute->name, attribute->name);
+		add_column(r, i, NULL);
 		if (!r->refilling && r->table->state.copy.state > COPY_STARTING)
 			copy_request(r->table, "a column has another type");
 		return;
@@ -349,11 +447,13 @@ retype_column(const Reshape *r, int i, const Attribute *attribute,
 }
 
 void
-retype_columns(const Reshape *r)
+retype_columns(Reshape *r)
 {
-	StringInfoData clauses;
+	StringInfo clauses = makeStringInfo();
+	List *retyped = NIL;
+	List *names = NIL;
+	Dependents *dependents;
 
-	initStringInfo(&clauses);
 	for (int i = 0; i < r->new->def->ncolumns; i++)
 	{
 		const char *name = r->new->columns[i].name;
@@ -365,12 +465,23 @@ retype_columns(const Reshape *r)
 		if (attribute != NULL &&
 			!same_type(attribute->type, final_type(r, i, attribute)))
 		{
-			key_index_drop_hash(r->target);
-			retype_column(r, i, attribute, &clauses);
+			retyped = lappend_int(retyped, i);
+			names = append_name(names, attribute);
 		}
 	}
-	if (clauses.len > 0)
-		alter(r, "%s", clauses.data);
+	if (retyped == NIL)
+		return;
+
+	dependents = dependents_lock(r, names);
+	dependents_detach(dependents);
+	key_index_drop_hash(r->target);
+	foreach_int(i, retyped)
+		retype_column(r, i,
+					  attribute_get(r->target.relid, r->new->columns[i].name),
+					  clauses);
+	if (clauses->len > 0)
+		dependents_alter(dependents, clauses->data);
+	dependents_reattach(dependents);
 }
 
 bool

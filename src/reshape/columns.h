@@ -12,15 +12,21 @@
 	execute_as((r)->target.owner, "ALTER TABLE %s " format, (r)->target.name,  \
 			   __VA_ARGS__)
 
+/*
+ * Locks what is built on a target whose columns are about to change.  It must
+ * come before anything else locks the target; see target/locks.c.
+ */
+extern void lock_changing_columns(Reshape *r);
+
 extern void drop_not_null(const Reshape *r, const Attribute *attribute);
-extern void drop_columns(const Reshape *r);
-extern void rename_columns(const Reshape *r);
+extern void drop_columns(Reshape *r);
+extern void rename_columns(Reshape *r);
 
 /* Raises if a new source column would overwrite an extra one of its name. */
 extern void check_extra_columns(const Reshape *r);
 
-extern void retype_columns(const Reshape *r);
-extern void add_columns(const Reshape *r);
+extern void retype_columns(Reshape *r);
+extern void add_columns(Reshape *r);
 
 /* Records the values that an ALTER has given the rows in its new columns. */
 extern void record_new_values(const Reshape *r);

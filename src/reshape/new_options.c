@@ -20,6 +20,7 @@
 #include "common/glue.h"
 #include "history/literals.h"
 #include "reshape/columns.h"
+#include "reshape/dependents.h"
 #include "reshape/excluded.h"
 #include "reshape/new_options.h"
 #include "reshape/shards.h"
@@ -145,9 +146,10 @@ remove_rows_for_new_key(const Reshape *r, const LocalColumn *column)
 }
 
 static void
-discard_values(const Reshape *r, const LocalColumn *old, const LocalColumn *new)
+discard_values(Reshape *r, const LocalColumn *old, const LocalColumn *new)
 {
 	Attribute *attribute = attribute_find(r->target.relid, new->name);
+	Dependents *dependents;
 
 	if (attribute == NULL || attribute->generated)
 		return;
@@ -166,14 +168,19 @@ discard_values(const Reshape *r, const LocalColumn *old, const LocalColumn *new)
 				   "SELECT FROM %s WHERE %s IS NOT NULL LIMIT 1",
 				   r->target.name, attribute->quoted) > 0)
 		return;
+	dependents =
+		dependents_lock(r, list_make1(unconstify(char *, attribute->name)));
+	dependents_detach(dependents);
 	key_index_drop_hash(r->target);
-	alter(r, "ALTER %s TYPE %s USING NULL", attribute->quoted,
-		  type_sql(new->type));
+	dependents_alter(dependents,
+					 psprintf("ALTER %s TYPE %s USING NULL", attribute->quoted,
+							  type_sql(new->type)));
+	dependents_reattach(dependents);
 }
 
 /* Returns whether any column needs new values. */
 static bool
-follow_transforms(const Reshape *r, bool by_ddl)
+follow_transforms(Reshape *r, bool by_ddl)
 {
 	bool changed = false;
 
@@ -277,6 +284,7 @@ target_take_options(SyncTable *table, const TableOptions *old, bool by_ddl)
 		table_mark_dirty(table);
 		copy_request(table, "its options have changed");
 	}
+	dependents_refresh(&r);
 	replaced_target_note_if_changed(&storage);
 }
 

@@ -15,6 +15,7 @@
 #include "catalog/replaced_targets.h"
 #include "common/glue.h"
 #include "reshape/columns.h"
+#include "reshape/dependents.h"
 #include "reshape/excluded.h"
 #include "reshape/reshape.h"
 #include "reshape/shape.h"
@@ -24,7 +25,9 @@
 #include "target/key_index.h"
 #include "target/leftover.h"
 #include "target/live_rows.h"
+#include "target/locks.h"
 #include "target/owner.h"
+#include "target/publication.h"
 #include "write/merge.h"
 
 /* Whether a journal's records can no longer be matched by their key. */
@@ -62,6 +65,7 @@ change_columns(Reshape *r)
 	TargetStorage before = target_storage(r->target.relid);
 
 	Assert(r->table->writer == NULL);
+	lock_changing_columns(r);
 	shards_ensure_index(r->table, r->target);
 
 	/* Rows that the source no longer has could violate a new key. */
@@ -80,6 +84,7 @@ change_columns(Reshape *r)
 			key_index_drop_primary(r->target, r->old, &r->table->kind) ||
 			r->old->key == NIL || r->old->key_is_long;
 		key_index_drop_hash(r->target);
+		r->borrowed_identity = publication_ensure_identity(r->target, false);
 	}
 	drop_columns(r);
 	rename_columns(r);
@@ -111,7 +116,7 @@ forget_used_aliases(const Reshape *r, const TableDef *def)
 
 /* Adds NOT NULL and the key, once the rows are right, and stores the shape. */
 static void
-add_constraints(const Reshape *r, bool values_are_known)
+add_constraints(Reshape *r, bool values_are_known)
 {
 	for (int i = 0; values_are_known && i < r->new->def->ncolumns; i++)
 	{
@@ -127,6 +132,11 @@ add_constraints(const Reshape *r, bool values_are_known)
 			alter(r, "ALTER %s SET NOT NULL", attribute->quoted);
 	}
 	key_index_ensure(r->target, r->new, &r->table->kind, r->lost_primary);
+	if (r->lost_primary)
+		publication_settle_identity(r->target, r->borrowed_identity ||
+												   r->old->key == NIL ||
+												   r->old->key_is_long);
+	dependents_refresh(r);
 	forget_used_aliases(r, r->new->def);
 	table_set_shape(r->table, r->new->def);
 }
@@ -229,14 +239,18 @@ reshape_names(SyncTable *table, const TableChange *change)
 		table_copy(context_arena(CurrentMemoryContext), table->state.shape);
 	TableColumn *columns = unconstify(TableColumn *, shape->columns);
 
-	/*
-	 * If the key changes, or shards share the columns, leave all to the copy.
-	 */
-	if (r->table->kind.is_shared || (r->old->key != NIL && key_changes(r)))
+	/* Leave all to the copy if the shape would lose its key, or for shards. */
+	if (r->table->kind.is_shared)
 		return;
+	foreach_int(old, r->old->key)
+	{
+		if (!column_survives(r, old))
+			return;
+	}
 
 	drop_columns(r);
 	rename_columns(r);
+	dependents_refresh(r);
 	for (int i = 0; i < shape->ncolumns; i++)
 	{
 		if (r->old->columns[i].name != NULL && !column_survives(r, i))
@@ -302,6 +316,7 @@ reshape_ready_journal(SyncTable *table)
 	if (copy_is_staged(table))
 		change_columns(r);
 	key_index_ensure(r->target, r->new, &table->kind, false);
+	dependents_refresh(r);
 }
 
 void
@@ -317,6 +332,7 @@ reshape_add_missing(SyncTable *table, const TableDef *def)
 		r.sources[i] = -1;
 	retype_columns(&r);
 	add_columns(&r);
+	dependents_refresh(&r);
 	replaced_target_note_if_changed(&before);
 }
 
@@ -339,11 +355,26 @@ target_has_extra_columns(const Reshape *r)
 	return has_extra_columns(r->target.relid, ours);
 }
 
+static bool
+lock_for_refill(void *arg)
+{
+	Reshape *r = arg;
+
+	lock_changing_columns(r);
+	lock_together(list_make1_oid(r->target.relid));
+	return true;
+}
+
 void
 reshape_and_refill(SyncTable *table, const TableDef *def, Oid rows)
 {
 	Reshape *r = compare_shapes(table, def, NULL);
 	List *pairing = NIL;
+
+	/* A new worker would have to read all of a table without a key again. */
+	if (shapes_differ(r) && r->new->key == NIL &&
+		table->set->transaction == NULL)
+		lock_persistently(lock_for_refill, r);
 
 	/*
 	 * Under another key the merge cannot find the old rows.  They are worth

@@ -15,8 +15,10 @@ typedef struct Reshape
 	Layout *new;
 	int *sources; /* by new column: its old number, or -1 */
 	const ColumnOrigin *origins;
-	bool refilling;	   /* the values will be replaced afterwards */
-	bool lost_primary; /* we have dropped the primary key, or had none */
+	bool refilling;			/* the values will be replaced afterwards */
+	bool lost_primary;		/* we have dropped the primary key, or had none */
+	bool borrowed_identity; /* REPLICA IDENTITY FULL stands in for that key */
+	List *emptied_views;	/* OIDs, for dependents_refresh() */
 } Reshape;
 
 /* Without a change, columns are matched by name. */

@@ -131,3 +131,17 @@ common_type(PgType now, PgType other, PgType *common)
 		return false;
 	return true;
 }
+
+/*
+ * Without a length, a cast cannot cut a value that does not fit.  It would pad
+ * bits on the right, while MySQL takes them for a number.
+ */
+char *
+cast_sql(const char *name, PgType from, PgType to)
+{
+	if (from.oid == BITOID && to.oid == BITOID && to.typmod >= 0)
+		return psprintf("%s::bigint::%s", name, type_sql(to));
+	if (!can_coerce_type(1, &from.oid, &to.oid, COERCION_EXPLICIT))
+		name = psprintf("%s::text", name);
+	return psprintf("%s::%s", name, type_sql((PgType){to.oid, -1}));
+}

@@ -19,4 +19,7 @@ extern bool widens(PgType narrow, PgType wide);
  */
 extern bool common_type(PgType now, PgType other, PgType *common);
 
+/* SQL for the value of the quoted column in another type. */
+extern char *cast_sql(const char *name, PgType from, PgType to);
+
 #endif

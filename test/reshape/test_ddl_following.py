@@ -135,18 +135,6 @@ def test_an_exchanged_partition_copies_both_tables(mysql, pg):
 
 
 @one_server
-@pytest.mark.parametrize("ddl", ["ALTER TABLE t DROP v", "DROP TABLE t"])
-def test_a_view_blocks_ddl_until_it_is_dropped(mysql, pg, t, ddl):
-    pg.subscribe(mysql)
-    pg.execute(f"CREATE VIEW in_the_way AS SELECT v FROM {t}")
-    mysql.execute(ddl)
-    assert "view public.in_the_way depends on" in stopped_on(pg)
-    pg.execute("DROP VIEW in_the_way")
-    assert_in_sync(mysql, pg)
-    assert list(pg.table_status()) == mysql.tables()
-
-
-@one_server
 def test_policy_keep(mysql, pg, t):
     mysql.execute("ALTER TABLE t MODIFY v INT NOT NULL")
     pg.subscribe(mysql, options={"on_ddl": "keep"})

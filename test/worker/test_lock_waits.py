@@ -58,3 +58,17 @@ def test_pausing_and_dropping_end_a_worker_that_is_stuck_in_a_trigger(mysql, pg,
     worker_waits_for(pg, "PgSleep")
     command(pg, "drop_subscription")
     assert pg.query(f"TABLE {t}") == [(1, 1)]
+
+
+def test_a_copy_without_a_key_is_not_thrown_away_for_a_report(mysql, pg):
+    mysql.run("CREATE TABLE t (v INT)", "INSERT INTO t VALUES (1)")
+    pg.subscribe(mysql)
+    worker = pg.status()["pid"]
+    with pg.connect() as report:
+        report.execute(f"BEGIN; TABLE {mysql.name}.t")
+        mysql.execute("ALTER TABLE t MODIFY v TEXT")
+        worker_waits_for(pg, "relation")
+        assert pg.query(f"SET statement_timeout = '20 s'; TABLE {mysql.name}.t") == [(1,)]
+        assert pg.status()["blocked_by"] == [report.connection.get_backend_pid()]
+    assert_in_sync(mysql, pg, copies=2)
+    assert pg.status()["pid"] == worker
