@@ -36,6 +36,10 @@ ALTER TABLE subscriptions ADD recorded_offset jsonb, ADD has_gap boolean NOT NUL
 COMMENT ON COLUMN subscriptions.recorded_offset IS 'after a move back, how far the histories have recorded';
 COMMENT ON COLUMN subscriptions.has_gap IS 'a jump or a skip has left out a part of the log';
 
+ALTER TABLE kept_targets ADD former_name text;
+COMMENT ON COLUMN kept_targets.former_name IS 'the name that it gets back if the source creates its table again';
+CREATE INDEX kept_targets_former_name ON kept_targets (former_name) WHERE former_name IS NOT NULL;
+
 CREATE TABLE dumped_targets (
 	subscription text NOT NULL,
 	database_name text NOT NULL,
@@ -389,7 +393,13 @@ SELECT s.name,
 	t.set_aside AS tables_set_aside,
 	coalesce((probe.lag).warning, 'target table ' || t.dropped || ' has been dropped',
 		'table ' || t.unsupported || ' cannot be followed; see table_status',
-		'table ' || t.rejecting || ' has rows that do not fit; see rejected_rows') AS warning,
+		'table ' || t.rejecting || ' has rows that do not fit; see rejected_rows',
+		(SELECT format('the source has dropped table %I.%I, so the views on it have no rows', target_schema, former_name)
+		FROM kept_targets k JOIN pg_namespace n ON nspname = k.target_schema::name
+			JOIN pg_class c ON (relname, relnamespace) = (target_table::name, n.oid)
+		WHERE subscription = s.name AND former_name IS NOT NULL AND EXISTS (SELECT FROM pg_depend
+			WHERE (refclassid, refobjid, classid, deptype) = (c.tableoid, c.oid, 'pg_rewrite'::regclass, 'n'))
+		ORDER BY 1 LIMIT 1)) AS warning,
 	worker_blockers(s.name) AS blocked_by,
 	t.rejected_rows,
 	CASE WHEN t.copying > 0 THEN least(round(100 * copy.rows / greatest(copy.total, 1), 1), 99.9)

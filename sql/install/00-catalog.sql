@@ -161,9 +161,12 @@ CREATE TABLE kept_targets (
 	target_schema text NOT NULL,
 	target_table text NOT NULL,
 	shape json NOT NULL,
+	former_name text,
 	PRIMARY KEY (subscription, target_schema, target_table)
 );
 COMMENT ON TABLE kept_targets IS 'the local tables that have outlived their source tables';
+COMMENT ON COLUMN kept_targets.former_name IS 'the name that it gets back if the source creates its table again';
+CREATE INDEX kept_targets_former_name ON kept_targets (former_name) WHERE former_name IS NOT NULL;
 
 CREATE TABLE offsets (
 	kind text NOT NULL CHECK (kind IN ('subscription', 'slot')),

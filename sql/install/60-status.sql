@@ -87,7 +87,13 @@ SELECT s.name,
 	t.set_aside AS tables_set_aside,
 	coalesce((probe.lag).warning, 'target table ' || t.dropped || ' has been dropped',
 		'table ' || t.unsupported || ' cannot be followed; see table_status',
-		'table ' || t.rejecting || ' has rows that do not fit; see rejected_rows') AS warning,
+		'table ' || t.rejecting || ' has rows that do not fit; see rejected_rows',
+		(SELECT format('the source has dropped table %I.%I, so the views on it have no rows', target_schema, former_name)
+		FROM kept_targets k JOIN pg_namespace n ON nspname = k.target_schema::name
+			JOIN pg_class c ON (relname, relnamespace) = (target_table::name, n.oid)
+		WHERE subscription = s.name AND former_name IS NOT NULL AND EXISTS (SELECT FROM pg_depend
+			WHERE (refclassid, refobjid, classid, deptype) = (c.tableoid, c.oid, 'pg_rewrite'::regclass, 'n'))
+		ORDER BY 1 LIMIT 1)) AS warning,
 	worker_blockers(s.name) AS blocked_by,
 	t.rejected_rows,
 	CASE WHEN t.copying > 0 THEN least(round(100 * copy.rows / greatest(copy.total, 1), 1), 99.9)

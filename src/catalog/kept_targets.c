@@ -18,9 +18,41 @@ kept_target_store(const char *subscription, const TableState *state,
 	catalog_run(
 		"INSERT INTO mysql_cdc.kept_targets (subscription, target_schema, target_table, shape) "
 		"VALUES ($1, $2, $3, $4) "
-		"ON CONFLICT (subscription, target_schema, target_table) DO UPDATE SET shape = $4",
+		"ON CONFLICT (subscription, target_schema, target_table) DO UPDATE SET shape = $4, former_name = NULL",
 		4, subscription, state->target_schema, state->target_table,
 		definition_to_json(shape));
+}
+
+void
+kept_target_shelve(const char *subscription, const TableState *state,
+				   const TableDef *shape, const char *former_name)
+{
+	kept_target_store(subscription, state, shape);
+	catalog_run(
+		"UPDATE mysql_cdc.kept_targets SET former_name = $4 "
+		"WHERE (subscription, target_schema, target_table) = ($1, $2, $3)",
+		4, subscription, state->target_schema, state->target_table,
+		former_name);
+}
+
+List *
+kept_targets_shelved(const char *subscription, const TableState *state)
+{
+	return first_column(catalog_run(
+		"SELECT target_table FROM mysql_cdc.kept_targets "
+		"WHERE (subscription, target_schema, former_name) = ($1, $2, $3) ORDER BY 1 DESC",
+		3, subscription, state->target_schema, state->target_table));
+}
+
+TableDef *
+kept_target_find(const char *subscription, const TableState *state)
+{
+	char **row = catalog_row(
+		"SELECT shape FROM mysql_cdc.kept_targets "
+		"WHERE (subscription, target_schema, target_table) = ($1, $2, $3)",
+		3, subscription, state->target_schema, state->target_table);
+
+	return row ? definition_from_json(row[0]) : NULL;
 }
 
 TableDef *

@@ -11,7 +11,20 @@
 extern void kept_target_store(const char *subscription, const TableState *state,
 							  const TableDef *shape);
 
-/* Forgets a kept target of that name, and returns its definition, or NULL. */
+/* The same for one that is to get its former name back; see reshape/shelf.c. */
+extern void kept_target_shelve(const char *subscription,
+							   const TableState *state, const TableDef *shape,
+							   const char *former_name);
+
+/* The names of those that had the name of the state's target. */
+extern List *kept_targets_shelved(const char *subscription,
+								  const TableState *state);
+
+/* The definition of the kept target of that name, or NULL. */
+extern TableDef *kept_target_find(const char *subscription,
+								  const TableState *state);
+
+/* The same, and forgets the target. */
 extern TableDef *kept_target_take(const char *subscription,
 								  const TableState *state);
 

@@ -17,10 +17,13 @@
 #include "reshape/attach.h"
 #include "reshape/reshape.h"
 #include "reshape/shards.h"
+#include "reshape/shelf.h"
 #include "target/journal_table.h"
 #include "target/key_index.h"
 #include "target/leftover.h"
+#include "target/locks.h"
 #include "target/owner.h"
+#include "target/publication.h"
 #include "value/names.h"
 
 /* Room on each page lets most updates stay there and spare the indexes. */
@@ -206,6 +209,8 @@ find_or_create(SyncTable *table, const TableDef *def)
 		reshape_add_missing(table, def);
 	key_index_ensure(target, layout_build(table, def), &table->kind, create);
 	shards_ensure_index(table, target);
+	if (create && !table->kind.is_journal)
+		publication_settle_identity(target, true);
 }
 
 /*
@@ -228,7 +233,8 @@ claim_kept_target(SyncTable *table, Target *target)
 /*
  * Deals with a target that outlived an earlier table of this name.  One that
  * keeps past rows or other shards is reshaped and goes on.  One that was kept
- * with its live rows is renamed, to make room.
+ * with its live rows is renamed, to make room; but if it is built on, only the
+ * rows move.
  */
 static void
 succeed_kept_target(SyncTable *table, const TableDef *def, Attachment how)
@@ -243,8 +249,12 @@ succeed_kept_target(SyncTable *table, const TableDef *def, Attachment how)
 	if (how != ATTACH_AS_IS && !kind->is_shared &&
 		(kind->is_plain || (kind->soft_deletes && kind->keeps_dropped)))
 	{
-		move_table_aside(table, target, shape);
-		return;
+		if (!target_is_built_on(table, target, shape))
+		{
+			move_table_aside(table, target, shape);
+			return;
+		}
+		move_rows_aside(table, target, shape, "true");
 	}
 	table->state.target_oid = target.relid;
 	table_set_shape(table, shape);
@@ -265,6 +275,7 @@ target_attach(TableSet *tables, TableName name, const TableDef *def,
 	move_index_aside(table);
 	if (how == ATTACH_AS_IS)
 		copy_advance(table, ROWS_SUPPLIED, NULL);
+	shelf_take(table);
 	succeed_kept_target(table, def, how);
 	if (how != ATTACH_AS_IS)
 		target_check_vacant(table);
@@ -316,11 +327,14 @@ target_drop(SyncTable *table)
 	{
 		Target target = target_lock(table);
 
-		execute_as(target.owner, "DROP %s %s",
-				   get_rel_relkind(target.relid) == RELKIND_FOREIGN_TABLE
-					   ? "FOREIGN TABLE"
-					   : "TABLE",
-				   target.name);
+		if (target_is_built_on(table, target, table->state.shape))
+			shelf_put(table, target);
+		else
+			execute_as(target.owner, "DROP %s %s",
+					   get_rel_relkind(target.relid) == RELKIND_FOREIGN_TABLE
+						   ? "FOREIGN TABLE"
+						   : "TABLE",
+					   target.name);
 	}
 	tables_remove(table);
 }
@@ -333,6 +347,7 @@ target_rename(SyncTable *table)
 	Target kept;
 	const TableDef *shape;
 
+	lock_with_views(target.relid);
 	reclaim_target(table);
 
 	move_index_aside(table);

@@ -5,6 +5,7 @@
  * A target is renamed with its table.  But where a name is given up and taken
  * again in one statement, as by a swap or by an online schema change, the local
  * table of that name stays, with its views and grants, and the rows move.
+ * The same holds over two statements, if something is built on that table.
  */
 #include "postgres.h"
 
@@ -17,6 +18,7 @@
 #include "reshape/new_options.h"
 #include "reshape/rename.h"
 #include "reshape/reshape.h"
+#include "reshape/shelf.h"
 #include "target/staging.h"
 
 typedef struct Move
@@ -220,6 +222,36 @@ keeps_origin(TableSet *tables, const Move *move, const TableOptions *options)
 				  move->change->new_name.database) == 0;
 }
 
+/* Whether a target that is built on waits for a table of that name. */
+static bool
+name_is_awaited(TableSet *tables, TableName name)
+{
+	SyncTable *table;
+	bool awaited;
+
+	if (!tables_cover(tables, name))
+		return false;
+	table = tables_new_table(tables, name);
+	target_choose_name(table);
+	awaited = shelf_awaits(table);
+	MemoryContextDelete(table->context);
+	return awaited;
+}
+
+/* Whether the rename is half of a swap of a target that is built on. */
+static bool
+is_half_of_swap(TableSet *tables, const Move *move)
+{
+	SyncTable *giver = move->giver;
+	const char *stem = helper_stem(move->change->new_name.table);
+
+	if (stem != NULL && strcmp(stem, giver->state.name.table) == 0)
+		return giver->options.target_table == NULL &&
+			   target_is_built_on(giver, target_lock(giver),
+								  giver->state.shape);
+	return name_is_awaited(tables, move->change->new_name);
+}
+
 /* The old name is gone for good, and the new one was not there before. */
 static void
 follow_plain_rename(TableSet *tables, Move *move)
@@ -229,15 +261,16 @@ follow_plain_rename(TableSet *tables, Move *move)
 		table_options_for(tables->subscription->table_options, name);
 
 	tables->activity = (Activity){.table = move->giver, .verb = "DDL"};
-	if (move->giver->kind.is_shared
-			? keeps_origin(tables, move, &options)
-			: !tables_cover(tables, name) ||
-				  (options.origin_column == NULL &&
-				   options.mode == move->giver->options.mode))
+	if ((move->giver->kind.is_shared
+			 ? keeps_origin(tables, move, &options)
+			 : !tables_cover(tables, name) ||
+				   (options.origin_column == NULL &&
+					options.mode == move->giver->options.mode)) &&
+		!is_half_of_swap(tables, move))
 		rename_target(move);
 	else
 	{
-		/* The rows change their origin, or the way in which they are kept. */
+		/* The rows change their origin, their target, or how they are kept. */
 		make_new_target(tables, move);
 		drop_giver(tables, move);
 	}

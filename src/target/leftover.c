@@ -11,10 +11,12 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 
 #include "catalog/kept_targets.h"
 #include "target/leftover.h"
 #include "target/owner.h"
+#include "target/publication.h"
 
 static bool
 table_name_taken(Oid neighbour, const char *name)
@@ -74,24 +76,30 @@ free_name(const char *name, bool (*taken)(Oid, const char *), Oid relid)
 	return candidate;
 }
 
+TableState
+leftover_beside(Target target)
+{
+	return (TableState){
+		.target_schema = get_namespace_name(get_rel_namespace(target.relid)),
+		.target_table = free_name(get_rel_name(target.relid), table_name_taken,
+								  target.relid)};
+}
+
 /* Chooses a name beside the target's, and lists it among the kept targets. */
 static const char *
 keep_beside(const SyncTable *table, Target target, const TableDef *shape)
 {
-	TableState kept = {
-		.target_schema = get_namespace_name(get_rel_namespace(target.relid)),
-		.target_table = free_name(get_rel_name(target.relid), table_name_taken,
-								  target.relid)};
+	TableState kept = leftover_beside(target);
 
 	kept_target_store(table->set->subscription->name, &kept, shape);
-	return quote_identifier(kept.target_table);
+	return kept.target_table;
 }
 
 void
 move_table_aside(const SyncTable *table, Target target, const TableDef *shape)
 {
 	execute_as(target.owner, "ALTER TABLE %s RENAME TO %s", target.name,
-			   keep_beside(table, target, shape));
+			   quote_identifier(keep_beside(table, target, shape)));
 }
 
 void
@@ -122,16 +130,34 @@ move_column_aside(Target target, const char *name, const char *original)
 }
 
 void
-move_deleted_rows_aside(const SyncTable *table, Target target)
+move_rows_aside(const SyncTable *table, Target target, const TableDef *shape,
+				const char *condition)
 {
-	char *rows =
-		psprintf("%s WHERE " DELETED_AT_COLUMN " IS NOT NULL", target.name);
+	Oid schema = get_rel_namespace(target.relid);
+	char *rows = psprintf("%s WHERE %s", target.name, condition);
+	const char *name;
+	Target copy;
 
 	if (execute_as(target.owner, "SELECT FROM %s LIMIT 1", rows) == 0)
 		return;
-	execute_as(
-		target.owner, "CREATE TABLE %s.%s AS SELECT * FROM %s",
-		quote_identifier(get_namespace_name(get_rel_namespace(target.relid))),
-		keep_beside(table, target, table->state.shape), rows);
+	name = keep_beside(table, target, shape);
+	execute_as(target.owner, "CREATE TABLE %s AS SELECT * FROM %s",
+			   quote_qualified_identifier(get_namespace_name(schema), name),
+			   rows);
+
+	/* It must show the rows to nobody who could not see them in the target. */
+	copy = target_describe(get_relname_relid(name, schema));
+	revoke_default_privileges(copy.relid);
+	if (check_enable_rls(target.relid, target.owner, true) != RLS_NONE)
+		execute_as(copy.owner, "ALTER TABLE %s ENABLE ROW LEVEL SECURITY",
+				   copy.name);
+	publication_ensure_identity(target, false);
 	execute_as(target.owner, "DELETE FROM %s", rows);
+}
+
+void
+move_deleted_rows_aside(const SyncTable *table, Target target)
+{
+	move_rows_aside(table, target, table->state.shape,
+					DELETED_AT_COLUMN " IS NOT NULL");
 }

@@ -10,7 +10,12 @@
 /* Each ends up as a kept target, under a free name like "name_dropped". */
 extern void move_table_aside(const SyncTable *table, Target target,
 							 const TableDef *shape);
+extern void move_rows_aside(const SyncTable *table, Target target,
+							const TableDef *shape, const char *condition);
 extern void move_deleted_rows_aside(const SyncTable *table, Target target);
+
+/* Such a name, in the fields target_schema and target_table. */
+extern TableState leftover_beside(Target target);
 
 /* Gives a column a free name like "original_dropped". */
 extern void move_column_aside(Target target, const char *name,
