@@ -274,6 +274,11 @@ class RandomSubscription:
     def truncate(self) -> None:
         self.run(f"TRUNCATE {self.random.choice(sorted(self.shapes))}")
 
+    def retype(self) -> None:
+        """The column that the views read. A foreign key may forbid it."""
+        kind = self.random.choice(["SMALLINT", "INT", "BIGINT"])
+        self.run(f"ALTER TABLE {self.some_table()} MODIFY ref {kind}")
+
     def rename_fixed_column(self) -> None:
         """In every table, so that each filter still fits any table that is swapped in."""
         role = self.random.choice(sorted(self.names))
@@ -337,6 +342,19 @@ class RandomSubscription:
         self.command("alter_subscription",
                      options={"table_options": {f"{self.mysql.name}.{table}": options}})
 
+    def local_ref(self, target: str) -> str:
+        return "parent" if "parent" in oracle.local_types(self.pg, target) else "ref"
+
+    def build_on(self) -> None:
+        """Gives a target a policy and two views. The subscription must have caught up."""
+        target = self.pg.table_status()[self.random.choice(sorted(self.shapes))]["target"]
+        name, ref = f"view_{next(self.numbers)}", self.local_ref(target)
+        sql = (f"CREATE VIEW {name} AS SELECT id, {ref} FROM {target};"
+               f" CREATE MATERIALIZED VIEW {name}_stored AS TABLE {name};"
+               f" CREATE POLICY {name} ON {target} USING ({ref} > 0)")
+        print("--", sql)
+        self.pg.execute(sql)
+
     @contextlib.contextmanager
     def local_writer(self) -> Iterator[None]:
         """Keeps updating the extra column of the targets that have one."""
@@ -374,7 +392,7 @@ class RandomSubscription:
         actions: list[Callable[[], None]] = [
             *[self.alter] * 5, self.rename, self.rename, self.swap, self.swap, self.like,
             self.online_schema_change, self.drop, self.truncate, self.rename_fixed_column,
-            self.alter_shards]
+            self.alter_shards, self.retype, self.retype]
         self.random.choice(actions)()
         self.disturb()
 
@@ -430,6 +448,12 @@ class RandomSubscription:
             self.check_table(table, row["target"])
             assert row["conflicts"] == 0, f"{table} had conflicts"
 
+    def check_views(self) -> None:
+        """Each shows the live columns of the table that has its policy."""
+        for view, table in self.pg.query("SELECT polname, polrelid::regclass FROM pg_policy"):
+            live = self.pg.query(f"SELECT id, {self.local_ref(table)} FROM {table}")
+            oracle.assert_same_rows(self.pg.query(f"TABLE {view}"), live, view)
+
     def play(self, rounds: int = 3, steps: int = 5) -> None:
         try:
             self.start()
@@ -438,9 +462,12 @@ class RandomSubscription:
                     for _ in range(steps):
                         self.step()
                     self.check()
+                if self.chance(0.7):
+                    self.build_on()
                 if self.chance(0.35):
                     self.restrict()
             self.check()
+            self.check_views()
             assert self.pg.query("SELECT * FROM mysql_cdc.verify('sub')"
                                  " WHERE missing + extra + different > 0") == []
         finally:
