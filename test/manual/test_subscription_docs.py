@@ -10,7 +10,7 @@ from harness.process import REPOSITORY
 pytestmark = pytest.mark.servers("any")
 
 
-@pytest.mark.parametrize("page", ["docs/migration.md", "docs/shaping.md"])
+@pytest.mark.parametrize("page", ["docs/migration.md", "docs/replicas.md", "docs/shaping.md"])
 def test_how_to(mysql, pg, page):
     pg.execute("ALTER SERVER source RENAME TO shop")
     run_page(page, pg, mysql)
