@@ -76,6 +76,42 @@ ALTER TABLE subscription_tables
 	ADD measured_rows bigint,
 	ADD rejected_rows bigint NOT NULL DEFAULT 0;
 COMMENT ON COLUMN subscription_tables.measured_at IS 'the speed of a copy counts from this time, and from measured_rows';
+ALTER TABLE subscription_tables ADD attached_as_is boolean NOT NULL DEFAULT false;
+COMMENT ON COLUMN subscription_tables.attached_as_is IS 'it began without a copy, so it may lack older rows';
+UPDATE subscription_tables SET attached_as_is = true WHERE copies = 0 AND state = 'streaming';
+
+-- Not dumped, so a restored subscription checks every table anew.  The worker
+-- never writes here, and so never waits for a check.
+CREATE TABLE table_checks (
+	subscription text NOT NULL,
+	database_name text NOT NULL,
+	table_name text NOT NULL,
+	relid oid NOT NULL,
+	copies bigint NOT NULL,
+	verified_at timestamptz,
+	differences bigint,
+	began_at timestamptz,
+	finished boolean NOT NULL DEFAULT false,
+	resume_key text[],
+	resume_shape bytea,
+	found bigint NOT NULL DEFAULT 0,
+	failed_at timestamptz,
+	last_error text,
+	PRIMARY KEY (subscription, database_name, table_name)
+);
+COMMENT ON TABLE table_checks IS 'the last comparison of each table with its source, and the one under way';
+COMMENT ON COLUMN table_checks.copies IS 'the row counts only while the table has this target and number of copies';
+COMMENT ON COLUMN table_checks.resume_key IS 'the key up to which the check under way has got';
+COMMENT ON COLUMN table_checks.resume_shape IS 'a digest of the definition that resume_key belongs to';
+COMMENT ON COLUMN table_checks.found IS 'the rows that differ up to resume_key';
+
+CREATE VIEW checked_tables AS
+SELECT subscription, database_name, table_name, verified_at, differences,
+	CASE WHEN differences > 0 THEN 'differs from its source; see table_status'
+		ELSE 'could not be checked: ' || c.last_error END AS problem
+FROM table_checks c JOIN subscription_tables t USING (subscription, database_name, table_name, copies)
+WHERE c.relid = t.target_oid;
+COMMENT ON VIEW checked_tables IS 'what the comparisons have found of the targets as they are now';
 
 CREATE OR REPLACE VIEW targets AS
 SELECT subscription, database_name, table_name, target_schema, target_table, target_oid,
@@ -83,7 +119,7 @@ SELECT subscription, database_name, table_name, target_schema, target_table, tar
 	copies, rows_copied, rows_estimated, conflicts, replaced_values, last_error, relid,
 	format('%I.%I', coalesce(n.nspname, target_schema), coalesce(c.relname, target_table)) AS target,
 	c.oid IS NULL AND (relid IS NOT NULL OR state = 'streaming') AS dropped,
-	copy_reason, last_record, stale_since, state_since, measured_at, measured_rows, rejected_rows
+	copy_reason, last_record, stale_since, state_since, measured_at, measured_rows, rejected_rows, attached_as_is
 FROM subscription_tables
 	LEFT JOIN dumped_targets d USING (subscription, database_name, table_name)
 	CROSS JOIN LATERAL (SELECT
@@ -399,7 +435,9 @@ SELECT s.name,
 			JOIN pg_class c ON (relname, relnamespace) = (target_table::name, n.oid)
 		WHERE subscription = s.name AND former_name IS NOT NULL AND EXISTS (SELECT FROM pg_depend
 			WHERE (refclassid, refobjid, classid, deptype) = (c.tableoid, c.oid, 'pg_rewrite'::regclass, 'n'))
-		ORDER BY 1 LIMIT 1)) AS warning,
+		ORDER BY 1 LIMIT 1),
+		(SELECT min('table ' || database_name || '.' || table_name || ' ' || problem)
+			FROM checked_tables WHERE subscription = s.name)) AS warning,
 	worker_blockers(s.name) AS blocked_by,
 	t.rejected_rows,
 	CASE WHEN t.copying > 0 THEN least(round(100 * copy.rows / greatest(copy.total, 1), 1), 99.9)
@@ -449,14 +487,25 @@ SELECT t.subscription, t.database_name, t.table_name, t.target,
 		WHEN is_due THEN 0 WHEN t.state = 'streaming' THEN 100 END AS percent_copied,
 	round(speed)::bigint AS rows_per_second,
 	CASE WHEN t.rows_estimated >= t.rows_copied
-		THEN ceil((t.rows_estimated - t.rows_copied) / speed) * interval '1 s' END AS time_left
-FROM targets t JOIN s ON s.name = t.subscription,
+		THEN ceil((t.rows_estimated - t.rows_copied) / speed) * interval '1 s' END AS time_left,
+	checked.verified_at, checked.differences
+FROM targets t LEFT JOIN checked_tables checked USING (subscription, database_name, table_name)
+	JOIN s ON s.name = t.subscription,
 	LATERAL (SELECT (t.database_name, t.table_name) = (s.database_name, s.table_name) AS is_failing,
 		t.state IN ('copying', 'recopying') AS is_due,
 		CASE WHEN s.state IS NULL THEN nullif(t.rows_copied - t.measured_rows, 0) /
 			nullif(extract(epoch FROM clock_timestamp() - t.measured_at), 0) END AS speed) derived;
 
 -- Migration
+
+DROP FUNCTION verify;
+CREATE FUNCTION verify(name text, repair boolean DEFAULT false, tables text[] DEFAULT NULL)
+RETURNS TABLE (database_name text, table_name text, rows_checked bigint, missing bigint,
+	extra bigint, different bigint, sample_keys text[])
+LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_verify';
+COMMENT ON FUNCTION verify IS 'compares the tables of a subscription with the source, while both run';
+REVOKE ALL ON FUNCTION verify FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION verify TO mysql_cdc_admin;
 
 -- Guards: these must come last, to cover every table.
 

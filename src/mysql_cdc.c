@@ -11,6 +11,7 @@
 #include "catalog/replaced_targets.h"
 #include "commands/reassign.h"
 #include "control/shared.h"
+#include "worker/checker.h"
 #include "worker/launcher.h"
 
 PG_MODULE_MAGIC;
@@ -32,6 +33,10 @@ _PG_init(void)
 		"Sets the number of subscriptions that can run at once.",
 		"Each also takes one of max_worker_processes.", &max_subscriptions, 32,
 		1, 4096, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"mysql_cdc.verify_cpu_percent",
+		"Sets how much of one core on a source the background check may use.",
+		NULL, &verify_cpu_percent, 2, 1, 100, PGC_SUSET, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("mysql_cdc");
 	shared_install();
 	launcher_install();

@@ -98,6 +98,7 @@ CREATE TABLE subscription_tables (
 	measured_at timestamptz,
 	measured_rows bigint,
 	rejected_rows bigint NOT NULL DEFAULT 0,
+	attached_as_is boolean NOT NULL DEFAULT false,
 	PRIMARY KEY (subscription, database_name, table_name)
 );
 CREATE INDEX subscription_tables_by_target_name ON subscription_tables (target_schema, target_table);
@@ -111,6 +112,7 @@ COMMENT ON COLUMN subscription_tables.column_aliases IS
 COMMENT ON COLUMN subscription_tables.copy_key IS 'the key up to which the table is copied';
 COMMENT ON COLUMN subscription_tables.last_record IS 'a history''s highest _id when its copy started';
 COMMENT ON COLUMN subscription_tables.measured_at IS 'the speed of a copy counts from this time, and from measured_rows';
+COMMENT ON COLUMN subscription_tables.attached_as_is IS 'it began without a copy, so it may lack older rows';
 
 CREATE TABLE dumped_targets (
 	subscription text NOT NULL,
@@ -142,7 +144,7 @@ SELECT subscription, database_name, table_name, target_schema, target_table, tar
 	copies, rows_copied, rows_estimated, conflicts, replaced_values, last_error, relid,
 	format('%I.%I', coalesce(n.nspname, target_schema), coalesce(c.relname, target_table)) AS target,
 	c.oid IS NULL AND (relid IS NOT NULL OR state = 'streaming') AS dropped,
-	copy_reason, last_record, stale_since, state_since, measured_at, measured_rows, rejected_rows
+	copy_reason, last_record, stale_since, state_since, measured_at, measured_rows, rejected_rows, attached_as_is
 FROM subscription_tables
 	LEFT JOIN dumped_targets d USING (subscription, database_name, table_name)
 	CROSS JOIN LATERAL (SELECT
@@ -155,6 +157,39 @@ FROM subscription_tables
 	LEFT JOIN pg_class c ON c.oid = relid
 	LEFT JOIN pg_namespace n ON n.oid = c.relnamespace;
 COMMENT ON VIEW targets IS 'subscription_tables, with what has become of each target';
+
+-- Not dumped, so a restored subscription checks every table anew.  The worker
+-- never writes here, and so never waits for a check.
+CREATE TABLE table_checks (
+	subscription text NOT NULL,
+	database_name text NOT NULL,
+	table_name text NOT NULL,
+	relid oid NOT NULL,
+	copies bigint NOT NULL,
+	verified_at timestamptz,
+	differences bigint,
+	began_at timestamptz,
+	finished boolean NOT NULL DEFAULT false,
+	resume_key text[],
+	resume_shape bytea,
+	found bigint NOT NULL DEFAULT 0,
+	failed_at timestamptz,
+	last_error text,
+	PRIMARY KEY (subscription, database_name, table_name)
+);
+COMMENT ON TABLE table_checks IS 'the last comparison of each table with its source, and the one under way';
+COMMENT ON COLUMN table_checks.copies IS 'the row counts only while the table has this target and number of copies';
+COMMENT ON COLUMN table_checks.resume_key IS 'the key up to which the check under way has got';
+COMMENT ON COLUMN table_checks.resume_shape IS 'a digest of the definition that resume_key belongs to';
+COMMENT ON COLUMN table_checks.found IS 'the rows that differ up to resume_key';
+
+CREATE VIEW checked_tables AS
+SELECT subscription, database_name, table_name, verified_at, differences,
+	CASE WHEN differences > 0 THEN 'differs from its source; see table_status'
+		ELSE 'could not be checked: ' || c.last_error END AS problem
+FROM table_checks c JOIN subscription_tables t USING (subscription, database_name, table_name, copies)
+WHERE c.relid = t.target_oid;
+COMMENT ON VIEW checked_tables IS 'what the comparisons have found of the targets as they are now';
 
 CREATE TABLE kept_targets (
 	subscription text NOT NULL,

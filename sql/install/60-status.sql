@@ -93,7 +93,9 @@ SELECT s.name,
 			JOIN pg_class c ON (relname, relnamespace) = (target_table::name, n.oid)
 		WHERE subscription = s.name AND former_name IS NOT NULL AND EXISTS (SELECT FROM pg_depend
 			WHERE (refclassid, refobjid, classid, deptype) = (c.tableoid, c.oid, 'pg_rewrite'::regclass, 'n'))
-		ORDER BY 1 LIMIT 1)) AS warning,
+		ORDER BY 1 LIMIT 1),
+		(SELECT min('table ' || database_name || '.' || table_name || ' ' || problem)
+			FROM checked_tables WHERE subscription = s.name)) AS warning,
 	worker_blockers(s.name) AS blocked_by,
 	t.rejected_rows,
 	CASE WHEN t.copying > 0 THEN least(round(100 * copy.rows / greatest(copy.total, 1), 1), 99.9)
@@ -144,8 +146,10 @@ SELECT t.subscription, t.database_name, t.table_name, t.target,
 		WHEN is_due THEN 0 WHEN t.state = 'streaming' THEN 100 END AS percent_copied,
 	round(speed)::bigint AS rows_per_second,
 	CASE WHEN t.rows_estimated >= t.rows_copied
-		THEN ceil((t.rows_estimated - t.rows_copied) / speed) * interval '1 s' END AS time_left
-FROM targets t JOIN s ON s.name = t.subscription,
+		THEN ceil((t.rows_estimated - t.rows_copied) / speed) * interval '1 s' END AS time_left,
+	checked.verified_at, checked.differences
+FROM targets t LEFT JOIN checked_tables checked USING (subscription, database_name, table_name)
+	JOIN s ON s.name = t.subscription,
 	LATERAL (SELECT (t.database_name, t.table_name) = (s.database_name, s.table_name) AS is_failing,
 		t.state IN ('copying', 'recopying') AS is_due,
 		CASE WHEN s.state IS NULL THEN nullif(t.rows_copied - t.measured_rows, 0) /

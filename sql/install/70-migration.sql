@@ -1,5 +1,5 @@
 
-CREATE FUNCTION verify(name text, repair boolean DEFAULT false)
+CREATE FUNCTION verify(name text, repair boolean DEFAULT false, tables text[] DEFAULT NULL)
 RETURNS TABLE (database_name text, table_name text, rows_checked bigint, missing bigint,
 	extra bigint, different bigint, sample_keys text[])
 LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_verify';

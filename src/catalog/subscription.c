@@ -9,6 +9,8 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
+#include "utils/fmgrprotos.h"
+#include "utils/timestamp.h"
 
 #include "catalog/access.h"
 #include "catalog/subscription.h"
@@ -29,6 +31,7 @@ static const char *const error_actions[] = {"stop", "set_aside", "reject_row",
 											NULL};
 static const char *const purge_actions[] = {"stop", "copy", NULL};
 static const char *const invalid_value_actions[] = {"replace", "error", NULL};
+static const char *const difference_actions[] = {"report", "repair", NULL};
 
 const OptionSpec subscription_option_specs[] = {
 	{.name = "on_ddl",
@@ -60,8 +63,38 @@ const OptionSpec subscription_option_specs[] = {
 	 .type = OPTION_INTEGER,
 	 .maximum = MAX_COPY_WORKERS},
 	{.name = "copy_server", .type = OPTION_TEXT},
+	{.name = "verify_interval", .type = OPTION_TEXT},
+	{.name = "on_difference",
+	 .type = OPTION_CHOICE,
+	 .choices = difference_actions},
 	{.name = "table_options", .type = OPTION_JSON},
 	{.name = NULL}};
+
+/* In microseconds.  A bare number counts seconds. */
+static int64
+parse_verify_interval(const char *text)
+{
+	const Interval *interval;
+	double length;
+
+	if (text == NULL)
+		return USECS_PER_DAY;
+	if (pg_strcasecmp(trim_spaces(text), "off") == 0)
+		return 0;
+	interval =
+		DatumGetIntervalP(option_input("verify_interval", text, interval_in));
+	length = (double) interval->time +
+			 ((double) interval->month * DAYS_PER_MONTH + interval->day) *
+				 USECS_PER_DAY;
+	if (length < 0 || length > 100 * DAYS_PER_YEAR * USECS_PER_DAY)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value for option \"verify_interval\": \"%s\"",
+				   text),
+			errhint(
+				"Give an interval of up to 100 years, such as \"6 hours\", or 0 for no checks."));
+	return (int64) length;
+}
 
 void
 subscription_set_options(Subscription *subscription, List *options)
@@ -88,6 +121,10 @@ subscription_set_options(Subscription *subscription, List *options)
 		option_boolean(options, "lowercase_names", false);
 	subscription->tinyint1_as_boolean =
 		option_boolean(options, "tinyint1_as_boolean", false);
+	subscription->verify_interval =
+		parse_verify_interval(option_text(options, "verify_interval"));
+	subscription->repair_differences =
+		option_choice(options, "on_difference", difference_actions) != 0;
 	subscription->build_indexes =
 		option_boolean(options, "build_indexes", false);
 	subscription->copy_rate_limit =
@@ -124,6 +161,13 @@ subscription_insert(const Subscription *subscription, ArrayType *tables)
 void
 subscription_update(const Subscription *subscription, ArrayType *tables)
 {
+	/* The key at which a check stands may be one that is masked from now on. */
+	catalog_run(
+		"UPDATE mysql_cdc.table_checks SET resume_key = NULL, began_at = NULL FROM mysql_cdc.subscriptions "
+		"WHERE subscription = $1 AND name = $1 AND resume_key IS NOT NULL "
+		"AND options -> 'table_options' IS DISTINCT FROM $2::jsonb -> 'table_options'",
+		2, subscription->name,
+		jsonb_text(options_to_jsonb(subscription->options)));
 	catalog_run(
 		"UPDATE mysql_cdc.subscriptions SET options = $2, tables = coalesce($3, tables) WHERE name = $1",
 		3, subscription->name,
@@ -134,6 +178,8 @@ subscription_update(const Subscription *subscription, ArrayType *tables)
 void
 subscription_delete(const char *name)
 {
+	catalog_run("DELETE FROM mysql_cdc.table_checks WHERE subscription = $1", 1,
+				name);
 	catalog_run("DELETE FROM mysql_cdc.activations WHERE name = $1", 1, name);
 	catalog_run("DELETE FROM mysql_cdc.subscriptions WHERE name = $1", 1, name);
 }

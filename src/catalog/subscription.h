@@ -74,6 +74,8 @@ typedef struct Subscription
 	int64 copy_chunk_rows; /* or 0, to size chunks by time */
 	int copy_workers;
 	const char *copy_server; /* NULL to copy from "server" */
+	int64 verify_interval;	 /* in microseconds, or 0 */
+	bool repair_differences;
 } Subscription;
 
 extern const OptionSpec subscription_option_specs[];

@@ -43,7 +43,7 @@
 	"target_schema, target_table, relid, shape, column_aliases, state, "                                            \
 	"copy_started, copy_key, staging_table, copies, rows_copied, "                                                  \
 	"rows_estimated, conflicts, replaced_values, database_name, table_name, last_error, copy_reason, last_record, " \
-	"rejected_rows "
+	"rejected_rows, attached_as_is "
 
 /* The column "state".  The column copy_started tells the rest. */
 static const char *
@@ -94,6 +94,7 @@ state_from_row(char **row)
 	state->conflicts = text_int64(row[12]);
 	state->replaced_values = text_int64(row[13]);
 	state->rejected_rows = text_int64(row[19]);
+	state->attached_as_is = row[20][0] == 't';
 	state->name = (TableName){to_utf8(row[14]), to_utf8(row[15])};
 	return state;
 }
@@ -143,18 +144,18 @@ table_state_store(const char *subscription, const TableState *state)
 {
 	catalog_run(
 		"INSERT INTO mysql_cdc.subscription_tables (subscription, database_name, table_name, "
-		"target_schema, target_table, target_oid, shape, column_aliases, state, state_since, stale_since) "
+		"target_schema, target_table, target_oid, shape, column_aliases, state, state_since, stale_since, attached_as_is) "
 		"VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'copying', clock_timestamp(), "
-		"to_timestamp(nullif($9::bigint, 0) / 1e6)) "
+		"to_timestamp(nullif($9::bigint, 0) / 1e6), $10) "
 		"ON CONFLICT (subscription, database_name, table_name) DO UPDATE "
 		"SET target_schema = $4, target_table = $5, target_oid = $6, "
 		"shape = $7, column_aliases = $8",
-		9, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
+		10, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
 		state->target_table,
 		OidIsValid(state->target_oid) ? int64_text(state->target_oid) : NULL,
 		definition_to_json(state->shape),
 		strings_to_array_text(state->column_aliases),
-		int64_text(state->stale_since));
+		int64_text(state->stale_since), state->attached_as_is ? "t" : "f");
 	table_state_store_progress(subscription, state);
 }
 

@@ -58,6 +58,7 @@ typedef struct TableState
 	Oid target_oid;		   /* InvalidOid to find it by name, or create it */
 	const TableDef *shape; /* the definition that the target is shaped for */
 	List *column_aliases;  /* source name, local name, and so on in pairs */
+	bool attached_as_is; /* it began without a copy, and may lack older rows */
 
 	TableCopy copy;
 	int64 conflicts;

@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/access.h"
+#include "catalog/table_checks.h"
 #include "common/attempt.h"
 #include "common/glue.h"
 #include "control/request.h"
@@ -29,12 +30,20 @@
 
 PG_FUNCTION_INFO_V1(mysql_cdc_verify);
 
+/* What the status is to show for a table. */
+typedef struct Outcome
+{
+	const TableState *state;
+	int64 differences;
+} Outcome;
+
 typedef struct Verification
 {
-	TableSet *tables;
+	CompareSession session;
 	ReturnSetInfo *result;
 	bool repair;
 	List *damaged; /* Comparisons */
+	List *outcomes;
 
 	/* The table at hand */
 	SyncTable *table;
@@ -44,7 +53,7 @@ typedef struct Verification
 static bool
 needs_repair(const Verification *v, const Comparison *c)
 {
-	return v->repair && c != NULL && c->missing + c->extra + c->different > 0;
+	return v->repair && c != NULL && count_differences(c) > 0;
 }
 
 static bool
@@ -52,7 +61,9 @@ compare_and_keep_damage(void *arg)
 {
 	Verification *v = arg;
 
-	v->comparison = compare_table(v->table);
+	v->comparison = comparison_create(&v->session, v->table);
+	if (!compare_table(v->comparison))
+		v->comparison = NULL;
 	return needs_repair(v, v->comparison);
 }
 
@@ -91,7 +102,7 @@ report(Verification *v, TableName name, const Comparison *c)
 static Comparison *
 verify_table(Verification *v, TableName name)
 {
-	TableSet *tables = v->tables;
+	TableSet *tables = v->session.tables;
 
 	for (int attempt = 0; attempt < ATTEMPTS_PER_TABLE; attempt++)
 	{
@@ -119,27 +130,96 @@ verify_table(Verification *v, TableName name)
 			errhint("Try again when the schema is at rest."));
 }
 
-static void
-verify_tables(Verification *v)
+/* The TableNames of the subscription that match the patterns, if any. */
+static List *
+choose_tables(const TableSet *tables, ArrayType *given)
 {
-	MemoryContext outer = CurrentMemoryContext;
-	ListCell *cell;
+	List *names = table_state_names(tables->subscription->name);
+	List *chosen = NIL;
+	Patterns *patterns;
 
-	wait_until_caught_up(v->tables->subscription, v->tables->source);
-	foreach(cell, table_state_names(v->tables->subscription->name))
+	if (given == NULL)
+		return names;
+	patterns = patterns_from_array(given);
+	if (source_info(tables->source)->lower_case_table_names != 0)
+		patterns_ignore_case(patterns);
+	foreach_ptr(TableName, name, names)
+	{
+		if (patterns_match(patterns, *name))
+			chosen = lappend(chosen, name);
+	}
+
+	/* A misspelled name must not pass for a table without differences. */
+	foreach_ptr(char, text, array_text_to_strings(array_text(given)))
+	{
+		Patterns *single;
+		bool found = false;
+
+		if (trim_spaces(text)[0] == '!')
+			continue;
+		single = patterns_from_string(text);
+		if (source_info(tables->source)->lower_case_table_names != 0)
+			patterns_ignore_case(single);
+		for (int i = 0; i < list_length(names) && !found; i++)
+			found = patterns_match(single, *(TableName *) list_nth(names, i));
+		if (!found)
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("subscription \"%s\" has no table %s",
+					   tables->subscription->name, text),
+				errhint("The view mysql_cdc.table_status lists its tables."));
+	}
+	return chosen;
+}
+
+static void
+note_outcome(Verification *v, const Comparison *c)
+{
+	Outcome *outcome = palloc(sizeof(Outcome));
+
+	*outcome = (Outcome){&c->source->table->state,
+						 v->repair ? c->beyond_repair : count_differences(c)};
+	v->outcomes = lappend(v->outcomes, outcome);
+	if (count_differences(c) > 0)
+		comparison_record(c, false);
+}
+
+static void
+verify_tables(Verification *v, ArrayType *patterns)
+{
+	TableSet *tables = v->session.tables;
+	MemoryContext outer = CurrentMemoryContext;
+
+	wait_until_caught_up(tables->subscription, tables->source);
+	foreach_ptr(TableName, name, choose_tables(tables, patterns))
 	{
 		MemoryContext context = AllocSetContextCreate(outer, "mysql_cdc verify",
 													  ALLOCSET_DEFAULT_SIZES);
 		Comparison *comparison;
 
 		MemoryContextSwitchTo(context);
-		comparison = verify_table(v, *(TableName *) lfirst(cell));
+		comparison = verify_table(v, *name);
 		MemoryContextSwitchTo(outer);
+		if (comparison != NULL)
+			note_outcome(v, comparison);
 		if (needs_repair(v, comparison))
 			v->damaged = lappend(v->damaged, comparison);
 		else
 			MemoryContextDelete(context);
 	}
+}
+
+static void
+repair(Comparison *comparison)
+{
+	if (!repair_table(comparison))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+			errmsg("table %s was altered or locked before it could be repaired",
+				   table_name_label(comparison->source->table->state.name)),
+			errhint("Call mysql_cdc.verify() again."));
+	if (count_differences(comparison) > comparison->beyond_repair)
+		comparison_record(comparison, true);
 }
 
 Datum
@@ -154,13 +234,17 @@ mysql_cdc_verify(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("verify()");
 	use_worker_settings(GUC_ACTION_SAVE);
 	InitMaterializedSRF(fcinfo, 0);
-	v.tables = tables_create(subscription, true);
-	verify_tables(&v);
+	v.session.tables = tables_create(subscription, true);
+	verify_tables(&v, PG_ARGISNULL(2) ? NULL : PG_GETARG_ARRAYTYPE_P(2));
 	if (v.damaged != NIL)
 		subscription_lock(subscription->name, ExclusiveLock);
 	foreach_ptr(Comparison, comparison, v.damaged)
-		repair_table(comparison);
+		repair(comparison);
+	foreach_ptr(Outcome, outcome, v.outcomes)
+		table_check_replace(subscription->name, outcome->state,
+							outcome->differences);
 	AtEOXact_GUC(false, settings);
-	source_disconnect(v.tables->source);
+	session_close_reader(&v.session);
+	source_disconnect(v.session.tables->source);
 	PG_RETURN_VOID();
 }

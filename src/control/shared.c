@@ -133,15 +133,18 @@ shared_read_slot(const char *name, WorkerSlot *copy)
 	return slot != NULL;
 }
 
-/* Ends the slot's worker, and lets the next one start at once. */
+/* Ends the slot's worker and checker.  The next worker may start at once. */
 static void
 interrupt_slot(WorkerSlot *slot)
 {
 	slot->requests++;
 	slot->start_after = 0;
 	memset(&slot->last_error, 0, sizeof(WorkerError));
+	slot->check_due = 0;
 	if (slot->pid != 0)
 		kill(slot->pid, SIGTERM);
+	if (shared->checker_pid != 0 && shared->checked_slot == slot)
+		kill(shared->checker_pid, SIGTERM);
 	if (shared->launcher != NULL)
 		SetLatch(shared->launcher);
 }

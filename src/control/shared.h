@@ -70,6 +70,7 @@ typedef struct WorkerSlot
 	Counters counters;
 	WorkerError last_error;
 	Blockers blockers;
+	TimestampTz check_due; /* when a checker should start; 0 for never */
 } WorkerSlot;
 
 typedef struct Shared
@@ -77,6 +78,11 @@ typedef struct Shared
 	LWLock *lock;	   /* protects the fields and the slots */
 	Latch *launcher;   /* NULL until it has tried every database once */
 	bool out_of_slots; /* some subscription has been refused a slot */
+
+	/* See worker/checker.c. */
+	int checker_pid; /* 0 if there is none */
+	const WorkerSlot *checked_slot;
+	TimestampTz checker_rests_until;
 
 	/* Set by a discovery process that succeeds; needs no lock. */
 	Oid last_discovered;

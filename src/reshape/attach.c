@@ -273,6 +273,7 @@ target_attach(TableSet *tables, TableName name, const TableDef *def,
 	reclaim_target(table);
 	check_unshared(table);
 	move_index_aside(table);
+	table->state.attached_as_is = how == ATTACH_AS_IS;
 	if (how == ATTACH_AS_IS)
 		copy_advance(table, ROWS_SUPPLIED, NULL);
 	shelf_take(table);

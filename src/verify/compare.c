@@ -3,10 +3,11 @@
  *		Finding and repairing the rows in which a target differs from its
  *		source.
  *
- * A round notes where the worker is, reads the source, and waits for the worker
- * to pass the end of that reading.  A local row that the worker has not written
- * in between has not changed on the source either, so it must have been read
- * just as it is; one that it has written was in flight, and is left out.
+ * Rows are compared only in the ranges that search.c suspects.  A round notes
+ * where the worker is, reads the source, waits for the worker to pass the end
+ * of that reading, and reads the target.  A local row that the worker has not
+ * written in between has not changed on the source either, so it must have been
+ * read just as it is; one that it has written was in flight, and is left out.
  *
  * A row that is missing leaves no such trace: it may have been deleted since it
  * was read.  Nor does a row on another server.  Unless the log stood still,
@@ -23,9 +24,10 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/access.h"
-#include "codec/definition.h"
+#include "catalog/events.h"
 #include "control/shared.h"
-#include "control/wait.h"
+#include "snapshot/snapshot.h"
+#include "target/engine.h"
 #include "target/live_rows.h"
 #include "target/owner.h"
 #include "verify/compare.h"
@@ -34,9 +36,20 @@
 #define ROUNDS_TO_CONFIRM 10
 #define SAMPLE_KEYS 10
 
+/*
+ * A round must know that the source shows all that it has logged, which can
+ * take a locking read.  The background check takes none.  It looks for another
+ * proof once findings have outlasted some rounds.  Failing that, it spreads the
+ * rest over more than the ten seconds that a semisynchronous commit may wait.
+ */
+#define UNPROVEN_ROUNDS 3
+#define UNPROVEN_PAUSE_MS 2000
+
 #define FINDING_COLUMNS                                                        \
 	"id bytea, kind text, rows bigint, range int, label text, "                \
 	"source_digest bytea, local_digest bytea, confirmed boolean"
+
+#define UNCONFIRMED "NOT confirmed"
 
 #define run(c, ...) execute_as((c)->source->target.owner, __VA_ARGS__)
 #define number(c, ...)                                                         \
@@ -51,6 +64,44 @@ has_foreign_part(Oid relid)
 			return true;
 	}
 	return false;
+}
+
+Comparison *
+comparison_create(CompareSession *session, SyncTable *table)
+{
+	Comparison *c = palloc0(sizeof(Comparison));
+
+	c->context = CurrentMemoryContext;
+	c->session = session;
+	c->source = source_rows_create(table, true);
+	c->search = search_create(session, c->source);
+	c->is_remote = has_foreign_part(c->source->target.relid) ||
+				   engine_is_distributed(c->source->target.relid);
+	return c;
+}
+
+static const char *
+scratch_table(const Comparison *c, const char *columns)
+{
+	return MemoryContextStrdup(
+		c->context,
+		source_rows_scratch_table(c->source, columns, in_background(c->session))
+			.name);
+}
+
+static void
+prepare_scratch_tables(Comparison *c)
+{
+	if (c->findings != NULL)
+	{
+		run(c, "TRUNCATE %s", c->findings);
+		return;
+	}
+	c->source_digests = scratch_table(
+		c, "range int, id bytea, digest bytea, label text, leads_back boolean");
+	c->local_digests = scratch_table(
+		c, "range int, id bytea, digest bytea, label text, recent boolean");
+	c->findings = scratch_table(c, FINDING_COLUMNS);
 }
 
 /* Whatever the worker commits from now on has this id, or a later one. */
@@ -80,87 +131,148 @@ recent_sql(const Comparison *c)
 		c->first_recent);
 }
 
-/* Each difference between "seen" and the target, among ids that pass a test. */
-static char *
-differences_sql(const Comparison *c, const char *among)
+/* Whether each key is in the same range on both sides. */
+static bool
+ranges_agree(const Comparison *c)
 {
-	const SourceRows *source = c->source;
-	LiveRows rows = live_rows(source->table, source->target, source->binding);
+	return c->search->key != NULL && c->search->key->same_order;
+}
 
+bool
+comparison_is_whole(const Comparison *c)
+{
+	const Range *searched = &c->search->searched;
+
+	return searched->after.source == NIL && searched->upto.source == NIL;
+}
+
+/* Each difference between the two tables of digests. */
+static char *
+differences_sql(const Comparison *c)
+{
 	return psprintf(
 		"SELECT id, kind, greatest(s.rows - coalesce(l.rows, 0), l.settled - coalesce(s.rows, 0), 1), "
-		"s.range, coalesce(s.label, l.label), s.digest, l.digest, %s "
+		"%s, coalesce(s.label, l.label), s.digest, l.digest, false "
 		"FROM (SELECT id, digest, min(range) AS range, min(label) AS label, count(*) AS rows, "
 		"bool_and(leads_back) AS leads_back FROM %s GROUP BY id, digest) s "
-		"FULL JOIN (SELECT id, digest, min(label) AS label, count(*) AS rows, "
-		"count(*) FILTER (WHERE NOT recent) AS settled "
-		"FROM (SELECT %s AS id, %s AS digest, %s AS label, %s AS recent FROM %s) r "
-		"WHERE %s GROUP BY id, digest) l USING (id), "
+		"FULL JOIN (SELECT id, digest, min(range) AS range, min(label) AS label, count(*) AS rows, "
+		"count(*) FILTER (WHERE NOT recent) AS settled FROM %s GROUP BY id, digest) l USING (id), "
 		"LATERAL (SELECT CASE WHEN s.rows > coalesce(l.rows, 0) THEN 'missing' "
 		"WHEN l.settled > coalesce(s.rows, 0) THEN 'extra' "
 		"WHEN l.settled > 0 AND (s.digest <> l.digest OR NOT s.leads_back) THEN 'different' END AS kind) k "
 		"WHERE kind IS NOT NULL",
-		c->is_remote ? "false" : "kind <> 'missing'", c->seen, source->id,
-		source->digest, source->label, recent_sql(c),
-		live_rows_sql(&rows, "true"), among);
+		ranges_agree(c) ? "coalesce(s.range, l.range)" : "s.range",
+		c->source_digests, c->local_digests);
 }
 
-static char *
+/* Here and below, a condition on findings that is NULL stands for any row. */
+static const char *
 among_findings(const Comparison *c, const char *id, const char *condition)
 {
+	if (condition == NULL)
+		return "true";
 	return psprintf("%s IN (SELECT f.id FROM %s f WHERE %s)", id, c->findings,
 					condition);
 }
 
-/* The numbers of the ranges that hold those findings; NIL for all. */
-static List *
+/* The numbers of the suspects that may hold those findings. */
+static Bitmapset *
 ranges_of(const Comparison *c, const char *condition)
 {
-	List *numbers = NIL;
-	ListCell *cell;
+	Bitmapset *all =
+		bms_add_range(NULL, 0, list_length(c->search->suspects) - 1);
+	Bitmapset *numbers = NULL;
+	List *found;
 
-	foreach(
-		cell,
-		array_text_to_strings(value_as(
-			c->source->target.owner,
-			psprintf(
-				"SELECT array_agg(DISTINCT coalesce(range, -1))::text FROM %s WHERE %s",
-				c->findings, condition))))
-		numbers = lappend_int(numbers, (int) text_int64(lfirst(cell)));
-	return list_member_int(numbers, -1) ? NIL : numbers;
+	if (condition == NULL)
+		return all;
+	found = array_text_to_strings(value_as(
+		c->source->target.owner,
+		psprintf(
+			"SELECT array_agg(DISTINCT coalesce(range, -1))::text FROM %s WHERE %s",
+			c->findings, condition)));
+	foreach_ptr(char, text, found)
+	{
+		if (text_int64(text) < 0)
+			return all;
+		numbers = bms_add_member(numbers, (int) text_int64(text));
+	}
+	return numbers;
+}
+
+/* A repair holds up the worker, and so must not rest. */
+static bool
+read_source(Comparison *c, const SourceRows *source, const char *condition,
+			const SourceOffset *since, const char *statement, bool may_rest)
+{
+	Bitmapset *numbers = ranges_of(c, condition);
+
+	for (int i = -1; (i = bms_next_member(numbers, i)) >= 0;)
+	{
+		KeyRange keys = source_range(list_nth(c->search->suspects, i));
+
+		if ((may_rest && !session_rest(c->session, source->table)) ||
+			!source_rows_read(source, c->session, &keys, i, since, statement))
+			return false;
+	}
+	return true;
 }
 
 static bool
-read_source(Comparison *c, List *ranges, const SourceOffset *since,
-			const char *condition)
+digest_source(Comparison *c, const char *condition, const SourceOffset *since)
 {
-	SourceRows *source = c->source;
-	bool read;
+	const SourceRows *source = c->source;
 
-	run(c, "TRUNCATE %s", c->seen);
-	read = source_rows_read(
-		source, ranges, since,
+	run(c, "TRUNCATE %s", c->source_digests);
+	return read_source(
+		c, source, condition, since,
 		psprintf("INSERT INTO %s SELECT $1, %s, %s, %s, %s FROM %s WHERE %s",
-				 c->seen, source->id, source->digest, source->label,
+				 c->source_digests, source->id, source->digest, source->label,
 				 source->leads_back, source->batch,
-				 condition ? among_findings(c, source->id, condition)
-						   : "true"));
-	run(c, "ANALYZE %s", c->seen);
-	return read;
+				 among_findings(c, source->id, condition)),
+		true);
 }
 
-static bool
-table_is_unchanged(const SourceRows *source)
+static void
+digest_local_range(const Comparison *c, const Range *range, int number,
+				   const char *condition)
 {
-	const TableState *before = &source->table->state;
-	TableState *now =
-		table_state_load(source->table->set->subscription->name, before->name);
+	const SourceRows *source = c->source;
+	LiveRows live = live_rows(source->table, source->target, source->binding);
+	char *rows =
+		live_rows_sql(&live, local_key_condition(c->search->key, range));
 
-	return now != NULL && now->copy.state == COPY_DONE &&
-		   now->copy.completed == before->copy.completed &&
-		   now->target_oid == before->target_oid &&
-		   strcmp(definition_to_json(now->shape),
-				  definition_to_json(before->shape)) == 0;
+	/* Another server would print the values by its own settings. */
+	if (c->is_remote)
+		rows = psprintf("(SELECT %s FROM %s OFFSET 0) t WHERE true",
+						binding_names(source->binding, "t.", false), rows);
+	run(c, "INSERT INTO %s SELECT %d, %s, %s, %s, %s FROM %s AND %s",
+		c->local_digests, number, source->id, source->digest, source->label,
+		recent_sql(c), rows, among_findings(c, source->id, condition));
+}
+
+/*
+ * Where the ranges need not agree, a row that seems missing may have arrived in
+ * one that is no suspect.  So it is then looked for in all that was searched.
+ */
+static bool
+digest_target(Comparison *c, const char *condition, bool may_rest)
+{
+	Bitmapset *numbers = NULL;
+
+	run(c, "TRUNCATE %s", c->local_digests);
+	if (c->search->key == NULL || (condition != NULL && !ranges_agree(c)))
+		digest_local_range(c, &c->search->searched, 0, condition);
+	else
+		numbers = ranges_of(c, condition);
+	for (int i = -1; (i = bms_next_member(numbers, i)) >= 0;)
+	{
+		if (may_rest && !session_rest(c->session, c->source->table))
+			return false;
+		digest_local_range(c, list_nth(c->search->suspects, i), i, condition);
+	}
+	run(c, "ANALYZE %s, %s", c->source_digests, c->local_digests);
+	return true;
 }
 
 /* Keeps the findings that come out the same from the latest reading. */
@@ -172,41 +284,58 @@ keep_repeated(Comparison *c, const char *condition)
 		"DELETE FROM %s f WHERE %s AND NOT EXISTS (SELECT FROM again a "
 		"WHERE (a.id, a.kind, a.rows) = (f.id, f.kind, f.rows) "
 		"AND (a.source_digest, a.local_digest) IS NOT DISTINCT FROM (f.source_digest, f.local_digest))",
-		differences_sql(c, among_findings(c, "r.id", condition)), c->findings,
-		condition);
+		differences_sql(c), c->findings, condition);
+}
+
+/* After a round that has seen every change up to that position. */
+static void
+confirm_findings(Comparison *c, const Position *since)
+{
+	Position end = source_log_end(c->session->tables->source, NULL);
+
+	if (position_compare(since, &end) >= 0)
+		run(c, "UPDATE %s SET confirmed = true", c->findings);
+	else if (!c->is_remote)
+		run(c,
+			"UPDATE %s SET confirmed = true WHERE kind <> 'missing' AND " UNCONFIRMED,
+			c->findings);
 }
 
 static bool
-compare_once(Comparison *c, bool first)
+compare_once(Comparison *c, int round)
 {
-	TableSet *tables = c->source->table->set;
-	const Subscription *subscription = tables->subscription;
-	const char *open = "NOT confirmed";
-	SourceOffset *since;
-	Position end;
+	const char *condition = round == 0 ? NULL : UNCONFIRMED;
+	CompareSession *session = c->session;
+	SourceOffset *since = offset_load(session->tables->subscription->reader);
+	bool is_proven = !in_background(session);
 
-	if (first)
-		c->first_recent = first_xid_to_come(subscription->name);
-	since = offset_load(subscription->reader);
-
-	if (!read_source(c, first ? NIL : ranges_of(c, open), since,
-					 first ? NULL : open))
-		return false;
-	if (!wait_until_caught_up(subscription, tables->source) ||
-		!table_is_unchanged(c->source))
-		return false;
-	if (first)
+	if (!is_proven && round >= UNPROVEN_ROUNDS)
 	{
-		c->rows_checked = number(c, "SELECT count(*)::text FROM %s", c->seen);
-		run(c, "INSERT INTO %s %s", c->findings, differences_sql(c, "true"));
+		is_proven = snapshot_prove_visible(session->tables->source,
+										   session_reader(session), since);
+		if (!is_proven)
+			session->rest(session, UNPROVEN_PAUSE_MS);
+		if (!session_rest(session, c->source->table))
+			return false;
+	}
+	if (!digest_source(c, condition, in_background(session) ? NULL : since) ||
+		!session_catch_up(session, c->source->table) ||
+		!digest_target(c, condition, true))
+		return false;
+	if (round == 0)
+	{
+		c->rows_checked +=
+			number(c, "SELECT count(*)::text FROM %s", c->source_digests);
+		run(c, "INSERT INTO %s %s", c->findings, differences_sql(c));
 		run(c, "ANALYZE %s", c->findings);
 	}
 	else
-		keep_repeated(c, open);
+		keep_repeated(c, condition);
 
-	end = source_log_end(tables->source, NULL);
-	if (position_compare(&since->position, &end) >= 0)
-		run(c, "UPDATE %s SET confirmed = true", c->findings);
+	/* The first round relies on the search for the rows that it leaves out. */
+	if (is_proven)
+		confirm_findings(c, round == 0 && !ranges_agree(c) ? &c->began
+														   : &since->position);
 	return true;
 }
 
@@ -217,29 +346,25 @@ count_findings(const Comparison *c, const char *condition)
 				  c->findings, condition);
 }
 
-Comparison *
-compare_table(SyncTable *table)
+static bool
+compare_suspects(Comparison *c)
 {
-	Comparison *c = palloc0(sizeof(Comparison));
-
-	c->source = source_rows_create(table, true);
-	c->is_remote = has_foreign_part(c->source->target.relid);
-	c->seen =
-		source_rows_scratch_table(
-			c->source,
-			"range int, id bytea, digest bytea, label text, leads_back boolean")
-			.name;
-	c->findings = source_rows_scratch_table(c->source, FINDING_COLUMNS).name;
+	c->rows_checked = c->search->equal_rows;
+	if (c->search->suspects == NIL)
+		return true;
+	prepare_scratch_tables(c);
 	for (int round = 0; round < ROUNDS_TO_CONFIRM; round++)
 	{
-		if (!compare_once(c, round == 0))
-			return NULL;
-		if (count_findings(c, "NOT confirmed") == 0)
+		if (!compare_once(c, round))
+			return false;
+		if (count_findings(c, UNCONFIRMED) == 0)
 			break;
 	}
 	c->missing = count_findings(c, "kind = 'missing'");
 	c->extra = count_findings(c, "kind = 'extra'");
 	c->different = count_findings(c, "kind = 'different'");
+	c->beyond_repair = count_findings(
+		c, "kind = 'different' AND source_digest = local_digest");
 	c->sample_keys = array_text_to_strings(value_as(
 		c->source->target.owner,
 		psprintf(
@@ -247,37 +372,91 @@ compare_table(SyncTable *table)
 			"(SELECT *, row_number() OVER (PARTITION BY kind ORDER BY length(label), label) AS place "
 			"FROM %s) f WHERE place <= %d",
 			c->findings, SAMPLE_KEYS)));
-	return c;
+	return true;
+}
+
+static void
+begin_comparison(Comparison *c)
+{
+	const Subscription *subscription = c->session->tables->subscription;
+
+	c->first_recent = first_xid_to_come(subscription->name);
+	c->began = offset_load(subscription->reader)->position;
+	c->missing = c->extra = c->different = c->beyond_repair = 0;
+	c->sample_keys = NIL;
+}
+
+bool
+compare_table(Comparison *c)
+{
+	begin_comparison(c);
+	return search_table(c->search) && compare_suspects(c);
+}
+
+bool
+compare_next_range(Comparison *c, List *after)
+{
+	begin_comparison(c);
+	return search_next_range(c->search, after) && compare_suspects(c);
+}
+
+void
+comparison_record(const Comparison *c, bool repaired)
+{
+	StringInfo samples = makeStringInfo();
+
+	/* Without a key a sample is a whole row, which may be masked later. */
+	foreach_ptr(char, sample, c->source->binding->keyed ? c->sample_keys : NIL)
+		append_item(samples, sample);
+	event_record(c->session->tables->subscription->name,
+				 repaired ? RECORDED_REPAIR : RECORDED_DIFFERENCE,
+				 &c->source->table->state.name, NULL,
+				 psprintf("%lld missing, %lld extra, %lld different%s%s",
+						  (long long) c->missing, (long long) c->extra,
+						  (long long) c->different, samples->len ? ": " : "",
+						  samples->data));
+}
+
+int64
+repair_cost(const Comparison *c)
+{
+	return c->rows_checked + c->extra;
 }
 
 /* A row that has changed on the source since is left to the stream. */
-void
+bool
 repair_table(Comparison *c)
 {
 	SyncTable *table = c->source->table;
-	SourceRows *source = source_rows_create(table, false);
-	Target fresh = source_rows_scratch_table(
-		source, layout_sql(binding_local_layout(source->binding), false)->data);
-	char *was_found = among_findings(c, source->id, "true");
+	SourceRows *source;
+	Target fresh;
+	const char *was_found;
 
-	source->ranges = c->source->ranges;
-	if (!table_is_unchanged(source) ||
-		!source_rows_read(source, ranges_of(c, "true"),
-						  offset_load(table->set->subscription->reader),
-						  psprintf("INSERT INTO %s SELECT * FROM %s WHERE %s",
-								   fresh.name, source->batch, was_found)))
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-			errmsg("table %s was altered or locked before it could be repaired",
-				   table_name_label(table->state.name)),
-			errhint("Call mysql_cdc.verify() again."));
-	run(c,
-		"TRUNCATE %s; INSERT INTO %s SELECT 0, %s, %s, %s, true FROM %s t; ANALYZE %s",
-		c->seen, c->seen, source->id, source->digest, source->label, fresh.name,
-		c->seen);
+	if (!table_is_unchanged(table))
+		return false;
+	source = source_rows_create(table, false);
+	fresh = source_rows_scratch_table(
+		source, layout_sql(binding_local_layout(source->binding), false)->data,
+		false);
+	was_found = among_findings(c, source->id, "true");
+	if (!read_source(c, source, "true",
+					 offset_load(table->set->subscription->reader),
+					 psprintf("INSERT INTO %s SELECT * FROM %s WHERE %s",
+							  fresh.name, source->batch, was_found),
+					 false))
+		return false;
+	run(c, "TRUNCATE %s; INSERT INTO %s SELECT 0, %s, %s, %s, true FROM %s t",
+		c->source_digests, c->source_digests, source->id, source->digest,
+		source->label, fresh.name);
+	digest_target(c, "true", false);
 	keep_repeated(c, "true");
 	run(c,
 		"DELETE FROM %s t WHERE NOT EXISTS (SELECT FROM %s f WHERE f.id = %s)",
 		fresh.name, c->findings, source->id);
-	merge_rows(table, source->binding->layout, fresh.relid, was_found);
+	merge_rows(
+		table, source->binding->layout, fresh.relid,
+		psprintf("%s AND %s",
+				 local_key_condition(c->search->key, &c->search->searched),
+				 was_found));
+	return true;
 }

@@ -11,24 +11,25 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "snapshot/snapshot.h"
 #include "target/owner.h"
 #include "verify/leads_back.h"
 #include "verify/source_rows.h"
 
-#define RANGE_ROWS 100000
 #define BATCH_BYTES ((Size) 8 * 1024 * 1024)
 
 Target
-source_rows_scratch_table(const SourceRows *source, const char *columns)
+source_rows_scratch_table(const SourceRows *source, const char *columns,
+						  bool outlives_commit)
 {
 	static uint32 counter = 0;
 	char *name = psprintf("pg_temp.mysql_cdc_verify_%u", ++counter);
 
 	create_temporary_table(psprintf(
-		"CREATE TABLE %s (%s) ON COMMIT DROP; ALTER TABLE %s OWNER TO %s", name,
-		columns, name,
+		"CREATE TABLE %s (%s) %s; ALTER TABLE %s OWNER TO %s", name, columns,
+		outlives_commit ? "" : "ON COMMIT DROP", name,
 		quote_identifier(GetUserNameFromId(source->target.owner, false))));
 	return target_describe(DatumGetObjectId(
 		DirectFunctionCall1(regclassin, CStringGetDatum(name))));
@@ -167,10 +168,12 @@ run_batch(Batch *batch)
 }
 
 static bool
-read_range(Batch *batch, Connection *reader, const SourceOffset *since)
+read_range(Batch *batch, CompareSession *session, const KeyRange *range,
+		   const SourceOffset *since)
 {
 	const SourceRows *source = batch->source;
-	const KeyRange *range = list_nth(source->ranges, batch->range_number);
+	Connection *reader = session_reader(session);
+	TimestampTz began = GetCurrentTimestamp();
 	const TableDef *def = source->table->state.shape;
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc source rows", ALLOCSET_DEFAULT_SIZES);
@@ -195,6 +198,8 @@ read_range(Batch *batch, Connection *reader, const SourceOffset *since)
 		old = MemoryContextSwitchTo(context);
 		if (row != NULL)
 			add_row(batch, row);
+		else
+			session_charge(session, began);
 		if (batch->columns != NULL &&
 			(row == NULL || context->mem_allocated > BATCH_BYTES))
 		{
@@ -209,48 +214,20 @@ read_range(Batch *batch, Connection *reader, const SourceOffset *since)
 	return true;
 }
 
-static bool
-find_ranges(SourceRows *source)
-{
-	const TableDef *def = source->table->state.shape;
-	List *after = NIL;
-
-	do
-	{
-		KeyRange *range = palloc(sizeof(KeyRange));
-
-		*range = (KeyRange){after, NIL};
-		if (key_range_possible(def) &&
-			!snapshot_bound_range(source->table->set->source, def, range,
-								  RANGE_ROWS))
-			return false;
-		source->ranges = lappend(source->ranges, range);
-		after = range->upto;
-	} while (after != NIL);
-	return true;
-}
-
 bool
-source_rows_read(SourceRows *source, List *range_numbers,
-				 const SourceOffset *since, const char *statement)
+source_rows_read(const SourceRows *source, CompareSession *session,
+				 const KeyRange *range, int number, const SourceOffset *since,
+				 const char *statement)
 {
 	int count = list_length(source->references) + 1;
 	Oid *types = palloc(count * sizeof(Oid));
-	Connection *reader = connection_open(source->table->set->source);
-	Batch batch = {.source = source};
-	bool read = source->ranges != NIL || find_ranges(source);
+	Batch batch = {.source = source, .range_number = number};
+	bool read;
 
 	for (int i = 0; i < count; i++)
 		types[i] = i == 0 ? INT4OID : TEXTARRAYOID;
 	batch.plan = prepare_as(source->target.owner, statement, count, types);
-	for (; read && batch.range_number < list_length(source->ranges);
-		 batch.range_number++)
-	{
-		if (range_numbers == NIL ||
-			list_member_int(range_numbers, batch.range_number))
-			read = read_range(&batch, reader, since);
-	}
+	read = read_range(&batch, session, range, since);
 	SPI_freeplan(batch.plan);
-	connection_close(reader);
 	return read;
 }

@@ -5,8 +5,10 @@
 #ifndef VERIFY_SOURCE_ROWS_H
 #define VERIFY_SOURCE_ROWS_H
 
+#include "snapshot/key_range.h"
 #include "target/target.h"
 #include "verify/reference.h"
+#include "verify/session.h"
 
 typedef struct SourceRows
 {
@@ -14,7 +16,6 @@ typedef struct SourceRows
 	Target target;
 	Binding *binding;
 	List *references;
-	List *ranges; /* KeyRanges, once the first reading has found them */
 
 	/* SQL on a row "t" of the target, or of "batch" */
 	const char *id; /* the key, or else the digest */
@@ -32,14 +33,16 @@ extern SourceRows *source_rows_create(SyncTable *table, bool independent);
 
 /* A new temporary table that the target's owner may use. */
 extern Target source_rows_scratch_table(const SourceRows *source,
-										const char *columns);
+										const char *columns,
+										bool outlives_commit);
 
 /*
- * Runs a statement on each "batch" of rows in the ranges with those
- * numbers, or in all if NIL.  The rows hold every change before "since".  False
+ * Runs a statement on each "batch" of the rows in a range, with the number as
+ * $1.  The rows hold every change before "since", unless that is NULL.  False
  * if the table is locked or no longer as defined.
  */
-extern bool source_rows_read(SourceRows *source, List *range_numbers,
+extern bool source_rows_read(const SourceRows *source, CompareSession *session,
+							 const KeyRange *range, int number,
 							 const SourceOffset *since, const char *statement);
 
 #endif

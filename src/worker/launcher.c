@@ -33,13 +33,16 @@
 #include "catalog/version.h"
 #include "common/wait_events.h"
 #include "control/blockers.h"
+#include "worker/checker.h"
 #include "worker/launcher.h"
 
 #define NAP_MS 1000
 #define DISCOVERY_LOCK_TIMEOUT "100ms"
 #define LONGEST_DISCOVERY_DELAY_MS 5000
+#define NO_CHECKER_WARNING_MS (3600 * 1000)
 
 static object_access_hook_type next_access_hook = NULL;
+static BackgroundWorkerHandle *checker_handle = NULL;
 
 static BackgroundWorker
 describe_process(const char *role, const char *function, Datum argument)
@@ -248,6 +251,13 @@ launch(int index, BackgroundWorkerHandle **handle)
 	if (*handle != NULL)
 		return;
 
+	/* A check can wait, so its process makes room. */
+	if (exists && checker_handle != NULL)
+	{
+		TerminateBackgroundWorker(checker_handle);
+		return;
+	}
+
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	if (slot->database == database && !exists)
 	{
@@ -296,6 +306,48 @@ check_slot(int index, BackgroundWorkerHandle **handle)
 	return wait > 0 ? wait : NAP_MS;
 }
 
+/* Forgets a checker that has exited, and so has left its place to a worker. */
+static void
+reap_checker(void)
+{
+	pid_t pid;
+
+	if (checker_handle == NULL ||
+		GetBackgroundWorkerPid(checker_handle, &pid) != BGWH_STOPPED)
+		return;
+	pfree(checker_handle);
+	checker_handle = NULL;
+}
+
+/* Starts a checker if one is due; returns the milliseconds to the next look. */
+static long
+launch_checker(void)
+{
+	static TimestampTz warned_at = 0;
+	long wait;
+	int index;
+
+	if (checker_handle != NULL || (index = checker_next_slot(&wait)) < 0)
+		return NAP_MS;
+	if (wait > 0)
+		return wait;
+	checker_handle = start_process("checker", "mysql_cdc_checker_main",
+								   Int32GetDatum(index));
+	if (checker_handle == NULL &&
+		TimestampDifferenceExceeds(warned_at, GetCurrentTimestamp(),
+								   NO_CHECKER_WARNING_MS))
+	{
+		warned_at = GetCurrentTimestamp();
+		ereport(
+			WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+			errmsg(
+				"no background worker is free to check the tables of subscriptions"),
+			errhint(
+				"If this lasts, raise max_worker_processes, and restart PostgreSQL."));
+	}
+	return NAP_MS;
+}
+
 static void
 set_launcher_latch(int code, Datum latch)
 {
@@ -328,6 +380,7 @@ mysql_cdc_launcher_main(Datum arg)
 	for (;;)
 	{
 		long wait = NAP_MS;
+		long until_check;
 
 		if (TimestampDifferenceExceeds(last_try, GetCurrentTimestamp(),
 									   delay_ms))
@@ -336,13 +389,15 @@ mysql_cdc_launcher_main(Datum arg)
 			last_try = GetCurrentTimestamp();
 			delay_ms = Min(2 * delay_ms, LONGEST_DISCOVERY_DELAY_MS);
 		}
+		reap_checker();
 		for (int i = 0; i < max_subscriptions; i++)
 		{
 			long needed = check_slot(i, &handles[i]);
 
 			wait = Min(wait, needed);
 		}
+		until_check = launch_checker();
 		MemoryContextReset(round);
-		nap(wait);
+		nap(Min(wait, until_check));
 	}
 }

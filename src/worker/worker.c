@@ -27,6 +27,7 @@
 #include "target/owner.h"
 #include "target/staging.h"
 #include "worker/batch.h"
+#include "worker/checker.h"
 #include "worker/comparisons.h"
 #include "worker/copy.h"
 #include "worker/follow.h"
@@ -38,8 +39,8 @@
 /* The only one, as it must outlive the stack for the exit callback. */
 static Worker this_worker;
 
-static void
-fix_settings(void)
+void
+worker_fix_settings(void)
 {
 	static const char *const settings[][2] = {
 		{"default_transaction_isolation", "read committed"},
@@ -189,6 +190,7 @@ start_up(Worker *worker)
 	open_stream(worker);
 	ready_tables(worker);
 	batch_commit(worker);
+	checker_schedule(worker->slot, subscription);
 	return true;
 }
 
@@ -250,7 +252,7 @@ mysql_cdc_worker_main(Datum slot_index)
 		return;
 	BackgroundWorkerInitializeConnectionByOid(worker->database, InvalidOid, 0);
 	pgstat_report_appname(worker->name);
-	fix_settings();
+	worker_fix_settings();
 	lock_waits_limit();
 	worker->item_context = AllocSetContextCreate(
 		TopMemoryContext, "mysql_cdc stream item", ALLOCSET_DEFAULT_SIZES);

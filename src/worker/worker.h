@@ -51,6 +51,9 @@ typedef struct Worker
 	TimestampTz copy_resumes_at; /* by copy_rate_limit */
 } Worker;
 
+/* Sets what rows and commits depend on, for the life of the process. */
+extern void worker_fix_settings(void);
+
 extern PGDLLEXPORT void mysql_cdc_worker_main(Datum slot_index);
 
 #endif

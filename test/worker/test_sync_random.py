@@ -1,5 +1,6 @@
 """
 A running subscription under random DDL, writes, restarts and new copies ends equal to MySQL.
+Meanwhile its background check raises no alarm.
 
 RUNS=50 plays more seeds.
 """
@@ -11,6 +12,7 @@ import psycopg2
 import pytest
 
 from harness import oracle
+from harness.checks import OFTEN, assert_no_alarm, unthrottle
 from harness.random_ddl import FAMILIES, RandomDDL
 from harness.random_subscription import WITHOUT_DATES, RandomSubscription
 from harness.seeds import SEEDS
@@ -29,7 +31,7 @@ def disturb(mysql, pg, chance):
             command(pg, "resync_table", f"{mysql.name}.*")
 
 
-def play(mysql, pg, seed, options=None, families=WITHOUT_DATES):
+def play(mysql, pg, seed, options=None, families=WITHOUT_DATES, checked=False):
     """Yields three times, when the source is at rest and the subscription has caught up."""
     chance = random.Random(seed)
     player = RandomDDL(mysql, f"{mysql.flavor} {seed} {options is None}", families=families)
@@ -37,7 +39,9 @@ def play(mysql, pg, seed, options=None, families=WITHOUT_DATES):
         print(player.create(table) + ";")
         player.write(table)
     pg.execute("ALTER SERVER source OPTIONS (ADD sslmode 'disable')")  # It connects often.
-    pg.subscribe(mysql, wait=False, options={"copy_chunk_rows": 2, **(options or {})})
+    unthrottle(pg)
+    pg.subscribe(mysql, wait=False,
+                 options={"copy_chunk_rows": 2, **(options or {}), **(OFTEN if checked else {})})
     for _ in range(3):
         for _ in range(10):
             for table in player.tables():
@@ -53,19 +57,33 @@ def play(mysql, pg, seed, options=None, families=WITHOUT_DATES):
         yield
     assert pg.query("SELECT * FROM mysql_cdc.verify('sub')"
                     " WHERE missing + extra + different > 0") == []
+    if checked:
+        assert_no_alarm(pg)
+
+
+class CheckedSubscription(RandomSubscription):
+    def start(self):
+        unthrottle(self.pg)
+        super().start()
+        self.command("alter_subscription", options=OFTEN)
+
+    def check(self):
+        unthrottle(self.pg)  # It may be a restored database.
+        super().check()
+        assert_no_alarm(self.pg)
 
 
 @pytest.mark.servers("5.7", "8.4", "mariadb")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_features_together(mysql, pg, seed):
-    RandomSubscription(mysql, pg, seed).play()
+    CheckedSubscription(mysql, pg, seed).play()
 
 
 # MySQL 9.6 itself crashes on some of these statements.
 @pytest.mark.servers("5.7", "8.0", "8.4", "mariadb")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_mirror(mysql, pg, seed):
-    for _ in play(mysql, pg, seed):
+    for _ in play(mysql, pg, seed, checked=True):
         oracle.assert_copied(mysql, pg, check_types=True)
 
 
