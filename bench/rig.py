@@ -135,13 +135,13 @@ class Rig:
             subscribe(pg, workload.tables)
             pg.execute("SELECT mysql_cdc.pause_subscription('sub')")
             self.freeze(pg)
-            self._write_backlog(source, workload)
+            self.write_backlog(source, workload)
             with source.connect() as session:
                 start = backlog_start(session)
             yield Backlog(workload, source, start, before, mysql_checksums(source, workload),
                           pg.name)
 
-    def _write_backlog(self, source: MySQLServer, workload: Workload) -> None:
+    def write_backlog(self, source: MySQLServer, workload: Workload) -> None:
         """Keeps the empty file in which the subscription stands, so that its log goes on."""
         with source.connect() as session:
             file = source.data / session.position().file
