@@ -174,26 +174,36 @@ index_plan(const SyncTable *table, Target target, const Binding *binding,
 		NULL};
 }
 
-void
-indexes_build_plain(SyncTable *table)
+const char *
+indexes_next_lacking(SyncTable *table, int *next_key)
 {
 	const TableDef *def = table->state.shape;
+	const char *sql = NULL;
 	Target target;
 	Binding *binding;
 
-	if (!table->set->subscription->build_indexes || table->kind.is_journal ||
-		table->state.copy.state != COPY_DONE)
-		return;
+	if (!table->set->subscription->build_indexes || table->kind.is_journal)
+		return NULL;
 	target = target_lock(table);
 	binding = binding_create(layout_build(table, def), target.relid);
-	for (int i = 0; i < def->nkeys; i++)
+	while (sql == NULL && *next_key < def->nkeys)
 	{
-		const char *sql =
-			is_unique(&def->keys[i])
-				? NULL
-				: index_plan(table, target, binding, &def->keys[i]).sql;
+		const KeyDef *key = &def->keys[(*next_key)++];
 
-		if (sql != NULL)
-			execute_as(target.owner, "%s", sql);
+		if (!is_unique(key))
+			sql = index_plan(table, target, binding, key).sql;
 	}
+	return sql;
+}
+
+void
+indexes_build_plain(SyncTable *table)
+{
+	const char *sql;
+	int next_key = 0;
+
+	if (table->state.copy.state != COPY_DONE)
+		return;
+	while ((sql = indexes_next_lacking(table, &next_key)) != NULL)
+		execute_as(relation_owner(table->state.target_oid), "%s", sql);
 }

@@ -19,4 +19,7 @@ extern IndexPlan index_plan(const SyncTable *table, Target target,
 /* With the option build_indexes: those that are not unique, and are lacking. */
 extern void indexes_build_plain(SyncTable *table);
 
+/* The statement for the first such key from *next_key on, or NULL. */
+extern const char *indexes_next_lacking(SyncTable *table, int *next_key);
+
 #endif

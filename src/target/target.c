@@ -22,6 +22,7 @@
 #include "common/glue.h"
 #include "common/planner.h"
 #include "target/engine.h"
+#include "target/index_builder.h"
 #include "target/live_rows.h"
 #include "target/locks.h"
 #include "target/owner.h"
@@ -110,6 +111,7 @@ target_lock(SyncTable *table)
 	Oid relid = table->state.target_oid;
 	Target target;
 
+	index_builder_await(relid);
 	if (OidIsValid(relid))
 		LockRelationOid(relid, RowExclusiveLock);
 	if (get_rel_name(relid) == NULL)

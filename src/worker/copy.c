@@ -33,6 +33,7 @@
 #include "common/glue.h"
 #include "common/wait_events.h"
 #include "snapshot/replica.h"
+#include "target/index_builder.h"
 #include "worker/batch.h"
 #include "worker/copy.h"
 #include "worker/copy_plan.h"
@@ -49,6 +50,9 @@
 /* A chunk that takes this many times too long ends with the part that it is in.
  */
 #define OVERRUN_FACTOR 3
+
+/* With fewer parts before its last, a table builds its indexes at its end. */
+#define PARTS_BEFORE_BUILDER 4
 
 /* For how long after asking where the log ends we count as caught up. */
 #define CAUGHT_UP_MS 100
@@ -428,6 +432,37 @@ begin_direct_read(Worker *worker, Chunk *chunk)
 	MemoryContextSwitchTo(old);
 }
 
+/*
+ * Keeps the last part of a large table back until its indexes are built.  So
+ * its state stays "copying" until then, also for a worker that starts anew.
+ */
+static void
+build_indexes_first(Worker *worker, Chunk *chunk)
+{
+	SyncTable *table = chunk_table(worker, chunk);
+	int others = list_length(chunk->parts) - 1;
+	const char *sql;
+
+	if (table == NULL || table->set->subscription->copy_workers == 1 ||
+		chunk->is_direct || chunk->is_requested || !chunk->has_range ||
+		!copy_has_started(table) || copy_is_staged(table) ||
+		((Part *) llast(chunk->parts))->range.upto != NIL ||
+		table->state.copy.rows_copied / chunk->part_rows + others <
+			PARTS_BEFORE_BUILDER)
+		return;
+	work_on(worker, table);
+	sql = index_builder_work(table);
+	work_on(worker, NULL);
+	if (sql == NULL)
+		return;
+	chunk_keep_parts(chunk, others);
+	if (others > 0)
+		return;
+	index_builder_start(table, sql);
+	batch_commit(worker);
+	batch_begin(worker);
+}
+
 /* From the ranges to step 4. */
 static void
 request_chunks(Worker *worker)
@@ -441,6 +476,8 @@ request_chunks(Worker *worker)
 	plan_ranges(applier->tables, copier->chunks, &copier->ahead,
 				history_generation(applier->history));
 	MemoryContextSwitchTo(old);
+	foreach_ptr(Chunk, chunk, copier->chunks)
+		build_indexes_first(worker, chunk);
 	drop_spent_chunks(worker);
 	if (copier->chunks == NIL)
 		return;
@@ -627,8 +664,12 @@ copy_piece(Worker *worker)
 	drop_spent_chunks(worker);
 	if (copier->chunks == NIL)
 	{
+		bool is_building = OidIsValid(index_builder_target());
+
 		if (!plan_round(worker))
 		{
+			if (is_building)
+				return RETRY_MS;
 			stop_copying(worker);
 			return 0;
 		}

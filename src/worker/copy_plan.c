@@ -15,6 +15,7 @@
 #include "common/glue.h"
 #include "snapshot/replica.h"
 #include "snapshot/statistics.h"
+#include "target/index_builder.h"
 #include "target/layout.h"
 #include "worker/copy_plan.h"
 
@@ -124,10 +125,19 @@ plan_uses_replica(const SyncTable *table, const TableDef *def)
 }
 
 static bool
+can_start(const SyncTable *table)
+{
+	return !table->is_held &&
+		   (copy_has_started(table) || !cascade_awaits_parent(table));
+}
+
+static bool
 can_join(const SyncTable *table, const SyncTable *leader)
 {
-	return table != leader && !table->is_held && !goes_alone(table) &&
-		   (copy_has_started(table) || !cascade_awaits_parent(table));
+	Oid building = index_builder_target();
+
+	return table != leader && !goes_alone(table) && can_start(table) &&
+		   !(OidIsValid(building) && table->state.target_oid == building);
 }
 
 /*
@@ -147,8 +157,7 @@ choose_table(TableSet *tables)
 
 		if (table == passed)
 			break;
-		if (!table->is_held &&
-			(copy_has_started(table) || !cascade_awaits_parent(table)))
+		if (can_start(table))
 			return table;
 		if (first == NULL && !table->is_held)
 			first = table;
@@ -159,10 +168,37 @@ choose_table(TableSet *tables)
 	return first;
 }
 
+/*
+ * A table that has an index built stands out of line meanwhile, and its
+ * children wait for it.  It stays at the head, to go on as soon as it can.
+ */
+static SyncTable *
+choose_beside_builder(TableSet *tables)
+{
+	Oid building = index_builder_target();
+	SyncTable *chosen;
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &tables->to_copy)
+	{
+		SyncTable *table = queued_table(&iterator);
+
+		if (!OidIsValid(building))
+			break;
+		if (table->state.target_oid != building)
+			continue;
+		dlist_delete(&table->copy_node);
+		chosen = choose_table(tables);
+		dlist_push_head(&tables->to_copy, &table->copy_node);
+		return chosen && can_start(chosen) ? chosen : NULL;
+	}
+	return choose_table(tables);
+}
+
 List *
 plan_tables(TableSet *tables, int most)
 {
-	SyncTable *leader = choose_table(tables);
+	SyncTable *leader = choose_beside_builder(tables);
 	List *chosen;
 	int seen = 0;
 	dlist_iter iterator;
