@@ -4,11 +4,11 @@ import contextlib
 import dataclasses
 import functools
 import os
-import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Callable, Iterator, Optional
 
-from harness import MySQLDatabase, MySQLServer
+from harness import MySQLDatabase, MySQLServer, wait_until
 from harness.delay import Delay
 
 from .. import peers, workloads
@@ -40,17 +40,17 @@ class SmallTables(Workload):
 
 
 class IndexedTables(Workload):
-    title = "four tables with two more indexes each"
-    tables = ["t0", "t1", "t2", "t3"]
+    title = "three tables with two more indexes each"
+    tables = ["t0", "t1", "t2"]
 
     def __init__(self, scale: float) -> None:
         super().__init__(scale)
-        self.rows = len(self.tables) * self.scaled(150_000)
+        self.rows = len(self.tables) * self.scaled(500_000)
 
     def create_tables(self, mysql: MySQLDatabase) -> None:
         super().create_tables(mysql)
         for table in self.tables:
-            workloads.repeat(mysql, self.scaled(150_000) // 1000, workloads.insert_thousand(table))
+            workloads.repeat(mysql, self.scaled(500_000) // 1000, workloads.insert_thousand(table))
             mysql.execute(f"ALTER TABLE {table} ADD KEY (k), ADD KEY (pad)")
 
     def write_backlog(self, mysql: MySQLDatabase) -> None:
@@ -128,12 +128,15 @@ def first_copy(peer: str, measure_peer: Callable[[Rig, MySQLServer, Checksums], 
 
 @contextlib.contextmanager
 def long_statement(source: MySQLServer) -> Iterator[None]:
-    with source.connect() as sleeper, source.connect() as killer:
-        sleeper.connection._execute_command(3, f"SELECT SLEEP({TIMEOUT})")  # type: ignore
+    with source.connect() as sleeper, source.connect() as killer, ThreadPoolExecutor() as threads:
+        session = sleeper.scalar("SELECT CONNECTION_ID()")
+        threads.submit(sleeper.query, f"SELECT SLEEP({TIMEOUT})")
+        wait_until(lambda: killer.query("SELECT 1 FROM information_schema.processlist"
+                                        f" WHERE id = {session} AND state = 'User sleep'"))
         try:
             yield
         finally:
-            killer.execute(f"KILL {sleeper.connection.thread_id()}")
+            killer.execute(f"KILL QUERY {session}")
 
 
 def distant_copy(rig: Rig, workload: Sysbench) -> Iterator[Result]:
@@ -142,9 +145,6 @@ def distant_copy(rig: Rig, workload: Sysbench) -> Iterator[Result]:
     with Delay(copies.source, 0.1) as far:
         yield Result("first copy at 100 ms", copies.rate(workload.rows, server=far),
                      "on loopback", near, ratio=0.25)
-        if os.environ.get("TRACE"):
-            for at, request in far.requests:
-                print(f"{at - far.requests[0][0]:.2f} {request[4:60]!r} {request[-40:]!r}", file=sys.stderr)
     with Delay(copies.source, 0.02) as far, long_statement(copies.source):
         yield Result("first copy at 20 ms, without GTIDs, beside a long statement",
                      copies.rate(workload.rows, server=far), "on loopback", near, ratio=0.25)
