@@ -17,10 +17,14 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
+#include "optimizer/planner.h"
+#include "parser/parser.h"
 #include "pgstat.h"
 #include "storage/latch.h"
+#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -71,6 +75,36 @@ engine_placing_columns(Oid relid)
 	foreach_ptr(char, name, hypertable_dimensions(relid))
 		attributes = bms_add_member(attributes, get_attnum(relid, name));
 	return attributes;
+}
+
+static bool
+needs_engine_triggers(Node *statement)
+{
+	if (IsA(statement, TruncateStmt))
+		return engine_is_distributed(RangeVarGetRelid(
+			linitial(((TruncateStmt *) statement)->relations), NoLock, false));
+	return GetCommandLogLevel(statement) == LOGSTMT_DDL;
+}
+
+/*
+ * Both engines finish DDL in event triggers, and Citus empties its shards in a
+ * trigger.  None of those fire for a replica: a dropped key would stay on the
+ * chunks, and TRUNCATE would leave all rows.
+ */
+void
+engine_enable_triggers(const char *sql)
+{
+	List *statements;
+
+	if (planner_hook == NULL ||
+		(!OidIsValid(get_extension_oid("citus", true)) &&
+		 !OidIsValid(get_extension_oid("timescaledb", true))))
+		return;
+	statements = raw_parser(sql, RAW_PARSE_DEFAULT);
+	if (list_length(statements) == 1 &&
+		needs_engine_triggers(linitial_node(RawStmt, statements)->stmt))
+		set_config_option("session_replication_role", "origin", PGC_SUSET,
+						  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
 static void

@@ -19,6 +19,9 @@ extern bool engine_is_distributed(Oid relid);
  */
 extern Bitmapset *engine_placing_columns(Oid relid);
 
+/* Within an owner's scope, before that statement runs. */
+extern void engine_enable_triggers(const char *sql);
+
 /*
  * Makes what this transaction writes to the table commit or fail together with
  * its local writes.  A worker calls it before it writes.

@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/access.h"
+#include "target/engine.h"
 #include "target/owner.h"
 
 void
@@ -70,6 +71,7 @@ execute_as(Oid owner, const char *format, ...)
 
 	become_owner(owner, &scope);
 	SPI_connect();
+	engine_enable_triggers(sql.data);
 	if (SPI_execute(sql.data, false, 0) < 0)
 		elog(ERROR, "could not run \"%s\"", sql.data);
 	rows = SPI_processed;

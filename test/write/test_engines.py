@@ -219,6 +219,19 @@ def test_past_rows(mysql, db, kind, mode):
         "_op = 'delete'" if mode == "history" else "_deleted_at IS NOT NULL")) == 45
 
 
+@pytest.mark.parametrize("kind", ENGINES)
+def test_ddl_reaches_the_shards_and_chunks(mysql, db, kind):
+    create(mysql, db)
+    db.execute("ALTER TABLE t ADD PRIMARY KEY (id)")
+    convert(db, kind)
+    db.subscribe(mysql, target_schema="public")
+    for statements in (["ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (id, v)",
+                        "INSERT INTO t VALUES (1, 11)"],
+                       ["TRUNCATE t", "INSERT INTO t VALUES (3, 30)"]):
+        mysql.run(*statements)
+        assert_equal(mysql, db)
+
+
 # What an engine can place rows by: the first column of the key, or of a table without one.
 CANDIDATES = """
     SELECT c.oid::regclass::text, attname, attnotnull, atttypid::regtype::text
@@ -230,7 +243,7 @@ CONVERTED = {"distributed": "SELECT logicalrelid FROM pg_dist_partition",
                            " FROM timescaledb_information.hypertables"}
 
 # They drop or retype that column, or make a key without it, which neither engine allows.
-CHANGE_THEIR_KEYS = set()
+CHANGE_THEIR_KEYS = {"ddl-drop-recreate-and-no-ops", "ddl-rename-table-swap"}
 
 
 def convert_new_tables(mysql, pg, kind, case):
