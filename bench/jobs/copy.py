@@ -113,8 +113,8 @@ def first_copy(peer: str, measure_peer: Callable[[Rig, MySQLServer, Checksums], 
     copies = Copies(rig, workload)
     runs = [copies.run() for _ in range(rig.repeats)]
     job = f"first copy from MySQL {workload.flavor}"
-    result = Result(f"{job}, key included",
-                    Figure.rate(workload.rows, [run.seconds for run in runs], "rows/s"), ratio=ratio)
+    rate = Figure.rate(workload.rows, [run.seconds for run in runs], "rows/s")
+    result = Result(f"{job}, key included", rate, ratio=ratio)
     if rig.peers:
         result.peer = peer
         result.theirs = Figure.rate(

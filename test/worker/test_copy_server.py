@@ -48,11 +48,12 @@ def test_a_replica_that_falls_behind(new_mysql, bare_pg, version, gtids):
         pg.add_server(to_source, sslmode="disable")
         pg.add_server(to_replica, "replica", sslmode="disable")
         if version == "mariadb":
-            assert "GRANT SLAVE MONITOR" in refusal(lambda: pg.subscribe(mysql, options=FROM_REPLICA))
+            assert "GRANT SLAVE MONITOR" in refusal(
+                lambda: pg.subscribe(mysql, options=FROM_REPLICA))
             admin.run("SET sql_log_bin = 0", "GRANT SLAVE MONITOR ON *.* TO cdc")
         pg.subscribe([f"{mysql.name}.streamed"], options=FROM_REPLICA)
 
-        # The stream will have passed these when the copy starts, so only the replica can bring them.
+        # The stream passes these before the copy starts, so only the replica can bring them.
         switch(admin, "STOP")
         mysql.run("UPDATE t SET v = 7", "DELETE FROM t WHERE id % 5 = 0")
         pg.wait_for_sync()
@@ -87,7 +88,8 @@ def test_servers_that_will_not_do(new_mysql, bare_pg):
     pg.add_server(replica, "replica")
 
     def refused(copy_server, server="source"):
-        return refusal(lambda: pg.subscribe(mysql, server=server, options={"copy_server": copy_server}))
+        return refusal(
+            lambda: pg.subscribe(mysql, server=server, options={"copy_server": copy_server}))
 
     assert 'server "nowhere" does not exist' in refused("nowhere")
     assert "It is not a replica" in refused("source")
