@@ -22,19 +22,26 @@
 	subscription, from_utf8((name).database), from_utf8((name).table)
 
 /*
- * For the view "targets": the rows that may have that relid.  No index serves
+ * The rows of the view "targets" that may have that relid.  No index serves
  * relid itself, which differs from target_oid in a restored subscription.
+ *
+ * The planner expects such a subscription to have all rows.  Given an OR in
+ * place of the unions here, it would therefore read them all.
  */
 #define MAY_HAVE_RELID(oid)                                                    \
-	"(target_oid = " oid " OR subscription = ANY (ARRAY("                      \
-	"SELECT name FROM mysql_cdc.subscriptions EXCEPT SELECT name FROM mysql_cdc.activations)))"
+	"(SELECT * FROM mysql_cdc.targets WHERE target_oid = " oid " UNION ALL "   \
+	"SELECT * FROM mysql_cdc.targets WHERE target_oid IS DISTINCT FROM " oid   \
+	" AND subscription = ANY (ARRAY("                                          \
+	"SELECT name FROM mysql_cdc.subscriptions EXCEPT SELECT name FROM mysql_cdc.activations))) by_relid "
 
 /* The other rows with this table's target, which the user may have renamed. */
 #define SAME_TARGET_NAME "(target_schema, target_table) = ($4, $5)"
 #define IS_SIBLING "(" SAME_TARGET_NAME " OR relid = $6) AND NOT " THIS_TABLE
 #define FROM_SIBLINGS                                                          \
-	"FROM mysql_cdc.targets WHERE (" SAME_TARGET_NAME                          \
-	" OR " MAY_HAVE_RELID("$6::oid") ") AND " IS_SIBLING
+	"FROM (SELECT * FROM mysql_cdc.targets WHERE " SAME_TARGET_NAME            \
+	" UNION ALL SELECT * FROM " MAY_HAVE_RELID(                                \
+		"$6::oid") "WHERE (" SAME_TARGET_NAME                                  \
+				   ") IS NOT TRUE) candidates WHERE " IS_SIBLING
 #define SIBLING_ARGS(subscription, state)                                      \
 	THIS_TABLE_ARGS(subscription, (state)->name), (state)->target_schema,      \
 		(state)->target_table, target_oid_text(state)
@@ -395,8 +402,8 @@ table_state_alias_column(const char *subscription, const TableState *state,
 bool
 table_state_is_target(Oid relid)
 {
-	return catalog_row("SELECT FROM mysql_cdc.targets WHERE " MAY_HAVE_RELID(
-						   "$1::oid") " AND relid = $1 LIMIT 1",
+	return catalog_row("SELECT FROM " MAY_HAVE_RELID(
+						   "$1::oid") "WHERE relid = $1 LIMIT 1",
 					   1, int64_text(relid)) != NULL;
 }
 

@@ -93,6 +93,21 @@ def test_a_shard_does_not_read_the_state_or_the_rows_of_all_others(mysql, pg):
 
 
 @pytest.mark.servers("any")
+def test_a_new_table_does_not_read_the_state_of_all_others_once_that_is_analyzed(mysql, pg):
+    def add_tables(numbers):
+        mysql.run(*[f"CREATE TABLE t{number} (id INT PRIMARY KEY)" for number in numbers])
+        command(pg, "resume_subscription")
+        pg.wait_for_sync()
+        return rows_read(pg, "mysql_cdc.subscription_tables")
+
+    pg.subscribe(mysql)
+    before = add_tables(range(100))
+    pg.execute("ANALYZE mysql_cdc.subscription_tables")
+    assert add_tables(range(100, 150)) - before < 50 * 100 / 2
+    assert len(pg.table_status()) == 150
+
+
+@pytest.mark.servers("any")
 def test_a_long_list_of_names_matches_as_a_short_one(mysql, pg):
     tables = [f"t{number}" for number in range(20)] + ["other", "wild", "Upper"]
     for table in tables:
