@@ -208,10 +208,11 @@ has_other_work(const Worker *worker)
 static void
 trim_memory_when_idle(Worker *worker, TimestampTz turn_began)
 {
-	if (worker->needs_trim &&
+	if (worker->needs_trim && !worker->in_batch &&
 		TimestampDifferenceExceeds(turn_began, GetCurrentTimestamp(),
 								   MAX_TURN_MS / 2))
 	{
+		writers_release_memory(worker->applier->writers);
 		memory_trim();
 		worker->needs_trim = false;
 	}

@@ -21,6 +21,13 @@
 #include "write/fold.h"
 #include "write/writer.h"
 
+static MemoryContext
+create_edit_context(MemoryContext parent)
+{
+	return GenerationContextCreate(parent, "mysql_cdc edits", EDIT_BLOCK_BYTES,
+								   (Size) 64 * 1024, EDIT_BLOCK_BYTES);
+}
+
 WriterSet *
 writers_create(SchemaHistory *history)
 {
@@ -28,10 +35,19 @@ writers_create(SchemaHistory *history)
 
 	writers->history = history;
 	writers->epoch = 1;
-	writers->edit_context = GenerationContextCreate(
-		CurrentMemoryContext, "mysql_cdc edits", EDIT_BLOCK_BYTES,
-		(Size) 64 * 1024, EDIT_BLOCK_BYTES);
+	writers->edit_context = create_edit_context(CurrentMemoryContext);
 	return writers;
+}
+
+/* A reset keeps the first block, and with it every page that has been used. */
+void
+writers_release_memory(WriterSet *writers)
+{
+	MemoryContext parent = MemoryContextGetParent(writers->edit_context);
+
+	Assert(writers->open == NIL);
+	MemoryContextDelete(writers->edit_context);
+	writers->edit_context = create_edit_context(parent);
 }
 
 static void

@@ -99,6 +99,9 @@ extern void writers_close_unchecked(WriterSet *writers);
 /* After the subtransaction in which all were opened has been rolled back. */
 extern void writers_abandon(WriterSet *writers);
 
+/* Frees the room that is kept for edits.  No writer may be open. */
+extern void writers_release_memory(WriterSet *writers);
+
 static inline RowValue
 row_value(Converter *converter, const Cell *cell)
 {

@@ -2,12 +2,15 @@
 
 import json
 import random
+import re
+from pathlib import Path
 
 import pytest
 
 from harness import oracle
+from harness.process import wait_until
 from harness.seeds import SEED
-from harness.syncing import assert_in_sync, stopped_on, table_options
+from harness.syncing import assert_in_sync, fill, stopped_on, table_options
 
 MEGABYTE = 1 << 20
 
@@ -83,3 +86,21 @@ def test_a_rejected_row_keeps_its_outsize_value(mysql, pg):
     pg.wait_for_sync()
     assert pg.query("SELECT md5(after ->> 'v') FROM mysql_cdc.rejected_rows") == list(
         mysql.query("SELECT MD5(v) FROM t"))
+
+
+@pytest.mark.servers("8.4")
+def test_an_idle_worker_gives_back_the_memory_of_a_large_transaction(mysql, pg):
+    def private_megabytes():
+        status = Path(f"/proc/{pg.status()['pid']}/status").read_text()
+        return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) / 1024
+
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY, v MEDIUMBLOB)")
+    pg.subscribe(mysql)
+    before = private_megabytes()
+    fill(mysql, "t", 600, "n, REPEAT('x', 60000)")
+    pg.wait_for_sync()
+
+    # The spool keeps 8 MB.
+    wait_until(lambda: private_megabytes() < before + 20)
+    mysql.execute("UPDATE t SET v = id")
+    assert_in_sync(mysql, pg)
