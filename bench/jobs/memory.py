@@ -106,14 +106,14 @@ class Gauge:
         return self.worker_peak("SELECT mysql_cdc.resume_subscription('sub')")
 
     def scan_peak(self, options: dict[str, object]) -> float:
-        """Leaves out the check, since hashing a value copies it."""
+        """Hashing a value copies it, and an aggregate copies its first row twice."""
         column = self.pg.scalar(f"SELECT pg_typeof(v)::text FROM {DATABASE}.t LIMIT 1")
         options = {"database_name": DATABASE, "table_name": "t", **options}
         with self.pg.connect() as session:
             session.execute(f"CREATE FOREIGN TABLE scan (id int, v {column}) SERVER source"
                             f" OPTIONS ({session.option_list(options)})")
             backend = session.scalar("SELECT pg_backend_pid()")
-            peak = peak_megabytes(lambda: session.execute("SELECT count(v) FROM scan"),
+            peak = peak_megabytes(lambda: session.execute("SELECT pg_column_size(v) FROM scan"),
                                   lambda: [backend])
             self.require_rows(session, "scan")
             session.execute("DROP FOREIGN TABLE scan")

@@ -27,6 +27,7 @@
 #include "utils/snapmgr.h"
 
 #include "common/compat.h"
+#include "common/memory.h"
 #include "write/equal_rows.h"
 #include "write/store.h"
 
@@ -341,12 +342,48 @@ take_extra_columns(HeapStore *store, TupleTableSlot *row)
 	}
 }
 
+static bool
+is_outsize(Relation relation, TupleTableSlot *row)
+{
+	if (!OidIsValid(relation->rd_rel->reltoastrelid))
+		return false;
+	slot_getallattrs(row);
+	return heap_compute_data_size(row->tts_tupleDescriptor, row->tts_values,
+								  row->tts_isnull) >= OUTSIZE_BYTES;
+}
+
+/*
+ * table_tuple_update() both materializes a virtual slot and forms a tuple of
+ * it.  For an outsize row, those two copies are made one after the other.
+ */
+static TM_Result
+try_update(HeapStore *store, TupleTableSlot *row, IndexesToUpdate *which)
+{
+	Relation relation = store->base.spec.relation;
+	TupleTableSlot *tuple = row;
+	TM_FailureData failure;
+	LockTupleMode mode;
+	TM_Result result;
+
+	if (unlikely(is_outsize(relation, row)))
+		tuple = ExecCopySlot(table_slot_create(relation, NULL), row);
+	result = table_tuple_update(relation, &store->found->tts_tid, tuple,
+								GetCurrentCommandId(true), SnapshotAny,
+								InvalidSnapshot, true, &failure, &mode, which);
+	if (tuple != row)
+	{
+		row->tts_tid = tuple->tts_tid;
+		row->tts_tableOid = tuple->tts_tableOid;
+		ExecDropSingleTupleTableSlot(tuple);
+		ExecMaterializeSlot(row);
+	}
+	return result;
+}
+
 static void
 heap_update_found(Store *base, TupleTableSlot *row, bool whole)
 {
 	HeapStore *store = (HeapStore *) base;
-	TM_FailureData failure;
-	LockTupleMode mode;
 	IndexesToUpdate which;
 
 	CheckCmdReplicaIdentity(base->spec.relation, CMD_UPDATE);
@@ -355,11 +392,7 @@ heap_update_found(Store *base, TupleTableSlot *row, bool whole)
 	for (;;)
 	{
 		generate_and_check(store, row);
-		if (was_overwritten(
-				store, table_tuple_update(
-						   base->spec.relation, &store->found->tts_tid, row,
-						   GetCurrentCommandId(true), SnapshotAny,
-						   InvalidSnapshot, true, &failure, &mode, &which)))
+		if (was_overwritten(store, try_update(store, row, &which)))
 			break;
 
 		/* The attempt has copied the row's values out of the old version. */

@@ -70,9 +70,12 @@ def test_outsize_values_beside_others_survive_the_release_of_their_bytes(mysql, 
               f"INSERT INTO t VALUES ({noise(1)}, 1, REPEAT('abcé', 2100000), 1)")
     pg.subscribe(mysql)
     oracle.assert_copied(mysql, pg)
+    pg.execute(f"CREATE INDEX ON {mysql.name}.t (n)")
     mysql.run(f"UPDATE t SET a = {noise(2)}, n = 2", "SET binlog_transaction_compression = ON",
               f"INSERT INTO t VALUES ({noise(3)}, 2, '', 3), ('small', 3, 'too', 4)")
     assert_in_sync(mysql, pg)
+    pg.execute("SET enable_seqscan = off")
+    assert pg.query(f"SELECT id FROM {mysql.name}.t WHERE n = 2") == [(1,)]
 
 
 @pytest.mark.servers("8.4")
