@@ -70,14 +70,32 @@ needs_estimate(const SyncTable *table)
 	return table->state.copy.chunk_rows == 0;
 }
 
-/* Takes along the next tables in line, to spare each a round trip. */
+/* In one round trip.  Takes at most TABLES_IN_VIEW tables. */
+static void
+read_estimates(Source *source, List *tables)
+{
+	TableName names[TABLES_IN_VIEW] = {0};
+	int64 rows[TABLES_IN_VIEW];
+
+	foreach_ptr(SyncTable, table, tables)
+		names[foreach_current_index(table)] = table->state.name;
+	tables_estimated_rows(source, names, list_length(tables), rows);
+	foreach_ptr(SyncTable, table, tables)
+	{
+		table->state.copy.rows_estimated = rows[foreach_current_index(table)];
+		table->state.copy.chunk_rows = first_chunk_rows(table);
+		table_mark_dirty(table);
+	}
+}
+
+/*
+ * Takes along the next tables in line, to spare each a round trip, and all that
+ * have no estimate yet, which the status needs for the time that is left.
+ */
 static void
 estimate_tables(SyncTable *wanted)
 {
-	SyncTable *tables[TABLES_IN_VIEW + 1] = {wanted};
-	TableName names[TABLES_IN_VIEW + 1] = {wanted->state.name};
-	int64 rows[TABLES_IN_VIEW + 1];
-	int count = 1;
+	List *tables = list_make1(wanted);
 	int seen = 0;
 	dlist_iter iterator;
 
@@ -85,19 +103,18 @@ estimate_tables(SyncTable *wanted)
 	{
 		SyncTable *table = queued_table(&iterator);
 
-		if (++seen > TABLES_IN_VIEW)
-			break;
-		if (table == wanted || !needs_estimate(table))
+		if ((++seen > TABLES_IN_VIEW &&
+			 table->state.copy.rows_estimated >= 0) ||
+			table == wanted || !needs_estimate(table))
 			continue;
-		tables[count] = table;
-		names[count++] = table->state.name;
+		if (list_length(tables) == TABLES_IN_VIEW)
+		{
+			read_estimates(wanted->set->source, tables);
+			tables = list_truncate(tables, 0);
+		}
+		tables = lappend(tables, table);
 	}
-	tables_estimated_rows(wanted->set->source, names, count, rows);
-	for (int i = 0; i < count; i++)
-	{
-		tables[i]->state.copy.rows_estimated = rows[i];
-		tables[i]->state.copy.chunk_rows = first_chunk_rows(tables[i]);
-	}
+	read_estimates(wanted->set->source, tables);
 }
 
 /* A table that has had trouble gets the shortest window that we can give. */
