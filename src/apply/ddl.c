@@ -243,7 +243,7 @@ follow_write(Applier *applier, const StatementOutcome *outcome)
 				errmsg("a write was logged as a statement, without its rows"),
 				errdetail("The statement is: %s", text),
 				errhint(
-					"Set binlog_format to ROW in the session that wrote it."));
+					"Set on_statement to copy with mysql_cdc.alter_subscription(), which corrects the tables.  Have the session that wrote it use binlog_format ROW."));
 		return;
 	}
 	foreach_ptr(SyncTable, table, applier->tables->all)

@@ -196,13 +196,15 @@ class PostgresDatabase:
         raise AssertionError(self._describe(name, "is not in sync"))
 
     def wait_for_state(self, state: str, name: str = "sub", timeout: float = 30) -> dict[str, Any]:
-        """Returns the subscription's status once it has that state."""
+        """Returns the subscription's status once it has that state. A stop needs a hint."""
         try:
-            return wait_until(
+            found: dict[str, Any] = wait_until(
                 lambda: status if (status := self.status(name))["state"] == state else None,
                 timeout)
         except TimeoutError:
             raise AssertionError(self._describe(name, f"did not become {state}")) from None
+        assert state != "error" or "\nHINT: " in found["last_error"], found["last_error"]
+        return found
 
     def _describe(self, name: str, problem: str) -> str:
         status = self.status(name)
