@@ -161,10 +161,10 @@ subscription_insert(const Subscription *subscription, ArrayType *tables)
 void
 subscription_update(const Subscription *subscription, ArrayType *tables)
 {
-	/* The key at which a check stands may be one that is masked from now on. */
+	/* A check's key or error may show a value that is masked from now on. */
 	catalog_run(
-		"UPDATE mysql_cdc.table_checks SET resume_key = NULL, began_at = NULL FROM mysql_cdc.subscriptions "
-		"WHERE subscription = $1 AND name = $1 AND resume_key IS NOT NULL "
+		"UPDATE mysql_cdc.table_checks SET resume_key = NULL, began_at = NULL, last_error = NULL FROM mysql_cdc.subscriptions "
+		"WHERE subscription = $1 AND name = $1 AND (resume_key IS NOT NULL OR last_error IS NOT NULL) "
 		"AND options -> 'table_options' IS DISTINCT FROM $2::jsonb -> 'table_options'",
 		2, subscription->name,
 		jsonb_text(options_to_jsonb(subscription->options)));

@@ -34,6 +34,7 @@
 #include "catalog/server.h"
 #include "catalog/table_checks.h"
 #include "catalog/version.h"
+#include "common/attempt.h"
 #include "common/glue.h"
 #include "common/wait_events.h"
 #include "target/copy_state.h"
@@ -382,17 +383,6 @@ take_turn(void)
 		checker.next_due = GetCurrentTimestamp();
 }
 
-static bool
-may_pass_by_itself(int sqlstate)
-{
-	int category = ERRCODE_TO_CATEGORY(sqlstate);
-
-	return category == ERRCODE_CONNECTION_EXCEPTION ||
-		   category == ERRCODE_TRANSACTION_ROLLBACK ||
-		   category == ERRCODE_OPERATOR_INTERVENTION ||
-		   sqlstate == ERRCODE_LOCK_NOT_AVAILABLE;
-}
-
 /* Puts the table off, so that the next checker gets to the others. */
 static void
 handle_error(void)
@@ -416,7 +406,7 @@ handle_error(void)
 		return;
 
 	begin_work();
-	is_lasting = !may_pass_by_itself(error->sqlerrcode) &&
+	is_lasting = !error_is_transient(error->sqlerrcode) &&
 				 table_is_unchanged(checker.table);
 	table_check_fail(checker.name, checker.table->state.name,
 					 is_lasting ? error->message : NULL);

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import oracle
+from harness import oracle, secrets
 from harness.checks import OFTEN, assert_no_alarm, differences, unthrottle
 from harness.process import wait_until
 from harness.proxy import Proxy
@@ -114,6 +114,20 @@ def test_no_lock_is_taken_on_a_busy_source_without_gtids(mysql, pg):
         sent = b"".join(flow.sent for flow in proxy.flows[before:])
         assert b"performance_schema.threads" in sent
         assert b"LOCK IN SHARE MODE" not in sent and b"SERIALIZABLE" not in sent
+
+
+@on_one_server
+def test_masked_values_stay_out_of_what_a_check_stores(mysql, pg):
+    assert_no_secret = secrets.watch(pg, "hush")
+    mysql.execute("CREATE TABLE t (id VARCHAR(9) PRIMARY KEY, email VARCHAR(9), pin VARCHAR(9))")
+    fill(mysql, "t", 1100, "CONCAT('hush', n), 'hush', 'hush'")
+    pg.subscribe(mysql, target_schema="public", options=table_options(mysql, t={
+        "transform": {"id": "md5(id)", "email": "md5(email)"}, "exclude_columns": ["pin"]}))
+    mysql.run("SET sql_log_bin = 0", "UPDATE t SET email = 'hush!' WHERE id = 'hush7'")
+    command(pg, "alter_subscription", options={**OFTEN, "on_difference": "repair"})
+    assert differences(pg) == {"t": 0}
+    assert pg.scalar("SELECT count(*) FROM t WHERE email = md5('hush' || '!')") == 1
+    assert_no_secret()
 
 
 @on_one_server
