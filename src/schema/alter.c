@@ -211,6 +211,9 @@ redefine_new_column(TableEdit *edit, const AlterClause *clause)
 {
 	int place = find_edited(edit, clause->column->column.name);
 
+	/* IF EXISTS asks the old table, whatever other clauses do to the column. */
+	if (clause->conditional && table_find_column(edit->before, clause->name) < 0)
+		return true;
 	if (place < 0 || edit->edited[place].old_column >= 0)
 		return no_such_column(edit, clause->name);
 	remove_edited(edit, place);
@@ -232,8 +235,8 @@ place_columns(TableEdit *edit, const bool *used)
 		if (clause->kind == CLAUSE_ADD_COLUMN)
 			placed = add_column(edit, clause);
 		else if (clause->kind == CLAUSE_CHANGE_COLUMN)
-			placed = unmatched ? redefine_new_column(edit, clause)
-							   : move_column(edit, clause);
+			placed = used[i] ? move_column(edit, clause)
+							 : redefine_new_column(edit, clause);
 		else if (unmatched && (clause->kind == CLAUSE_DROP_COLUMN ||
 							   clause->kind == CLAUSE_RENAME_COLUMN))
 			placed = no_such_column(edit, clause->name);
