@@ -212,7 +212,8 @@ redefine_new_column(TableEdit *edit, const AlterClause *clause)
 	int place = find_edited(edit, clause->column->column.name);
 
 	/* IF EXISTS asks the old table, whatever other clauses do to the column. */
-	if (clause->conditional && table_find_column(edit->before, clause->name) < 0)
+	if (clause->conditional &&
+		table_find_column(edit->before, clause->name) < 0)
 		return true;
 	if (place < 0 || edit->edited[place].old_column >= 0)
 		return no_such_column(edit, clause->name);

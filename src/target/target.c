@@ -10,6 +10,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
+#include "postmaster/bgworker.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -123,7 +124,7 @@ target_lock(SyncTable *table)
 				"Use mysql_cdc.resync_table() to make and copy it again, or take it out with mysql_cdc.alter_subscription()."));
 	target = target_describe(relid);
 	target_check_writable(table, target);
-	if (IsBackgroundWorker)
+	if (MyBgworkerEntry != NULL)
 		engine_join_transaction(relid);
 
 	/* Only the worker may take the exclusive lock that this can need. */
