@@ -20,6 +20,7 @@
 #define DEFAULT_PORT 3306
 #define DEFAULT_CONNECT_TIMEOUT 10
 #define DEFAULT_READ_TIMEOUT 60
+#define DEFAULT_MAX_LOCK_TIME_MS 250
 #define MAX_TIMEOUT 86400
 #define MAX_HOST_LENGTH 255
 #define MAX_CREDENTIAL_LENGTH 4096
@@ -43,6 +44,8 @@ static const OptionSpec server_option_specs[] = {
 	{"sslkey", OPTION_TEXT, .aliases = (const char *const[]){"ssl_key", NULL}},
 	{"connect_timeout", OPTION_INTEGER, .maximum = MAX_TIMEOUT},
 	{"read_timeout", OPTION_INTEGER, .maximum = MAX_TIMEOUT},
+	{"max_lock_time", OPTION_INTEGER,
+	 .maximum = MAX_TIMEOUT * INT64CONST(1000)},
 	{.name = "server_id", .type = OPTION_TEXT},
 	{0}};
 
@@ -156,7 +159,9 @@ parse_server_options(List *given)
 			1000 * (int) option_integer(options, "connect_timeout",
 										DEFAULT_CONNECT_TIMEOUT),
 		.read_timeout_ms = 1000 * (int) option_integer(options, "read_timeout",
-													   DEFAULT_READ_TIMEOUT)};
+													   DEFAULT_READ_TIMEOUT),
+		.max_lock_time_ms = (int) option_integer(options, "max_lock_time",
+												 DEFAULT_MAX_LOCK_TIME_MS)};
 
 	if (settings.port == 0)
 		reject_option("port", "Give a whole number from 1 to 65535.");

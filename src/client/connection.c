@@ -326,10 +326,19 @@ connection_close(Connection *connection)
 	MemoryContextDelete(connection->context);
 }
 
-void
+int
 connection_limit_waits(Connection *connection, int timeout_ms)
 {
+	int before = connection->link.silence_limit_ms;
+
 	connection->link.silence_limit_ms = timeout_ms;
+	return before;
+}
+
+Source *
+connection_source(const Connection *connection)
+{
+	return connection->source;
 }
 
 const char *

@@ -13,6 +13,9 @@
 #define MYSQL_INSTANCE "CONCAT(@@server_uuid)"
 #define MARIADB_INSTANCE "CONCAT(@@server_id, '@', @@hostname, ':', @@port)"
 
+typedef struct RowSpool RowSpool;
+typedef struct QueryWatch QueryWatch;
+
 struct Source
 {
 	LogSource log; /* first, so that its methods can cast it back */
@@ -54,6 +57,10 @@ struct Connection
 	MemoryContext stored_context; /* NULL if there are none */
 	struct StoredRow *first_stored;
 	struct StoredRow *last_stored;
+
+	RowSpool *spool;   /* see spooled_rows.c; or NULL */
+	bool plays_spool;  /* its rows are the current result */
+	QueryWatch *watch; /* see watch.c; or NULL */
 };
 
 /* connection.c */
@@ -73,6 +80,15 @@ extern void raise_login_error(Connection *connection) __attribute__((noreturn));
 
 /* query.c */
 extern bool connection_read_row(Connection *connection);
+extern bool connection_try_read_row(Connection *connection, int *error);
+
+/* spooled_rows.c */
+extern bool spooled_rows_next(Connection *connection);
+
+/* watch.c */
+extern void watch_note_query(Connection *connection);
+extern void watch_note_row(Connection *connection);
+extern void watch_until_answer(Connection *connection);
 
 /* stored_rows.c */
 extern bool stored_rows_next(Connection *connection);

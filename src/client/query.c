@@ -50,10 +50,11 @@ read_row(Connection *connection)
 	return true;
 }
 
-/* The next row that is not stored.  Raises errors. */
+/* The next row that is not stored.  If there is none, sets "error". */
 bool
-connection_read_row(Connection *connection)
+connection_try_read_row(Connection *connection, int *error)
 {
+	*error = 0;
 	if (connection->row_is_ahead)
 	{
 		connection->row_is_ahead = false;
@@ -65,16 +66,41 @@ connection_read_row(Connection *connection)
 		return false;
 
 	CHECK_FOR_INTERRUPTS();
+	if (connection->watch != NULL)
+		watch_note_row(connection);
 	if (read_row(connection))
 		return true;
-	if (mysql_errno(connection->link.mysql) != 0)
-		connection_raise(connection);
+	*error = (int) mysql_errno(connection->link.mysql);
 	return false;
+}
+
+/* The same, but raises errors. */
+bool
+connection_read_row(Connection *connection)
+{
+	int error;
+	bool found = connection_try_read_row(connection, &error);
+
+	if (error != 0)
+		connection_raise(connection);
+	return found;
+}
+
+int
+connection_try_discard_rows(Connection *connection)
+{
+	int error;
+
+	while (connection_try_read_row(connection, &error))
+		;
+	return error;
 }
 
 static bool
 next_row(Connection *connection)
 {
+	if (connection->plays_spool)
+		return spooled_rows_next(connection);
 	return (connection->stored_context != NULL &&
 			stored_rows_next(connection)) ||
 		   connection_read_row(connection);
@@ -121,6 +147,8 @@ connection_send(Connection *connection, const char *sql)
 	connection_discard_rows(connection);
 	CHECK_FOR_INTERRUPTS();
 
+	if (connection->watch != NULL)
+		watch_note_query(connection);
 	connection->busy = true;
 	driver_enter(link);
 	connection->awaits_answer =
@@ -136,6 +164,8 @@ connection_try_answer(Connection *connection)
 	Link *link = &connection->link;
 
 	Assert(connection->awaits_answer);
+	if (connection->watch != NULL)
+		watch_until_answer(connection);
 	connection->awaits_answer = false;
 	driver_enter(link);
 

@@ -36,6 +36,12 @@ source_name(const Source *source)
 	return source->settings.name;
 }
 
+int
+source_max_lock_time(const Source *source)
+{
+	return source->settings.max_lock_time_ms;
+}
+
 static int
 parse_version(const char *text)
 {

@@ -46,6 +46,7 @@ typedef struct SourceSettings
 	const char *sslkey;
 	int connect_timeout_ms; /* 0 for none, here and below */
 	int read_timeout_ms;
+	int max_lock_time_ms;
 	uint32 first_server_id; /* 0 for random ones */
 	uint32 last_server_id;
 } SourceSettings;
@@ -81,6 +82,9 @@ extern Source *source_create(const SourceSettings *settings);
 
 extern const char *source_name(const Source *source);
 extern const ServerInfo *source_info(Source *source);
+
+/* The milliseconds for which a read may make a writer wait; 0 for no limit. */
+extern int source_max_lock_time(const Source *source);
 
 /* The server's binary log, for logread/. */
 extern LogSource *source_log(Source *source);
@@ -151,6 +155,7 @@ extern bool source_check_logged(Source *source, const char *database,
 
 extern Connection *connection_open(Source *source);
 extern void connection_close(Connection *connection);
+extern Source *connection_source(const Connection *connection);
 
 /*
  * Opens one with further session variables, as "a = 1, b = 2".  Unless it is
@@ -159,8 +164,11 @@ extern void connection_close(Connection *connection);
 extern Connection *connection_open_with(Source *source, const char *variables,
 										bool required);
 
-/* Replaces read_timeout, for queries that stay silent for long; 0 for none. */
-extern void connection_limit_waits(Connection *connection, int timeout_ms);
+/*
+ * Replaces read_timeout, for queries that stay silent for long; 0 for none.
+ * Returns the limit that held before.
+ */
+extern int connection_limit_waits(Connection *connection, int timeout_ms);
 
 /* The name of its TLS cipher, or NULL. */
 extern const char *connection_cipher(Connection *connection);
@@ -196,6 +204,7 @@ extern uint64 cell_to_uint64(const Cell *cell);
  * with; connection_raise() raises that.  Errors of the network are raised.
  */
 extern int connection_try_query(Connection *connection, const char *sql);
+extern int connection_try_discard_rows(Connection *connection);
 extern void connection_raise(Connection *connection) __attribute__((noreturn));
 
 /* The two halves of connection_try_query(), to do other work in between. */

@@ -6,12 +6,12 @@
  * low and a high watermark in the log.  Before the rows are returned, the log
  * is read up to the high watermark.  If the table did not change between the
  * two, the rows are exactly its contents at the high one.  Otherwise the query
- * is cancelled and tried again, finally under a share lock, which makes the
- * watermarks equal.
+ * is cancelled and tried again, finally as an exact read, whose watermarks are
+ * equal.
  *
  * A reader that neither asks for positions nor goes on to read the log cannot
  * tell which point the rows reflect.  It needs no exact snapshot: only DDL
- * forces a retry, and nothing is locked.
+ * forces a retry.
  *
  * A slot can stop at any row or commit, and go on in a later call.  Stopping
  * inside a table stores the rest of its rows; see stored_rows.c.
@@ -29,7 +29,7 @@
 #include "feed/stored_rows.h"
 #include "snapshot/snapshot.h"
 
-#define ATTEMPTS_WITHOUT_LOCK 3
+#define PLAIN_ATTEMPTS 1
 #define MAX_ATTEMPTS 20
 
 /*
@@ -177,24 +177,6 @@ static void __attribute__((noreturn)) give_up(TableName name)
 		errhint("Try again when it is less busy."));
 }
 
-/*
- * The end of the log, with its exact GTID set where there is one: that is the
- * cheapest way for snapshot_begin() to establish the low watermark.
- */
-static SourceOffset *
-current_offset(Source *source)
-{
-	const ServerInfo *server = source_info(source);
-	SourceOffset *offset;
-
-	if (server->has_gtids && !server->is_mariadb)
-		return start_resolve(source_log(source),
-							 &(Start){.kind = START_LATEST});
-	offset = palloc0(sizeof(SourceOffset));
-	offset->position = source_log_end(source, NULL);
-	return offset;
-}
-
 /* A name that is missing may belong to any column that was renamed. */
 static bool *
 columns_to_read(const SnapshotRequest *request, const TableDef *table)
@@ -236,11 +218,11 @@ start_query(SnapshotReader *reader)
 		reader->watermarks.low = reader->watermarks.high;
 		return true;
 	}
-	return snapshot_begin(source, reader->connection, table,
-						  columns_to_read(&reader->request, table),
-						  &(KeyRange){0}, exact ? current_offset(source) : NULL,
-						  exact && reader->attempt > ATTEMPTS_WITHOUT_LOCK,
-						  &reader->watermarks);
+	return snapshot_begin(
+		source, reader->connection, table,
+		columns_to_read(&reader->request, table), &(KeyRange){0},
+		exact ? snapshot_current_offset(source) : NULL,
+		exact && reader->attempt > PLAIN_ATTEMPTS, &reader->watermarks);
 }
 
 /*

@@ -9,6 +9,12 @@
 
 #include "snapshot/key_range.h"
 
+/* A range of a SET is written as a list of its values. */
+#define MAX_SET_LABELS 10
+
+#define MYSQL_EXPLAIN_COLUMNS 12
+#define MARIADB_EXPLAIN_COLUMNS 10
+
 /* These sort by their number, but compare with a string by their text. */
 static bool
 sorts_as_number(const TableColumn *column)
@@ -36,12 +42,11 @@ key_range_possible(const TableDef *table)
 
 		/*
 		 * No index gives the order of a prefix key, so each chunk would sort
-		 * the table.  A SET is compared as a double, which is exact only to 52
-		 * bits.
+		 * the table.
 		 */
 		if (key->parts[i].prefix != 0 || column->type == COLUMN_TEXT ||
 			column->type == COLUMN_GEOMETRY ||
-			(column->type == COLUMN_SET && column->nlabels > 52))
+			(column->type == COLUMN_SET && column->nlabels > MAX_SET_LABELS))
 			return false;
 
 		/* MariaDB's index pads such a CHAR, while its comparisons do not. */
@@ -50,6 +55,32 @@ key_range_possible(const TableDef *table)
 			return false;
 	}
 	return true;
+}
+
+/*
+ * An index serves an ENUM or a SET only for equality.  So an inequality becomes
+ * a list of the values that meet it.  An ENUM has 0 for an invalid value.
+ */
+static void
+append_label_list(StringInfo sql, const TableColumn *column, bool greater,
+				  bool inclusive, int64 bound)
+{
+	int64 most = column->type == COLUMN_ENUM
+					 ? column->nlabels
+					 : (INT64CONST(1) << column->nlabels) - 1;
+	int64 first = greater ? bound + !inclusive : 0;
+	int64 last = greater ? most : Min(bound - !inclusive, most);
+
+	if (first > last)
+	{
+		appendStringInfoString(sql, "FALSE");
+		return;
+	}
+	append_mysql_identifier(sql, column->name);
+	for (int64 value = first; value <= last; value++)
+		appendStringInfo(sql, "%s" INT64_FORMAT, value == first ? " IN (" : ",",
+						 value);
+	appendStringInfoChar(sql, ')');
 }
 
 /*
@@ -65,22 +96,36 @@ append_bound(StringInfo sql, const TableDef *table, List *literals, bool lower)
 	appendStringInfoString(sql, " AND (");
 	for (int last = 0; last < key->nparts; last++)
 	{
-		for (int i = 0; i <= last; i++)
-		{
-			const char *comparison =
-				lower != key->parts[i].descending ? ">" : "<";
-			bool inclusive = !lower && i == key->nparts - 1;
+		const TableColumn *column = &table->columns[key->parts[last].column];
+		const char *literal = list_nth(literals, last);
+		bool greater = lower != key->parts[last].descending;
+		bool inclusive = !lower && last == key->nparts - 1;
 
+		for (int i = 0; i < last; i++)
+		{
 			append_mysql_identifier(sql,
 									table->columns[key->parts[i].column].name);
-			appendStringInfo(sql, " %s%s %s", i < last ? "" : comparison,
-							 i < last || inclusive ? "=" : "",
-							 (char *) list_nth(literals, i));
-			if (i < last)
-				appendStringInfoString(sql, " AND ");
+			appendStringInfo(sql, " = %s AND ", (char *) list_nth(literals, i));
+		}
+		if (column_has_labels(column))
+			append_label_list(sql, column, greater, inclusive,
+							  Max(strtoi64(literal, NULL, 10), 0));
+		else
+		{
+			append_mysql_identifier(sql, column->name);
+			appendStringInfo(sql, " %c%s %s", greater ? '>' : '<',
+							 inclusive ? "=" : "", literal);
 		}
 		appendStringInfoString(sql, last < key->nparts - 1 ? " OR " : ")");
 	}
+}
+
+static void
+append_table_name(StringInfo sql, const TableDef *table)
+{
+	append_mysql_identifier(sql, table->name.database);
+	appendStringInfoChar(sql, '.');
+	append_mysql_identifier(sql, table->name.table);
 }
 
 char *
@@ -91,9 +136,7 @@ range_select(const TableDef *table, const char *select_list,
 	StringInfo sql = makeStringInfo();
 
 	appendStringInfo(sql, "SELECT %s FROM ", select_list);
-	append_mysql_identifier(sql, table->name.database);
-	appendStringInfoChar(sql, '.');
-	append_mysql_identifier(sql, table->name.table);
+	append_table_name(sql, table);
 	if (key != NULL && key->kind == KEY_PRIMARY)
 		appendStringInfoString(sql, " FORCE INDEX (PRIMARY)");
 	appendStringInfoString(sql, " WHERE TRUE");
@@ -178,4 +221,76 @@ key_literals(const TableDef *table, const Cell *row)
 			lappend(literals, key_literal(&table->columns[key->parts[i].column],
 										  &row[i]));
 	return literals;
+}
+
+int
+range_find_bound(Connection *connection, const char *query,
+				 const TableDef *table, List **bound)
+{
+	int error = connection_try_query(connection, query);
+	const Cell *row;
+
+	*bound = NIL;
+	if (error != 0 || (row = connection_fetch(
+						   connection, table_row_key(table)->nparts)) == NULL)
+		return error;
+	*bound = key_literals(table, row);
+	return connection_try_discard_rows(connection);
+}
+
+/* Every server reads ranges of such a key by its index. */
+static bool
+has_plain_key(const TableDef *table)
+{
+	const KeyDef *key = table_row_key(table);
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		if (!column_is_integer(&table->columns[key->parts[i].column]) ||
+			key->parts[i].descending)
+			return false;
+	}
+	return key->kind == KEY_PRIMARY && table_has_engine(table, "innodb");
+}
+
+bool
+range_uses_index(Connection *connection, const TableDef *table,
+				 const KeyRange *range)
+{
+	int ncolumns = source_info(connection_source(connection))->is_mariadb
+					   ? MARIADB_EXPLAIN_COLUMNS
+					   : MYSQL_EXPLAIN_COLUMNS;
+	bool uses_index = true;
+	const Cell *row;
+
+	/* If the server refuses this, it will refuse the read too. */
+	if (range->upto == NIL || has_plain_key(table) ||
+		connection_try_query(connection,
+							 psprintf("EXPLAIN FORMAT=TRADITIONAL %s",
+									  range_bound_query(table, range, 1))) != 0)
+		return true;
+	while ((row = connection_fetch(connection, ncolumns)) != NULL)
+	{
+		char *access =
+			cell_to_string(&row[ncolumns == MYSQL_EXPLAIN_COLUMNS ? 4 : 3]);
+
+		/* A scan of the whole index is fine for a range at its start. */
+		uses_index &=
+			strcmp(access, "ALL") != 0 &&
+			(range->after == NIL ||
+			 (strcmp(access, "index") != 0 && strcmp(access, "ref") != 0)) &&
+			strstr(cell_to_string(&row[ncolumns - 1]), "filesort") == NULL;
+	}
+	return uses_index;
+}
+
+char *
+table_open_query(const TableDef *table)
+{
+	StringInfo sql = makeStringInfo();
+
+	appendStringInfoString(sql, "SELECT 1 FROM ");
+	append_table_name(sql, table);
+	appendStringInfoString(sql, " LIMIT 0");
+	return sql->data;
 }

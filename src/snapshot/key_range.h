@@ -16,7 +16,7 @@ typedef struct KeyRange
 	List *upto;
 } KeyRange;
 
-/* Whether ranges of the table's key can be read by index. */
+/* Whether the table's key can be cut into ranges. */
 extern bool key_range_possible(const TableDef *table);
 
 /* A query on the range.  It ends in a WHERE clause, to which AND can add. */
@@ -27,5 +27,19 @@ extern char *range_select(const TableDef *table, const char *select_list,
 extern char *range_bound_query(const TableDef *table, const KeyRange *range,
 							   int64 rows);
 extern List *key_literals(const TableDef *table, const Cell *row);
+
+/* Runs such a query.  Gives 0 or MySQL's error; no row leaves "bound" NIL. */
+extern int range_find_bound(Connection *connection, const char *query,
+							const TableDef *table, List **bound);
+
+/*
+ * Asks the server whether it finds the range by an index.  If not, each range
+ * would cost a scan of the table, so the rest is better read at once.
+ */
+extern bool range_uses_index(Connection *connection, const TableDef *table,
+							 const KeyRange *range);
+
+/* A query that takes the locks of a read, and reads no row. */
+extern char *table_open_query(const TableDef *table);
 
 #endif

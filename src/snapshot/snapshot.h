@@ -20,8 +20,8 @@ typedef struct Watermarks
 
 /*
  * Sets the range's upper bound so that it holds about that many rows, or leaves
- * it open if the table has no more.  Returns false on a transient error, as
- * snapshot_begin() does.
+ * it open if the table has no more, or if no index serves the range.  Returns
+ * false on a transient error, as snapshot_begin() does.
  */
 extern bool snapshot_bound_range(Source *source, const TableDef *table,
 								 KeyRange *range, int64 rows);
@@ -33,8 +33,10 @@ extern bool snapshot_bound_range(Source *source, const TableDef *table,
  *
  * The low watermark is at or after "since", whose GTID set must be exact or
  * NULL.  Without "since" there is no low watermark.  With "exact", which needs
- * "since", the two watermarks are equal for an InnoDB table.  That costs a
- * moment's share lock on the chunk.
+ * "since", the two watermarks are equal for an InnoDB table.
+ *
+ * No writer on the source waits for longer than the server's max_lock_time.
+ * Where that would be needed, this or connection_fetch() raises an error.
  *
  * Returns false on a transient error: a lock timed out, or the table no longer
  * has this definition.  The caller should read on in the log and try again.
@@ -46,7 +48,8 @@ extern bool snapshot_begin(Source *source, Connection *reader,
 
 /*
  * Like snapshot_begin(), for any select list.  The rows reflect every change
- * before "since".
+ * before "since".  If table_reads_lock(), a range may be read by several
+ * queries, so that an aggregate gives several rows.
  */
 extern bool snapshot_begin_query(Source *source, Connection *reader,
 								 const TableDef *table, const char *select_list,
@@ -82,6 +85,12 @@ extern void snapshot_send_bound(Connection *reader, const TableDef *table,
 								const KeyRange *range, int64 rows);
 extern bool snapshot_await_bound(Connection *reader, const TableDef *table,
 								 KeyRange *range);
+
+/*
+ * The end of the log, with its exact GTID set where there is one.  As "since",
+ * that is the cheapest to prove visible.
+ */
+extern SourceOffset *snapshot_current_offset(Source *source);
 
 /* Ends the read's transaction.  Call it after the last row. */
 extern void snapshot_end(Connection *reader);
