@@ -2,15 +2,16 @@
  * equal_values.c
  *		The values of a local column that MySQL's collation takes for equal.
  *
- * Deleting the parent 'ABC' removes the child 'abc'.  No collation here equals
- * MySQL's, so the source is asked for the sort key of each distinct value in
- * the child's column, and a temporary table leads from a key to its values.
+ * Deleting the parent 'ABC' removes the child 'abc'.  So a temporary table
+ * leads from the hash of a sort key (value/sort_key.c) to the strings that have
+ * it.  It holds every value of the child's column.  Further strings do no harm,
+ * so all columns of one collation share theirs, and none is ever removed: the
+ * source is asked about a string once at most.
  */
 #include "postgres.h"
 
 #include "catalog/objectaddress.h"
 #include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
@@ -19,22 +20,21 @@
 #include "common/glue.h"
 #include "target/owner.h"
 #include "target/target.h"
+#include "value/sort_key.h"
 
 #define VALUES_PER_QUERY 250
 
 struct EqualValues
 {
 	RowObserver observer;
-	char *id;
 	Source *source;
-	const TableColumn *column;
+	Collator *collator;
 	AttrNumber attribute;
 	MemoryContext pending_context;
 	List *pending;
 };
 
 static bool table_exists = false;
-static int64 last_id = 0;
 
 /* Whether different strings of the column can be equal on the source. */
 static bool
@@ -45,72 +45,56 @@ is_collated(const TableColumn *column, PgType type)
 		   (type.oid == TEXTOID || type.oid == VARCHAROID);
 }
 
-static void
-append_collated(StringInfo sql, const TableColumn *column, const char *value)
-{
-	char *utf8 = to_utf8(value);
-
-	appendStringInfoString(sql, "CONVERT(");
-	append_mysql_string(sql, "utf8mb4", utf8, strlen(utf8));
-	appendStringInfoString(sql, " USING ");
-	append_mysql_identifier(sql, column->charset);
-	appendStringInfoChar(sql, ')');
-	if (column->collation != NULL)
-	{
-		appendStringInfoString(sql, " COLLATE ");
-		append_mysql_identifier(sql, column->collation);
-	}
-}
-
-/*
- * Hashes of the strings' sort keys, less padding, so that equal ones share one.
- */
+/* Those of the strings that the table lacks. */
 static List *
-ask_for_weights(const EqualValues *values, List *strings)
+unknown_strings(const EqualValues *values, List *strings)
 {
-	Connection *connection = source_connection(values->source);
-	List *weights = NIL;
-	StringInfoData sql;
-	const Cell *row;
-
-	initStringInfo(&sql);
-	foreach_ptr(char, string, strings)
-	{
-		appendStringInfoString(&sql, sql.len ? ", " : "SELECT ");
-		appendStringInfoString(&sql, "TRIM(TRAILING WEIGHT_STRING(");
-		append_collated(&sql, values->column, " ");
-		appendStringInfoString(&sql, ") FROM WEIGHT_STRING(RTRIM(");
-		append_collated(&sql, values->column, string);
-		appendStringInfoString(&sql, ")))");
-	}
-	connection_query(connection, sql.data);
-	while ((row = connection_fetch(connection, list_length(strings))) != NULL)
-	{
-		for (int i = 0; i < list_length(strings); i++)
-			weights = lappend(
-				weights,
-				int64_text((int64) hash_bytes_extended(
-					row[i].data,
-					row[i].state == CELL_VALUE ? (int) row[i].length : 0, 0)));
-	}
-	return weights;
+	if (strings == NIL)
+		return NIL;
+	return first_column(catalog_run(
+		"SELECT value FROM unnest($2::text[]) u (value) WHERE NOT EXISTS "
+		"(SELECT FROM pg_temp.mysql_cdc_equal_values e WHERE e.collator = $1 "
+		"AND e.digest = hashtextextended(u.value, 0) AND e.value = u.value OFFSET 0)",
+		2, collator_name(values->collator), strings_to_array_text(strings)));
 }
 
 static void
 store_pending(EqualValues *values)
 {
+	List *strings = NIL;
+	List *weights = NIL;
+	List *to_ask = NIL;
 	MemoryContext old;
+	int64 weight;
 
 	if (values->pending == NIL)
 		return;
 	old = MemoryContextSwitchTo(values->pending_context);
+	foreach_ptr(char, string, values->pending)
+	{
+		if (sort_key_hash(values->collator, values->source, string, &weight))
+		{
+			strings = lappend(strings, string);
+			weights = lappend(weights, int64_text(weight));
+		}
+		else
+			to_ask = lappend(to_ask, string);
+	}
+	if ((to_ask = unknown_strings(values, to_ask)) != NIL)
+	{
+		int64 *answers =
+			ask_for_sort_key_hashes(values->collator, values->source, to_ask);
+
+		for (int i = 0; i < list_length(to_ask); i++)
+			weights = lappend(weights, int64_text(answers[i]));
+		strings = list_concat(strings, to_ask);
+	}
 	catalog_run(
 		"INSERT INTO pg_temp.mysql_cdc_equal_values "
 		"SELECT $1, weight, hashtextextended(value, 0), value "
 		"FROM unnest($2::bigint[], $3::text[]) u (weight, value) ON CONFLICT DO NOTHING",
-		3, values->id,
-		strings_to_array_text(ask_for_weights(values, values->pending)),
-		strings_to_array_text(values->pending));
+		3, collator_name(values->collator), strings_to_array_text(weights),
+		strings_to_array_text(strings));
 	MemoryContextSwitchTo(old);
 	MemoryContextReset(values->pending_context);
 	values->pending = NIL;
@@ -176,14 +160,14 @@ equal_values_collect(Writer *writer, int i)
 	if (!table_exists)
 		create_temporary_table(
 			"CREATE TEMP TABLE mysql_cdc_equal_values "
-			"(id bigint, weight bigint, digest bigint, value text, "
-			"PRIMARY KEY (id, weight, digest))");
+			"(collator text COLLATE \"C\", weight bigint, digest bigint, value text, "
+			"PRIMARY KEY (digest, weight, collator)); "
+			"CREATE INDEX ON mysql_cdc_equal_values (weight)");
 	table_exists = true;
 	values = palloc0(sizeof(EqualValues));
 	values->observer.note_row = note_row;
-	values->id = int64_text(++last_id);
 	values->source = writer->table->set->source;
-	values->column = column;
+	values->collator = collator_lookup(values->source, column);
 	values->attribute = local->number;
 	values->pending_context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc equal values", ALLOCSET_DEFAULT_SIZES);
@@ -194,46 +178,39 @@ equal_values_collect(Writer *writer, int i)
 	return values;
 }
 
-static bool
-source_finds_equal(const EqualValues *values, const char *a, const char *b)
+/* Its weight comes from the table if the source has been asked before. */
+static char *
+weight_of(EqualValues *values, Datum datum)
 {
-	StringInfoData sql;
-	char *answer;
+	char *value = TextDatumGetCString(datum);
+	int64 weight;
 
-	initStringInfo(&sql);
-	appendStringInfoString(&sql, "SELECT ");
-	append_collated(&sql, values->column, a);
-	appendStringInfoString(&sql, " = ");
-	append_collated(&sql, values->column, b);
-	answer = connection_value(source_connection(values->source), sql.data);
-	return answer != NULL && strcmp(answer, "1") == 0;
+	if (sort_key_hash(values->collator, values->source, value, &weight))
+		return int64_text(weight);
+	note(values, datum);
+	store_pending(values);
+	return catalog_row(
+		"SELECT weight FROM pg_temp.mysql_cdc_equal_values "
+		"WHERE collator = $1 AND digest = hashtextextended($2, 0)",
+		2, collator_name(values->collator), value)[0];
 }
 
 Datum
 equal_values_of(EqualValues *values, Datum datum)
 {
 	char *value = TextDatumGetCString(datum);
+	char *weight = weight_of(values, datum);
 	List *equal = list_make1(value);
-	char *weight = linitial(ask_for_weights(values, equal));
-	ListCell *cell;
 
 	store_pending(values);
-	foreach(cell,
-			catalog_run("SELECT value FROM pg_temp.mysql_cdc_equal_values "
-						"WHERE id = $1 AND weight = $2 AND value <> $3",
-						3, values->id, weight, value))
+	foreach_ptr(char, other,
+				first_column(catalog_run(
+					"SELECT value FROM pg_temp.mysql_cdc_equal_values "
+					"WHERE collator = $1 AND weight = $2 AND value <> $3",
+					3, collator_name(values->collator), weight, value)))
 	{
-		char *other = ((char **) lfirst(cell))[0];
-
-		if (source_finds_equal(values, value, other))
+		if (collator_equal(values->collator, values->source, value, other))
 			equal = lappend(equal, other);
 	}
 	return PointerGetDatum(strlist_to_textarray(equal));
-}
-
-void
-equal_values_forget(EqualValues *values)
-{
-	catalog_run("DELETE FROM pg_temp.mysql_cdc_equal_values WHERE id = $1", 1,
-				values->id);
 }

@@ -22,7 +22,4 @@ extern void equal_values_note(SyncTable *table, AttrNumber attribute,
 /* A text array of the value, and each other in the column that equals it. */
 extern Datum equal_values_of(EqualValues *values, Datum datum);
 
-/* The caller takes it out of the table's observers. */
-extern void equal_values_forget(EqualValues *values);
-
 #endif

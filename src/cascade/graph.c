@@ -180,7 +180,7 @@ relink(LinkGraph *graph, TableName name, const Position *at)
 		LinkNode *parent = find_node(graph, link->key->parent);
 
 		parent->down = list_delete_ptr(parent->down, link);
-		link_release(link);
+		link_free_plans(link);
 	}
 	if (node != NULL)
 	{

@@ -249,17 +249,6 @@ link_free_plans(Link *link)
 	}
 }
 
-void
-link_release(Link *link)
-{
-	link_free_plans(link);
-	for (int i = 0; link->equal_values != NULL && i < link->key->ncolumns; i++)
-	{
-		if (link->equal_values[i] != NULL)
-			equal_values_forget(link->equal_values[i]);
-	}
-}
-
 static SPIPlanPtr
 prepare_action(Link *link, const char *sql, ParamListInfo parameters)
 {

@@ -63,9 +63,6 @@ extern ResultRows *link_apply(Link *link, LinkAction action,
 
 extern void link_free_plans(Link *link);
 
-/* Frees all that the link holds outside its memory context. */
-extern void link_release(Link *link);
-
 static inline bool
 key_has_action(const ForeignKeyDef *key)
 {

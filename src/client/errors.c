@@ -99,8 +99,12 @@ connection_is_lost(const Connection *connection)
 {
 	const Link *link = &connection->link;
 
-	return link->mysql == NULL || link->fault != LINK_OK ||
-		   is_network_error(mysql_errno(link->mysql));
+	if (link->mysql == NULL || link->fault != LINK_OK)
+		return true;
+	if (mysql_errno(link->mysql) == ER_QUERY_INTERRUPTED &&
+		watch_has_killed(connection))
+		return false;
+	return is_network_error(mysql_errno(link->mysql));
 }
 
 /* What the server or the library said, for an error's detail. */

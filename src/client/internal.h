@@ -86,6 +86,7 @@ extern bool connection_try_read_row(Connection *connection, int *error);
 extern bool spooled_rows_next(Connection *connection);
 
 /* watch.c */
+extern bool watch_has_killed(const Connection *connection);
 extern void watch_note_query(Connection *connection);
 extern void watch_note_row(Connection *connection);
 extern void watch_until_answer(Connection *connection);

@@ -21,6 +21,7 @@ struct QueryWatch
 	void *state;
 	bool in_silence;
 	bool has_begun;
+	bool has_killed;
 	TimestampTz due;
 	uint64 rows;
 };
@@ -50,6 +51,12 @@ connection_watch(Connection *connection, QueryWatcher watcher,
 		.due = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), first_ms)};
 }
 
+bool
+watch_has_killed(const Connection *connection)
+{
+	return connection->watch != NULL && connection->watch->has_killed;
+}
+
 void
 watch_note_query(Connection *connection)
 {
@@ -65,9 +72,11 @@ call_if_due(Connection *connection)
 	QueryWatch *watch = connection->watch;
 	int pause;
 
-	if (!watch->has_begun || GetCurrentTimestamp() < watch->due)
+	if (!watch->has_begun || watch->has_killed ||
+		GetCurrentTimestamp() < watch->due)
 		return;
 	pause = watch->watcher(connection->source, watch->state);
+	watch->has_killed = pause == QUERY_KILLED;
 	watch->due = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), pause);
 }
 

@@ -7,7 +7,10 @@
 
 #include "client/source.h"
 
-/* Returns the milliseconds until its next call.  It may raise an error. */
+/* The query then ends with an error of the server, not as a lost connection. */
+#define QUERY_KILLED (-1)
+
+/* Returns the milliseconds until its next call, or that.  It may raise. */
 typedef int (*QueryWatcher)(Source *source, void *state);
 
 /*

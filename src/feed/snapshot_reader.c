@@ -218,11 +218,12 @@ start_query(SnapshotReader *reader)
 		reader->watermarks.low = reader->watermarks.high;
 		return true;
 	}
-	return snapshot_begin(
-		source, reader->connection, table,
-		columns_to_read(&reader->request, table), &(KeyRange){0},
-		exact ? snapshot_current_offset(source) : NULL,
-		exact && reader->attempt > PLAIN_ATTEMPTS, &reader->watermarks);
+	return snapshot_begin(source, reader->connection, table,
+						  columns_to_read(&reader->request, table),
+						  &(KeyRange){.is_indivisible = true},
+						  exact ? snapshot_current_offset(source) : NULL,
+						  exact && reader->attempt > PLAIN_ATTEMPTS,
+						  &reader->watermarks);
 }
 
 /*

@@ -250,7 +250,7 @@ watch_for_waiters(Source *source, void *state)
 				source_name(source)));
 	connection_execute(connection,
 					   psprintf("KILL QUERY " UINT64_FORMAT, watch->session));
-	return STALL_MS;
+	return QUERY_KILLED;
 }
 
 static void
@@ -332,20 +332,18 @@ read_locking_table(Source *source, Connection *reader, const TableDef *table,
 				   Position *high)
 {
 	LockingRead read = {source, reader, table, select_list};
-	int attempts = WHOLE_READ_ATTEMPTS;
-	int error;
+	bool in_pieces = key_range_possible(table) && !range->is_indivisible;
+	int attempts = in_pieces ? range->after == NIL && range->upto == NIL
+							 : WHOLE_READ_ATTEMPTS;
+	int error = MYSQL_QUERY_TIMEOUT;
 
-	if (range->after != NIL || range->upto != NIL)
+	while (ran_out_of_time(error) && attempts-- > 0)
+		error = spool_in_one_read(&read, range, high);
+	if (ran_out_of_time(error) && in_pieces)
 	{
 		error =
 			for_each_piece(reader, source, table, range, spool_piece, &read);
 		*high = source_log_end(source, NULL);
-	}
-	else
-	{
-		while (ran_out_of_time(error = spool_in_one_read(&read, range, high)) &&
-			   --attempts > 0)
-			;
 	}
 	if (error == 0)
 	{
@@ -357,7 +355,7 @@ read_locking_table(Source *source, Connection *reader, const TableDef *table,
 		return query_succeeded(reader, error);
 
 	/* The time may have gone in waiting for somebody else's lock. */
-	if (attempts > 0 ||
+	if (in_pieces ||
 		ran_out_of_time(connection_try_query(
 			reader, time_limited(source, table_open_query(table), 0))))
 		return false;

@@ -236,7 +236,7 @@ snapshot_bound_range(Source *source, const TableDef *table, KeyRange *range,
 {
 	Connection *connection = source_connection(source);
 	int64 step = table_reads_lock(source, table) ? BOUND_STEP_ROWS : rows;
-	KeyRange rest = {range->after, NIL};
+	KeyRange rest = {.after = range->after};
 
 	range->upto = NIL;
 	for (int64 passed = 0; passed < rows; passed += step)

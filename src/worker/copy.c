@@ -368,8 +368,8 @@ prove_low_watermark(Worker *worker)
 		return;
 	foreach_ptr(Chunk, chunk, copier->chunks)
 	{
-		KeyRange whole = {((Part *) linitial(chunk->parts))->range.after,
-						  ((Part *) llast(chunk->parts))->range.upto};
+		KeyRange whole = {.after = ((Part *) linitial(chunk->parts))->range.after,
+						  .upto = ((Part *) llast(chunk->parts))->range.upto};
 
 		work_on(worker, chunk_table(worker, chunk));
 		chunk->is_refused =
