@@ -6,6 +6,12 @@
  * theirs in turn.  So the stream also brings the rows of parents that are not
  * subscribed.  Where the way down leads through a table that is not here in
  * full, the tables below it are copied again.
+ *
+ * Such cascades may never pause.  If the table on the way is only missing until
+ * its copy ends, they make the copies below it start over, which in the end
+ * leads to one that the stream waits for.  If it is missing for good, no copy
+ * would stay right.  So one that is under way is let finish, and the next is
+ * paced like any comparison.
  */
 #include "postgres.h"
 
@@ -17,6 +23,7 @@
 #include "cascade/graph.h"
 #include "cascade/key.h"
 #include "common/glue.h"
+#include "target/indexes.h"
 
 struct Cascades
 {
@@ -96,34 +103,55 @@ reaches(const Link *link, LinkAction action, const Link *next,
 	return touched && choose_action(next, action == LINK_DELETE, next_action);
 }
 
-static void copy_below(Link *link, LinkAction action, List *path);
-
-/* Has the child, and each table below it, copied in place of the action. */
-static void
-copy_instead(Link *link, LinkAction action, const char *reason, List *path)
+/* Whether the table can go on with rows that a cascade should have changed. */
+static bool
+repair_can_wait(const Link *link)
 {
-	if (link->table != NULL)
-		copy_request(link->table, reason);
-	copy_below(link, action, path);
+	SyncTable *table = link->table;
+
+	return (copy_has_started(table) || table->state.copy.in_doubt) &&
+		   takes_changes(table) && !table->kind.keeps_past_rows &&
+		   !link->writers->row_at_a_time && !indexes_constrain_values(table);
 }
 
+/* "for_good" says that a table further up will never be here in full. */
 static void
-copy_below(Link *link, LinkAction action, List *path)
+copy_below(Link *link, LinkAction action, List *path, bool for_good)
 {
 	LinkAction next_action;
 
 	graph_find_onward(link);
 	foreach_ptr(Link, next, link->onward)
 	{
-		if (!list_member_ptr(path, next) &&
-			reaches(link, action, next, &next_action))
-			copy_instead(
-				next, next_action,
+		if (list_member_ptr(path, next) ||
+			!reaches(link, action, next, &next_action))
+			continue;
+		if (next->table != NULL)
+			copy_advance(
+				next->table,
+				for_good && repair_can_wait(next) ? TABLE_DOUBTED : CASCADE_MISSED,
 				psprintf(
 					"a foreign key has cascaded through %s.%s, which is not here in full",
-					link->child->name.database, link->child->name.table),
-				lappend(list_copy(path), next));
+					link->child->name.database, link->child->name.table));
+		copy_below(next, next_action, lappend(list_copy(path), next), for_good);
 	}
+}
+
+/* For an action of which the child's local table cannot tell the rows. */
+static void
+copy_onward(Link *link, LinkAction action)
+{
+	copy_below(link, action, NIL,
+			   link->table == NULL || !is_being_copied(link->table));
+}
+
+/* Has the child, and each table below it, copied in place of the action. */
+static void
+copy_instead(Link *link, LinkAction action, const char *reason)
+{
+	if (link->table != NULL)
+		copy_advance(link->table, CASCADE_MISSED, reason);
+	copy_onward(link, action);
 }
 
 void
@@ -131,7 +159,7 @@ cascades_copy_below(Cascades *cascades, TableName parent, const char *reason)
 {
 	foreach_ptr(Link, link, graph_links_from(cascades->graph, parent))
 		for (LinkAction action = 0; action < LINK_ACTIONS; action++)
-			copy_instead(link, action, reason, NIL);
+			copy_instead(link, action, reason);
 }
 
 /* Whether the local table can take the action.  If not, asks for copies. */
@@ -149,7 +177,7 @@ begin_action(Link *link, LinkAction action)
 		obstacle = link_obstacle(link, action);
 	}
 	if (obstacle != NULL)
-		copy_instead(link, action, obstacle, NIL);
+		copy_instead(link, action, obstacle);
 	return obstacle == NULL;
 }
 
@@ -160,7 +188,7 @@ act_unless(Link *link, LinkAction action, const KeyValue *key,
 		   const char *obstacle)
 {
 	if (obstacle != NULL)
-		copy_instead(link, action, obstacle, NIL);
+		copy_instead(link, action, obstacle);
 	else
 		act_on_children(link, action, key);
 }
@@ -207,7 +235,7 @@ act_on_children(Link *link, LinkAction action, const KeyValue *key)
 	}
 	MemoryContextDelete(context);
 	if (link->onward != NIL && !link_sees_all(link))
-		copy_below(link, action, NIL);
+		copy_onward(link, action);
 }
 
 static void
@@ -227,8 +255,7 @@ follow_parent_row(Link *link, LinkAction action, const Change *change)
 		changed |= cell_changes(change, columns[i]);
 	}
 	if (changed && !logged)
-		copy_instead(link, action, "the log lacks the old key of a parent row",
-					 NIL);
+		copy_instead(link, action, "the log lacks the old key of a parent row");
 	else if (changed && begin_action(link, action))
 		act_unless(link, action, key,
 				   key_from_parent(link, action, change, columns, key));

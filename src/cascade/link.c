@@ -74,7 +74,8 @@ link_obstacle(const Link *link, LinkAction action)
 bool
 link_sees_all(const Link *link)
 {
-	if (is_being_copied(link->table) || link->table->state.rejected_rows > 0)
+	if (is_being_copied(link->table) || link->table->state.copy.in_doubt ||
+		link->table->state.rejected_rows > 0)
 		return false;
 	foreach_int(returned, link->returned)
 	{

@@ -216,6 +216,11 @@ next_state(SyncTable *table, CopyEvent event, const char *reason)
 		case BLOCKING_COPY_NEEDED:
 			copy->starts = Max(copy->starts, STARTS_BEFORE_BLOCKING);
 			return start_over(table, reason);
+		case CASCADE_MISSED:
+			/* On the way to the first low watermark, which covers it. */
+			Assert(copy->state == COPY_STARTING);
+			copy->again |= table->kind.is_journal;
+			break;
 		case COPY_NEEDED:
 			return is_set_aside(table) || table->is_held
 					   ? copy->state
@@ -242,6 +247,8 @@ copy_advance(SyncTable *table, CopyEvent event, const char *reason)
 	TableCopy *copy = &table->state.copy;
 	CopyState state;
 
+	if (event == CASCADE_MISSED && copy->state != COPY_STARTING)
+		event = COPY_NEEDED;
 	if ((event == COPY_NEEDED || event == RESYNC_ORDERED) &&
 		(copy->again || !is_being_copied(table)))
 	{

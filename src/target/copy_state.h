@@ -22,6 +22,7 @@ typedef enum CopyEvent
 	DEFINITION_CHANGED, /* so the chunk may have other columns */
 	WORKER_STARTED,		/* the last worker's read, if any, is lost */
 	COPY_NEEDED,		/* the target may differ from the source */
+	CASCADE_MISSED,		/* the same, but a chunk that is read later will do */
 	TABLE_DOUBTED,		/* it probably does not, so a comparison can wait */
 	COMPARISON_DUE,		/* starts that, if the table is in doubt */
 	BLOCKING_COPY_NEEDED, /* only a copy that holds up the stream will do */

@@ -66,6 +66,24 @@ has_index(Oid relid, const char *name, List *attributes, bool unique)
 	return found;
 }
 
+bool
+indexes_constrain_values(SyncTable *table)
+{
+	Relation relation = relation_open(target_lock(table).relid, NoLock);
+	int constraints = 0;
+
+	foreach_oid(index_oid, RelationGetIndexList(relation))
+	{
+		Relation index = index_open(index_oid, AccessShareLock);
+
+		constraints +=
+			index->rd_index->indisunique || index->rd_index->indisexclusion;
+		index_close(index, NoLock);
+	}
+	relation_close(relation, NoLock);
+	return constraints > (table_row_key(table->state.shape) != NULL);
+}
+
 static const char *
 find_obstacle(Target target, const Binding *binding, const KeyDef *key)
 {

@@ -16,6 +16,9 @@ typedef struct IndexPlan
 extern IndexPlan index_plan(const SyncTable *table, Target target,
 							const Binding *binding, const KeyDef *key);
 
+/* Whether a row that should be gone could keep out one with another key. */
+extern bool indexes_constrain_values(SyncTable *table);
+
 /* With the option build_indexes: those that are not unique, and are lacking. */
 extern void indexes_build_plain(SyncTable *table);
 

@@ -1,5 +1,7 @@
 """Foreign key actions, which only MySQL 9.6 logs."""
 
+import itertools
+
 import pytest
 
 from harness import oracle
@@ -104,6 +106,41 @@ def test_cascades_during_the_copy(mysql, pg):
         pg.subscribe(mysql, options={"copy_chunk_rows": 25})
     pg.wait_for_sync()
     oracle.assert_copied(mysql, pg)
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_a_tree_is_copied_under_steady_deletes(mysql, pg):
+    def write(session, chance):
+        top = chance.randrange(200, 3000)
+        session.run(f"DELETE FROM t WHERE id = {top}", f"INSERT INTO t VALUES ({top}, 1)")
+
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY, up INT,"
+                  " FOREIGN KEY (up) REFERENCES t (id) ON DELETE CASCADE)")
+    fill(mysql, "t", 3000, "n, NULLIF(n DIV 2, 0)")
+    with writing(mysql, write, pause=0):
+        pg.subscribe(mysql, options={"copy_chunk_rows": 20})
+    assert_in_sync(mysql, pg)
+
+
+@pytest.mark.servers("8.4", "mariadb")
+@pytest.mark.parametrize("mode", ["mirror", "soft_delete"])
+def test_a_copy_ends_under_steady_cascades_through_a_table_left_out(mysql, pg, mode):
+    def write(session, chance):
+        parent = chance.randrange(1, 301)
+        session.run("BEGIN", f"DELETE FROM p WHERE id = {parent}",
+                    f"INSERT INTO p VALUES ({parent})", f"INSERT INTO c VALUES ({parent}, 0)",
+                    f"INSERT INTO g VALUES ({next(ids)}, {parent}, 0)", "COMMIT")
+
+    ids = itertools.count(1000)
+    three_generations(mysql)
+    with writing(mysql, write, writers=1, pause=0):
+        pg.subscribe([f"{mysql.name}.g"], wait=False, options={
+            "copy_chunk_rows": 20, **table_options(mysql, g={"mode": mode})})
+        wait_until(lambda: pg.table_status().get("g", {}).get("copies", 0) >= 2)
+    pg.wait_for_sync()
+    live = "WHERE _deleted_at IS NULL" if mode == "soft_delete" else ""
+    assert pg.query(f"SELECT id, p, n FROM {mysql.name}.g {live} ORDER BY id") == list(
+        mysql.query("SELECT id, p, n FROM g ORDER BY id"))
 
 
 UUIDS = ["UNHEX(REPEAT('ab', 16))", "UNHEX(REPEAT('cd', 16))", "UNHEX(REPEAT('ef', 16))"]
