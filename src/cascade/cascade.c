@@ -142,7 +142,7 @@ static void
 copy_onward(Link *link, LinkAction action)
 {
 	copy_below(link, action, NIL,
-			   link->table == NULL || !is_being_copied(link->table));
+			   link->table == NULL || !copy_lacks_rows(link->table));
 }
 
 /* Has the child, and each table below it, copied in place of the action. */

@@ -18,6 +18,7 @@
 
 #include "cascade/link.h"
 #include "common/glue.h"
+#include "target/differences.h"
 #include "target/key_index.h"
 #include "target/live_rows.h"
 #include "target/staging.h"
@@ -74,7 +75,7 @@ link_obstacle(const Link *link, LinkAction action)
 bool
 link_sees_all(const Link *link)
 {
-	if (is_being_copied(link->table) || link->table->state.copy.in_doubt ||
+	if (copy_lacks_rows(link->table) || link->table->state.copy.in_doubt ||
 		link->table->state.rejected_rows > 0)
 		return false;
 	foreach_int(returned, link->returned)
@@ -324,6 +325,28 @@ apply_to_staging(Link *link, LinkAction action, ParamListInfo parameters)
 		run_as(writer->owner, link->staging_plans[action], parameters));
 }
 
+/* The staging table's rows that the action is about to change. */
+static void
+note_differences(Link *link, ParamListInfo parameters)
+{
+	Writer *writer = link_writer(link);
+	SPIPlanPtr plan = prepare_action(
+		link,
+		psprintf("SELECT %s FROM %s t WHERE %s",
+				 differences_key_sql(writer->binding, "t"),
+				 target_describe(RelationGetRelid(writer->relation)).name,
+				 match_sql(link, writer->binding)),
+		parameters);
+	ResultRows *rows = run_as(writer->owner, plan, parameters);
+
+	SPI_freeplan(plan);
+	while (result_rows_next(rows))
+	{
+		slot_getallattrs(rows->slot);
+		differences_note(link->table, rows->slot->tts_values);
+	}
+}
+
 ResultRows *
 link_apply(Link *link, LinkAction action, const KeyValue *key)
 {
@@ -357,6 +380,8 @@ link_apply(Link *link, LinkAction action, const KeyValue *key)
 							  key[i].new.value);
 	}
 	set_stamp(link, parameters);
+	if (link->table->differences != NULL)
+		note_differences(link, parameters);
 	if (link->plans[action] == NULL)
 		link->plans[action] =
 			prepare_action(link, link_sql(link, action), parameters);

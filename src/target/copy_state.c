@@ -32,6 +32,9 @@
  * So the order is PENDING, STARTING, IN_WINDOW, LOADING; for each further chunk
  * BETWEEN_CHUNKS, READING, IN_WINDOW, LOADING; and then DONE.
  *
+ * A large second copy goes back to BETWEEN_CHUNKS after its last chunk, while it
+ * is searched for differences from the target, and ends by way of LOADING.
+ *
  * A chunk that cannot be reconciled with a change is discarded, which leads
  * back to BETWEEN_CHUNKS, or to PENDING if it was the first.  Whatever makes
  * the rows doubtful leads to PENDING from any state but the last two.  So that
@@ -51,6 +54,7 @@
 
 #include "common/glue.h"
 #include "target/copy_state.h"
+#include "target/differences.h"
 
 #define REFUSALS_BEFORE_DOUBT 3
 #define REFUSALS_BEFORE_ERROR 6
@@ -170,6 +174,12 @@ next_state(SyncTable *table, CopyEvent event, const char *reason)
 			Assert(copy->state == COPY_LOADING && copy->resume_key != NIL);
 			copy->discards = 0;
 			return COPY_BETWEEN_CHUNKS;
+		case SEARCH_BEGUN:
+			Assert(copy->state == COPY_LOADING && table->differences != NULL);
+			return COPY_BETWEEN_CHUNKS;
+		case SEARCH_ENDED:
+			Assert(copy->state == COPY_BETWEEN_CHUNKS);
+			return COPY_LOADING;
 		case LAST_CHUNK_LOADED:
 			Assert(copy->state == COPY_LOADING);
 			copy->completed += !copy->comparing || copy->rows_merged > 0;
@@ -262,6 +272,8 @@ copy_advance(SyncTable *table, CopyEvent event, const char *reason)
 	table_queue_copy(table);
 	if (state != COPY_IN_WINDOW && state != COPY_LOADING)
 		copy->tombstones = NULL;
+	if (state != COPY_BETWEEN_CHUNKS && state != COPY_LOADING)
+		differences_forget(table);
 }
 
 static const char *

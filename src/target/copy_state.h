@@ -15,6 +15,8 @@ typedef enum CopyEvent
 	LOW_WATERMARK_REACHED,
 	HIGH_WATERMARK_REACHED,
 	CHUNK_LOADED,
+	SEARCH_BEGUN, /* see target/differences.h; this and the next are optional */
+	SEARCH_ENDED,
 	LAST_CHUNK_LOADED,
 
 	/* These can come in any state. */
@@ -61,6 +63,13 @@ static inline bool
 is_being_copied(const SyncTable *table)
 {
 	return table->state.copy.state < COPY_DONE;
+}
+
+/* Whether the table that the stream writes may still lack some rows. */
+static inline bool
+copy_lacks_rows(const SyncTable *table)
+{
+	return is_being_copied(table) && table->differences == NULL;
 }
 
 /* Whether it is left alone, after an error or as unsupported. */

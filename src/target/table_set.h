@@ -32,6 +32,7 @@ typedef struct SyncTable
 	dlist_node
 		copy_node; /* in the set's "to_copy", unless its links are NULL */
 
+	struct Differences *differences; /* at the end of a second copy */
 	struct Writer *writer; /* while one is open */
 	List *observers;	   /* RowObservers, see write/writer.h */
 } SyncTable;

@@ -32,8 +32,11 @@
 #include "catalog/server.h"
 #include "common/glue.h"
 #include "common/wait_events.h"
+#include "reshape/reshape.h"
+#include "reshape/shape.h"
 #include "snapshot/replica.h"
 #include "target/index_builder.h"
+#include "target/differences.h"
 #include "worker/batch.h"
 #include "worker/copy.h"
 #include "worker/copy_plan.h"
@@ -224,6 +227,35 @@ definition_to_read(Worker *worker, SyncTable *table)
 	return NULL;
 }
 
+/* The layout of a second copy, if its merge will leave the columns as they are. */
+static const Layout *
+unchanged_layout(SyncTable *table, const TableDef *def)
+{
+	Reshape *shapes = compare_shapes(table, def, NULL);
+
+	return !shapes_differ(shapes) && identity_survives(shapes)
+			   ? reshaped_layout(table, def)
+			   : NULL;
+}
+
+/* Takes the place of a round.  Merges the table when the search is over. */
+static void
+search_for_differences(Worker *worker, SyncTable *table)
+{
+	const TableDef *def;
+
+	work_on(worker, table);
+	if ((def = definition_to_read(worker, table)) != NULL &&
+		differences_search(table, unchanged_layout(table, def), PIECE_MS))
+	{
+		copy_advance(table, SEARCH_ENDED, NULL);
+		load_finish(worker->applier, table, def);
+	}
+	work_on(worker, NULL);
+	batch_commit(worker);
+	recovery_note_copy(worker, 0, !is_being_copied(table));
+}
+
 /* Step 1, but for the ranges.  False if no table is left to copy. */
 static bool
 plan_round(Worker *worker)
@@ -251,6 +283,14 @@ plan_round(Worker *worker)
 	if (chosen == NIL)
 		return false;
 	batch_begin(worker);
+	foreach_ptr(SyncTable, table, chosen)
+	{
+		if (table->differences != NULL)
+		{
+			search_for_differences(worker, table);
+			return true;
+		}
+	}
 	foreach_ptr(SyncTable, table, chosen)
 	{
 		const TableDef *def;
@@ -550,6 +590,9 @@ complete_chunk(Worker *worker, SyncTable *table, Chunk *chunk, List *last_key)
 		table_keep_strings(table, &copy->resume_key, last_key);
 		copy_advance(table, CHUNK_LOADED, NULL);
 	}
+	else if (changes_are_staged(table) && !chunk->stream_waits &&
+			 differences_begin(table, unchanged_layout(table, chunk->def)))
+		copy_advance(table, SEARCH_BEGUN, NULL);
 	else
 		load_finish(worker->applier, table, chunk->def);
 }

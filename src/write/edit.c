@@ -13,6 +13,7 @@
 
 #include "utils/timestamp.h"
 
+#include "target/differences.h"
 #include "target/owner.h"
 #include "write/edit.h"
 #include "write/tombstones.h"
@@ -280,6 +281,26 @@ note_for_copy(Writer *writer, const Edit *edit, bool was_present, bool present)
 		copy_advance(writer->table, CHUNK_INVALIDATED, NULL);
 }
 
+static void
+note_difference(const Writer *writer, const RowValue *row)
+{
+	Datum key[INDEX_MAX_KEYS];
+	int parts = 0;
+
+	foreach_int(i, writer->binding->layout->key)
+	{
+		const RowValue *value = &row[writer->binding->columns[i].number - 1];
+
+		if (value->state != CELL_VALUE)
+		{
+			differences_give_up(writer->table);
+			return;
+		}
+		key[parts++] = value->datum;
+	}
+	differences_note(writer->table, key);
+}
+
 void
 edits_apply(Writer *writer, Edit *const *edits, int count)
 {
@@ -326,6 +347,12 @@ edits_apply(Writer *writer, Edit *const *edits, int count)
 		writer->store->methods->remove(writer->store);
 	if (writer->table->state.copy.tombstones != NULL)
 		note_for_copy(writer, first, was_present, present);
+	if (writer->table->differences != NULL)
+	{
+		note_difference(writer, edit_identity(first));
+		if (first->kind == CHANGE_UPDATE && first->old_row != NULL)
+			note_difference(writer, first->new_row);
+	}
 	writer->table->state.copy.stream_inserted |=
 		present && (found == NULL || first->old_row != NULL);
 }

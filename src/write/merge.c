@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 
 #include "common/compat.h"
+#include "target/differences.h"
 #include "target/key_index.h"
 #include "target/live_rows.h"
 #include "target/owner.h"
@@ -89,8 +90,10 @@ describe_columns(Merge *merge, const Binding *binding, Oid rows)
 		add_column(merge, bound->local, psprintf("s.%s", bound->local->quoted),
 				   bound->in_key);
 	}
-	merge->rows = psprintf("(SELECT %s FROM %s)", selected->data,
-						   target_describe(rows).name);
+	merge->rows = psprintf(
+		"(SELECT %s FROM %s t WHERE %s)", selected->data,
+		target_describe(rows).name,
+		differences_sql(merge->table, binding->layout, rows));
 	for (AddedColumn i = ADDED_ORIGIN; i <= ADDED_DELETED_AT; i++)
 	{
 		Attribute *added =
@@ -338,7 +341,8 @@ begin_merge(SyncTable *table, const Layout *layout, Oid rows,
 	*merge = (Merge){.table = table,
 					 .target = target,
 					 .binding = binding_create(layout, target.relid),
-					 .condition = condition,
+					 .condition = psprintf("%s AND %s", condition,
+										   differences_sql(table, layout, target.relid)),
 					 .keys_hold = keys_hold,
 					 .names = makeStringInfo(),
 					 .old_values = makeStringInfo(),
