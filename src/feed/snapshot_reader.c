@@ -220,7 +220,7 @@ start_query(SnapshotReader *reader)
 	}
 	return snapshot_begin(source, reader->connection, table,
 						  columns_to_read(&reader->request, table),
-						  &(KeyRange){.is_indivisible = true},
+						  NULL,
 						  exact ? snapshot_current_offset(source) : NULL,
 						  exact && reader->attempt > PLAIN_ATTEMPTS,
 						  &reader->watermarks);

@@ -14,7 +14,6 @@ typedef struct KeyRange
 {
 	List *after; /* SQL literals, one a key part */
 	List *upto;
-	bool is_indivisible; /* all its rows must be of one moment */
 } KeyRange;
 
 /* Whether the table's key can be cut into ranges. */

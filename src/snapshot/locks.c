@@ -329,14 +329,16 @@ spool_in_one_read(const LockingRead *read, const KeyRange *range,
 bool
 read_locking_table(Source *source, Connection *reader, const TableDef *table,
 				   const char *select_list, const KeyRange *range,
-				   Position *high)
+				   bool at_once, Position *high)
 {
 	LockingRead read = {source, reader, table, select_list};
-	bool in_pieces = key_range_possible(table) && !range->is_indivisible;
-	int attempts = in_pieces ? range->after == NIL && range->upto == NIL
-							 : WHOLE_READ_ATTEMPTS;
+	bool in_pieces = key_range_possible(table) && !at_once;
+	int attempts = WHOLE_READ_ATTEMPTS;
 	int error = MYSQL_QUERY_TIMEOUT;
 
+	/* A range without bounds may have no index, so try to do without pieces. */
+	if (in_pieces)
+		attempts = range->after == NIL && range->upto == NIL ? 1 : 0;
 	while (ran_out_of_time(error) && attempts-- > 0)
 		error = spool_in_one_read(&read, range, high);
 	if (ran_out_of_time(error) && in_pieces)

@@ -121,7 +121,7 @@ begin_between(const ChunkRead *read, const char *select_list,
 		/* A transaction would keep the table's metadata lock. */
 		snapshot_end(read->reader);
 		return read_locking_table(read->source, read->reader, read->table,
-								  select_list, read->range, &watermarks->high);
+								  select_list, read->range, read->at_once, &watermarks->high);
 	}
 
 	/* Once the first row is here, no later change can show. */
@@ -144,7 +144,7 @@ snapshot_begin_query(Source *source, Connection *reader, const TableDef *table,
 					 const char *select_list, const KeyRange *range,
 					 const SourceOffset *since)
 {
-	ChunkRead read = {source, reader, table, NULL, range, since, true};
+	ChunkRead read = {source, reader, table, NULL, range, since, true, false};
 	Watermarks watermarks;
 
 	prepare_reader(reader);
@@ -156,7 +156,7 @@ snapshot_begin(Source *source, Connection *reader, const TableDef *table,
 			   const bool *wanted, const KeyRange *range,
 			   const SourceOffset *since, bool exact, Watermarks *watermarks)
 {
-	ChunkRead read = {source, reader, table, wanted, range, since, false};
+	ChunkRead read = {source, reader, table, wanted, range ? range : &(KeyRange){0}, since, false, range == NULL};
 	char *select_list = column_list(table, wanted);
 	bool begun;
 
