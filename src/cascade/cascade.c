@@ -129,7 +129,8 @@ copy_below(Link *link, LinkAction action, List *path, bool for_good)
 		if (next->table != NULL)
 			copy_advance(
 				next->table,
-				for_good && repair_can_wait(next) ? TABLE_DOUBTED : CASCADE_MISSED,
+				for_good && repair_can_wait(next) ? TABLE_DOUBTED
+												  : CASCADE_MISSED,
 				psprintf(
 					"a foreign key has cascaded through %s.%s, which is not here in full",
 					link->child->name.database, link->child->name.table));

@@ -219,8 +219,7 @@ start_query(SnapshotReader *reader)
 		return true;
 	}
 	return snapshot_begin(source, reader->connection, table,
-						  columns_to_read(&reader->request, table),
-						  NULL,
+						  columns_to_read(&reader->request, table), NULL,
 						  exact ? snapshot_current_offset(source) : NULL,
 						  exact && reader->attempt > PLAIN_ATTEMPTS,
 						  &reader->watermarks);

@@ -27,7 +27,7 @@ typedef struct ChunkRead
 	const KeyRange *range;
 	const SourceOffset *since;
 	bool is_silent; /* the query may be an aggregate */
-	bool at_once; /* all rows must be of one moment */
+	bool at_once;	/* all rows must be of one moment */
 } ChunkRead;
 
 /* snapshot.c.  These return false for a transient error, and raise others. */

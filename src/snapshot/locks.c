@@ -328,8 +328,8 @@ spool_in_one_read(const LockingRead *read, const KeyRange *range,
 
 bool
 read_locking_table(Source *source, Connection *reader, const TableDef *table,
-				   const char *select_list, const KeyRange *range,
-				   bool at_once, Position *high)
+				   const char *select_list, const KeyRange *range, bool at_once,
+				   Position *high)
 {
 	LockingRead read = {source, reader, table, select_list};
 	bool in_pieces = key_range_possible(table) && !at_once;

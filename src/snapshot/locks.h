@@ -39,11 +39,13 @@ extern void give_way_to_ddl(Connection *reader, const TableDef *table,
 
 /*
  * Reads a range of a table whose reads lock, for connection_fetch(), and sets
- * the high watermark.  "at_once" forbids several queries.  Returns false on a transient error.
+ * the high watermark.  "at_once" forbids several queries.  Returns false on a
+ * transient error.
  */
 extern bool read_locking_table(Source *source, Connection *reader,
 							   const TableDef *table, const char *select_list,
-							   const KeyRange *range, bool at_once, Position *high);
+							   const KeyRange *range, bool at_once,
+							   Position *high);
 
 /* "advice" is a sentence with what else would help. */
 extern void refuse_long_lock(Source *source, const TableDef *table,

@@ -121,7 +121,8 @@ begin_between(const ChunkRead *read, const char *select_list,
 		/* A transaction would keep the table's metadata lock. */
 		snapshot_end(read->reader);
 		return read_locking_table(read->source, read->reader, read->table,
-								  select_list, read->range, read->at_once, &watermarks->high);
+								  select_list, read->range, read->at_once,
+								  &watermarks->high);
 	}
 
 	/* Once the first row is here, no later change can show. */
@@ -156,7 +157,9 @@ snapshot_begin(Source *source, Connection *reader, const TableDef *table,
 			   const bool *wanted, const KeyRange *range,
 			   const SourceOffset *since, bool exact, Watermarks *watermarks)
 {
-	ChunkRead read = {source, reader, table, wanted, range ? range : &(KeyRange){0}, since, false, range == NULL};
+	ChunkRead read = {
+		source, reader, table,		  wanted, range ? range : &(KeyRange){0},
+		since,	false,	range == NULL};
 	char *select_list = column_list(table, wanted);
 	bool begun;
 

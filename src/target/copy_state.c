@@ -32,8 +32,8 @@
  * So the order is PENDING, STARTING, IN_WINDOW, LOADING; for each further chunk
  * BETWEEN_CHUNKS, READING, IN_WINDOW, LOADING; and then DONE.
  *
- * A large second copy goes back to BETWEEN_CHUNKS after its last chunk, while it
- * is searched for differences from the target, and ends by way of LOADING.
+ * A large second copy goes back to BETWEEN_CHUNKS after its last chunk, while
+ *it is searched for differences from the target, and ends by way of LOADING.
  *
  * A chunk that cannot be reconciled with a change is discarded, which leads
  * back to BETWEEN_CHUNKS, or to PENDING if it was the first.  Whatever makes
@@ -133,6 +133,7 @@ finish(SyncTable *table)
 	table_keep_strings(table, &copy->resume_key, NIL);
 	copy->again = copy->comparing = false;
 	copy->starts = copy->discards = 0;
+	table->ranges_are_checked = table->ranges_are_scans = false;
 	return COPY_DONE;
 }
 

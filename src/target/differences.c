@@ -143,7 +143,8 @@ open_sides(SyncTable *table, const Layout *layout, Side *staging, Side *target)
 	{
 		const char *name = layout->columns[i].name;
 		Attribute *new = name ? attribute_find(relid, name) : NULL;
-		Attribute *old = name ? attribute_find(target->table.relid, name) : NULL;
+		Attribute *old =
+			name ? attribute_find(target->table.relid, name) : NULL;
 
 		if (name != NULL &&
 			(new == NULL || old == NULL || !same_type(new->type, old->type)))
@@ -236,9 +237,9 @@ match_sql(const Side *staging, const Side *target, bool whole_rows)
 {
 	StringInfo old = makeStringInfo();
 	StringInfo new = makeStringInfo();
-	char *same_key = psprintf("(%s) = (%s)",
-							  differences_key_sql(target->binding, "t"),
-							  differences_key_sql(staging->binding, "s"));
+	char *same_key =
+		psprintf("(%s) = (%s)", differences_key_sql(target->binding, "t"),
+				 differences_key_sql(staging->binding, "s"));
 
 	for (int i = 0; i < target->binding->def->ncolumns; i++)
 	{

@@ -32,9 +32,12 @@ typedef struct SyncTable
 	dlist_node
 		copy_node; /* in the set's "to_copy", unless its links are NULL */
 
+	bool ranges_are_checked; /* the source was asked how it reads its key's */
+	bool ranges_are_scans;	 /* and it uses no index */
+
 	struct Differences *differences; /* at the end of a second copy */
-	struct Writer *writer; /* while one is open */
-	List *observers;	   /* RowObservers, see write/writer.h */
+	struct Writer *writer;			 /* while one is open */
+	List *observers;				 /* RowObservers, see write/writer.h */
 } SyncTable;
 
 /* What is being done, for the context of an error. */

@@ -227,7 +227,8 @@ definition_to_read(Worker *worker, SyncTable *table)
 	return NULL;
 }
 
-/* The layout of a second copy, if its merge will leave the columns as they are. */
+/* The layout of a second copy, if its merge will leave the columns as they are.
+ */
 static const Layout *
 unchanged_layout(SyncTable *table, const TableDef *def)
 {
@@ -254,6 +255,14 @@ search_for_differences(Worker *worker, SyncTable *table)
 	work_on(worker, NULL);
 	batch_commit(worker);
 	recovery_note_copy(worker, 0, !is_being_copied(table));
+}
+
+static void
+read_without_ranges(const SyncTable *table, Chunk *chunk)
+{
+	chunk_keep_parts(chunk, 1);
+	chunk->has_range = false;
+	chunk->part_rows = Max(table->state.copy.rows_estimated, 1);
 }
 
 /* Step 1, but for the ranges.  False if no table is left to copy. */
@@ -311,6 +320,8 @@ plan_round(Worker *worker)
 		MemoryContextSwitchTo(old);
 		if (chunk == NULL)
 			break;
+		if (table->ranges_are_scans && !copy_has_started(table))
+			read_without_ranges(table, chunk);
 	}
 	return true;
 }
@@ -408,7 +419,8 @@ prove_low_watermark(Worker *worker)
 		return;
 	foreach_ptr(Chunk, chunk, copier->chunks)
 	{
-		KeyRange whole = {.after = ((Part *) linitial(chunk->parts))->range.after,
+		KeyRange whole = {.after =
+							  ((Part *) linitial(chunk->parts))->range.after,
 						  .upto = ((Part *) llast(chunk->parts))->range.upto};
 
 		work_on(worker, chunk_table(worker, chunk));
@@ -503,6 +515,34 @@ build_indexes_first(Worker *worker, Chunk *chunk)
 	batch_begin(worker);
 }
 
+/* If each range would cost a scan, the copy starts over as one read. */
+static void
+check_ranges(Worker *worker, Chunk *chunk)
+{
+	SyncTable *table = chunk_table(worker, chunk);
+	const Part *inner = NULL;
+
+	if (table == NULL || table->ranges_are_checked)
+		return;
+	foreach_ptr(Part, part, chunk->parts)
+	{
+		if (part->range.after != NIL && part->range.upto != NIL)
+			inner = part;
+	}
+	if (inner == NULL)
+		return;
+	table->ranges_are_checked = true;
+	if (range_uses_index(inner->reader, chunk->def, &inner->range))
+		return;
+	ereport(LOG,
+			errmsg("the source uses no index for ranges of the key of table %s",
+				   table_name_label(table->state.name)),
+			errdetail("The table is copied by one query."));
+	table->ranges_are_scans = true;
+	copy_request(table, "no index serves the ranges of its key");
+	chunk_keep_parts(chunk, 0);
+}
+
 /* From the ranges to step 4. */
 static void
 request_chunks(Worker *worker)
@@ -515,6 +555,8 @@ request_chunks(Worker *worker)
 	old = MemoryContextSwitchTo(copier->round_context);
 	plan_ranges(applier->tables, copier->chunks, &copier->ahead,
 				history_generation(applier->history));
+	foreach_ptr(Chunk, chunk, copier->chunks)
+		check_ranges(worker, chunk);
 	MemoryContextSwitchTo(old);
 	foreach_ptr(Chunk, chunk, copier->chunks)
 		build_indexes_first(worker, chunk);

@@ -90,10 +90,10 @@ describe_columns(Merge *merge, const Binding *binding, Oid rows)
 		add_column(merge, bound->local, psprintf("s.%s", bound->local->quoted),
 				   bound->in_key);
 	}
-	merge->rows = psprintf(
-		"(SELECT %s FROM %s t WHERE %s)", selected->data,
-		target_describe(rows).name,
-		differences_sql(merge->table, binding->layout, rows));
+	merge->rows =
+		psprintf("(SELECT %s FROM %s t WHERE %s)", selected->data,
+				 target_describe(rows).name,
+				 differences_sql(merge->table, binding->layout, rows));
 	for (AddedColumn i = ADDED_ORIGIN; i <= ADDED_DELETED_AT; i++)
 	{
 		Attribute *added =
@@ -341,8 +341,9 @@ begin_merge(SyncTable *table, const Layout *layout, Oid rows,
 	*merge = (Merge){.table = table,
 					 .target = target,
 					 .binding = binding_create(layout, target.relid),
-					 .condition = psprintf("%s AND %s", condition,
-										   differences_sql(table, layout, target.relid)),
+					 .condition =
+						 psprintf("%s AND %s", condition,
+								  differences_sql(table, layout, target.relid)),
 					 .keys_hold = keys_hold,
 					 .names = makeStringInfo(),
 					 .old_values = makeStringInfo(),
