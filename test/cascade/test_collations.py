@@ -38,8 +38,8 @@ def test_random_spellings(mysql, pg):
 
     def insert(table, times):
         strings = ["".join(map(dice.choice, word)) for word in words * times]
-        mysql.execute(f"INSERT IGNORE INTO {table} (k) VALUES " + ", ".join(["(%s)"] * len(strings)),
-                      strings)
+        places = ", ".join(["(%s)"] * len(strings))
+        mysql.execute(f"INSERT IGNORE INTO {table} (k) VALUES {places}", strings)
 
     for collation in collations:
         create_family(mysql, collation, collation)

@@ -33,7 +33,8 @@ def test_the_source_is_not_scanned_for_each_chunk(mysql, pg):
     """A scan for each of the 60 chunks would read each row 60 times or more."""
     mysql.execute("SET sql_mode = ''")
     tables = {**{f"({columns})": values for columns, values in KEYS.items()},
-              "(a INT PRIMARY KEY) ENGINE = MEMORY": "n", "(a INT PRIMARY KEY) ENGINE = MyISAM": "n"}
+              "(a INT PRIMARY KEY) ENGINE = MEMORY": "n",
+              "(a INT PRIMARY KEY) ENGINE = MyISAM": "n"}
     for number, (definition, values) in enumerate(tables.items()):
         mysql.execute(f"CREATE TABLE t{number} {definition}")
         fill(mysql, f"t{number}", ROWS, values)

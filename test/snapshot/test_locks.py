@@ -104,7 +104,8 @@ def test_a_table_whose_reads_lock_is_copied_in_pieces(mysql, pg):
     with writing(mysql, bump, writers=1, pause=0.02):
         pg.subscribe(mysql)
     assert_in_sync(mysql, pg)
-    assert pg.query("SELECT * FROM mysql_cdc.verify('sub') WHERE missing + extra + different > 0") == []
+    assert pg.query("SELECT * FROM mysql_cdc.verify('sub')"
+                    " WHERE missing + extra + different > 0") == []
 
 
 @pytest.mark.servers("8.4", "mariadb")
