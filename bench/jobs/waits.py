@@ -106,7 +106,7 @@ def writers(rig: Rig) -> Iterator[Result]:
                        " INSERT INTO seen TABLE log")
             weight = "CASE WHEN op LIKE '+_' THEN 1 ELSE -1 END"
             require_equal(checksum.of_postgres(pg, "seen", COLUMNS, weight),
-                          checksum.of_mysql(mysql, "keyed", COLUMNS), "the snapshot with its changes")
+                          checksum.of_mysql(mysql, "keyed", COLUMNS), "the snapshot and its log")
         yield longest_wait("a foreign table's snapshot", waits)
 
 
