@@ -10,6 +10,7 @@ import threading
 import time
 
 import psycopg2.errors
+import pymysql
 import pytest
 
 from harness import oracle
@@ -21,6 +22,7 @@ from harness.seeds import SEEDS
 from harness.syncing import table_options
 
 MIGRATIONS = 200
+CONSTRAINT_FAILED = 4025
 
 # The columns that the replica builds on, and the types that migrations give them.
 TYPES = {"id": ["INT", "BIGINT", "INT UNSIGNED", "DECIMAL(12)"],
@@ -65,7 +67,13 @@ class Application:
 
     def run(self, *statements):
         print(*statements, sep=";\n", end=";\n")
-        self.mysql.run(*statements)
+        for statement in statements:
+            try:
+                self.mysql.execute(statement)
+            except pymysql.OperationalError as error:
+                # On MariaDB, even INSERT IGNORE cannot leave out a JSON NOT NULL column.
+                if error.args[0] != CONSTRAINT_FAILED or not statement.startswith("INSERT"):
+                    raise
 
     def write(self, table):
         key = self.random.randrange(20)
