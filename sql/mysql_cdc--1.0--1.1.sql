@@ -143,6 +143,12 @@ SELECT pg_catalog.pg_extension_config_dump('dumped_targets', $$WHERE true UNION 
 		LEFT JOIN pg_namespace n ON n.oid = relnamespace
 	WHERE target_oid IS NOT NULL$$);
 
+ALTER TABLE subscriptions ADD cut_over_at timestamptz;
+COMMENT ON COLUMN subscriptions.cut_over_at IS 'from this time on the application may have written the targets';
+
+-- This is how 1.0 left a subscription after its cutover.  The time is not known.
+UPDATE subscriptions SET cut_over_at = now() WHERE name IN (SELECT name FROM activations WHERE database = 0);
+
 -- Wrapper
 
 -- Positions
@@ -352,6 +358,13 @@ CREATE TABLE removed_targets (
 COMMENT ON TABLE removed_targets IS 'the targets of tables that were taken out, and may be added back';
 COMMENT ON COLUMN removed_targets.options IS 'those that shaped the target, in the form of a subscription''s';
 
+DROP FUNCTION resume_subscription;
+CREATE FUNCTION resume_subscription(name text, force boolean DEFAULT false)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_resume_subscription';
+COMMENT ON FUNCTION resume_subscription IS 'runs a paused or stopped subscription, or retries at once';
+REVOKE ALL ON FUNCTION resume_subscription FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION resume_subscription TO mysql_cdc_admin;
+
 -- Status
 
 CREATE FUNCTION worker_blockers(name text) RETURNS integer[]
@@ -443,7 +456,8 @@ SELECT s.name,
 	CASE WHEN t.copying > 0 THEN least(round(100 * copy.rows / greatest(copy.total, 1), 1), 99.9)
 		WHEN s.new_tables = 'copy' THEN 0 ELSE 100 END AS percent_copied,
 	round(speed.rows)::bigint AS rows_per_second,
-	ceil((copy.total - copy.rows) / nullif(speed.rows, 0)) * interval '1 s' AS time_left
+	ceil((copy.total - copy.rows) / nullif(speed.rows, 0)) * interval '1 s' AS time_left,
+	s.cut_over_at
 FROM subscriptions s
 	JOIN offsets o ON (o.kind, o.name) = ('subscription', s.name),
 	LATERAL worker_status(s.name) w,
@@ -499,13 +513,91 @@ FROM targets t LEFT JOIN checked_tables checked USING (subscription, database_na
 -- Migration
 
 DROP FUNCTION verify;
-CREATE FUNCTION verify(name text, repair boolean DEFAULT false, tables text[] DEFAULT NULL)
+CREATE FUNCTION verify(name text, repair boolean DEFAULT false, tables text[] DEFAULT NULL,
+	force boolean DEFAULT false)
 RETURNS TABLE (database_name text, table_name text, rows_checked bigint, missing bigint,
 	extra bigint, different bigint, sample_keys text[])
 LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_verify';
 COMMENT ON FUNCTION verify IS 'compares the tables of a subscription with the source, while both run';
 REVOKE ALL ON FUNCTION verify FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION verify TO mysql_cdc_admin;
+
+DROP FUNCTION cutover;
+CREATE FUNCTION cutover(name text, dry_run boolean DEFAULT false)
+RETURNS TABLE (object text, kind text, carried_over boolean, sql text, detail text, verdict text)
+LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_cutover';
+COMMENT ON FUNCTION cutover IS 'stops a subscription, and makes its tables fit for an application';
+REVOKE ALL ON FUNCTION cutover FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION cutover TO mysql_cdc_admin;
+
+CREATE FUNCTION prepare_cutover(name text)
+RETURNS TABLE (object text, kind text, carried_over boolean, sql text, detail text, verdict text,
+	blocks_cutover boolean, offending_row jsonb)
+LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_prepare_cutover';
+COMMENT ON FUNCTION prepare_cutover IS 'does the slow work of a cutover while the source is live, and rehearses the rest';
+REVOKE ALL ON FUNCTION prepare_cutover FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION prepare_cutover TO mysql_cdc_admin;
+
+-- Open to PUBLIC, since a target's owner creates the trigger.
+CREATE FUNCTION watch_keys() RETURNS trigger
+	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_watch_keys';
+COMMENT ON FUNCTION watch_keys IS 'notes which writes may have broken a foreign key since prepare_cutover()';
+
+CREATE TABLE created_targets (
+	relid oid UNIQUE,
+	dumped_schema text,
+	dumped_table text,
+	created boolean NOT NULL
+);
+ALTER TABLE created_targets REPLICA IDENTITY FULL;
+CREATE INDEX created_targets_by_name ON created_targets (dumped_schema, dumped_table) WHERE relid IS NULL;
+COMMENT ON TABLE created_targets IS 'whether a subscription has created a local table, or found it';
+COMMENT ON COLUMN created_targets.relid IS 'NULL in a dump, which has the name instead';
+SELECT pg_catalog.pg_extension_config_dump('created_targets', $$WHERE relid IS NULL UNION ALL
+	SELECT NULL, nspname::text, relname::text, created
+	FROM mysql_cdc.created_targets
+		JOIN pg_class c ON c.oid = relid
+		JOIN pg_namespace n ON n.oid = relnamespace$$);
+
+CREATE TABLE prepared_actions (
+	subscription text NOT NULL,
+	object text NOT NULL,
+	kind text NOT NULL,
+	number bigint NOT NULL,
+	database_name text,
+	table_name text,
+	shape_digest bytea,
+	carried_over boolean NOT NULL,
+	sql text,
+	detail text,
+	verdict text,
+	basis text,
+	phase integer NOT NULL,
+	has_run boolean NOT NULL,
+	indexes text[] NOT NULL,
+	constraints text[] NOT NULL,
+	evaluates boolean NOT NULL,
+	undo text,
+	PRIMARY KEY (subscription, object, kind)
+);
+CREATE INDEX prepared_actions_in_order ON prepared_actions (subscription, number);
+CREATE INDEX prepared_actions_by_table ON prepared_actions (subscription, database_name, table_name);
+COMMENT ON TABLE prepared_actions IS 'what prepare_cutover() has done and found, and how to take it back';
+SELECT pg_catalog.pg_extension_config_dump('prepared_actions', '');
+
+CREATE TABLE watched_keys (
+	key oid PRIMARY KEY
+);
+COMMENT ON TABLE watched_keys IS 'the local foreign keys that have no orphans, except among doubted_values';
+
+CREATE TABLE doubted_values (
+	key oid NOT NULL,
+	of_parent boolean NOT NULL,
+	value text[] NOT NULL
+);
+ALTER TABLE doubted_values REPLICA IDENTITY FULL;
+CREATE INDEX doubted_values_by_key ON doubted_values (key);
+COMMENT ON TABLE doubted_values IS 'values of a watched key that a child got without a parent, or a parent lost';
 
 -- Guards: these must come last, to cover every table.
 

@@ -52,13 +52,15 @@ CREATE TABLE subscriptions (
 	skip_file text,
 	skip_pos bigint,
 	recorded_offset jsonb,
-	has_gap boolean NOT NULL DEFAULT false
+	has_gap boolean NOT NULL DEFAULT false,
+	cut_over_at timestamptz
 );
 COMMENT ON TABLE subscriptions IS 'the definition of each subscription';
 COMMENT ON COLUMN subscriptions.new_tables IS
 	'what to do with matching tables that have no target yet; NULL once the worker has done it';
 COMMENT ON COLUMN subscriptions.recorded_offset IS 'after a move back, how far the histories have recorded';
 COMMENT ON COLUMN subscriptions.has_gap IS 'a jump or a skip has left out a part of the log';
+COMMENT ON COLUMN subscriptions.cut_over_at IS 'from this time on the application may have written the targets';
 
 -- Not dumped, and tied to the database, so that a restored or cloned
 -- subscription does not run until someone resumes it.

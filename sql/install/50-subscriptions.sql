@@ -24,7 +24,7 @@ CREATE FUNCTION pause_subscription(name text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_pause_subscription';
 COMMENT ON FUNCTION pause_subscription IS 'applies nothing more once this has committed';
 
-CREATE FUNCTION resume_subscription(name text)
+CREATE FUNCTION resume_subscription(name text, force boolean DEFAULT false)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_resume_subscription';
 COMMENT ON FUNCTION resume_subscription IS 'runs a paused or stopped subscription, or retries at once';
 

@@ -101,7 +101,8 @@ SELECT s.name,
 	CASE WHEN t.copying > 0 THEN least(round(100 * copy.rows / greatest(copy.total, 1), 1), 99.9)
 		WHEN s.new_tables = 'copy' THEN 0 ELSE 100 END AS percent_copied,
 	round(speed.rows)::bigint AS rows_per_second,
-	ceil((copy.total - copy.rows) / nullif(speed.rows, 0)) * interval '1 s' AS time_left
+	ceil((copy.total - copy.rows) / nullif(speed.rows, 0)) * interval '1 s' AS time_left,
+	s.cut_over_at
 FROM subscriptions s
 	JOIN offsets o ON (o.kind, o.name) = ('subscription', s.name),
 	LATERAL worker_status(s.name) w,

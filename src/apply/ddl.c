@@ -18,6 +18,7 @@
 #include "reshape/rename.h"
 #include "reshape/reshape.h"
 #include "target/indexes.h"
+#include "target/prepared.h"
 
 #define QUOTED_STATEMENT_BYTES 300
 
@@ -277,6 +278,19 @@ settle_doubts(TableSet *tables, List *changes)
 	}
 }
 
+/* What was prepared for the cutover may not fit the new definitions. */
+static void
+withdraw_prepared(TableSet *tables, List *changes)
+{
+	foreach_ptr(TableChange, change, changes)
+	{
+		SyncTable *table = tables_find(tables, change->name);
+
+		if (table != NULL && change->kind != TABLE_TRUNCATED)
+			prepared_withdraw(table, "a table has changed on the source");
+	}
+}
+
 /* Children whose keys have changed with a parent are in the history's queue. */
 static void
 refresh_cascades(Applier *applier, List *changes)
@@ -322,6 +336,7 @@ apply_statement(Applier *applier, const Change *change)
 	if (applier->tables->subscription->ddl_policy == DDL_STOP)
 		check_policy(applier, outcome);
 	record_ddl(applier, outcome);
+	withdraw_prepared(applier->tables, outcome->changes);
 	settle_doubts(applier->tables, outcome->changes);
 	follow_changes(applier, outcome->changes);
 	reshape_journals(applier->tables, outcome->changes);
@@ -351,6 +366,9 @@ apply_some_drops(Applier *applier, const Change *change, int *done)
 	writers_close(applier->writers);
 	if (*done == 0 && applier->tables->subscription->ddl_policy == DDL_STOP)
 		check_policy(applier, change->statement);
+	withdraw_prepared(
+		applier->tables,
+		list_copy_head(list_copy_tail(changes, *done), TABLES_PER_TRANSACTION));
 	for (int i = 0; i < TABLES_PER_TRANSACTION; i++)
 		follow_change(applier, list_nth(changes, (*done)++));
 	return true;
@@ -365,6 +383,7 @@ skip_statement(Applier *applier, const Change *change)
 	if (change->statement->changes == NIL)
 		return;
 	writers_close(applier->writers);
+	withdraw_prepared(applier->tables, change->statement->changes);
 	foreach_ptr(TableChange, table_change, change->statement->changes)
 	{
 		if (table_change->kind == TABLE_RENAMED)

@@ -19,6 +19,7 @@
 #include "cascade/link.h"
 #include "common/glue.h"
 #include "target/differences.h"
+#include "target/helper_index.h"
 #include "target/key_index.h"
 #include "target/live_rows.h"
 #include "target/staging.h"
@@ -112,8 +113,7 @@ ensure_index(Link *link, Oid relid)
 		get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE)
 		return;
 	writers_close(link->writers);
-	execute_as(index_creator(target), "CREATE INDEX ON %s (%s)", target.name,
-			   names->data);
+	helper_index_create(index_creator(target), target, names->data);
 }
 
 static void

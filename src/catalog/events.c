@@ -28,6 +28,7 @@ static const char *const kind_names[] = {[RECORDED_DDL] = "ddl",
 										 [RECORDED_REJECTION] = "rejection",
 										 [RECORDED_DIFFERENCE] = "difference",
 										 [RECORDED_REPAIR] = "repair",
+										 [RECORDED_WITHDRAWAL] = "withdrawal",
 										 [RECORDED_COMMAND] = "command"};
 
 void

@@ -6,11 +6,15 @@
 
 #include "utils/lsyscache.h"
 
+#include "catalog/cutovers.h"
 #include "catalog/schema_history.h"
 #include "catalog/table_state.h"
 #include "control/request.h"
 #include "control/shared.h"
+#include "reshape/shards.h"
 #include "target/copy_state.h"
+#include "target/key_index.h"
+#include "target/owner.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_pause_subscription);
 PG_FUNCTION_INFO_V1(mysql_cdc_resume_subscription);
@@ -27,11 +31,39 @@ mysql_cdc_pause_subscription(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* A cutover has dropped the indexes by which the worker finds rows. */
+static void
+restore_helper_indexes(Subscription *subscription)
+{
+	TableSet *tables = tables_load(tables_create(subscription, false));
+	int settings = NewGUCNestLevel();
+
+	use_worker_settings(GUC_ACTION_SAVE);
+	foreach_ptr(SyncTable, table, tables->all)
+	{
+		Target target;
+
+		if (get_rel_name(table->state.target_oid) == NULL)
+			continue;
+		target = target_lock(table);
+		key_index_ensure(target, layout_build(table, table->state.shape),
+						 &table->kind, false);
+		shards_ensure_index(table, target);
+	}
+	AtEOXact_GUC(false, settings);
+}
+
 Datum
 mysql_cdc_resume_subscription(PG_FUNCTION_ARGS)
 {
 	Subscription *subscription = request_begin(fcinfo);
 
+	if (subscription_has_ended(subscription))
+	{
+		if (PG_ARGISNULL(1) || !PG_GETARG_BOOL(1))
+			refuse_after_cutover(subscription->name, "resume");
+		restore_helper_indexes(subscription);
+	}
 	request_activation(subscription->name, ACTIVATION_RUNNING);
 	PG_RETURN_VOID();
 }

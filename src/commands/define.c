@@ -9,6 +9,7 @@
 #include "nodes/makefuncs.h"
 
 #include "base/text.h"
+#include "catalog/created_targets.h"
 #include "catalog/events.h"
 #include "catalog/kept_targets.h"
 #include "catalog/rejections.h"
@@ -28,6 +29,7 @@
 #include "reshape/excluded.h"
 #include "snapshot/replica.h"
 #include "target/copy_state.h"
+#include "target/prepared.h"
 #include "write/rejected.h"
 
 PG_FUNCTION_INFO_V1(mysql_cdc_create_subscription);
@@ -317,6 +319,8 @@ mysql_cdc_drop_subscription(PG_FUNCTION_ARGS)
 {
 	Subscription *subscription = request_begin_urgent(fcinfo);
 
+	prepared_release_all(subscription->name);
+	created_targets_prune();
 	table_state_delete_all(subscription->name);
 	kept_targets_delete_all(subscription->name);
 	removed_targets_delete_all(subscription->name);

@@ -14,12 +14,14 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "catalog/cutovers.h"
 #include "common/attempt.h"
 #include "common/compat.h"
 #include "common/glue.h"
 #include "catalog/server.h"
 #include "catalog/slots.h"
 #include "catalog/version.h"
+#include "cutover/source.h"
 #include "logread/boundary.h"
 #include "stream/stream.h"
 #include "control/blockers.h"
@@ -190,7 +192,8 @@ typedef struct Lag
 	const char *server;
 	Oid owner;
 	bool is_being_read;
-	int64 bytes; /* -1 if unknown */
+	Subscription *ended; /* if the reader is one, and has been cut over */
+	int64 bytes;		 /* -1 if unknown */
 	const char *warning;
 } Lag;
 
@@ -202,6 +205,31 @@ is_reading(const Subscription *subscription)
 
 	return shared_read_slot(subscription->name, &slot) && slot.pid != 0 &&
 		   slot.last_error.kind == WORKER_ERROR_NONE;
+}
+
+/* Such a write is on MySQL alone, where the application no longer looks. */
+static const char *
+warn_of_later_write(Subscription *subscription, Source *source)
+{
+	TableSet *tables = tables_create(subscription, false);
+	Position write;
+
+	tables->source = source;
+	subscription_match_case(subscription, source);
+	switch (find_later_write(
+		tables,
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PROBE_TIMEOUT_MS),
+		&write))
+	{
+		case LATER_WRITE_FOUND:
+			return psprintf(
+				"the source has written to the subscribed tables since the cutover, first at %s",
+				position_label(&write));
+		case LATER_WRITE_UNKNOWN:
+			return "the source has logged too much since the cutover to tell whether it has written to the subscribed tables";
+		default:
+			return NULL;
+	}
 }
 
 static bool
@@ -230,8 +258,11 @@ measure_lag(void *arg)
 		for (int i = at; i < log.count; i++)
 			lag->bytes += (int64) log.files[i].size;
 
+		if (lag->ended != NULL)
+			lag->warning =
+				lag->bytes > 0 ? warn_of_later_write(lag->ended, source) : NULL;
 		/* The file that is being written cannot be purged. */
-		if (at == 0 && log.count > 1)
+		else if (at == 0 && log.count > 1)
 			lag->warning =
 				"the offset is in the oldest file that the source has";
 	}
@@ -266,7 +297,10 @@ mysql_cdc_source_lag(PG_FUNCTION_ARGS)
 					  &(Lag){.reader = subscription->reader,
 							 .server = subscription->server,
 							 .owner = subscription->owner,
-							 .is_being_read = is_reading(subscription)});
+							 .is_being_read = is_reading(subscription),
+							 .ended = subscription_has_ended(subscription)
+										  ? subscription
+										  : NULL});
 }
 
 Datum

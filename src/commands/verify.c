@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/access.h"
+#include "catalog/cutovers.h"
 #include "catalog/table_checks.h"
 #include "common/attempt.h"
 #include "common/glue.h"
@@ -229,15 +230,22 @@ mysql_cdc_verify(PG_FUNCTION_ARGS)
 		subscription_get_owned(required_text(fcinfo, 0, "name"));
 	Verification v = {.result = (ReturnSetInfo *) fcinfo->resultinfo,
 					  .repair = !PG_ARGISNULL(1) && PG_GETARG_BOOL(1)};
+	bool force = !PG_ARGISNULL(3) && PG_GETARG_BOOL(3);
 	int settings = NewGUCNestLevel();
 
 	PreventCommandIfReadOnly("verify()");
+	if (v.repair && !force)
+		refuse_after_cutover(subscription->name, "repair");
 	use_worker_settings(GUC_ACTION_SAVE);
 	InitMaterializedSRF(fcinfo, 0);
 	v.session.tables = tables_create(subscription, true);
 	verify_tables(&v, PG_ARGISNULL(2) ? NULL : PG_GETARG_ARRAYTYPE_P(2));
 	if (v.damaged != NIL)
 		subscription_lock(subscription->name, ExclusiveLock);
+
+	/* A cutover may have come in between. */
+	if (v.damaged != NIL && !force)
+		refuse_after_cutover(subscription->name, "repair");
 	foreach_ptr(Comparison, comparison, v.damaged)
 		repair(comparison);
 	foreach_ptr(Outcome, outcome, v.outcomes)

@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "catalog/created_targets.h"
 #include "catalog/events.h"
 #include "common/attempt.h"
 #include "common/compat.h"
@@ -151,6 +152,7 @@ attach_restored(Subscription *subscription)
 		table_state_store_progress(subscription->name, &table->state);
 	}
 	table_state_relocate_all(subscription->name);
+	created_targets_relocate();
 	subscription_set_activation(subscription->name, ACTIVATION_STOPPED);
 }
 

@@ -17,6 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/citus.h"
+#include "catalog/cutovers.h"
 #include "catalog/server.h"
 #include "common/wait_events.h"
 #include "logread/boundary.h"
@@ -189,7 +190,10 @@ wait_until_caught_up(const Subscription *subscription, Source *source)
 			errmsg(
 				"this transaction could not see what the subscription applies"),
 			errhint("Use the isolation level READ COMMITTED."));
-	while (!(over = has_caught_up(&wait)) &&
+
+	/* After a cutover the tables have all that they will ever get. */
+	while (!(over = has_caught_up(&wait) ||
+					subscription_has_ended(subscription)) &&
 		   worker_can_go_on(subscription->name))
 		pause_wait(&wait);
 	end_wait(&wait);

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/cutovers.h"
 #include "catalog/status.h"
 #include "common/glue.h"
 #include "control/why_behind.h"
@@ -16,8 +17,11 @@ typedef struct Cause
 
 /* The first that applies, starting with those that waiting cannot end. */
 static Cause
-find_cause(const SyncStatus *status, const Position *end)
+find_cause(const char *name, const SyncStatus *status, const Position *end)
 {
+	if (strcmp(status->state, "stopped") == 0 &&
+		subscription_cut_over_at(name) != NULL)
+		return (Cause){"It has been cut over, and applies nothing more.", NULL};
 	if (strcmp(status->state, "paused") == 0 ||
 		strcmp(status->state, "stopped") == 0)
 		return (Cause){psprintf("It is %s.", status->state),
@@ -54,7 +58,7 @@ void
 report_why_behind(const char *subscription, const Position *end)
 {
 	SyncStatus *status = sync_status(subscription);
-	Cause cause = status ? find_cause(status, end)
+	Cause cause = status ? find_cause(subscription, status, end)
 						 : (Cause){"It has been dropped.", NULL};
 
 	ereport(NOTICE, errmsg("subscription \"%s\" is not in sync", subscription),

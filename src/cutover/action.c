@@ -4,8 +4,22 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "base/text.h"
 #include "common/glue.h"
 #include "cutover/action.h"
+#include "target/prepared.h"
+#include "value/names.h"
+
+/* What cutover_recall() was asked. */
+typedef struct Question
+{
+	const char *object;
+	const char *kind;
+	const char *basis;
+} Question;
 
 static char *
 object_label(const CutTable *table, const char *part)
@@ -33,6 +47,16 @@ cutover_leave(Cutover *cutover, const CutTable *table, const char *part,
 										: cutover->tables->subscription->owner,
 						.phase = PHASE_SWITCH};
 	cutover->actions = lappend(cutover->actions, action);
+	foreach_ptr(Question, question, cutover->unrecalled)
+	{
+		if (strcmp(question->object, action->object) != 0 ||
+			strcmp(question->kind, kind) != 0)
+			continue;
+		action->is_recallable = true;
+		action->basis = question->basis;
+		cutover->unrecalled = list_delete_ptr(cutover->unrecalled, question);
+		break;
+	}
 	return action;
 }
 
@@ -46,6 +70,43 @@ cutover_add(Cutover *cutover, const CutTable *table, const char *part,
 	action->carried_over = true;
 	action->sql = sql;
 	return action;
+}
+
+bool
+cutover_recall_if(Cutover *cutover, const CutTable *table, const char *part,
+				  const char *kind, const char *basis)
+{
+	Question *question = palloc(sizeof(Question));
+	PreparedAction *stored;
+	CutoverAction *action;
+
+	*question = (Question){object_label(table, part), kind, basis};
+	stored = prepared_action_find(cutover->tables->subscription->name,
+								  question->object, kind);
+	if (stored == NULL || stored->is_stale || !prepared_is_intact(stored) ||
+		!same_string(stored->basis, basis))
+	{
+		cutover->unrecalled = lappend(cutover->unrecalled, question);
+		return false;
+	}
+	action = cutover_add(cutover, table, part, kind, stored->sql);
+	action->carried_over = stored->carried_over;
+	action->verdict = stored->verdict;
+	action->phase = (CutoverPhase) stored->phase;
+	if (!stored->has_run || stored->detail != NULL)
+		action->detail = stored->detail;
+	return true;
+}
+
+char *
+companion_name(const CutTable *table, const char *suffix)
+{
+	Oid relid = table->target.relid;
+
+	return quote_qualified_identifier(
+		get_namespace_name(get_rel_namespace(relid)),
+		local_name(psprintf("%s_%s", to_utf8(get_rel_name(relid)), suffix),
+				   false));
 }
 
 char *

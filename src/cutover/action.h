@@ -10,6 +10,7 @@
 #ifndef CUTOVER_ACTION_H
 #define CUTOVER_ACTION_H
 
+#include "target/local_keys.h"
 #include "target/target.h"
 
 /*
@@ -36,6 +37,7 @@ typedef struct CutTable
 	Binding *binding;
 	Target target;
 	bool is_first_of_target; /* else another shard has planned for it */
+	bool was_created; /* by a subscription; else its definition must stay */
 } CutTable;
 
 typedef struct CutoverAction
@@ -47,6 +49,8 @@ typedef struct CutoverAction
 	const char *sql; /* NULL if there is nothing to run */
 	const char *detail;
 	const char *verdict; /* of a translation, else NULL */
+	bool blocks_cutover; /* it has failed in prepare_cutover() */
+	bool is_warning;	 /* cutover() also raises it as one */
 
 	const CutTable *table; /* NULL for an object of a database */
 	Oid run_as;
@@ -54,6 +58,8 @@ typedef struct CutoverAction
 
 	/* If rows can make "sql" fail: a query for all of them, as jsonb. */
 	const char *offenders;
+	Oid checked_key; /* in place of "sql": they are this foreign key's orphans
+					  */
 
 	/*
 	 * The worker takes a table's preparation back when that gets in its way.
@@ -61,6 +67,10 @@ typedef struct CutoverAction
 	 * else, give a subcommand of ALTER TABLE here.
 	 */
 	const char *undo;
+
+	/* See cutover_recall(), which sets these. */
+	bool is_recallable;
+	const char *basis;
 } CutoverAction;
 
 typedef enum CutoverMode
@@ -76,6 +86,7 @@ typedef struct Cutover
 	TableSet *tables;
 	List *cut_tables; /* CutTables */
 	List *actions;
+	List *unrecalled; /* the Questions that cutover_recall() could not answer */
 } Cutover;
 
 /*
@@ -90,17 +101,55 @@ extern CutoverAction *cutover_leave(Cutover *cutover, const CutTable *table,
 									const char *part, const char *kind,
 									const char *detail);
 
+/*
+ * Adds the action that prepare_cutover() has stored under that name, if there
+ * is one.  Ask this before a proof or a scan, so that cutover() reads no rows.
+ * If the answer is no, the action that is then added will be stored.
+ *
+ * DDL on a table voids its actions.  For any other object, give the text that
+ * the action is made from as its basis.
+ */
+extern bool cutover_recall_if(Cutover *cutover, const CutTable *table,
+							  const char *part, const char *kind,
+							  const char *basis);
+#define cutover_recall(cutover, table, part, kind)                             \
+	cutover_recall_if(cutover, table, part, kind, NULL)
+
+/* A name in the target's schema, for an object that belongs to the target. */
+extern char *companion_name(const CutTable *table, const char *suffix);
+
+/* Whether the application will use the target, and this table plans for it. */
+static inline bool
+is_to_be_used(const CutTable *table)
+{
+	return table->is_first_of_target && !table->table->kind.is_journal;
+}
+
 /* Queries for "offenders".  The arguments are SQL on the target's row "t". */
 extern char *rows_where(const CutTable *table, const char *condition);
 extern char *rows_with_duplicates(const CutTable *table, List *expressions,
 								  const char *condition);
+extern char *rows_without_parent(const LocalKey *key);
+
+/* Fills in the tables and the actions, by the planners below. */
+extern void cutover_plan(Cutover *cutover);
 
 /* These add the actions for one table. */
+extern void plan_found_table(Cutover *cutover, const CutTable *table);
+extern void plan_helper_indexes(Cutover *cutover, const CutTable *table);
 extern void plan_columns(Cutover *cutover, const CutTable *table);
 extern void plan_indexes(Cutover *cutover, const CutTable *table);
 extern void plan_foreign_keys(Cutover *cutover, const CutTable *table);
 extern void list_table_leftovers(Cutover *cutover, const CutTable *table);
 
+/* These add them for all tables, or for what is no table. */
+extern void plan_sequences(Cutover *cutover);
+extern void plan_key_checks(Cutover *cutover);
 extern void list_database_leftovers(Cutover *cutover, const char *database);
+extern void list_source_dangers(Cutover *cutover);
+
+/* From now on, notes what may break those foreign keys, which have no orphans.
+ */
+extern void watch_keys(Cutover *cutover, List *checked_keys);
 
 #endif

@@ -6,8 +6,11 @@
 
 #include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_type.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
 #include "cutover/action.h"
 #include "target/indexes.h"
@@ -32,7 +35,18 @@ plan_indexes(Cutover *cutover, const CutTable *table)
 			cutover_leave(cutover, table, key->name, kinds[key->kind],
 						  index.obstacle);
 		else
-			cutover_add(cutover, table, key->name, kinds[key->kind], index.sql);
+		{
+			CutoverAction *action = cutover_add(cutover, table, key->name,
+												kinds[key->kind], index.sql);
+
+			action->phase = PHASE_INDEXES;
+			if (index.unique_parts != NIL)
+				action->offenders =
+					rows_with_duplicates(table, index.unique_parts,
+										 table->table->kind.soft_deletes
+											 ? DELETED_AT_COLUMN " IS NULL"
+											 : "true");
+		}
 	}
 }
 
@@ -53,7 +67,6 @@ find_table(const Cutover *cutover, TableName name)
 static List *
 parent_columns(const ForeignKeyDef *key, const TableDef *parent)
 {
-
 	List *columns = NIL;
 
 	for (int i = 0; i < key->ncolumns; i++)
@@ -70,13 +83,15 @@ are_unique(const CutTable *parent, List *columns)
 		const KeyDef *key = &parent->def->keys[i];
 		bool same =
 			key->kind <= KEY_UNIQUE && key->nparts == list_length(columns);
+		IndexPlan index;
 
 		for (int j = 0; same && j < key->nparts; j++)
 			same = key->parts[j].prefix == 0 &&
 				   list_member_int(columns, key->parts[j].column);
-		if (same &&
-			!index_plan(parent->table, parent->target, parent->binding, key)
-				 .obstacle)
+		if (!same)
+			continue;
+		index = index_plan(parent->table, parent->target, parent->binding, key);
+		if (!index.obstacle && (parent->was_created || index.sql == NULL))
 			return true;
 	}
 	return false;
@@ -122,6 +137,63 @@ find_obstacle(const CutTable *child, const CutTable *parent,
 	return NULL;
 }
 
+static bool
+is_integer_type(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+/* Describes the key that we would add.  False if its types do not compare. */
+static bool
+describe_key(const CutTable *child, const CutTable *parent,
+			 const ForeignKeyDef *key, LocalKey *local)
+{
+	bool comparable = true;
+
+	*local = (LocalKey){.child = child->target.relid,
+						.parent = parent->target.relid,
+						.ncolumns = Min(key->ncolumns, INDEX_MAX_KEYS)};
+	for (int i = 0; i < local->ncolumns; i++)
+	{
+		const Attribute *from = child->binding->columns[key->columns[i]].local;
+		const Attribute *to =
+			parent->binding->columns[referenced_column(key, i, parent->def)]
+				.local;
+
+		local->child_columns[i] = from->number;
+		local->parent_columns[i] = to->number;
+		local->parent_equals_child[i] =
+			lookup_type_cache(to->type.oid, TYPECACHE_EQ_OPR)->eq_opr;
+		if (is_integer_type(from->type.oid) && is_integer_type(to->type.oid))
+			local->parent_equals_child[i] =
+				lookup_type_cache(INT8OID, TYPECACHE_EQ_OPR)->eq_opr;
+		else
+			comparable &= OidIsValid(local->parent_equals_child[i]) &&
+						  can_coerce_type(1, &from->type.oid, &to->type.oid,
+										  COERCION_IMPLICIT);
+	}
+	return comparable;
+}
+
+/* Whether the child has a key on those columns, under whatever name. */
+static bool
+has_key(const LocalKey *wanted)
+{
+	foreach_ptr(LocalKey, key, local_keys_of(wanted->child))
+	{
+		bool same = key->child == wanted->child &&
+					key->parent == wanted->parent &&
+					key->ncolumns == wanted->ncolumns;
+
+		for (int i = 0; same && i < key->ncolumns; i++)
+			same = key->child_columns[i] == wanted->child_columns[i] &&
+				   key->parent_columns[i] == wanted->parent_columns[i];
+		if (same)
+			return true;
+	}
+	return false;
+}
+
 static void
 plan_foreign_key(Cutover *cutover, const CutTable *child,
 				 const ForeignKeyDef *key)
@@ -134,6 +206,8 @@ plan_foreign_key(Cutover *cutover, const CutTable *child,
 	char *name =
 		local_name(key->name, cutover->tables->subscription->lowercase_names);
 	List *columns = NIL;
+	LocalKey local;
+	CutoverAction *action;
 
 	for (int i = 0; i < key->ncolumns; i++)
 		columns = lappend_int(columns, key->columns[i]);
@@ -141,21 +215,33 @@ plan_foreign_key(Cutover *cutover, const CutTable *child,
 		(column_list(child, columns) == NULL ||
 		 column_list(parent, parent_columns(key, parent->def)) == NULL))
 		obstacle = "One of its columns is excluded or transformed.";
-
-	if (obstacle != NULL)
-		cutover_leave(cutover, child, key->name, "foreign key", obstacle);
-	else if (OidIsValid(
-				 get_relation_constraint_oid(child->target.relid, name, true)))
+	if (obstacle == NULL && !describe_key(child, parent, key, &local))
+		obstacle =
+			"Its columns and the parent's have types that do not compare.";
+	if (obstacle == NULL &&
+		(has_key(&local) ||
+		 OidIsValid(get_relation_constraint_oid(local.child, name, true))))
+	{
 		cutover_add(cutover, child, key->name, "foreign key", NULL);
-	else
-		cutover_add(
-			cutover, child, key->name, "foreign key",
-			psprintf(
-				"ALTER TABLE %s ADD CONSTRAINT %s FOREIGN KEY (%s) REFERENCES %s (%s) ON UPDATE %s ON DELETE %s",
-				child->target.name, quote_identifier(name),
-				column_list(child, columns), parent->target.name,
-				column_list(parent, parent_columns(key, parent->def)),
-				actions[key->on_update], actions[key->on_delete]));
+		return;
+	}
+	if (obstacle == NULL && !child->was_created)
+		obstacle = "The table has no foreign key on its columns.";
+	if (obstacle != NULL)
+	{
+		cutover_leave(cutover, child, key->name, "foreign key", obstacle);
+		return;
+	}
+	action = cutover_add(
+		cutover, child, key->name, "foreign key",
+		psprintf(
+			"ALTER TABLE %s ADD CONSTRAINT %s FOREIGN KEY (%s) REFERENCES %s (%s) ON UPDATE %s ON DELETE %s",
+			child->target.name, quote_identifier(name),
+			column_list(child, columns), parent->target.name,
+			column_list(parent, parent_columns(key, parent->def)),
+			actions[key->on_update], actions[key->on_delete]));
+	action->phase = PHASE_FOREIGN_KEYS;
+	action->offenders = rows_without_parent(&local);
 }
 
 void

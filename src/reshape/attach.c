@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/created_targets.h"
 #include "catalog/kept_targets.h"
 #include "catalog/replaced_targets.h"
 #include "common/attempt.h"
@@ -196,12 +197,17 @@ find_or_create(SyncTable *table, const TableDef *def)
 {
 	Layout *layout = layout_build(table, def);
 	bool create = !OidIsValid(target_find_by_name(table));
+	bool is_new_to_us = !OidIsValid(table->state.target_oid);
 	Target target;
 
 	if (create)
 		create_table(table, layout);
 	table->state.target_oid = target_find_by_name(table);
 	target = target_lock(table);
+	if (create ||
+		(is_new_to_us && !table_state_has_siblings(
+							 table->set->subscription->name, &table->state, 1)))
+		target_note_creation(target.relid, create);
 	journal_table_complete(table, def);
 
 	/* Shards need not all be at the same version. */
@@ -337,6 +343,8 @@ target_drop(SyncTable *table)
 						   : "TABLE",
 					   target.name);
 	}
+	if (get_rel_name(table->state.target_oid) == NULL)
+		target_forget_creation(table->state.target_oid);
 	tables_remove(table);
 }
 

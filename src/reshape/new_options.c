@@ -26,6 +26,7 @@
 #include "reshape/shards.h"
 #include "target/key_index.h"
 #include "target/leftover.h"
+#include "target/prepared.h"
 
 typedef struct Renaming
 {
@@ -409,6 +410,7 @@ targets_take_options(TableSet *tables, List *before)
 
 		if (table_options_equal(&old, &table->options))
 			continue;
+		prepared_withdraw(table, "a table has new options");
 		target_take_options(table, &old, false);
 		table_set_shape(table, table->state.shape);
 		if (table->kind.keeps_dropped && table->options.included_columns &&

@@ -21,6 +21,7 @@
 #include "common/glue.h"
 #include "reshape/shards.h"
 #include "reshape/widen.h"
+#include "target/helper_index.h"
 #include "target/key_index.h"
 #include "target/owner.h"
 
@@ -254,6 +255,5 @@ shards_ensure_index(const SyncTable *table, Target target)
 		!has_index_on(target.relid, origin->number) &&
 		table_state_has_siblings(table->set->subscription->name, &table->state,
 								 SHARDS_WITHOUT_INDEX))
-		execute_as(target.owner, "CREATE INDEX ON %s (%s)", target.name,
-				   origin->quoted);
+		helper_index_create(target.owner, target, origin->quoted);
 }

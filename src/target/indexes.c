@@ -24,6 +24,12 @@ is_unique(const KeyDef *key)
 	return key->kind == KEY_PRIMARY || key->kind == KEY_UNIQUE;
 }
 
+static bool
+is_long(const TableColumn *column)
+{
+	return largest_size(column) > MAX_BTREE_KEY_BYTES;
+}
+
 /* Whether the index does the work of one on those attributes. */
 static bool
 serves_as(Relation index, List *attributes, bool unique)
@@ -112,84 +118,129 @@ find_obstacle(Target target, const Binding *binding, const KeyDef *key)
 }
 
 /*
- * Appends one part of a key.  A value that can outgrow a btree entry is cut or
- * hashed; returns whether that made the part an expression.
+ * One part of a key, as SQL.  A unique prefix is cut as on the source, and a
+ * value that can outgrow a btree entry is cut or hashed.
  */
-static bool
-append_part(StringInfo sql, const Attribute *attribute,
-			const TableColumn *column, const KeyDef *key, const KeyPart *part)
+static const char *
+part_sql(const Attribute *attribute, const TableColumn *column,
+		 const KeyDef *key, const KeyPart *part)
 {
-	const char *name = attribute->quoted;
 	Oid type = attribute->type.oid;
-	bool is_long = largest_size(column) > MAX_BTREE_KEY_BYTES;
-	bool cut = key->kind != KEY_SPATIAL &&
-			   (type == TEXTOID || type == VARCHAROID || type == BYTEAOID) &&
-			   (part->prefix > 0 ? is_long || is_unique(key)
-								 : column->type == COLUMN_TEXT);
 
-	if (!cut)
-		appendStringInfoString(sql, name);
-	else if (part->prefix > 0)
-		appendStringInfo(sql, "substr(%s, 1, %u)", name, part->prefix);
-	else
-		appendStringInfo(sql, "md5(%s)", name);
-	if (part->descending)
-		appendStringInfoString(sql, " DESC");
-	return cut;
+	if (key->kind == KEY_SPATIAL ||
+		(type != TEXTOID && type != VARCHAROID && type != BYTEAOID))
+		return attribute->quoted;
+	if (part->prefix > 0 && (is_long(column) || is_unique(key)))
+		return psprintf("substr(%s, 1, %u)", attribute->quoted, part->prefix);
+	if (part->prefix == 0 && column->type == COLUMN_TEXT)
+		return psprintf("md5(%s)", attribute->quoted);
+	return attribute->quoted;
+}
+
+static char *
+index_name(Target target, const KeyDef *key, const char *suffix)
+{
+	return local_name(psprintf("%s_%s%s", to_utf8(get_rel_name(target.relid)),
+							   key->name, suffix),
+					  false);
+}
+
+/* If the name is taken, PostgreSQL chooses another. */
+static char *
+create_sql(Target target, const char *name, bool unique, const char *columns)
+{
+	return psprintf("CREATE %sINDEX %s ON %s %s", unique ? "UNIQUE " : "",
+					get_relname_relid(name, get_rel_namespace(target.relid))
+						? ""
+						: quote_identifier(name),
+					target.name, columns);
+}
+
+/*
+ * MySQL finds "path = ..." through an index on a prefix of it, but PostgreSQL
+ * does not use one on substr() for that.  Returns the method and columns of an
+ * index that it does use.  A hash index takes values of any length.
+ */
+static char *
+lookup_columns(const Binding *binding, const KeyDef *key)
+{
+	StringInfo columns = makeStringInfo();
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		int column = key->parts[i].column;
+		const char *name = binding->columns[column].local->quoted;
+
+		if (is_long(&binding->def->columns[column]))
+			return psprintf("USING hash (%s)", name);
+		append_item(columns, name);
+	}
+	return psprintf("(%s)", columns->data);
 }
 
 IndexPlan
 index_plan(const SyncTable *table, Target target, const Binding *binding,
 		   const KeyDef *key)
 {
-	const char *obstacle = find_obstacle(target, binding, key);
+	IndexPlan plan = {.obstacle = find_obstacle(target, binding, key)};
 	const char *origin = table->kind.added[ADDED_ORIGIN];
-	char *name = local_name(
-		psprintf("%s_%s", to_utf8(get_rel_name(target.relid)), key->name),
-		false);
+	char *name = index_name(target, key, "");
+	StringInfo columns = makeStringInfo();
 	List *attributes = NIL;
-	StringInfoData parts;
+	List *parts = NIL;
+	bool is_cut;
 
-	if (obstacle != NULL)
-		return (IndexPlan){NULL, obstacle};
-	initStringInfo(&parts);
+	if (plan.obstacle != NULL)
+		return plan;
 	for (int i = 0; i < key->nparts; i++)
 	{
 		int column = key->parts[i].column;
 		const Attribute *attribute = binding->columns[column].local;
-		bool cut;
+		const char *part = part_sql(attribute, &binding->def->columns[column],
+									key, &key->parts[i]);
 
-		appendStringInfoString(&parts, i ? ", " : "");
-		cut = append_part(&parts, attribute, &binding->def->columns[column],
-						  key, &key->parts[i]);
-		attributes = lappend_int(attributes, cut ? 0 : attribute->number);
+		parts = lappend(parts, (char *) part);
+		append_item(columns, key->parts[i].descending
+								 ? psprintf("%s DESC", part)
+								 : part);
+		attributes = lappend_int(
+			attributes, part == attribute->quoted ? attribute->number : 0);
 	}
 	if (origin != NULL && is_unique(key))
 	{
-		appendStringInfo(&parts, ", %s", quote_identifier(origin));
-		attributes = lappend_int(attributes,
-								 attribute_get(target.relid, origin)->number);
+		const Attribute *attribute = attribute_get(target.relid, origin);
+
+		parts = lappend(parts, (char *) attribute->quoted);
+		append_item(columns, attribute->quoted);
+		attributes = lappend_int(attributes, attribute->number);
 	}
 
 	if (has_index(target.relid, name, attributes, is_unique(key)))
-		return (IndexPlan){0};
+		return plan;
 	if (is_unique(key) &&
 		get_rel_relkind(target.relid) == RELKIND_PARTITIONED_TABLE)
 		return (IndexPlan){
-			NULL,
-			"The target is partitioned, which limits its unique indexes."};
-	return (IndexPlan){
-		psprintf("CREATE %sINDEX %s ON %s %s(%s)%s",
-				 is_unique(key) ? "UNIQUE " : "",
-				 get_relname_relid(name, get_rel_namespace(target.relid))
-					 ? ""
-					 : quote_identifier(name),
-				 target.name, key->kind == KEY_SPATIAL ? "USING gist " : "",
-				 parts.data,
+			.obstacle =
+				"The target is partitioned, which limits its unique indexes."};
+
+	is_cut = list_member_int(attributes, 0);
+	if (is_cut && key->nparts == 1 && !is_unique(key))
+		return (IndexPlan){.sql = create_sql(target, name, false,
+											 lookup_columns(binding, key))};
+	plan.unique_parts = is_unique(key) ? parts : NIL;
+	plan.sql = create_sql(
+		target, name, is_unique(key),
+		psprintf("%s(%s)%s", key->kind == KEY_SPATIAL ? "USING gist " : "",
+				 columns->data,
 				 is_unique(key) && table->kind.soft_deletes
 					 ? " WHERE " DELETED_AT_COLUMN " IS NULL"
-					 : ""),
-		NULL};
+					 : ""));
+	if (is_cut)
+		plan.sql =
+			psprintf("%s; %s", plan.sql,
+					 create_sql(target, index_name(target, key, "_lookup"),
+								false, lookup_columns(binding, key)));
+	return plan;
 }
 
 const char *

@@ -11,6 +11,7 @@ typedef struct IndexPlan
 {
 	const char *sql;	  /* NULL if the target has it, or cannot have it */
 	const char *obstacle; /* why it cannot */
+	List *unique_parts;	  /* of a unique index that is to be made, as SQL */
 } IndexPlan;
 
 extern IndexPlan index_plan(const SyncTable *table, Target target,

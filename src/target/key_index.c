@@ -22,11 +22,12 @@
 #include "utils/rel.h"
 #include "utils/typcache.h"
 
+#include "target/helper_index.h"
 #include "target/key_index.h"
 #include "target/owner.h"
 
-static bool
-is_row_hash(Relation index)
+bool
+key_index_is_row_hash(Relation index)
 {
 	List *expressions = RelationGetIndexExpressions(index);
 
@@ -46,7 +47,7 @@ rate_index(Relation index, const Bitmapset *attributes)
 	if (index->rd_rel->relam != BTREE_AM_OID || !form->indisvalid ||
 		RelationGetIndexPredicate(index) != NIL)
 		return rating;
-	if (is_row_hash(index))
+	if (key_index_is_row_hash(index))
 	{
 		List *hashed = key_index_hashed_attributes(rating.oid);
 
@@ -254,11 +255,11 @@ key_index_ensure(Target target, const Layout *layout, const TargetKind *kind,
 	else if (has_index_for(target.relid, attributes))
 		return;
 	else if (fits_btree)
-		execute_as(target.owner, "CREATE INDEX ON %s (%s)", target.name,
-				   columns);
+		helper_index_create(target.owner, target, columns);
 	else
-		execute_as(target.owner, "CREATE INDEX ON %s (" ROW_HASH_FORMAT "%s)",
-				   target.name, columns, is_journal ? ", _id" : "");
+		helper_index_create(
+			target.owner, target,
+			psprintf(ROW_HASH_FORMAT "%s", columns, is_journal ? ", _id" : ""));
 }
 
 bool
@@ -282,14 +283,10 @@ key_index_drop_primary(Target target, const Layout *layout,
 void
 key_index_drop_hash(Target target)
 {
-	Relation relation = relation_open(target.relid, AccessShareLock);
-	List *indexes = RelationGetIndexList(relation);
-
-	relation_close(relation, NoLock);
-	foreach_oid(index_oid, indexes)
+	foreach_oid(index_oid, index_oids(target.relid))
 	{
 		Relation index = index_open(index_oid, AccessShareLock);
-		bool ours = is_row_hash(index);
+		bool ours = key_index_is_row_hash(index);
 
 		index_close(index, NoLock);
 		if (ours)

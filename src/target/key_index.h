@@ -6,6 +6,7 @@
 #define TARGET_KEY_INDEX_H
 
 #include "nodes/bitmapset.h"
+#include "utils/relcache.h"
 
 #include "target/target.h"
 
@@ -22,6 +23,9 @@ typedef struct KeyIndex
 
 /* The best btree for finding rows by the values of those attributes. */
 extern KeyIndex key_index_choose(Oid relid, const Bitmapset *attributes);
+
+/* Whether the index is one of ours, on a hash. */
+extern bool key_index_is_row_hash(Relation index);
 
 /* The attribute numbers that an index of ours hashes, in their order. */
 extern List *key_index_hashed_attributes(Oid index_oid);

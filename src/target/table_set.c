@@ -11,6 +11,7 @@
 #include "catalog/server.h"
 #include "common/glue.h"
 #include "common/row_filter.h"
+#include "target/prepared.h"
 #include "target/table_set.h"
 
 typedef struct NamedTable
@@ -285,6 +286,7 @@ tables_remove(SyncTable *table)
 {
 	TableSet *tables = table->set;
 
+	prepared_release(table);
 	forget_name(table);
 	table->is_member = false;
 	table_queue_copy(table);

@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/cutovers.h"
 #include "catalog/table_checks.h"
 #include "common/attempt.h"
 #include "common/glue.h"
@@ -89,7 +90,9 @@ repair_or_copy(void *arg)
 {
 	Check *check = arg;
 
-	if (!table_is_unchanged(check->table))
+	/* After a cutover, the differences may be the application's writes. */
+	if (subscription_cut_over_at(check->session->tables->subscription->name) ||
+		!table_is_unchanged(check->table))
 		return false;
 	if (repair_cost(check->comparison) > LARGEST_REPAIR_ROWS)
 		order_second_copy(check);

@@ -21,6 +21,7 @@
 #include "common/attempt.h"
 #include "common/glue.h"
 #include "control/jump.h"
+#include "target/prepared.h"
 #include "worker/batch.h"
 #include "worker/hints.h"
 #include "worker/lock_waits.h"
@@ -341,6 +342,25 @@ try_remedy(Worker *worker, SourceError from_source)
 	ending.at_once = true;
 }
 
+/* Returns whether the error may be due to a prepared cutover, and is gone. */
+static bool
+withdraw_prepared(Worker *worker, const ErrorData *error)
+{
+	List *blamed;
+
+	if (!prepared_may_cause(error))
+		return false;
+
+	/* The subscription has changed, so the next worker tries anew. */
+	if (!begin_remedy(worker))
+		return true;
+	blamed = prepared_to_blame(worker->applier->tables->activity.table, error);
+	prepared_withdraw_actions(blamed, error->message);
+	batch_commit_bare(worker);
+	MemoryContextSwitchTo(TopMemoryContext);
+	return blamed != NIL;
+}
+
 void
 recovery_handle_error(Worker *worker)
 {
@@ -383,6 +403,12 @@ recovery_handle_error(Worker *worker)
 	FlushErrorState();
 	RESUME_INTERRUPTS();
 	MemoryContextSwitchTo(TopMemoryContext);
+	if (applier != NULL && withdraw_prepared(worker, error))
+	{
+		memset(last_error, 0, sizeof(WorkerError));
+		ending.at_once = true;
+		return;
+	}
 	is_repeated = last_error->kind != WORKER_ERROR_NONE &&
 				  strcmp(last_error->text, error_text(error)) == 0;
 	last_error->kind = kind;

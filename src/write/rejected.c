@@ -22,6 +22,7 @@
 #include "catalog/events.h"
 #include "common/attempt.h"
 #include "common/glue.h"
+#include "target/prepared.h"
 #include "write/rejected.h"
 
 #define MAX_DETAIL_BYTES 1000
@@ -138,7 +139,8 @@ attempt_write(SyncTable *table, WriterSet *writers, void (*work)(void *arg),
 	table->set->activity = activity;
 	table->state.conflicts = conflicts;
 	table->state.replaced_values = replaced_values;
-	if (!error_is_of_row(error) || violates_key(table, error))
+	if (!error_is_of_row(error) || violates_key(table, error) ||
+		prepared_to_blame(table, error) != NIL)
 		ReThrowError(error);
 	return error;
 }

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from harness import oracle
+from harness.cutover import cutover, left as left_over
 from harness.syncing import command, fill, table_options, writing
 from test_cases import CASES
 
@@ -20,10 +21,6 @@ def verify(pg, repair=False):
 
 def damaged(pg, repair=False):
     return {table: found for table, found in verify(pg, repair).items() if found != (0, 0, 0, [])}
-
-
-def cutover(pg, dry_run=False):
-    return pg.records("SELECT * FROM mysql_cdc.cutover('sub', %s)", (dry_run,))
 
 
 @pytest.fixture
@@ -83,8 +80,7 @@ def test_a_migration(shop, pg):
     assert pg.status()["state"] == "streaming"
     assert cutover(pg) == plan and pg.status()["state"] == "stopped"
     oracle.assert_copied(shop, pg)
-    left = {(step["kind"], step["object"].split(".", 1)[1])
-            for step in plan if not step["carried_over"]}
+    left = left_over(plan)
     assert left >= {("view", "big"), ("routine", "tidy"), ("trigger", "*"), ("event", "*"),
                     ("full-text index", "customer.words"), ("generated column", "orders.tax"),
                     ("collation", "customer.email")}

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.servers("any")
 MANAGING = ["alter_subscription('sub')", "set_position('sub', 'mysql-bin.000001')",
             "pause_subscription('sub')", "resume_subscription('sub')", "skip_transaction('sub')",
             "resync_table('sub', '*.*')", "wait_for_sync('sub')", "verify('sub')",
-            "cutover('sub')", "drop_subscription('sub')"]
+            "prepare_cutover('sub')", "cutover('sub')", "drop_subscription('sub')"]
 
 
 @pytest.fixture

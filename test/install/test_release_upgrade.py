@@ -197,3 +197,32 @@ def test_histories_of_the_release_get_their_order_and_go_on(flavor, new_mysql, n
     assert pg.scalar("SELECT count(*) FROM big") == 2001
     assert set(pg.query("SELECT missing, extra, different FROM mysql_cdc.verify('sub')")) == {
         (0, 0, 0)}
+
+
+@pytest.mark.parametrize("restored", [False, True])
+def test_a_cutover_tells_the_releases_tables_from_the_users(mysql, new_postgres, release, restored):
+    pg = new_postgres(installation=release).create_database(mysql.server)
+    mysql.run(*(f"CREATE TABLE {table} (id INT PRIMARY KEY, v INT DEFAULT 5)"
+                for table in ("made", "found")))
+    pg.execute(f"CREATE SCHEMA {mysql.name}; CREATE TABLE {mysql.name}.found (id int,"
+               f" v int DEFAULT 7) WITH (fillfactor = 90); CREATE INDEX ON {mysql.name}.found (v)")
+    pg.subscribe(mysql)
+    dump = pg.server.dump(pg.name)
+    pg.server.stop()
+    if restored:
+        pg = new_postgres().restore(dump, "restored")
+        pg.execute("SELECT mysql_cdc.resume_subscription('sub')")
+    else:
+        release.install_extension(REPOSITORY)
+        pg.server.start()
+        pg.reconnect()
+        pg.execute("ALTER EXTENSION mysql_cdc UPDATE")
+
+    pg.execute("SELECT mysql_cdc.prepare_cutover('sub')")
+    pg.execute("SELECT mysql_cdc.cutover('sub')")
+    assert [pg.scalar(f"INSERT INTO {mysql.name}.{table} (id) VALUES (1) RETURNING v")
+            for table in ("made", "found")] == [5, 7]
+
+    # A dump loses the proof that the index on the key was ours.
+    assert pg.query("SELECT indexname FROM pg_indexes WHERE tablename = 'found' ORDER BY 1") == [
+        ("found_id_idx",), ("found_v_idx",)][not restored:]

@@ -107,7 +107,7 @@ def test_so_is_one_that_is_renamed_after_a_cutover(mysql, pg, t):
     pg.execute("SELECT mysql_cdc.cutover('sub')")
     pg.execute(f"ALTER TABLE {t} RENAME TO mine; CREATE TABLE {t} (id int, v int)")
     mysql.execute("INSERT INTO t VALUES (2, 2)")
-    command(pg, "resume_subscription")
+    command(pg, "resume_subscription", force=True)
     pg.wait_for_sync()
     oracle.assert_table_copied(mysql, pg, "t", f"{mysql.name}.mine")
 

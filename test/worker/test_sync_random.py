@@ -13,6 +13,7 @@ import pytest
 
 from harness import oracle
 from harness.checks import OFTEN, assert_no_alarm, unthrottle
+from harness.cutover import blockers, cutover
 from harness.random_ddl import FAMILIES, RandomDDL
 from harness.random_subscription import WITHOUT_DATES, RandomSubscription
 from harness.seeds import SEEDS
@@ -103,6 +104,16 @@ def test_dates_and_a_cutover(mysql, pg, seed):
         pass
     with contextlib.suppress(psycopg2.IntegrityError):
         pg.query("SELECT * FROM mysql_cdc.cutover('sub')")
+
+
+@pytest.mark.servers("8.4", "mariadb")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_prepared_cutover_changes_nothing_for_the_stream(mysql, pg, seed):
+    """The cutover fails just if its last preparation has said so."""
+    for _ in play(mysql, pg, seed, {"lowercase_names": False}, tuple(FAMILIES)):
+        blocked = blockers(pg)
+    with pytest.raises(psycopg2.Error) if blocked else contextlib.nullcontext():
+        cutover(pg)
 
 
 @pytest.mark.servers("8.4", "mariadb")

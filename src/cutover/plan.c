@@ -1,0 +1,87 @@
+/*
+ * plan.c
+ *		Making the plan of a cutover.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/created_targets.h"
+#include "cutover/action.h"
+
+static void
+gather_tables(Cutover *cutover)
+{
+	List *targets = NIL;
+
+	foreach_ptr(SyncTable, table, cutover->tables->all)
+	{
+		CutTable *cut = palloc(sizeof(CutTable));
+
+		cut->table = table;
+		cut->def = cut->table->state.shape;
+		cut->target = target_lock(cut->table);
+		cut->binding = binding_create(layout_build(cut->table, cut->def),
+									  cut->target.relid);
+		cut->is_first_of_target = !list_member_oid(targets, cut->target.relid);
+		cut->was_created = target_was_created(cut->target.relid);
+		targets = lappend_oid(targets, cut->target.relid);
+		cutover->cut_tables = lappend(cutover->cut_tables, cut);
+	}
+}
+
+static void
+plan_statistics(Cutover *cutover, const CutTable *table)
+{
+	if (get_rel_relkind(table->target.relid) != RELKIND_FOREIGN_TABLE &&
+		(cutover->mode == CUTOVER_PREPARE ||
+		 !cutover_recall(cutover, table, NULL, "statistics")))
+		cutover_add(cutover, table, NULL, "statistics",
+					psprintf("ANALYZE %s", table->target.name))
+			->phase = PHASE_STATISTICS;
+}
+
+static void
+plan_table(Cutover *cutover, const CutTable *table)
+{
+	if (table->was_created)
+	{
+		plan_indexes(cutover, table);
+		plan_columns(cutover, table);
+		list_table_leftovers(cutover, table);
+	}
+	else
+		plan_found_table(cutover, table);
+	plan_helper_indexes(cutover, table);
+	plan_statistics(cutover, table);
+}
+
+void
+cutover_plan(Cutover *cutover)
+{
+	List *databases = NIL;
+
+	gather_tables(cutover);
+	foreach_ptr(CutTable, table, cutover->cut_tables)
+	{
+		databases = list_append_unique(
+			databases, makeString(pstrdup(table->table->state.name.database)));
+		if (table->table->kind.is_journal)
+			cutover_leave(cutover, table, NULL, "table",
+						  "Its target is a history.");
+		if (is_to_be_used(table))
+			plan_table(cutover, table);
+	}
+	plan_sequences(cutover);
+	foreach_ptr(CutTable, table, cutover->cut_tables)
+	{
+		if (is_to_be_used(table))
+			plan_foreign_keys(cutover, table);
+	}
+	plan_key_checks(cutover);
+	foreach_ptr(String, database, databases)
+		list_database_leftovers(cutover, strVal(database));
+	if (cutover->mode != CUTOVER_PREPARE)
+		list_source_dangers(cutover);
+}

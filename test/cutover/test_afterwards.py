@@ -1,0 +1,116 @@
+"""What holds after a cutover."""
+
+import pytest
+
+from harness import oracle
+from harness.cutover import cutover, left
+from harness.process import wait_until
+from harness.syncing import command
+
+on_any = pytest.mark.servers("any")
+
+
+@pytest.fixture
+def t(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    pg.subscribe(mysql)
+    return f"{mysql.name}.t"
+
+
+@on_any
+def test_repair_and_resume_need_force(mysql, pg, t):
+    assert pg.status()["cut_over_at"] is None
+    cutover(pg)
+    assert pg.status()["cut_over_at"] is not None
+    pg.execute(f"INSERT INTO {t} VALUES (2)")
+    mysql.execute("INSERT INTO t VALUES (3)")
+    for call in ("verify('sub', repair => true)", "resume_subscription('sub')", "cutover('sub')",
+                 "prepare_cutover('sub')"):
+        assert "cut over" in pg.error(f"SELECT mysql_cdc.{call}").pgerror
+    assert pg.query("SELECT missing, extra FROM mysql_cdc.verify('sub')") == [(1, 1)]
+    assert pg.query(f"TABLE {t} ORDER BY 1") == [(1,), (2,)]
+    pg.execute("SELECT mysql_cdc.verify('sub', repair => true, force => true)")
+    oracle.assert_copied(mysql, pg)
+
+
+@on_any
+def test_the_background_check_never_repairs_again(mysql, pg, t):
+    cutover(pg)
+    pg.execute(f"INSERT INTO {t} VALUES (2)")
+    command(pg, "alter_subscription",
+            options={"verify_interval": "1 ms", "on_difference": "repair"})
+    command(pg, "resume_subscription", force=True)
+    wait_until(lambda: pg.table_status()["t"]["differences"] is not None, what="the check")
+    assert pg.query(f"TABLE {t} ORDER BY 1") == [(1,), (2,)]
+
+
+@on_any
+def test_the_status_warns_of_a_later_write(mysql, pg, t):
+    cutover(pg)
+    with mysql.server.create_database() as other:
+        other.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)")
+    assert "cutover" not in (pg.status()["warning"] or "")
+    mysql.execute("INSERT INTO t VALUES (2)")
+    assert "written to the subscribed tables since the cutover" in pg.status()["warning"]
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_open_transactions_and_read_only_are_reported(mysql, pg, t):
+    def dangers():
+        return {(step["kind"], step["object"]) for step in cutover(pg, dry_run=True)
+                if step["kind"] in ("open transaction", "read_only")}
+
+    shows_locks = mysql.flavor == "8.4"
+    assert dangers() == {("read_only", "source"),
+                         *([] if shows_locks else [("open transaction", "source")])}
+    try:
+        if not shows_locks:
+            mysql.execute("GRANT PROCESS ON *.* TO cdc")
+        mysql.execute("SET GLOBAL read_only = ON")
+        with mysql.connect() as session:
+            session.run("BEGIN", "INSERT INTO t VALUES (2)")
+            found = {("open transaction", f"connection {session.scalar('SELECT CONNECTION_ID()')}")}
+            wait_until(lambda: dangers() == found, what="the transaction to show",
+                       longest_pause=0.3)
+    finally:
+        mysql.run("SET GLOBAL read_only = OFF", "REVOKE PROCESS ON *.* FROM cdc")
+
+
+@on_any
+def test_a_zero_date_default_lets_an_insert_leave_the_column_out(mysql, pg):
+    mysql.run("SET sql_mode = ''",
+              """CREATE TABLE t (id INT, day DATE NOT NULL DEFAULT '0000-00-00',
+        made DATETIME NOT NULL DEFAULT '0000-00-00 00:00:00', PRIMARY KEY (id, day))""")
+    pg.subscribe(mysql)
+    mysql.execute("INSERT INTO t (id, made) VALUES (1, '2001-01-01')")
+    assert ("not null", "t.made") in left(cutover(pg))
+    pg.execute(f"INSERT INTO {mysql.name}.t (id) VALUES (2)")
+    assert pg.query(f"SELECT count(DISTINCT day), count(made) FROM {mysql.name}.t") == [(1, 1)]
+
+
+@on_any
+@pytest.mark.parametrize("collation", ["utf8mb4_bin", "utf8mb4_general_ci"])
+def test_a_prefix_index_serves_equality(mysql, pg, collation):
+    mysql.run(f"""CREATE TABLE t (id INT PRIMARY KEY, n INT, a TEXT, b VARCHAR(4000),
+        c VARCHAR(50), d BLOB, e TEXT, KEY (a(20)), UNIQUE (b(20)), UNIQUE (c(5)), KEY (d(9)),
+        KEY (n, e(9))) CHARSET utf8mb4 COLLATE {collation}""",
+              "INSERT INTO t (id, b, c) VALUES (1, 'b', 'abcdef')")
+    pg.subscribe(mysql)
+    cutover(pg)
+    pg.execute(f"SET search_path = {mysql.name}, public; SET enable_seqscan = off")
+    for column in "abcde":
+        plan = str(pg.query(f"EXPLAIN SELECT * FROM t WHERE {column} = 'x'"))
+        assert "Index Cond" in plan, plan
+    pg.execute("""INSERT INTO t (id, a, d, e) SELECT 2, noise, noise::bytea, noise
+        FROM (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 900) n) s (noise)""")
+    assert pg.error("INSERT INTO t (id, c) VALUES (3, 'abcdeX')").pgcode == "23505"
+
+
+@on_any
+def test_on_update_takes_any_column_name(mysql, pg):
+    names = ("by", "loop", "new", "Found", 'a"b')
+    columns = ", ".join(f"`{name}` TIMESTAMP NULL ON UPDATE CURRENT_TIMESTAMP" for name in names)
+    mysql.run(f"CREATE TABLE t (id INT PRIMARY KEY, {columns})", "INSERT INTO t (id) VALUES (1)")
+    pg.subscribe(mysql)
+    cutover(pg)
+    assert None not in pg.query(f"UPDATE {mysql.name}.t SET id = 2 RETURNING *")[0]
