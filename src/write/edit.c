@@ -48,7 +48,7 @@ check_same_source_key(Writer *writer, TupleTableSlot *found,
 			errmsg("two keys of the source become the same key %s here",
 				   writer_describe_key(writer, values)),
 			errhint(
-				"Change one of them on the source, or give the column a type that tells them apart, such as bytea."));
+				"Change one of them on the source and use mysql_cdc.resync_table().  Or give the column a type that tells them apart, such as bytea, in column_types, or another transform."));
 }
 
 static TupleTableSlot *

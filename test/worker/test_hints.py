@@ -95,9 +95,9 @@ STOPS = {
         "replace_existing_rows": [setting(replace_existing_rows=True), equal]},
         "CREATE TABLE n AS SELECT 1 AS id"),
     "same key": Stop("become the same key", "INSERT INTO t VALUES ('01', 2)", {
-        "on the source": [
+        "on the source and use mysql_cdc.resync_table": [
             there("UPDATE t SET id = '2' WHERE v = 2"), resync],
-        "tells them apart": [shaping(column_types={"id": "text"}), equal]},
+        "column_types": [shaping(column_types={"id": "text"}), equal]},
         table={"column_types": {"id": "int"}}),
     "transform": Stop("transform of column", "INSERT INTO t VALUES ('2', 0)", {
         "Change the expression": [shaping(transform={"v": "v + 0"}), equal]},
