@@ -590,3 +590,20 @@ binlog_file_created(LogSource *source, const char *file)
 	events_close(reader);
 	return created;
 }
+
+int64
+binlog_file_created_at(LogSource *source, const Position *position)
+{
+	EventReader *reader = events_open(source, position, 0, position);
+	int64 created;
+
+	/* In another log, this position may be inside an event. */
+	reader->probing = true;
+	start_dump(reader);
+	while (reader->dump != NULL && reader->stop_pos != 0 &&
+		   !reader->knows_format)
+		read_packet(reader);
+	created = reader->current.file_created;
+	events_close(reader);
+	return created != 0 ? created : binlog_file_created(source, position->file);
+}

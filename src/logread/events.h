@@ -68,6 +68,13 @@ extern bool events_ready(EventReader *reader, int timeout_ms);
 /* The second in which the server created the file. */
 extern int64 binlog_file_created(LogSource *source, const char *file);
 
+/*
+ * The same for a position's file.  The server sends all that follows until we
+ * hang up, so near the end of the log this costs far fewer bytes.
+ */
+extern int64 binlog_file_created_at(LogSource *source,
+									const Position *position);
+
 /* Raises the failure with the position as its context. */
 extern void raise_failure_at(const Failure *failure, const Position *at)
 	__attribute__((noreturn));

@@ -54,7 +54,7 @@ is_same_file(LogSource *source, const SourceOffset *offset)
 		return true;
 	if (offset->anchor.pos != 0 && offset->anchor.pos < offset->position.pos)
 		return has_anchor(source, offset);
-	return binlog_file_created(source, offset->position.file) ==
+	return binlog_file_created_at(source, &offset->position) ==
 		   offset->file_created;
 }
 

@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from harness.proxy import Proxy
 from harness.syncing import fill, table_options, writing
 
 pytestmark = pytest.mark.servers("5.7", "8.4", "9", "mariadb")
@@ -238,6 +239,19 @@ def test_damage_is_told_from_writes_in_flight(mysql, pg, key):
 
     with writing(mysql, write):
         assert [found(pg) for _ in range(3)] == [{"t": (1, 0, 1)}] * 3
+
+
+def test_the_log_is_not_sent_to_recognize_it(mysql, pg):
+    """A subscription that has streamed nothing knows its log only by the file's header."""
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY, pad VARCHAR(250))")
+    fill(mysql, "t", 3000, f"n, {PAD}")
+    pg.subscribe(mysql)
+    with Proxy(mysql.server) as proxy:
+        pg.execute(f"ALTER SERVER source OPTIONS (SET port '{proxy.port}', ADD sslmode 'disable')")
+        pg.wait_for_sync()
+        before = len(proxy.flows)
+        assert found(pg) == {}
+        assert 0 < sum(flow.received for flow in proxy.flows[before:]) < 15000
 
 
 @on_one_server
