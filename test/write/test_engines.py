@@ -242,15 +242,17 @@ CONVERTED = {"distributed": "SELECT logicalrelid FROM pg_dist_partition",
              "hypertable": "SELECT format('%%I.%%I', hypertable_schema, hypertable_name)::regclass"
                            " FROM timescaledb_information.hypertables"}
 
-# They drop or retype that column, or make a key without it, which neither engine allows.
-CHANGE_THEIR_KEYS = {"ddl-drop-recreate-and-no-ops", "ddl-rename-table-swap"}
+# Neither engine lets that column be dropped or left out of the key. Citus does not retype it.
+DROP_THEIR_KEYS = {"ddl-drop-recreate-and-no-ops", "ddl-rename-table-swap"}
+CHANGE_THEIR_KEYS = {"hypertable": DROP_THEIR_KEYS,
+                     "distributed": DROP_THEIR_KEYS | {"ddl-change-primary-key"}}
 
 
 def convert_new_tables(mysql, pg, kind, case):
     for table, column, not_null, local_type in pg.query(
             CANDIDATES.format(converted=CONVERTED[kind]), (mysql.name,)):
         if not_null and local_type in ("smallint", "integer", "bigint") and (
-                case.name not in CHANGE_THEIR_KEYS):
+                case.name not in CHANGE_THEIR_KEYS[kind]):
             convert(pg, kind, table, column)
         elif kind == "distributed":
             convert(pg, "reference", table)
