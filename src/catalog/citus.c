@@ -67,6 +67,20 @@ citus_recover(const char *decided)
 	return row ? row[0] : NULL;
 }
 
+char *
+citus_recover_all(void)
+{
+	char **row = catalog_row(
+		"SELECT nodename || ':' || nodeport FROM run_command_on_workers('SELECT 1') "
+		"WHERE NOT success LIMIT 1",
+		0);
+
+	if (row != NULL)
+		return row[0];
+	catalog_run("SELECT recover_prepared_transactions()", 0);
+	return NULL;
+}
+
 /* Each batch that writes rows also stores the offset, or a copy's progress. */
 bool
 citus_is_committing(const char *subscription)

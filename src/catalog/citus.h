@@ -18,6 +18,9 @@ extern char *citus_decided_transactions(void);
 /* Has Citus commit those.  Returns a node on which one is left, or NULL. */
 extern char *citus_recover(const char *decided);
 
+/* Also rolls back the undecided.  Returns a node that is down, or NULL. */
+extern char *citus_recover_all(void);
+
 /* Whether the subscription's latest commit is among the decided ones. */
 extern bool citus_is_committing(const char *subscription);
 

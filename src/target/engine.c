@@ -12,7 +12,8 @@
  * - The local commit decides, so it must be durable before the others follow.
  * - After a crash or a lost connection, a decided transaction can stay
  *   prepared.  Its rows are invisible, though the offset is past them.  Citus
- *   would get to it within a minute; we cannot go on until then.
+ *   would get to it within a minute; we cannot go on until then.  An undecided
+ *   one keeps its locks on the rows that the next worker must write again.
  */
 #include "postgres.h"
 
@@ -151,6 +152,15 @@ engine_join_transaction(Oid relid)
 }
 
 static void
+raise_unreachable(const char *server)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+		errmsg("could not finish a two-phase commit on Citus node %s", server),
+		errhint("The subscription goes on once that node can be reached."));
+}
+
+static void
 recover_decided_transactions(void)
 {
 	char *decided = citus_decided_transactions();
@@ -159,12 +169,7 @@ recover_decided_transactions(void)
 	for (int attempt = 1; (server = citus_recover(decided)) != NULL; attempt++)
 	{
 		if (attempt == RECOVERY_ATTEMPTS)
-			ereport(
-				ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
-				errmsg("could not finish a two-phase commit on Citus node %s",
-					   server),
-				errhint(
-					"The subscription goes on once that node can be reached."));
+			raise_unreachable(server);
 		(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 RECOVERY_PAUSE_MS, wait_event_for(WAIT_FOR_CITUS));
 		CHECK_FOR_INTERRUPTS();
@@ -180,8 +185,16 @@ finish_commits(const char *only_if_used_by)
 	Assert(!IsTransactionState());
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
-	if (only_if_used_by == NULL || citus_has_target_of(only_if_used_by))
+	if (only_if_used_by == NULL)
 		recover_decided_transactions();
+	else if (citus_has_target_of(only_if_used_by))
+	{
+		char *server = citus_recover_all();
+
+		if (server != NULL)
+			raise_unreachable(server);
+		recover_decided_transactions();
+	}
 	PopActiveSnapshot();
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);
