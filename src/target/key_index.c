@@ -344,6 +344,18 @@ key_index_match_sql(const Binding *binding)
 }
 
 char *
+key_index_same_hash_sql(const Binding *binding, Oid relid)
+{
+	List *identity = identity_attributes(relid, binding->layout, NULL);
+	char *hashed = column_list(identity, "t.", true);
+
+	return hashed[0] == '\0'
+			   ? "true"
+			   : psprintf(ROW_HASH_FORMAT " = " ROW_HASH_FORMAT, hashed,
+						  column_list(identity, "s.", true));
+}
+
+char *
 equality_sql(const char *left, const char *right, Oid type)
 {
 	Oid operator_oid = lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr;

@@ -56,6 +56,9 @@ extern void key_index_ensure_voiding(Target target);
 /* SQL that a journal's index serves: the records "t" and "o" have one key. */
 extern char *key_index_match_sql(const Binding *binding);
 
+/* A condition: the identities of the rows "t" and "s" have the same hash. */
+extern char *key_index_same_hash_sql(const Binding *binding, Oid relid);
+
 /* "left = right", by the equality of the type whatever the search_path. */
 extern char *equality_sql(const char *left, const char *right, Oid type);
 

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 
 #include "common/compat.h"
+#include "target/engine.h"
 #include "target/differences.h"
 #include "target/key_index.h"
 #include "target/live_rows.h"
@@ -194,6 +195,19 @@ insert_missing_keys(const Merge *merge)
 						 merge->key_part));
 }
 
+/*
+ * A condition: the row "t" matches one of the target's rows "s" that meet
+ * another.  Citus allows a stable function in a DELETE only in such a subquery.
+ */
+static char *
+picked_rows_sql(const Merge *merge, const char *condition, const char *match)
+{
+	return psprintf(
+		"EXISTS (WITH s AS MATERIALIZED (SELECT t.* FROM %s t WHERE %s AND %s) "
+		"SELECT FROM s WHERE %s)",
+		merge->target.name, merge->table->kind.scope, condition, match);
+}
+
 static void
 merge_by_key(const Merge *merge)
 {
@@ -208,11 +222,16 @@ merge_by_key(const Merge *merge)
 	 */
 	bool update = merge->table->kind.soft_deletes ||
 				  has_extra_columns(merge->target.relid, merge->written);
+	const char *condition = merge->condition;
 
+	if (strcmp(condition, "true") != 0 &&
+		engine_is_distributed(merge->target.relid) &&
+		engine_placing_columns(merge->target.relid) != NULL)
+		condition = picked_rows_sql(merge, condition, same_key);
 	target_delete_where(
 		merge->table,
 		psprintf("%s AND NOT EXISTS (SELECT FROM %s s WHERE %s AND %s)",
-				 merge->condition, merge->rows, same_key,
+				 condition, merge->rows, same_key,
 				 update ? "true" : identical));
 	if (update)
 		update_rows(merge, psprintf("%s s", merge->rows),
@@ -281,6 +300,34 @@ delete_surplus(const Merge *merge, const char *digest)
 			merge->table,
 			psprintf("(t.tableoid, t.ctid) IN (SELECT part, tid FROM %s)",
 					 surplus));
+}
+
+/*
+ * Citus has no TIDs by which to tell equal rows apart.  So where there are too
+ * many, all go, and insert_surplus() brings back the right number.
+ */
+static void
+delete_groups_with_surplus(const Merge *merge, const char *digest)
+{
+	char *surplus = surplus_sql("1", digest, old_rows_sql(merge),
+								psprintf("%s t", merge->rows));
+
+	/* Citus cannot read a local table for a DELETE on a reference table. */
+	char *digests = value_as(
+		merge->target.owner,
+		psprintf("SELECT array_agg(DISTINCT mysql_cdc_digest)::text FROM %s",
+				 surplus));
+	char *identical = psprintf(
+		"%s AND record_image_eq(ROW(%s), ROW(%s))",
+		key_index_same_hash_sql(merge->binding, merge->target.relid),
+		merge->old_values->data, binding_names(merge->binding, "s.", false));
+
+	if (digests != NULL)
+		target_delete_where(
+			merge->table, picked_rows_sql(merge,
+										  psprintf("%s = ANY (%s)", digest,
+												   quote_literal_cstr(digests)),
+										  identical));
 }
 
 static void
@@ -369,6 +416,11 @@ merge_rows(SyncTable *table, const Layout *layout, Oid rows,
 		merge_into_journal(merge);
 	else if (merge->binding->keyed)
 		merge_by_key(merge);
+	else if (engine_is_distributed(merge->target.relid))
+	{
+		delete_groups_with_surplus(merge, row_digest_sql(merge->binding));
+		insert_surplus(merge, row_digest_sql(merge->binding));
+	}
 	else if (!has_old_rows(merge))
 		insert_rows(merge, psprintf("%s s", merge->rows));
 	else

@@ -143,7 +143,9 @@ def db(engines, kind, mysql):
 
 
 def convert(pg, kind, table="t", column="id"):
-    pg.execute("SELECT " + ENGINES[kind][1].format(table="%(table)s", column="%(column)s"),
+    # In parallel, Citus deadlocks with itself on the shards of a table with a long name.
+    pg.execute("SET LOCAL citus.multi_shard_modify_mode = sequential; SELECT "
+               + ENGINES[kind][1].format(table="%(table)s", column="%(column)s"),
                {"table": table, "column": column})
     if kind != "hypertable":
         pg.execute("SELECT truncate_local_data_after_distributing_table(%s)", (table,))
