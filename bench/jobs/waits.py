@@ -49,7 +49,10 @@ def sync(pg: PostgresDatabase) -> None:
 
 
 def await_copy(pg: PostgresDatabase, table: str, number: int) -> None:
-    wait_until(lambda: pg.table_status().get(table, {}).get("copies", 0) >= number, timeout=TIMEOUT)
+    def is_copied() -> bool:
+        return int(pg.table_status().get(table, {}).get("copies", 0)) >= number
+
+    wait_until(is_copied, timeout=TIMEOUT)
 
 
 def require_table(mysql: MySQLDatabase, pg: PostgresDatabase, table: str) -> None:
@@ -139,7 +142,7 @@ def cascades(rig: Rig) -> Iterator[Result]:
 def enum_key(rig: Rig) -> Iterator[Result]:
     def copy(table: str) -> float:
         with rig.database(mysql.server) as pg:
-            seconds = timed(lambda: (subscribe(mysql, pg, table), sync(pg)))
+            seconds = timed(lambda: subscribe(mysql, pg, table)) + timed(lambda: sync(pg))
             require_table(mysql, pg, table)
         return seconds
 

@@ -319,7 +319,7 @@ differences_search(SyncTable *table, const Layout *layout, int ms)
 	Differences *differences = table->differences;
 	TimestampTz deadline =
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), ms);
-	int settings = NewGUCNestLevel();
+	int settings;
 	Side staging;
 	Side target;
 
@@ -327,7 +327,11 @@ differences_search(SyncTable *table, const Layout *layout, int ms)
 	if (!open_sides(table, layout, &staging, &target) ||
 		target.table.relid != differences->target ||
 		target.index != differences->index)
+	{
 		differences_give_up(table);
+		return true;
+	}
+	settings = NewGUCNestLevel();
 	prefer_index_scans();
 	while (differences->stage < FINISHED)
 	{

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.reading import global_settings
 from harness.syncing import assert_in_sync, fill
 
 ROWS = 3000
@@ -43,3 +44,15 @@ def test_the_source_is_not_scanned_for_each_chunk(mysql, pg):
     assert rows_read(mysql) - before < len(tables) * ROWS * 6
     assert_in_sync(mysql, pg)
     assert {status["rows_copied"] for status in pg.table_status().values()} == {ROWS}
+
+
+@pytest.mark.servers("8.4")
+def test_a_key_whose_ranges_use_no_index_is_noticed(mysql, pg):
+    """With so little memory, the server gives up on ranges."""
+    mysql.execute("CREATE TABLE t (a VARCHAR(20) PRIMARY KEY)")
+    fill(mysql, "t", ROWS, "n")
+    before = rows_read(mysql)
+    with global_settings(mysql, range_optimizer_max_mem_size=1):
+        pg.subscribe(mysql, options={"copy_chunk_rows": 50})
+    assert rows_read(mysql) - before < ROWS * 6
+    assert_in_sync(mysql, pg)
