@@ -13,14 +13,17 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "commands/tablecmds.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/access.h"
 #include "catalog/kept_targets.h"
 #include "catalog/replaced_targets.h"
 #include "reshape/shelf.h"
+#include "target/engine.h"
 #include "target/leftover.h"
 #include "target/locks.h"
+#include "target/owner.h"
 
 /* $2 is the role that would own a new table, and $3 says who makes indexes. */
 static const char *const additions_sql =
@@ -78,12 +81,19 @@ target_is_built_on(SyncTable *table, Target target, const TableDef *shape)
 			has_own_columns(table, target, shape));
 }
 
-/* Unlike ALTER TABLE, this needs no CREATE on the schema; nor did the DROP. */
+/*
+ * ALTER TABLE needs CREATE on the schema, which the DROP did not.  So we use it
+ * only for an engine, which keeps the table's name elsewhere too.
+ */
 static void
 rename_table(Oid relid, const char *name)
 {
 	lock_with_views(relid);
-	RenameRelationInternal(relid, name, true, false);
+	if (engine_is_distributed(relid) || engine_placing_columns(relid) != NULL)
+		execute_as(relation_owner(relid), "ALTER TABLE %s RENAME TO %s",
+				   target_describe(relid).name, quote_identifier(name));
+	else
+		RenameRelationInternal(relid, name, true, false);
 	CommandCounterIncrement();
 	replaced_target_note(relid);
 }

@@ -233,6 +233,14 @@ def test_ddl_reaches_the_shards_and_chunks(mysql, db, kind):
         mysql.run(*statements)
         assert_equal(mysql, db)
 
+    mysql.execute("DROP TABLE t")
+    db.wait_for_sync()
+    db.execute("INSERT INTO t_dropped VALUES (1, 1)")
+    assert db.scalar("SELECT pg_relation_size('t_dropped')") == 0
+    db.execute("DELETE FROM t_dropped")
+    mysql.run("CREATE TABLE t (id INT, v INT, PRIMARY KEY (id, v))", "INSERT INTO t VALUES (4, 40)")
+    assert_equal(mysql, db)
+
 
 # What an engine can place rows by: the first column of the key, or of a table without one.
 CANDIDATES = """
