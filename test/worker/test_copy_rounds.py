@@ -79,12 +79,12 @@ def test_killed_again_and_again(mysql, new_postgres):
 
     pg = new_postgres().create_database(mysql.server)
     for table in "abh":
-        mysql.execute(f"CREATE TABLE {table} (id INT PRIMARY KEY, v INT)")
+        mysql.execute(f"CREATE TABLE {table} (id INT PRIMARY KEY, v INT, KEY (v))")
         fill(mysql, table, 1000, "n * 2, 0")
     with writing(mysql, write):
         pg.subscribe(mysql, wait=False, options={
             "copy_workers": 5, "copy_chunk_rows": 30, "copy_rate_limit": 1500,
-            **table_options(mysql, h={"mode": "history"})})
+            "build_indexes": True, **table_options(mysql, h={"mode": "history"})})
         for kills, rows in enumerate([400, 1300, 2200], 1):
             wait_until(lambda: sum(t["rows_copied"] for t in pg.table_status().values()) > rows,
                        longest_pause=0.02)
@@ -96,6 +96,8 @@ def test_killed_again_and_again(mysql, new_postgres):
     pg.wait_for_sync()
     for table in "ab":
         oracle.assert_table_copied(mysql, pg, table)
+        assert pg.scalar("SELECT count(*) FROM pg_index WHERE indrelid = %s::regclass",
+                         (f"{mysql.name}.{table}",)) == 2
     assert pg.query(f"""
         SELECT id, v FROM (SELECT DISTINCT ON (id) * FROM {mysql.name}.h ORDER BY id, _id DESC) h
         WHERE _op <> 'delete' ORDER BY id""") == mysql.query("SELECT id, v FROM h ORDER BY id")
