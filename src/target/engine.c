@@ -43,6 +43,7 @@
 #define RECOVERY_PAUSE_MS 10
 
 static bool has_joined = false;
+static bool may_prepare = false;
 static bool commit_is_unfinished = false;
 
 bool
@@ -78,6 +79,33 @@ engine_placing_columns(Oid relid)
 	return attributes;
 }
 
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (!may_prepare)
+		return;
+
+	/* Set any earlier, it could be undone on leaving an owner's scope. */
+	if (event == XACT_EVENT_PRE_COMMIT)
+		set_config_option("synchronous_commit", "on", PGC_SUSET, PGC_S_SESSION,
+						  GUC_ACTION_LOCAL, true, 0, false);
+	else
+	{
+		commit_is_unfinished |= event == XACT_EVENT_COMMIT;
+		has_joined = may_prepare = false;
+	}
+}
+
+static void
+expect_two_phases(void)
+{
+	static bool registered = false;
+
+	if (!registered)
+		RegisterXactCallback(on_transaction_event, NULL);
+	registered = may_prepare = true;
+}
+
 static bool
 needs_engine_triggers(Node *statement)
 {
@@ -102,41 +130,26 @@ engine_enable_triggers(const char *sql)
 		 !OidIsValid(get_extension_oid("timescaledb", true))))
 		return;
 	statements = raw_parser(sql, RAW_PARSE_DEFAULT);
-	if (list_length(statements) == 1 &&
-		needs_engine_triggers(linitial_node(RawStmt, statements)->stmt))
-		set_config_option("session_replication_role", "origin", PGC_SUSET,
-						  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
-static void
-on_transaction_event(XactEvent event, void *arg)
-{
-	if (!has_joined)
+	if (list_length(statements) != 1 ||
+		!needs_engine_triggers(linitial_node(RawStmt, statements)->stmt))
 		return;
+	set_config_option("session_replication_role", "origin", PGC_SUSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 
-	/* Set any earlier, it could be undone on leaving an owner's scope. */
-	if (event == XACT_EVENT_PRE_COMMIT)
-		set_config_option("synchronous_commit", "on", PGC_SUSET, PGC_S_SESSION,
-						  GUC_ACTION_LOCAL, true, 0, false);
-	else
-	{
-		commit_is_unfinished |= event == XACT_EVENT_COMMIT;
-		has_joined = false;
-	}
+	/* Citus may pass DDL on to its nodes, though no target has been locked. */
+	if (IsBackgroundWorker && OidIsValid(get_extension_oid("citus", true)))
+		expect_two_phases();
 }
 
 void
 engine_join_transaction(Oid relid)
 {
-	static bool registered = false;
 	char *column;
 	Target target;
 
 	if (has_joined || !citus_has_table(relid, &column))
 		return;
-	if (!registered)
-		RegisterXactCallback(on_transaction_event, NULL);
-	registered = true;
+	expect_two_phases();
 
 	/*
 	 * No function asks for two phases, but an INSERT of local rows does, even
