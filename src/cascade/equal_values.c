@@ -148,10 +148,12 @@ equal_values_collect(Writer *writer, int i)
 
 	if (!is_collated(column, local->type))
 		return NULL;
+
+	/* Citus gets the type of a bare cast wrong here; hence the || ''. */
 	plan = prepare_as(
 		writer->owner,
 		psprintf(
-			"SELECT DISTINCT %s::text COLLATE \"C\" FROM %s WHERE %s IS NOT NULL",
+			"SELECT DISTINCT (%s::text || '') COLLATE \"C\" FROM %s WHERE %s IS NOT NULL",
 			local->quoted,
 			target_describe(RelationGetRelid(writer->relation)).name,
 			local->quoted),
