@@ -15,12 +15,11 @@ def unthrottle(pg: PostgresDatabase) -> None:
 
 def differences(pg: PostgresDatabase) -> dict[str, Optional[int]]:
     """Those of each table, once a check of it has begun and ended after this call."""
-    now = pg.scalar("SELECT clock_timestamp()")
-    wait_until(lambda: pg.scalar(
-        "SELECT coalesce(bool_and(coalesce(c.began_at > %s AND finished, false)), true)"
-        " FROM mysql_cdc.targets"
-        " LEFT JOIN mysql_cdc.table_checks c USING (subscription, database_name, table_name)",
-        (now,)), timeout=120, what="a check of each table")
+    for _ in range(2):  # The first to end may have begun before.
+        now = pg.scalar("SELECT clock_timestamp()")
+        wait_until(lambda: not pg.query(
+            "SELECT FROM mysql_cdc.table_status WHERE verified_at IS NULL OR verified_at < %s",
+            (now,)), timeout=120, what="a check of each table")
     return {table: row["differences"] for table, row in pg.table_status().items()}
 
 
