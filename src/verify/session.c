@@ -71,9 +71,6 @@ table_is_unchanged(const SyncTable *table)
 		   now->copy.completed == before->copy.completed &&
 		   now->target_oid == before->target_oid &&
 		   get_rel_name(now->target_oid) != NULL &&
-		   (!table->kind.is_shared ||
-			strcmp(strings_to_array_text(now->column_aliases),
-				   strings_to_array_text(before->column_aliases)) == 0) &&
 		   strcmp(definition_to_json(now->shape),
 				  definition_to_json(before->shape)) == 0;
 }
