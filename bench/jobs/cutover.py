@@ -59,6 +59,25 @@ def migrate(rig: Rig, source: MySQLServer, size: str) -> tuple[float, float, flo
     return copy, prepare, cutover
 
 
+def backlog_rates(rig: Rig, source: MySQLServer, rows: int) -> list[Figure]:
+    """How fast new children are applied, before and after the preparation."""
+    rates = []
+    with rig.database(source) as pg, source.connect(DATABASE) as mysql:
+        subscribe(pg, ["small_parent", "small_child"])
+
+        def catch_up() -> None:
+            pg.execute("SELECT mysql_cdc.resume_subscription('sub')")
+            pg.wait_for_sync(timeout=TIMEOUT)
+
+        for _ in range(2):
+            pg.execute("SELECT mysql_cdc.pause_subscription('sub')")
+            count = mysql.execute("INSERT INTO small_child (k, c, pad)"
+                                  f" SELECT id, c, pad FROM small_parent LIMIT {rows}")
+            rates.append(Figure.rate(count, [timed(catch_up)]))
+            pg.execute("SELECT count(*) FROM mysql_cdc.prepare_cutover('sub')")
+    return rates
+
+
 def measure(rig: Rig, workload: Shop) -> Iterator[Result]:
     source = rig.source(workload, "before")
     small, large = ([migrate(rig, source, size) for _ in range(rig.repeats)]
@@ -71,6 +90,8 @@ def measure(rig: Rig, workload: Shop) -> Iterator[Result]:
                  limit=10)
     yield Result("the same in time", Figure([1000 * run[2] for run in large], "ms"),
                  "a tenth of the rows", Figure([1000 * run[2] for run in small], "ms"))
+    before, after = backlog_rates(rig, source, workload.rows["small"])
+    yield Result("inserts under a prepared foreign key", after, "unprepared", before)
 
 
 def jobs(scale: float) -> dict[str, Job]:

@@ -77,17 +77,35 @@ sequence_of_default(Oid relid, Node *node)
 			   : sequence_by_name(relid, argument->constvalue);
 }
 
+static bool
+calls_nextval(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == F_NEXTVAL) ||
+		   expression_tree_walker(node, calls_nextval, context);
+}
+
+/* NULL if it has none. */
+static Node *
+default_of(const CutTable *table, const Attribute *column)
+{
+	Relation relation = relation_open(table->target.relid, AccessShareLock);
+	Node *value = without_casts(build_column_default(relation, column->number));
+
+	relation_close(relation, NoLock);
+	return value;
+}
+
 /* The sequence behind the column's default, or else the one that it owns. */
 static Oid
 column_sequence(const CutTable *table, const Attribute *column)
 {
 	Oid relid = table->target.relid;
-	Relation relation = relation_open(relid, AccessShareLock);
-	Node *value = without_casts(build_column_default(relation, column->number));
+	Node *value = default_of(table, column);
 	Oid sequence = value ? sequence_of_default(relid, value) : InvalidOid;
 	char *owned;
 
-	relation_close(relation, NoLock);
 	if (get_rel_relkind(sequence) == RELKIND_SEQUENCE)
 		return sequence;
 	if (getOwnedSequences(relid) == NIL)
@@ -240,6 +258,10 @@ plan_column_ids(Cutover *cutover, const CutTable *table, int column,
 		(source->auto_increment && !holds_numbers(bound->local)))
 		cutover_leave(cutover, table, source->name, "identity",
 					  "The column does not hold numbers here.");
+	else if (calls_nextval(default_of(table, bound->local), NULL))
+		cutover_leave(
+			cutover, table, source->name, "identity",
+			"Its default computes with nextval(), or names a sequence that was not found.  Move that sequence with setval().");
 	else if (source->auto_increment && !table->was_created)
 		cutover_leave(
 			cutover, table, source->name, "identity",

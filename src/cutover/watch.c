@@ -133,8 +133,7 @@ doubt(const LocalKey *key, bool of_parent, const KeyValue *value)
 	List *texts = NIL;
 
 	catalog_check_version();
-	if (!IsBackgroundWorker)
-		use_worker_settings(GUC_ACTION_SAVE);
+	use_worker_settings(GUC_ACTION_SAVE);
 	for (int i = 0; i < key->ncolumns; i++)
 	{
 		Oid output;

@@ -72,6 +72,30 @@ def test_its_own_foreign_keys_are_checked(mail, pg, prepared):
     cutover(pg)
 
 
+def test_a_sequence_inside_an_expression_is_reported(mail, pg):
+    pg.execute("ALTER TABLE users ALTER name SET DEFAULT 'user' || nextval('ids')")
+    pg.subscribe(mail)
+    assert ("identity", "users.name") in left(cutover(pg))
+
+
+@pytest.mark.parametrize("partitions", ["", "PARTITION BY HASH (n)"])
+def test_a_key_of_several_columns_and_unlike_types(mysql, pg, partitions):
+    mysql.run("CREATE TABLE p (n INT, s CHAR(5), PRIMARY KEY (n, s))",
+              "CREATE TABLE c (id INT PRIMARY KEY, s CHAR(5), n INT)",
+              "INSERT INTO p VALUES (1, 'a\"b'), (2, 'c')", "INSERT INTO c VALUES (1, 'a\"b', 1)")
+    pg.execute(f"""CREATE SCHEMA {mysql.name}; SET search_path = {mysql.name};
+        CREATE TABLE p (n int, s text COLLATE "C", PRIMARY KEY (n, s)) {partitions};
+        CREATE TABLE c (id int PRIMARY KEY, s varchar(5), n bigint,
+            CONSTRAINT k FOREIGN KEY (s, n) REFERENCES p (s, n))""")
+    if partitions:
+        pg.execute("CREATE TABLE p0 PARTITION OF p FOR VALUES WITH (MODULUS 1, REMAINDER 0)")
+    pg.subscribe(mysql)
+    assert blockers(pg) == []
+    mysql.run("INSERT INTO c VALUES (2, 'c', 2), (3, 'c', 1), (4, NULL, 9)",
+              "DELETE FROM p WHERE n = 1")
+    assert blockers(pg) == [("foreign key check", "c.k", 1), ("foreign key check", "c.k", 3)]
+
+
 def test_a_table_that_only_looks_like_ours(mysql, pg):
     mysql.execute("CREATE TABLE t (id INT PRIMARY KEY, v INT DEFAULT 5)")
     pg.execute(f"CREATE SCHEMA {mysql.name};"

@@ -123,7 +123,7 @@ def test_published_targets_get_a_replica_identity(mysql, pg):
     change(mysql)
     assert_in_sync(mysql, pg, copies=2)
     assert pg.query("SELECT relname FROM pg_class c WHERE relkind = 'r' AND relreplident = 'f'"
-                    ) == [("rest",)]
+                    " AND relnamespace <> 'mysql_cdc'::regnamespace") == [("rest",)]
 
     # Under FOR ALL TABLES, that goes for the extension's own tables too.
     assert not pg.query("""
