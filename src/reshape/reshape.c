@@ -138,7 +138,7 @@ add_constraints(Reshape *r, bool values_are_known)
 												   r->old->key_is_long);
 	dependents_refresh(r);
 	forget_used_aliases(r, r->new->def);
-	table_set_shape(r->table, r->new->def);
+	table_set_shape(r->table, r->new->source);
 }
 
 /* The first new source column that is stored, masked or as it is; or NULL. */

@@ -345,3 +345,12 @@ def test_tenants_join_by_their_database(mysql, pg, assert_no_secret):
     assert_no_secret()
     mysql.execute("CREATE TABLE tenant_a.others (id INT PRIMARY KEY, u INT)")
     assert "would have the same origin" in stopped_on(pg)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_an_alter_does_not_make_a_computed_column_the_sources(mysql, pg, mode):
+    pg.subscribe(mysql, options=table_options(mysql, u={**MASK, "mode": mode}))
+    mysql.run("ALTER TABLE u ADD w INT", "DROP TABLE u",
+              "CREATE TABLE u (id INT PRIMARY KEY, v INT, email VARCHAR(30), pin CHAR(9), x INT)",
+              "INSERT INTO u VALUES (4, 40, 'hush@c', 'hush', 1)")
+    assert_rows(mysql, pg, mode=mode)
