@@ -7,7 +7,7 @@ SANITIZED_CFLAGS = -std=gnu11 -g -O1 -MMD -MP -Isrc -Itest/unit \
 	-Wall -Wextra -Wno-unused-parameter $(COPT) \
 	-fsanitize=address,undefined -fno-sanitize-recover=all
 
-PLAIN_SOURCES = $(wildcard src/base/*.c src/binlog/*.c src/schema/*.c)
+PLAIN_SOURCES = $(wildcard src/base/*.c src/binlog/*.c src/schema/*.c src/translate/*.c)
 PLAIN_OBJS = $(PLAIN_SOURCES:%.c=$(SANITIZED)/%.o)
 PLAIN_LIBRARY = $(SANITIZED)/libplain.a
 

@@ -236,6 +236,25 @@ typedef enum PartnerEffect
 	PARTNER_DROPPED	   /* CONVERT TABLE TO PARTITION */
 } PartnerEffect;
 
+typedef enum ExcerptKind
+{
+	EXCERPT_CHECK,		  /* one that is enforced */
+	EXCERPT_COLUMN_CHECK, /* MariaDB's, which has the name of its column */
+	EXCERPT_GENERATED,
+	EXCERPT_DEFAULT,
+	EXCERPT_KEY_PART,	/* an expression in a key */
+	EXCERPT_KEY_PARSER, /* the name of a full-text key's parser */
+} ExcerptKind;
+
+/* A piece of SHOW CREATE TABLE that a TableDef does not hold; see syntax.h. */
+typedef struct Excerpt
+{
+	ExcerptKind kind;
+	const char *name; /* of the constraint, column or key */
+	int part;		  /* of the key */
+	Bytes text;
+} Excerpt;
+
 typedef struct DdlStatement
 {
 	DdlContext context;
@@ -253,6 +272,10 @@ typedef struct DdlStatement
 	const AlterClause *clauses;
 	TableName new_name; /* of ALTER TABLE ... RENAME TO, else two NULLs */
 	PartnerEffect partner;
+
+	/* Only with "from_catalog". */
+	int nexcerpts;
+	const Excerpt *excerpts;
 
 	/* For CREATE, ALTER and DROP DATABASE. */
 	const char *database;

@@ -2,9 +2,11 @@
  * expression.c
  *		The expressions of generated columns.
  *
- * An expression is never parsed beyond its tokens.  It is kept as text in one
- * spelling, whatever the sql_mode and the character set were: in UTF-8, without
- * comments, with backticks around names and single quotes around strings.
+ * An expression in the log is as its author typed it, and DDL must be followed
+ * whatever it holds.  So it is kept as text in one spelling, whatever the
+ * sql_mode and the character set were: in UTF-8, without comments, with
+ * backticks around names and single quotes around strings.  That text is only
+ * searched for words.  The parser of expressions is in parse_term.c.
  */
 #include "schema/expression.h"
 
@@ -81,7 +83,7 @@ append_token(Parser *parser, char *out, bool *exact)
 }
 
 void
-parse_expression(Parser *parser, TableColumn *column)
+keep_expression(Parser *parser, TableColumn *column)
 {
 	Parser scan = *parser;
 	const char *previous_end = scan.lexer.token.start;
@@ -108,6 +110,24 @@ parse_expression(Parser *parser, TableColumn *column)
 	}
 	column->expression = scan.failed ? NULL : text;
 	column->expression_exact = exact && !scan.failed;
+}
+
+void
+keep_excerpt(Parser *parser, Excerpt excerpt, const char *start)
+{
+	DdlStatement *statement = parser->statement;
+	Arena arena = parser->context->arena;
+	size_t length = parser->lexer.token.start - start;
+
+	if (!parser->from_show_create || parser->failed || excerpt.name == NULL)
+		return;
+	while (length > 0 && (start[length - 1] == ' ' || start[length - 1] == '\n'))
+		length--;
+	excerpt.text = (Bytes){arena_copy(arena, start, length), length};
+	parser->excerpts = arena_extend(arena, parser->excerpts,
+									statement->nexcerpts, sizeof(Excerpt));
+	parser->excerpts[statement->nexcerpts++] = excerpt;
+	statement->excerpts = parser->excerpts;
 }
 
 /* Starts a parser on a column's expression. */

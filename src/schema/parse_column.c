@@ -41,6 +41,8 @@ parse_charset_attribute(Parser *parser, ColumnDraft *draft)
 static void
 parse_generation(Parser *parser, ColumnSpec *spec)
 {
+	const char *start = parser->lexer.token.start;
+
 	spec->column.generated = true;
 	spec->row_end = parser_at(parser, "ROW END");
 	if (parser_take(parser, "ROW START|END"))
@@ -50,7 +52,10 @@ parse_generation(Parser *parser, ColumnSpec *spec)
 		spec->column.expression = "()";
 	}
 	else if (parser_at(parser, "("))
-		parse_expression(parser, &spec->column);
+	{
+		keep_expression(parser, &spec->column);
+		keep_excerpt(parser, (Excerpt){.kind = EXCERPT_GENERATED, .name = spec->column.name}, start);
+	}
 	else
 		parser_unexpected(parser);
 }
@@ -66,7 +71,12 @@ parse_value_attribute(Parser *parser, ColumnDraft *draft)
 	else if (parser_take(parser, "NULL"))
 		column->nullable = spec->explicit_null = true;
 	else if (parser_take(parser, "DEFAULT"))
+	{
+		const char *start = parser->lexer.token.start;
+
 		spec->default_value = parse_default(parser);
+		keep_excerpt(parser, (Excerpt){.kind = EXCERPT_DEFAULT, .name = column->name}, start);
+	}
 	else if (parser_take(parser, "ON UPDATE"))
 		column->on_update_now = parse_default(parser).kind == LITERAL_NOW;
 	else if (parser_take(parser, "AUTO_INCREMENT"))
@@ -110,7 +120,12 @@ parse_constraint_attribute(Parser *parser, ColumnDraft *draft)
 	else if (parser_take(parser, "UNIQUE KEY") || parser_take(parser, "UNIQUE"))
 		draft->unique = true;
 	else if (parser_take(parser, "CHECK"))
+	{
+		const char *start = parser->lexer.token.start;
+
 		parser_skip(parser);
+		keep_excerpt(parser, (Excerpt){.kind = EXCERPT_COLUMN_CHECK, .name = draft->spec->column.name}, start);
+	}
 	else if (parser_at(parser, "REFERENCES"))
 	{
 		ForeignKeySpec *key =

@@ -31,12 +31,16 @@ parser_add_foreign_key(Parser *parser, const ForeignKeySpec *key,
 }
 
 static KeyPartSpec
-parse_key_part(Parser *parser)
+parse_key_part(Parser *parser, const KeySpec *key)
 {
+	const char *start = parser->lexer.token.start;
 	KeyPartSpec part = {0};
 
 	if (parser_at(parser, "("))
+	{
 		parser_skip(parser);
+		keep_excerpt(parser, (Excerpt){.kind = EXCERPT_KEY_PART, .name = key->name, .part = key->nparts}, start);
+	}
 	else
 		part.column = parse_name(parser);
 	if (parser_take(parser, "("))
@@ -64,7 +68,8 @@ parse_key_parts(Parser *parser, KeySpec *key)
 							  DDL_MAX_ALL_KEY_PARTS);
 		parts = arena_extend(parser->context->arena, parts, key->nparts,
 							 sizeof(KeyPartSpec));
-		parts[key->nparts++] = parse_key_part(parser);
+		parts[key->nparts] = parse_key_part(parser, key);
+		key->nparts++;
 
 		/*
 		 * The last part named a period of MariaDB's.  The other parts are not
@@ -84,11 +89,18 @@ parse_index_type(Parser *parser)
 }
 
 static bool
-skip_key_option(Parser *parser)
+parse_key_option(Parser *parser, const KeySpec *key)
 {
+	if (parser_take(parser, "WITH PARSER"))
+	{
+		const char *start = parser->lexer.token.start;
+
+		parser_skip(parser);
+		keep_excerpt(parser, (Excerpt){.kind = EXCERPT_KEY_PARSER, .name = key->name}, start);
+		return true;
+	}
 	if (parser_take(parser, "KEY_BLOCK_SIZE|COMMENT|USING|TYPE|"
-							"ENGINE_ATTRIBUTE|SECONDARY_ENGINE_ATTRIBUTE") ||
-		parser_take(parser, "WITH PARSER"))
+							"ENGINE_ATTRIBUTE|SECONDARY_ENGINE_ATTRIBUTE"))
 	{
 		parser_take(parser, "=");
 		parser_skip(parser);
@@ -103,7 +115,7 @@ void
 parse_key_body(Parser *parser, KeySpec *key)
 {
 	parse_key_parts(parser, key);
-	while (skip_key_option(parser))
+	while (parse_key_option(parser, key))
 		;
 }
 
@@ -236,9 +248,12 @@ parse_constraint(Parser *parser)
 		parse_key(parser, &key);
 	else if (parser_take(parser, "CHECK"))
 	{
+		const char *start = parser->lexer.token.start;
+
 		parser_skip(parser);
-		if (!parser_take(parser, "ENFORCED"))
-			parser_take(parser, "NOT ENFORCED");
+		if (!parser_take(parser, "NOT ENFORCED"))
+			keep_excerpt(parser, (Excerpt){.kind = EXCERPT_CHECK, .name = key.name}, start);
+		parser_take(parser, "ENFORCED");
 	}
 	else if (parser_take(parser, "PERIOD FOR") ||
 			 parser_take(parser, "PERIOD IF NOT EXISTS FOR"))

@@ -9,6 +9,7 @@
 #define SCHEMA_PARSER_H
 
 #include "schema/lexer.h"
+#include "schema/syntax.h"
 
 typedef struct Parser
 {
@@ -17,7 +18,9 @@ typedef struct Parser
 	DdlStatement *statement;
 	AlterClause *clauses;
 	TableName *tables;
+	Excerpt *excerpts;
 	int nkey_parts;
+	int depth; /* of expressions and queries */
 	bool from_show_create; /* not merely laid out like its output */
 	Failure *failure;
 	bool failed;
@@ -69,8 +72,24 @@ extern void parse_type(Parser *parser, ColumnSpec *spec, bool *serial);
 /* parse_column.c: adds the clause, then those of the column's own keys. */
 extern void parse_column(Parser *parser, AlterClause clause, const char *name);
 
-/* expression.c: parses from the opening parenthesis to its match. */
-extern void parse_expression(Parser *parser, TableColumn *column);
+/* expression.c: keeps the text from the opening parenthesis to its match. */
+extern void keep_expression(Parser *parser, TableColumn *column);
+
+/* expression.c: adds an excerpt, from "start" up to the current token. */
+extern void keep_excerpt(Parser *parser, Excerpt excerpt, const char *start);
+
+/* parse_term.c */
+extern Term *parse_term(Parser *parser);
+extern Term *parse_column_term(Parser *parser);
+extern Term *parse_parenthesized(Parser *parser);
+extern const char *parse_digits(Parser *parser);
+extern void parser_append_term(Parser *parser, TermList *list, Term *term);
+extern void parser_descend(Parser *parser);
+
+/* parse_select.c */
+extern Select *parse_select(Parser *parser);
+extern TermList parse_ordering(Parser *parser);
+extern WindowSpec *parse_window(Parser *parser);
 
 /* parse_key.c */
 extern bool parse_constraint(Parser *parser);
