@@ -41,7 +41,7 @@ store(Translator *t, SqlValue value, const TableColumn *target)
 	SqlValue type = column_value(target, "");
 
 	if (target->type == COLUMN_UUID && value.is_random)
-		return with_sql(type, "gen_random_uuid()");
+		return column_value(target, "gen_random_uuid()");
 	if (is_number(type) && target->type != COLUMN_YEAR)
 		return store_as_number(t, value, target);
 	if (is_moment(type))
@@ -117,6 +117,8 @@ translate_expression(const TranslateContext *context, Input *table, Bytes text,
 			refuse(&t, "a default here cannot read another column");
 	*result = target != NULL ? store(&t, value, target) : value;
 	result->is_random = value.is_random;
+	if (purpose == PURPOSE_INDEX && value.kind == VALUE_OTHER)
+		refuse(&t, "it has a column of a special type");
 	if (purpose == PURPOSE_INDEX && value.kind == VALUE_TEXT)
 		result->sql = collated(&t, value);
 	return !t.failed;

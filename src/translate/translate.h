@@ -105,7 +105,8 @@ typedef enum Purpose
 	PURPOSE_CHECK,
 	PURPOSE_GENERATED, /* for a trigger: columns are those of "new" */
 	PURPOSE_DEFAULT,
-	PURPOSE_INDEX
+	PURPOSE_INDEX,
+	PURPOSE_DOCUMENT /* a column of a full-text index */
 } Purpose;
 
 /* The value of a column whose local type is the mapped one. */

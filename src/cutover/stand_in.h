@@ -1,0 +1,46 @@
+/*
+ * stand_in.h
+ *		Temporary tables that hold the result of a query on the source.
+ *
+ * A proof reads inputs and results from MySQL in one statement or one snapshot,
+ * and evaluates the translation on those very inputs.  So both sides are at one
+ * position, wherever the worker is.
+ */
+#ifndef CUTOVER_STAND_IN_H
+#define CUTOVER_STAND_IN_H
+
+#include "target/target.h"
+#include "translate/translate.h"
+
+typedef struct StandIn
+{
+	Oid owner;
+	const char *name; /* qualified */
+	StringInfo definition;
+	StringInfo select_list;
+	List *columns; /* TableColumns */
+} StandIn;
+
+/* It has a name from now on, but exists only after stand_in_fill(). */
+extern StandIn *stand_in_begin(Oid owner);
+
+/*
+ * Adds a column under a quoted name, to hold a column of the source or else the
+ * result of an expression there.  "collation" is a local one, or NULL.
+ */
+extern void stand_in_add(StandIn *stand_in, const char *name,
+						 const TableColumn *column, const char *expression,
+						 const char *collation);
+
+/* Adds a column for what the source computes in place of that value. */
+extern void stand_in_add_result(StandIn *stand_in, const char *name,
+								SqlValue value, const char *expression);
+
+/* Creates it, with the rows of those TableNames, or with one row if NIL. */
+extern void stand_in_fill(StandIn *stand_in, Source *source,
+						  Connection *connection, List *tables);
+
+extern char *mysql_identifier(const char *name);
+extern char *mysql_table_name(TableName name);
+
+#endif
