@@ -184,3 +184,12 @@ def sakila(mysql_server):
                     "its sakila*schema.sql and sakila*data.sql")
     with scripts.load_sakila(mysql_server, folder) as database:
         yield database
+
+
+@pytest.fixture
+def shows_views(mysql_server):
+    """Gives our account the privilege to read the text of views."""
+    with mysql_server.connect() as session:
+        session.execute("GRANT SHOW VIEW ON *.* TO cdc")
+        yield
+        session.execute("REVOKE SHOW VIEW ON *.* FROM cdc")

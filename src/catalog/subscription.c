@@ -51,6 +51,7 @@ const OptionSpec subscription_option_specs[] = {
 	{.name = "lowercase_names", .type = OPTION_BOOLEAN},
 	{.name = "tinyint1_as_boolean", .type = OPTION_BOOLEAN},
 	{.name = "build_indexes", .type = OPTION_BOOLEAN},
+	{.name = "carry_collations", .type = OPTION_BOOLEAN},
 	{.name = "copy_rate_limit",
 	 .type = OPTION_INTEGER,
 	 .maximum = PG_INT32_MAX},
@@ -127,6 +128,8 @@ subscription_set_options(Subscription *subscription, List *options)
 		option_choice(options, "on_difference", difference_actions) != 0;
 	subscription->build_indexes =
 		option_boolean(options, "build_indexes", false);
+	subscription->carry_collations =
+		option_boolean(options, "carry_collations", true);
 	subscription->copy_rate_limit =
 		option_integer(options, "copy_rate_limit", 0);
 	subscription->copy_chunk_rows =

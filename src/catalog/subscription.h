@@ -70,6 +70,7 @@ typedef struct Subscription
 	bool lowercase_names;
 	bool tinyint1_as_boolean;
 	bool build_indexes;
+	bool carry_collations;
 	int64 copy_rate_limit; /* rows a second, or 0 */
 	int64 copy_chunk_rows; /* or 0, to size chunks by time */
 	int copy_workers;

@@ -18,6 +18,9 @@
 	object_aclcheck(ForeignServerRelationId, server, role, mode)
 #endif
 
+/* Whether LIKE works under a nondeterministic collation. */
+#define LIKE_IS_NONDETERMINISTIC (PG_VERSION_NUM >= 180000)
+
 /* The role whose user mapping a ForeignScanState uses; InvalidOid for ours. */
 #if PG_VERSION_NUM >= 160000
 #define foreign_scan_check_as_user(node)                                       \

@@ -130,3 +130,23 @@ rows_with_duplicates(const CutTable *table, List *expressions,
 		table->target.name, list->data, table->target.name, list->data,
 		condition);
 }
+
+const CutTable *
+cutover_find_table(const Cutover *cutover, TableName name)
+{
+	SyncTable *wanted = tables_find(cutover->tables, name);
+
+	foreach_ptr(CutTable, table, cutover->cut_tables)
+	{
+		if (table->table == wanted)
+			return table;
+	}
+	return NULL;
+}
+
+char *
+always_quoted(const Attribute *column)
+{
+	return column->quoted[0] == '"' ? pstrdup(column->quoted)
+									: psprintf("\"%s\"", column->quoted);
+}

@@ -86,6 +86,7 @@ typedef struct Cutover
 	TableSet *tables;
 	List *cut_tables; /* CutTables */
 	List *actions;
+	List *helpers; /* see helpers.h */
 	List *unrecalled; /* the Questions that cutover_recall() could not answer */
 } Cutover;
 
@@ -118,6 +119,13 @@ extern bool cutover_recall_if(Cutover *cutover, const CutTable *table,
 /* A name in the target's schema, for an object that belongs to the target. */
 extern char *companion_name(const CutTable *table, const char *suffix);
 
+/* For PL/pgSQL, which reserves words that SQL does not, such as "by". */
+extern char *always_quoted(const Attribute *column);
+
+/* NULL if the subscription has no such table. */
+extern const CutTable *cutover_find_table(const Cutover *cutover,
+										  TableName name);
+
 /* Whether the application will use the target, and this table plans for it. */
 static inline bool
 is_to_be_used(const CutTable *table)
@@ -139,13 +147,19 @@ extern void plan_found_table(Cutover *cutover, const CutTable *table);
 extern void plan_helper_indexes(Cutover *cutover, const CutTable *table);
 extern void plan_columns(Cutover *cutover, const CutTable *table);
 extern void plan_indexes(Cutover *cutover, const CutTable *table);
+extern void plan_ranges(Cutover *cutover, const CutTable *table);
+extern void plan_expressions(Cutover *cutover, const CutTable *table);
 extern void plan_foreign_keys(Cutover *cutover, const CutTable *table);
 extern void list_table_leftovers(Cutover *cutover, const CutTable *table);
 
 /* These add them for all tables, or for what is no table. */
 extern void plan_sequences(Cutover *cutover);
 extern void plan_key_checks(Cutover *cutover);
-extern void list_database_leftovers(Cutover *cutover, const char *database);
+extern void plan_collations(Cutover *cutover);
+
+/* "first_tables" has a CutTable from each database. */
+extern void plan_views(Cutover *cutover, List *first_tables);
+extern void list_database_leftovers(Cutover *cutover, List *first_tables);
 extern void list_source_dangers(Cutover *cutover);
 
 /* From now on, notes what may break those foreign keys, which have no orphans.

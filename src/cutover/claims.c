@@ -105,12 +105,13 @@ table_input(const TableDef *def, const Binding *binding)
 	{
 		const TableColumn *column = &def->columns[i];
 		const BoundColumn *bound = binding ? &binding->columns[i] : NULL;
-		const char *name =
-			bound && bound->local ? bound->local->name : printable(column->name);
+		const char *name = bound && bound->local
+							   ? always_quoted(bound->local)
+							   : quote_identifier(printable(column->name));
 
 		input->columns[i] = (InputColumn){
 			.name = column->name,
-			.value = column_value(column, quote_for_plpgsql(name)),
+			.value = column_value(column, name),
 			.obstacle = bound ? column_obstacle(column, bound) : NULL};
 	}
 	return input;

@@ -10,13 +10,13 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "common/row_filter.h"
 #include "cutover/proof.h"
 #include "target/owner.h"
+#include "target/prepared.h"
 #include "translate/collation.h"
 
 /* Of each value.  Longer ones would make the proof a second copy. */
@@ -253,8 +253,10 @@ plan_like(Cutover *cutover, const CutTable *table)
 	Oid public = get_namespace_oid("public", true);
 	Oid schemas[] = {get_rel_namespace(table->target.relid), public};
 	bool is_shared = !LIKE_IS_NONDETERMINISTIC && OidIsValid(public) &&
-					 object_aclcheck(NamespaceRelationId, public,
-									 table->target.owner, ACL_CREATE) == ACLCHECK_OK;
+					 DatumGetBool(DirectFunctionCall3(
+						 has_schema_privilege_id_id,
+						 ObjectIdGetDatum(table->target.owner),
+						 ObjectIdGetDatum(public), CStringGetTextDatum("CREATE")));
 
 	for (int i = 0; i <= is_shared; i++)
 	{

@@ -68,8 +68,8 @@ plan_default(Cutover *cutover, const CutTable *table, const CutColumn *column)
 			return true;
 		}
 	}
-	else if (source->default_kind == DEFAULT_NONE)
-		return false;
+	else
+		return false; /* plan_expressions() takes an expression */
 
 	if (value != NULL)
 		cutover_add(cutover, table, source->name, "default",
@@ -77,7 +77,7 @@ plan_default(Cutover *cutover, const CutTable *table, const CutColumn *column)
 	else
 		cutover_leave(
 			cutover, table, source->name, "default",
-			"It is an expression, or a value that does not exist here.");
+			"It is a value that does not exist here.");
 	return false;
 }
 
@@ -130,14 +130,6 @@ plan_column(Cutover *cutover, const CutTable *table, const CutColumn *column)
 					psprintf("COMMENT ON COLUMN %s.%s IS %s",
 							 table->target.name, column->local->quoted,
 							 quote_literal_cstr(from_utf8(source->comment))));
-}
-
-/* PL/pgSQL reserves words that SQL does not, such as "by". */
-static char *
-always_quoted(const Attribute *column)
-{
-	return column->quoted[0] == '"' ? pstrdup(column->quoted)
-									: psprintf("\"%s\"", column->quoted);
 }
 
 /* As on MySQL: if the row changes, and the update leaves the column alone. */

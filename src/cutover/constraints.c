@@ -12,7 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "cutover/action.h"
+#include "cutover/claims.h"
 #include "target/indexes.h"
 #include "value/names.h"
 
@@ -22,15 +22,17 @@ plan_indexes(Cutover *cutover, const CutTable *table)
 	static const char *const kinds[] = {[KEY_PRIMARY] = "primary key",
 										[KEY_UNIQUE] = "unique index",
 										[KEY_PLAIN] = "index",
-										[KEY_FULLTEXT] = "full-text index",
 										[KEY_SPATIAL] = "spatial index"};
 
 	for (int i = 0; i < table->def->nkeys; i++)
 	{
 		const KeyDef *key = &table->def->keys[i];
-		IndexPlan index =
-			index_plan(table->table, table->target, table->binding, key);
+		IndexPlan index;
 
+		/* plan_expressions() takes these. */
+		if (key->kind == KEY_FULLTEXT || key_is_functional(table->def, key))
+			continue;
+		index = index_plan(table->table, table->target, table->binding, key);
 		if (index.obstacle != NULL)
 			cutover_leave(cutover, table, key->name, kinds[key->kind],
 						  index.obstacle);
@@ -48,19 +50,6 @@ plan_indexes(Cutover *cutover, const CutTable *table)
 											 : "true");
 		}
 	}
-}
-
-static const CutTable *
-find_table(const Cutover *cutover, TableName name)
-{
-	SyncTable *wanted = tables_find(cutover->tables, name);
-
-	foreach_ptr(CutTable, table, cutover->cut_tables)
-	{
-		if (table->table == wanted)
-			return table;
-	}
-	return NULL;
 }
 
 /* The numbers of the parent's columns; -1 for one that it does not have. */
@@ -201,7 +190,7 @@ plan_foreign_key(Cutover *cutover, const CutTable *child,
 	static const char *const actions[] = {[ACTION_RESTRICT] = "RESTRICT",
 										  [ACTION_CASCADE] = "CASCADE",
 										  [ACTION_SET_NULL] = "SET NULL"};
-	const CutTable *parent = find_table(cutover, key->parent);
+	const CutTable *parent = cutover_find_table(cutover, key->parent);
 	const char *obstacle = find_obstacle(child, parent, key);
 	char *name =
 		local_name(key->name, cutover->tables->subscription->lowercase_names);

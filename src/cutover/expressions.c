@@ -261,7 +261,7 @@ generating_trigger_sql(const CutTable *table, const Claim *claim)
 		"CREATE OR REPLACE TRIGGER %s BEFORE INSERT OR UPDATE ON %s FOR EACH ROW EXECUTE FUNCTION %s()",
 		function,
 		quote_literal_cstr(psprintf("BEGIN new.%s := (%s); RETURN new; END",
-									quote_for_plpgsql(local->name), only_sql(claim))),
+									always_quoted(local), only_sql(claim))),
 		quote_identifier(trigger), table->target.name, function);
 }
 

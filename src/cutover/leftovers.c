@@ -5,32 +5,62 @@
 #include "postgres.h"
 
 #include "common/glue.h"
-#include "cutover/action.h"
+#include "cutover/proof.h"
 
 /* A kind of object that belongs to a database. */
 typedef struct ObjectKind
 {
 	const char *kind;
-	const char *query;	   /* for their names; a database's name follows */
+	const char *query;	   /* for names and types; a database's name follows */
+	int text_column;	   /* in the result of SHOW CREATE */
 	const char *privilege; /* without which they do not show */
 } ObjectKind;
 
 static const ObjectKind object_kinds[] = {
-	{"view",
-	 "SELECT table_name FROM information_schema.tables WHERE table_type = 'VIEW' AND table_schema = ",
-	 NULL},
 	{"sequence",
-	 "SELECT table_name FROM information_schema.tables WHERE table_type = 'SEQUENCE' AND table_schema = ",
-	 NULL},
+	 "SELECT table_name, 'SEQUENCE' FROM information_schema.tables WHERE table_type = 'SEQUENCE' AND table_schema = ",
+	 1, NULL},
 	{"routine",
-	 "SELECT routine_name FROM information_schema.routines WHERE routine_schema = ",
-	 "SELECT"},
+	 "SELECT routine_name, routine_type FROM information_schema.routines WHERE routine_schema = ",
+	 2, "SELECT"},
 	{"trigger",
-	 "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = ",
-	 "TRIGGER"},
+	 "SELECT trigger_name, 'TRIGGER' FROM information_schema.triggers WHERE trigger_schema = ",
+	 2, "TRIGGER"},
 	{"event",
-	 "SELECT event_name FROM information_schema.events WHERE event_schema = ",
-	 "EVENT"}};
+	 "SELECT event_name, 'EVENT' FROM information_schema.events WHERE event_schema = ",
+	 3, "EVENT"}};
+
+static void
+leave(Cutover *cutover, const char *object, const char *kind, const char *text)
+{
+	claim_report(cutover, NULL,
+				 &(Claim){.part = object,
+						  .kind = kind,
+						  .text = text,
+						  .verdict = VERDICT_LEFT,
+						  .finding = "Write it anew for PostgreSQL."});
+}
+
+/*
+ * The first two columns of each row, one after the other.  The database's name
+ * goes between the two pieces of the query.
+ */
+static List *
+read_pairs(Connection *connection, const char *query, const char *database, const char *rest)
+{
+	StringInfo sql = makeStringInfo();
+	List *pairs = NIL;
+	const Cell *row;
+
+	appendStringInfoString(sql, query);
+	append_mysql_string(sql, "utf8", database, strlen(database));
+	if (connection_try_query(connection, psprintf("%s%s ORDER BY 1, 2", sql->data, rest)))
+		return NIL;
+	while ((row = connection_fetch(connection, 2)) != NULL)
+		pairs = lappend(lappend(pairs, cell_to_string(&row[0])),
+						cell_to_string(&row[1]));
+	return pairs;
+}
 
 /* Routines show by a global SELECT; the others by a database's grant too. */
 static bool
@@ -51,23 +81,32 @@ account_has(Connection *connection, const char *privilege, const char *database)
 	return connection_value(connection, sql.data) != NULL;
 }
 
+static const char *
+text_of(Connection *connection, const char *type, TableName name, int column)
+{
+	const char *text = "(not shown to this account)";
+	const Cell *row;
+
+	if (connection_try_query(connection, psprintf("SHOW CREATE %s %s", type,
+												  mysql_table_name(name))))
+		return text;
+	while ((row = connection_fetch(connection, column + 1)) != NULL)
+		text = row[column].length > 0 ? cell_to_string(&row[column]) : text;
+	return text;
+}
+
 static void
 list_objects(Cutover *cutover, const ObjectKind *kind, const char *database)
 {
 	Connection *connection = source_connection(cutover->tables->source);
-	StringInfoData sql;
-	const Cell *row;
+	List *objects = read_pairs(connection, kind->query, database, "");
 
-	initStringInfo(&sql);
-	appendStringInfoString(&sql, kind->query);
-	append_mysql_string(&sql, "utf8", database, strlen(database));
-	appendStringInfoString(&sql, " ORDER BY 1");
-	if (connection_try_query(connection, sql.data) == 0)
+	for (int i = 0; i < list_length(objects); i += 2)
 	{
-		while ((row = connection_fetch(connection, 1)) != NULL)
-			cutover_leave(cutover, NULL,
-						  psprintf("%s.%s", database, cell_to_string(row)),
-						  kind->kind, "Write it anew for PostgreSQL.");
+		TableName name = {database, list_nth(objects, i)};
+
+		leave(cutover, psprintf("%s.%s", database, name.table), kind->kind,
+			  text_of(connection, list_nth(objects, i + 1), name, kind->text_column));
 	}
 	if (kind->privilege != NULL &&
 		!account_has(connection, kind->privilege, database))
@@ -78,52 +117,71 @@ list_objects(Cutover *cutover, const ObjectKind *kind, const char *database)
 				kind->privilege));
 }
 
-void
-list_database_leftovers(Cutover *cutover, const char *database)
-{
-	for (size_t i = 0; i < lengthof(object_kinds); i++)
-		list_objects(cutover, &object_kinds[i], database);
-}
-
-/* MariaDB shows checks to this account nowhere else; each is on one line. */
+/*
+ * One row for each account that has privileges in the database, or in all.
+ * SHOW GRANTS would print MariaDB's password hashes.
+ */
 static void
-list_clauses(Cutover *cutover, const CutTable *table)
+list_grants(Cutover *cutover, const char *database)
 {
-	Connection *connection = source_connection(cutover->tables->source);
-	TableName name = table->table->state.name;
-	char *text = NULL;
-	char *rest;
-	StringInfoData sql;
-	const Cell *row;
+	List *grants = read_pairs(
+		source_connection(cutover->tables->source),
+		"SELECT grantee, CONCAT('GRANT ', list, ' ON ', object, ' TO ', grantee, ';') FROM ("
+		"SELECT grantee, pattern, object, GROUP_CONCAT(privilege ORDER BY privilege SEPARATOR ', ') AS list FROM ("
+		"SELECT grantee, '%' AS pattern, '*.*' AS object, privilege_type AS privilege "
+		"FROM information_schema.user_privileges WHERE privilege_type IN ('SELECT', 'INSERT', 'UPDATE', 'DELETE') "
+		"UNION ALL SELECT grantee, table_schema, CONCAT(table_schema, '.*'), privilege_type "
+		"FROM information_schema.schema_privileges "
+		"UNION ALL SELECT grantee, table_schema, CONCAT(table_schema, '.', table_name), privilege_type "
+		"FROM information_schema.table_privileges "
+		"UNION ALL SELECT grantee, table_schema, CONCAT(table_schema, '.', table_name), "
+		"CONCAT(privilege_type, ' (', column_name, ')') FROM information_schema.column_privileges"
+		") p WHERE grantee NOT LIKE '_mysql.%' GROUP BY grantee, pattern, object) g WHERE ",
+		database, " LIKE pattern");
+	StringInfo text = makeStringInfo();
 
-	initStringInfo(&sql);
-	appendStringInfoString(&sql, "SHOW CREATE TABLE ");
-	append_mysql_identifier(&sql, name.database);
-	appendStringInfoChar(&sql, '.');
-	append_mysql_identifier(&sql, name.table);
-	connection_query(connection, sql.data);
-	while ((row = connection_fetch(connection, 2)) != NULL)
-		text = cell_to_string(&row[1]);
-	for (char *line = text ? strtok_r(text, "\n", &rest) : NULL; line != NULL;
-		 line = strtok_r(NULL, "\n", &rest))
+	for (int i = 0; i < list_length(grants); i += 2)
 	{
-		if (line[strlen(line) - 1] == ',')
-			line[strlen(line) - 1] = '\0';
-		if (strstr(line, " CHECK (") != NULL)
-			cutover_leave(cutover, table, NULL, "check",
-						  printable(line + strspn(line, " ")));
-		else if (strstr(line, " PARTITION BY ") != NULL && line[1] != ' ')
-			cutover_leave(cutover, table, NULL, "partitioning",
-						  printable(strstr(line, "PARTITION")));
+		const char *account = list_nth(grants, i);
+
+		appendStringInfo(text, "%s%s", text->len ? " " : "",
+						 (char *) list_nth(grants, i + 1));
+		if (i + 2 < list_length(grants) &&
+			strcmp(account, list_nth(grants, i + 2)) == 0)
+			continue;
+		leave(cutover, psprintf("%s.%s", database, account), "grant", text->data);
+		resetStringInfo(text);
 	}
 }
 
-static bool
-ignores_case(const TableColumn *column)
+void
+list_database_leftovers(Cutover *cutover, List *first_tables)
 {
-	return column->collation != NULL && column->type != COLUMN_ENUM &&
-		   column->type != COLUMN_SET &&
-		   strstr(column->collation, "_ci") != NULL;
+	foreach_ptr(CutTable, table, first_tables)
+	{
+		const char *database = table->table->state.name.database;
+
+		for (size_t i = 0; i < lengthof(object_kinds); i++)
+			list_objects(cutover, &object_kinds[i], database);
+		list_grants(cutover, database);
+	}
+}
+
+/* The clause starts a line, in a comment or after one space. */
+static void
+list_partitioning(Cutover *cutover, const CutTable *table)
+{
+	char *text =
+		show_create_table(cutover->tables->source, table->table->state.name);
+	char *rest;
+
+	for (char *line = strtok_r(text, "\n", &rest); line != NULL;
+		 line = strtok_r(NULL, "\n", &rest))
+	{
+		if (strstr(line, " PARTITION BY ") != NULL && line[1] != ' ')
+			cutover_leave(cutover, table, NULL, "partitioning",
+						  printable(strstr(line, "PARTITION")));
+	}
 }
 
 void
@@ -136,35 +194,15 @@ list_table_leftovers(Cutover *cutover, const CutTable *table)
 		if (column->hidden)
 			continue;
 		if (table->binding->columns[i].local == NULL)
-		{
 			cutover_leave(cutover, table, column->name, "column",
 						  "It is excluded.");
-			continue;
-		}
-		if (table->binding->columns[i].transform != NULL)
-		{
+		else if (table->binding->columns[i].transform != NULL)
 			cutover_leave(
 				cutover, table, column->name, "column",
 				"It holds the results of its transform, and nothing computes new ones.");
-			continue;
-		}
-		if (column->generated)
-			cutover_leave(
-				cutover, table, column->name, "generated column",
-				"It has the values so far, and nothing computes new ones.");
-		if (column->type == COLUMN_ENUM || column->type == COLUMN_SET)
-			cutover_leave(
-				cutover, table, column->name, "labels",
-				"Nothing holds the column to the labels of its ENUM or SET.");
-		if (ignores_case(column))
-			cutover_leave(
-				cutover, table, column->name, "collation",
-				psprintf(
-					"%s ignores letter case; comparisons and unique indexes here do not.",
-					printable(column->collation)));
 	}
 	if (table->def->system_versioned)
 		cutover_leave(cutover, table, NULL, "system versioning",
 					  "Only the current rows are here.");
-	list_clauses(cutover, table);
+	list_partitioning(cutover, table);
 }

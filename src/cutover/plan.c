@@ -49,6 +49,8 @@ plan_table(Cutover *cutover, const CutTable *table)
 	{
 		plan_indexes(cutover, table);
 		plan_columns(cutover, table);
+		plan_ranges(cutover, table);
+		plan_expressions(cutover, table);
 		list_table_leftovers(cutover, table);
 	}
 	else
@@ -57,16 +59,32 @@ plan_table(Cutover *cutover, const CutTable *table)
 	plan_statistics(cutover, table);
 }
 
+/* One of each database. */
+static List *
+first_tables(const Cutover *cutover)
+{
+	List *firsts = NIL;
+
+	foreach_ptr(CutTable, table, cutover->cut_tables)
+	{
+		bool is_first = true;
+
+		foreach_ptr(CutTable, first, firsts)
+			is_first &= strcmp(first->table->state.name.database,
+							   table->table->state.name.database) != 0;
+		if (is_first)
+			firsts = lappend(firsts, table);
+	}
+	return firsts;
+}
+
 void
 cutover_plan(Cutover *cutover)
 {
-	List *databases = NIL;
-
 	gather_tables(cutover);
+	plan_collations(cutover);
 	foreach_ptr(CutTable, table, cutover->cut_tables)
 	{
-		databases = list_append_unique(
-			databases, makeString(pstrdup(table->table->state.name.database)));
 		if (table->table->kind.is_journal)
 			cutover_leave(cutover, table, NULL, "table",
 						  "Its target is a history.");
@@ -80,8 +98,8 @@ cutover_plan(Cutover *cutover)
 			plan_foreign_keys(cutover, table);
 	}
 	plan_key_checks(cutover);
-	foreach_ptr(String, database, databases)
-		list_database_leftovers(cutover, strVal(database));
+	plan_views(cutover, first_tables(cutover));
+	list_database_leftovers(cutover, first_tables(cutover));
 	if (cutover->mode != CUTOVER_PREPARE)
 		list_source_dangers(cutover);
 }

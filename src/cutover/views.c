@@ -117,7 +117,7 @@ find_input(void *helpers, TableName name, const char **obstacle)
 
 /* Returns NULL after it has left the view to the user. */
 static Input *
-translate(ViewPlan *plan, Readable *view, const ViewDef **def)
+translate_once(ViewPlan *plan, Readable *view, const ViewDef **def)
 {
 	HelperSet *helpers = proof_helpers(plan->cutover, view->schema);
 	TranslateContext context = helpers_context(helpers, view->name.database);
@@ -149,7 +149,7 @@ draft_view(ViewPlan *plan, Readable *view)
 	if (view->is_visited)
 		return;
 	view->is_visited = true;
-	if (view->claim.verdict == NULL && (result = translate(plan, view, &def)))
+	if (view->claim.verdict == NULL && (result = translate_once(plan, view, &def)))
 	{
 		view->input = result;
 		view->claim.sql = psprintf(
@@ -294,7 +294,7 @@ judge_view(void *arg)
 	HelperSet *helpers = proof_helpers(plan->cutover, view->schema);
 	StringInfo forms = makeStringInfo();
 	const ViewDef *def;
-	const Input *result = translate(plan, view, &def);
+	const Input *result = translate_once(plan, view, &def);
 	char *difference;
 
 	if (result == NULL)

@@ -20,6 +20,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/ruleutils.h"
 #include "utils/typcache.h"
 
 #include "target/helper_index.h"
@@ -178,6 +179,17 @@ key_index_hashed_sql(const char *value, Oid type)
 						get_namespace_name(get_func_namespace(function)),
 						get_func_name(function)),
 					value);
+}
+
+/* Under a nondeterministic collation, text has another hash. */
+const char *
+key_index_sought_sql(const char *value, Form_pg_attribute column)
+{
+	if (OidIsValid(column->attcollation) &&
+		!get_collation_isdeterministic(column->attcollation))
+		value = psprintf("%s COLLATE %s", value,
+						 generate_collation_name(column->attcollation));
+	return key_index_hashed_sql(value, column->atttypid);
 }
 
 static char *

@@ -5,6 +5,7 @@
 #ifndef TARGET_KEY_INDEX_H
 #define TARGET_KEY_INDEX_H
 
+#include "catalog/pg_attribute.h"
 #include "nodes/bitmapset.h"
 #include "utils/relcache.h"
 
@@ -29,6 +30,10 @@ extern bool key_index_is_row_hash(Relation index);
 
 /* The attribute numbers that an index of ours hashes, in their order. */
 extern List *key_index_hashed_attributes(Oid index_oid);
+
+/* The same as the next function, for a value that is sought in a column. */
+extern const char *key_index_sought_sql(const char *value,
+										Form_pg_attribute column);
 
 /* What such an index hashes for a value; NULL if it leaves the type out. */
 extern const char *key_index_hashed_sql(const char *value, Oid type);

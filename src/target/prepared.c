@@ -129,10 +129,19 @@ undo_action(PreparedAction *action, const char *reason)
 				   target_describe(index).name);
 	}
 
-	/* The user may have dropped the column. */
+	/* Both ends of a foreign key must have one collation. */
+	if (strcmp(action->kind, COLLATION_ACTION) == 0)
+	{
+		foreach_ptr(LocalKey, key, local_keys_of(action->relid))
+			prepared_withdraw_actions(actions_that_made(key->child, key->name),
+									  reason);
+	}
+
+	/* The user may have dropped the column, or built a view on it. */
 	if (action->undo != NULL &&
 		(error = attempt_work(run_undo, action)) != NULL &&
-		error->sqlerrcode != ERRCODE_UNDEFINED_COLUMN)
+		error->sqlerrcode != ERRCODE_UNDEFINED_COLUMN &&
+		error->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
 		ReThrowError(error);
 }
 
@@ -233,6 +242,9 @@ may_cause(const PreparedAction *action, const ErrorData *error)
 			return error->column_name != NULL && action->undo != NULL &&
 				   same_string(action->undo,
 							   drop_not_null_sql(error->column_name));
+		case ERRCODE_UNIQUE_VIOLATION:
+			/* The writer has found two keys of the source to be one here. */
+			return strcmp(action->kind, COLLATION_ACTION) == 0;
 		case ERRCODE_PROGRAM_LIMIT_EXCEEDED:
 			return action->indexes != NIL;
 		case ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST:

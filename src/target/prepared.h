@@ -11,6 +11,9 @@
 /* The trigger that notes which rows may have broken a foreign key. */
 #define WATCH_TRIGGER "mysql_cdc_watch"
 
+/* The kind of the action that gives a column another collation. */
+#define COLLATION_ACTION "collation"
+
 /* Call this before the table is altered, renamed or dropped. */
 extern void prepared_withdraw(const SyncTable *table, const char *reason);
 
