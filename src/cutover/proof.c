@@ -108,21 +108,22 @@ read_and_judge(void *arg)
 	TableProof *proof = arg;
 	const CutTable *table = proof->table;
 	List *helpers = NIL;
-	List *shards = NIL;
+	Source *source = proof->cutover->tables->source;
+	bool reads_no_rows = ((Claim *) linitial(proof->claims))->reads_no_rows;
 
 	foreach_ptr(Claim, claim, proof->claims)
 		helpers = list_concat_unique_ptr(helpers, claim->helpers);
 	proof_create_helpers(helpers, table->target.owner);
-	foreach_ptr(CutTable, shard, proof->cutover->cut_tables)
-	{
-		if (shard->target.relid == table->target.relid &&
-			!((Claim *) linitial(proof->claims))->reads_no_rows)
-			shards = lappend(shards, &shard->table->state.name);
-	}
 	proof->rows = stand_in_begin(table->target.owner);
 	proof->methods->add_columns(proof->rows, table, proof->claims);
-	stand_in_fill(proof->rows, proof->cutover->tables->source,
-				  proof->connection, shards);
+	stand_in_create(proof->rows);
+	if (reads_no_rows)
+		stand_in_query(proof->rows, source, proof->connection, NULL, false);
+	foreach_ptr(CutTable, shard, proof->cutover->cut_tables)
+	{
+		if (shard->target.relid == table->target.relid && !reads_no_rows)
+			stand_in_scan(proof->rows, source, proof->connection, shard->def);
+	}
 	foreach_ptr(Claim, claim, proof->claims)
 	{
 		char *problem;

@@ -10,7 +10,10 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "client/spooled_rows.h"
 #include "cutover/stand_in.h"
+#include "snapshot/locks.h"
+#include "snapshot/snapshot.h"
 #include "target/owner.h"
 
 #define MAX_DECIMAL_DIGITS 65
@@ -39,7 +42,7 @@ stand_in_begin(Oid owner)
 	StandIn *stand_in = palloc(sizeof(StandIn));
 
 	*stand_in = (StandIn){owner, psprintf("pg_temp.mysql_cdc_proof_%u", ++counter),
-						  makeStringInfo(), makeStringInfo(), NIL};
+						  makeStringInfo(), makeStringInfo(), NIL, InvalidOid};
 	return stand_in;
 }
 
@@ -103,9 +106,9 @@ stand_in_add_result(StandIn *stand_in, const char *name, SqlValue value,
 }
 
 static void
-load_rows(const StandIn *stand_in, Source *source, Connection *connection,
-		  Relation relation)
+load_rows(const StandIn *stand_in, Source *source, Connection *connection)
 {
+	Relation relation = table_open(stand_in->relid, RowExclusiveLock);
 	int count = list_length(stand_in->columns);
 	TupleTableSlot *slot = table_slot_create(relation, NULL);
 	ConvertContext values = {.source = source};
@@ -133,33 +136,59 @@ load_rows(const StandIn *stand_in, Source *source, Connection *connection,
 	}
 	MemoryContextDelete(context);
 	ExecDropSingleTupleTableSlot(slot);
+	table_close(relation, NoLock);
+	CommandCounterIncrement();
 }
 
 void
-stand_in_fill(StandIn *stand_in, Source *source, Connection *connection,
-			  List *tables)
+stand_in_create(StandIn *stand_in)
 {
-	const char *list = stand_in->columns ? stand_in->select_list->data : "1";
-	StringInfo query = makeStringInfo();
-	Relation relation;
-
 	create_temporary_table(psprintf(
 		"CREATE TABLE %s (%s) USING heap; ALTER TABLE %s OWNER TO %s",
 		stand_in->name, stand_in->definition->data, stand_in->name,
 		quote_identifier(GetUserNameFromId(stand_in->owner, false))));
-	relation = table_open(DatumGetObjectId(DirectFunctionCall1(
-							  regclassin, CStringGetDatum(stand_in->name))),
-						  RowExclusiveLock);
-	for (int i = 0; i < Max(list_length(tables), 1); i++)
+	stand_in->relid = DatumGetObjectId(
+		DirectFunctionCall1(regclassin, CStringGetDatum(stand_in->name)));
+}
+
+void
+stand_in_query(const StandIn *stand_in, Source *source, Connection *connection,
+			   const TableDef *from, bool locks)
+{
+	const char *query = psprintf(
+		"SELECT %s FROM %s", stand_in->columns ? stand_in->select_list->data : "1",
+		from ? mysql_table_name(from->name) : "DUAL");
+	int error;
+
+	if (from != NULL)
+		give_way_to_ddl(connection, from, true);
+	error = connection_try_query(connection,
+								 locks ? time_limited(source, query, 0) : query);
+	if (error == 0 && locks)
+		error = connection_spool_rows(connection);
+	if (locks && ran_out_of_time(error))
+		refuse_long_lock(source, from, "A proof must read it in one query.", "");
+	if (error != 0)
+		connection_raise(connection);
+	load_rows(stand_in, source, connection);
+}
+
+void
+stand_in_scan(const StandIn *stand_in, Source *source, Connection *connection,
+			  const TableDef *table)
+{
+	/* A snapshot's query forces the primary key, which rules out MATCH. */
+	if (!table_reads_lock(source, table))
 	{
-		resetStringInfo(query);
-		appendStringInfo(query, "SELECT %s", list);
-		if (tables != NIL)
-			appendStringInfo(query, " FROM %s",
-							 mysql_table_name(*(TableName *) list_nth(tables, i)));
-		connection_query(connection, query->data);
-		load_rows(stand_in, source, connection, relation);
+		stand_in_query(stand_in, source, connection, table, false);
+		return;
 	}
-	table_close(relation, NoLock);
-	CommandCounterIncrement();
+	if (!snapshot_begin_query(source, connection, table,
+							  stand_in->select_list->data, &(KeyRange){0}, NULL))
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("table %s was altered or locked during a proof",
+					   table_name_label(table->name)),
+				errhint("Try again when the schema is at rest."));
+	load_rows(stand_in, source, connection);
+	snapshot_end(connection);
 }

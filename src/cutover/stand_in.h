@@ -19,9 +19,10 @@ typedef struct StandIn
 	StringInfo definition;
 	StringInfo select_list;
 	List *columns; /* TableColumns */
+	Oid relid;
 } StandIn;
 
-/* It has a name from now on, but exists only after stand_in_fill(). */
+/* It has a name from now on, but exists only after stand_in_create(). */
 extern StandIn *stand_in_begin(Oid owner);
 
 /*
@@ -36,9 +37,20 @@ extern void stand_in_add(StandIn *stand_in, const char *name,
 extern void stand_in_add_result(StandIn *stand_in, const char *name,
 								SqlValue value, const char *expression);
 
-/* Creates it, with the rows of those TableNames, or with one row if NIL. */
-extern void stand_in_fill(StandIn *stand_in, Source *source,
-						  Connection *connection, List *tables);
+extern void stand_in_create(StandIn *stand_in);
+
+/*
+ * Adds the rows of one query on a table or view, or on none.  It runs in the
+ * connection's transaction, if there is one.  If it "locks" writers out, it
+ * fails unless it ends within max_lock_time.
+ */
+extern void stand_in_query(const StandIn *stand_in, Source *source,
+						   Connection *connection, const TableDef *from,
+						   bool locks);
+
+/* Adds the rows of a table, in several queries if one would lock too long. */
+extern void stand_in_scan(const StandIn *stand_in, Source *source,
+						  Connection *connection, const TableDef *table);
 
 extern char *mysql_identifier(const char *name);
 extern char *mysql_table_name(TableName name);

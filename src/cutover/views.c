@@ -15,6 +15,7 @@
 #include "common/glue.h"
 #include "cutover/proof.h"
 #include "schema/charsets.h"
+#include "snapshot/locks.h"
 #include "target/owner.h"
 #include "value/names.h"
 
@@ -26,6 +27,7 @@ typedef struct Readable
 	TableName name;
 	const char *local_name; /* qualified and quoted */
 	Input *input;			/* NULL until it is translated */
+	bool locks;				/* reading it keeps writers out */
 	StandIn *stand_in;
 
 	/* Of a view */
@@ -91,6 +93,7 @@ find_readable(ViewPlan *plan, TableName name, const char **obstacle)
 	readable = add_readable(plan, table->table->state.name);
 	readable->local_name = table->target.name;
 	readable->input = table_input(table->def, table->binding);
+	readable->locks = table_reads_lock(plan->cutover->tables->source, table->def);
 	return readable;
 }
 
@@ -109,6 +112,7 @@ find_input(void *helpers, TableName name, const char **obstacle)
 	*obstacle = "is not carried over";
 	if (readable->input == NULL)
 		return NULL;
+	reader->locks |= readable->locks;
 	reader->reads = list_append_unique_ptr(reader->reads, readable);
 	readable->input->sql =
 		plan->for_proof ? readable->stand_in->name : readable->local_name;
@@ -279,8 +283,9 @@ fill_stand_in(ViewPlan *plan, Readable *readable)
 		else if (column->is_used)
 			stand_in_add(rows, column->value.sql, &input->def->columns[i], NULL, NULL);
 	}
-	stand_in_fill(rows, plan->cutover->tables->source, plan->connection,
-				  list_make1(&readable->name));
+	stand_in_create(rows);
+	stand_in_query(rows, plan->cutover->tables->source, plan->connection,
+				   &(TableDef){.name = readable->name}, readable->locks);
 	if (input->def != NULL)
 		index_stand_in(readable);
 	execute_as(plan->owner, "ANALYZE %s", rows->name);
