@@ -147,7 +147,7 @@ extern void plan_found_table(Cutover *cutover, const CutTable *table);
 extern void plan_helper_indexes(Cutover *cutover, const CutTable *table);
 extern void plan_columns(Cutover *cutover, const CutTable *table);
 extern void plan_indexes(Cutover *cutover, const CutTable *table);
-extern void plan_ranges(Cutover *cutover, const CutTable *table);
+extern void plan_type_checks(Cutover *cutover, const CutTable *table);
 extern void plan_expressions(Cutover *cutover, const CutTable *table);
 extern void plan_foreign_keys(Cutover *cutover, const CutTable *table);
 extern void list_table_leftovers(Cutover *cutover, const CutTable *table);

@@ -49,7 +49,7 @@ plan_table(Cutover *cutover, const CutTable *table)
 	{
 		plan_indexes(cutover, table);
 		plan_columns(cutover, table);
-		plan_ranges(cutover, table);
+		plan_type_checks(cutover, table);
 		plan_expressions(cutover, table);
 		list_table_leftovers(cutover, table);
 	}

@@ -13,7 +13,7 @@ on_each_kind = pytest.mark.servers("5.7", "8.4", "mariadb")
 
 def steps_of(pg, call="cutover('sub')"):
     """By kind and name, without the database."""
-    return {(step["kind"], step["object"].split(".", 1)[1]): step
+    return {(step["kind"], step["object"].split(".", 1)[-1]): step
             for step in pg.records(f"SELECT * FROM mysql_cdc.{call}")}
 
 

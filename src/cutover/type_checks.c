@@ -1,5 +1,5 @@
 /*
- * ranges.c
+ * type_checks.c
  *		Checks for what MySQL's types imply: the labels of an ENUM or a SET, and
  *		the range of an unsigned number.
  *
@@ -58,7 +58,7 @@ range_condition(const TableColumn *column, const char *name, Claim *claim)
 }
 
 static void
-plan_range(Cutover *cutover, const CutTable *table, int index)
+plan_type_check(Cutover *cutover, const CutTable *table, int index)
 {
 	const TableColumn *column = &table->def->columns[index];
 	const BoundColumn *bound = &table->binding->columns[index];
@@ -93,7 +93,7 @@ plan_range(Cutover *cutover, const CutTable *table, int index)
 }
 
 void
-plan_ranges(Cutover *cutover, const CutTable *table)
+plan_type_checks(Cutover *cutover, const CutTable *table)
 {
 	for (int i = 0; i < table->def->ncolumns; i++)
 	{
@@ -103,6 +103,6 @@ plan_ranges(Cutover *cutover, const CutTable *table)
 		if ((is_unsigned || column_has_labels(column)) &&
 			table->binding->columns[i].local != NULL &&
 			table->binding->columns[i].transform == NULL)
-			plan_range(cutover, table, i);
+			plan_type_check(cutover, table, i);
 	}
 }
