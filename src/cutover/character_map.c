@@ -19,28 +19,35 @@
 static const uint32 blocks[][2] = {
 	{0x20, 0x2DFF}, {0xA640, 0xABFF}, {0xFF00, 0xFFEF}};
 
-/* Room for the letters whose other case takes more bytes. */
-#define SPARE_SPACES 200
+/* MySQL's UPPER() and LOWER() stop at a letter that grows in UTF-8. */
+static bool
+grows(uint32 code)
+{
+	static const uint32 letters[] = {0x23A, 0x23E, 0x23F, 0x240, 0x250, 0x251, 0x252,
+									 0x25C, 0x261, 0x265, 0x266, 0x26A, 0x26B, 0x26C,
+									 0x271, 0x27D, 0x282, 0x287, 0x29D, 0x29E};
 
-/* Returns how many of the characters are from the blocks. */
-static int
+	for (size_t i = 0; i < lengthof(letters); i++)
+	{
+		if (code == letters[i])
+			return true;
+	}
+	return false;
+}
+
+static void
 append_characters(StringInfo utf32)
 {
-	int count = 0;
-	uint32 space = pg_hton32(' ');
-
 	for (size_t i = 0; i < lengthof(blocks); i++)
 	{
-		for (uint32 code = blocks[i][0]; code <= blocks[i][1]; code++, count++)
+		for (uint32 code = blocks[i][0]; code <= blocks[i][1]; code++)
 		{
 			uint32 bytes = pg_hton32(code);
 
-			appendBinaryStringInfo(utf32, (char *) &bytes, sizeof(bytes));
+			if (!grows(code))
+				appendBinaryStringInfo(utf32, (char *) &bytes, sizeof(bytes));
 		}
 	}
-	for (int i = 0; i < SPARE_SPACES; i++)
-		appendBinaryStringInfo(utf32, (char *) &space, sizeof(space));
-	return count;
 }
 
 static uint32
@@ -63,16 +70,15 @@ append_character(StringInfo text, uint32 code)
 
 /* "row" has the characters as the charset holds them, and then mapped. */
 static char *
-translate_sql(const Cell *row, const StringInfoData *asked, int count,
-			  HelperKind kind)
+translate_sql(const Cell *row, const StringInfoData *asked, HelperKind kind)
 {
-	size_t width = kind == HELPER_WEIGHTS ? row[1].length / (asked->len / 4) : 4;
+	int count = asked->len / 4;
+	size_t width = kind == HELPER_WEIGHTS ? row[1].length / count : 4;
 	StringInfo from = makeStringInfo();
 	StringInfo to = makeStringInfo();
 
 	if (row[0].length != (size_t) asked->len || width == 0 ||
-		row[1].length < width * count ||
-		(kind == HELPER_WEIGHTS && row[1].length != width * (asked->len / 4)))
+		row[1].length != width * count)
 		return NULL;
 	for (int i = 0; i < count; i++)
 	{
@@ -103,13 +109,13 @@ character_map_sql(Source *source, HelperKind kind, const char *collation)
 	const char *charset = collation_traits(collation).charset;
 	Connection *connection = source_connection(source);
 	StringInfo characters = makeStringInfo();
-	int count = append_characters(characters);
 	StringInfo text = makeStringInfo();
 	char *sql = NULL;
 	const Cell *row;
 
 	if (charset == NULL)
 		return NULL;
+	append_characters(characters);
 	appendStringInfoString(text, "CONVERT(");
 	append_mysql_string(text, "utf32", characters->data, characters->len);
 	appendStringInfo(text, " USING %s) COLLATE %s", charset, collation);
@@ -122,7 +128,7 @@ character_map_sql(Source *source, HelperKind kind, const char *collation)
 					 text->data, kind == HELPER_WEIGHTS ? "" : " USING utf32)")))
 		return NULL;
 	while ((row = connection_fetch(connection, 2)) != NULL)
-		sql = translate_sql(row, characters, count, kind);
+		sql = translate_sql(row, characters, kind);
 	if (sql == NULL)
 		return NULL;
 

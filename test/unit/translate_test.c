@@ -93,7 +93,7 @@ test_refusals(void)
 	CHECK_CONTAINS(translation("`s` + 1"), "column s (text) as a number");
 	CHECK_CONTAINS(translation("`s` = `n`"), "collation");
 	CHECK_CONTAINS(translation("`n` < 'a'"), "cannot order text");
-	CHECK_CONTAINS(translation("`s` = '????'"), "exactly");
+	CHECK_CONTAINS(translation("`s` = '????x'"), "exactly");
 	CHECK_CONTAINS(translation("`s` = 'a\\0'"), "NUL");
 	CHECK_CONTAINS(translation("`m` > '0000-00-00'"), "does not exist");
 	CHECK_CONTAINS(translation("`y` > 69"), "YEAR");
