@@ -16,6 +16,12 @@ def test_how_to(mysql, pg, page):
     run_page(page, pg, mysql)
 
 
+@pytest.mark.usefixtures("shows_views")
+def test_translation(mysql, pg):
+    pg.execute("ALTER SERVER source RENAME TO shop")
+    run_page("docs/translation.md", pg, mysql)
+
+
 def test_readme(mysql_server, bare_pg):
     mysql = mysql_server.create_database("flink")
     mysql.run("CREATE TABLE orders (order_id INT PRIMARY KEY, order_date DATETIME,"
