@@ -86,7 +86,7 @@ typedef struct Cutover
 	TableSet *tables;
 	List *cut_tables; /* CutTables */
 	List *actions;
-	List *helpers; /* see helpers.h */
+	List *helpers;	  /* see helpers.h */
 	List *unrecalled; /* the Questions that cutover_recall() could not answer */
 } Cutover;
 

@@ -23,9 +23,9 @@ static const uint32 blocks[][2] = {
 static bool
 grows(uint32 code)
 {
-	static const uint32 letters[] = {0x23A, 0x23E, 0x23F, 0x240, 0x250, 0x251, 0x252,
-									 0x25C, 0x261, 0x265, 0x266, 0x26A, 0x26B, 0x26C,
-									 0x271, 0x27D, 0x282, 0x287, 0x29D, 0x29E};
+	static const uint32 letters[] = {
+		0x23A, 0x23E, 0x23F, 0x240, 0x250, 0x251, 0x252, 0x25C, 0x261, 0x265,
+		0x266, 0x26A, 0x26B, 0x26C, 0x271, 0x27D, 0x282, 0x287, 0x29D, 0x29E};
 
 	for (size_t i = 0; i < lengthof(letters); i++)
 	{
@@ -89,8 +89,9 @@ translate_sql(const Cell *row, const StringInfoData *asked, HelperKind kind)
 		if (code_at(row[0].data, 4, i) != code)
 			continue;
 		if (mapped == 0 || mapped > 0xFFFF ||
-			(is_ascii && mapped != (kind == HELPER_LOWER ? pg_ascii_tolower(code)
-														 : pg_ascii_toupper(code))))
+			(is_ascii &&
+			 mapped != (kind == HELPER_LOWER ? pg_ascii_tolower(code)
+											 : pg_ascii_toupper(code))))
 			return NULL;
 
 		/* translate() searches from the start, so all of ASCII comes first. */
@@ -125,7 +126,8 @@ character_map_sql(Source *source, HelperKind kind, const char *collation)
 					 kind == HELPER_WEIGHTS ? "WEIGHT_STRING"
 					 : kind == HELPER_UPPER ? "CONVERT(UPPER"
 											: "CONVERT(LOWER",
-					 text->data, kind == HELPER_WEIGHTS ? "" : " USING utf32)")))
+					 text->data,
+					 kind == HELPER_WEIGHTS ? "" : " USING utf32)")))
 		return NULL;
 	while ((row = connection_fetch(connection, 2)) != NULL)
 		sql = translate_sql(row, characters, kind);

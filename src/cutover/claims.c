@@ -136,7 +136,8 @@ key_is_functional(const TableDef *def, const KeyDef *key)
 {
 	for (int i = 0; i < key->nparts; i++)
 	{
-		if (key->parts[i].column < 0 || def->columns[key->parts[i].column].hidden)
+		if (key->parts[i].column < 0 ||
+			def->columns[key->parts[i].column].hidden)
 			return true;
 	}
 	return false;
@@ -148,7 +149,8 @@ add_claim(TableTranslation *t, ExcerptKind excerpt, const char *part,
 {
 	Claim *claim = palloc(sizeof(Claim));
 
-	*claim = (Claim){.part = part, .kind = kind, .excerpt = excerpt, .index = index};
+	*claim =
+		(Claim){.part = part, .kind = kind, .excerpt = excerpt, .index = index};
 	t->claims = lappend(t->claims, claim);
 	t->helpers->needed = NIL;
 	return claim;
@@ -203,7 +205,8 @@ add_column_claim(TableTranslation *t, const Excerpt *excerpt)
 		claim_leave(claim, "The server may not print this value exactly.");
 	else
 		add_expression(t, claim, excerpt->text,
-					   is_default ? PURPOSE_DEFAULT : PURPOSE_GENERATED, column);
+					   is_default ? PURPOSE_DEFAULT : PURPOSE_GENERATED,
+					   column);
 }
 
 static void
@@ -272,7 +275,8 @@ add_key_claim(TableTranslation *t, int index)
 			claim_leave(claim, "It needs an exclusion constraint.");
 		if (claim->verdict == NULL)
 			add_expression(t, claim, (Bytes){text, strlen(text)},
-						   is_fulltext ? PURPOSE_DOCUMENT : PURPOSE_INDEX, NULL);
+						   is_fulltext ? PURPOSE_DOCUMENT : PURPOSE_INDEX,
+						   NULL);
 	}
 	claim->text = psprintf("%sKEY (%s)",
 						   is_fulltext				 ? "FULLTEXT "
@@ -285,7 +289,8 @@ List *
 claims_of_table(HelperSet *helpers, const TableDef *def, const Binding *binding)
 {
 	TableTranslation t = {.helpers = helpers,
-						  .context = helpers_context(helpers, def->name.database),
+						  .context =
+							  helpers_context(helpers, def->name.database),
 						  .def = def,
 						  .input = table_input(def, binding)};
 	char *text = show_create_table(helpers->source, def->name);
@@ -297,7 +302,8 @@ claims_of_table(HelperSet *helpers, const TableDef *def, const Binding *binding)
 	{
 		const Excerpt *excerpt = &t.statement.excerpts[i];
 
-		if (excerpt->kind == EXCERPT_CHECK || excerpt->kind == EXCERPT_COLUMN_CHECK)
+		if (excerpt->kind == EXCERPT_CHECK ||
+			excerpt->kind == EXCERPT_COLUMN_CHECK)
 			add_check_claim(&t, excerpt);
 		else if (excerpt->kind == EXCERPT_GENERATED ||
 				 excerpt->kind == EXCERPT_DEFAULT)
@@ -305,7 +311,8 @@ claims_of_table(HelperSet *helpers, const TableDef *def, const Binding *binding)
 	}
 	for (int i = 0; i < def->nkeys; i++)
 	{
-		if (def->keys[i].kind == KEY_FULLTEXT || key_is_functional(def, &def->keys[i]))
+		if (def->keys[i].kind == KEY_FULLTEXT ||
+			key_is_functional(def, &def->keys[i]))
 			add_key_claim(&t, i);
 	}
 	return t.claims;

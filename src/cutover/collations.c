@@ -147,12 +147,12 @@ draft(Cutover *cutover, const CutTable *table, int index)
 	claim->helpers = helpers->needed;
 	if (has_it)
 		return claim;
-	claim->sql = psprintf(
-		"ALTER TABLE %s ALTER %s TYPE %s COLLATE %s", table->target.name,
-		local->quoted, type_sql((PgType){VARCHAROID, local->type.typmod}),
-		collation_of(claim));
-	claim->undo = psprintf("ALTER %s TYPE %s COLLATE \"default\"", local->quoted,
-						   type_sql(local->type));
+	claim->sql = psprintf("ALTER TABLE %s ALTER %s TYPE %s COLLATE %s",
+						  table->target.name, local->quoted,
+						  type_sql((PgType){VARCHAROID, local->type.typmod}),
+						  collation_of(claim));
+	claim->undo = psprintf("ALTER %s TYPE %s COLLATE \"default\"",
+						   local->quoted, type_sql(local->type));
 	return claim;
 }
 
@@ -237,7 +237,8 @@ align_foreign_keys(Cutover *cutover, const CutTable *child, Claim **own,
 			KeyEnd from = {child, key->columns[j], own[key->columns[j]]};
 			KeyEnd to = {parent, column, column < 0 ? NULL : parents[column]};
 
-			changed |= column >= 0 && (align_end(from, to) || align_end(to, from));
+			changed |=
+				column >= 0 && (align_end(from, to) || align_end(to, from));
 		}
 	}
 	return changed;
@@ -252,11 +253,11 @@ plan_like(Cutover *cutover, const CutTable *table)
 {
 	Oid public = get_namespace_oid("public", true);
 	Oid schemas[] = {get_rel_namespace(table->target.relid), public};
-	bool is_shared = !LIKE_IS_NONDETERMINISTIC && OidIsValid(public) &&
-					 DatumGetBool(DirectFunctionCall3(
-						 has_schema_privilege_id_id,
-						 ObjectIdGetDatum(table->target.owner),
-						 ObjectIdGetDatum(public), CStringGetTextDatum("CREATE")));
+	bool is_shared =
+		!LIKE_IS_NONDETERMINISTIC && OidIsValid(public) &&
+		DatumGetBool(DirectFunctionCall3(
+			has_schema_privilege_id_id, ObjectIdGetDatum(table->target.owner),
+			ObjectIdGetDatum(public), CStringGetTextDatum("CREATE")));
 
 	for (int i = 0; i <= is_shared; i++)
 	{
@@ -289,7 +290,8 @@ plan_collations(Cutover *cutover)
 
 		for (int i = 0; i < table->def->ncolumns; i++)
 		{
-			if (own[i] != NULL && claim_report(cutover, table, own[i])->carried_over)
+			if (own[i] != NULL &&
+				claim_report(cutover, table, own[i])->carried_over)
 				plan_like(cutover, table);
 		}
 	}

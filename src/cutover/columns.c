@@ -75,9 +75,8 @@ plan_default(Cutover *cutover, const CutTable *table, const CutColumn *column)
 		cutover_add(cutover, table, source->name, "default",
 					psprintf("%s SET DEFAULT %s", column->alter, value));
 	else
-		cutover_leave(
-			cutover, table, source->name, "default",
-			"It is a value that does not exist here.");
+		cutover_leave(cutover, table, source->name, "default",
+					  "It is a value that does not exist here.");
 	return false;
 }
 

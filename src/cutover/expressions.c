@@ -48,7 +48,8 @@ shown_columns(const CutTable *table, const Claim *claim)
 	foreach_int(i, table->binding->layout->key)
 	{
 		if (!claim->reads_no_rows &&
-			!column_obstacle(&table->def->columns[i], &table->binding->columns[i]))
+			!column_obstacle(&table->def->columns[i],
+							 &table->binding->columns[i]))
 			columns = bms_add_member(columns, i);
 	}
 	return columns;
@@ -68,11 +69,15 @@ source_expression(const CutTable *table, const Claim *claim,
 		case EXCERPT_GENERATED:
 			return mysql_identifier(table->def->columns[claim->index].name);
 		case EXCERPT_DEFAULT:
-			if (both->value.kind == VALUE_INTEGER || both->value.kind == VALUE_DECIMAL)
-				return psprintf("CAST(%s AS DECIMAL(65, %d))", text, both->value.scale);
+			if (both->value.kind == VALUE_INTEGER ||
+				both->value.kind == VALUE_DECIMAL)
+				return psprintf("CAST(%s AS DECIMAL(65, %d))", text,
+								both->value.scale);
 			if (both->value.kind == VALUE_DATETIME)
-				return psprintf("CAST(%s AS DATETIME(%d))", text, both->value.scale);
-			return both->value.kind == VALUE_DATE ? psprintf("DATE(%s)", text) : text;
+				return psprintf("CAST(%s AS DATETIME(%d))", text,
+								both->value.scale);
+			return both->value.kind == VALUE_DATE ? psprintf("DATE(%s)", text)
+												  : text;
 		default:
 			return text;
 	}
@@ -107,8 +112,8 @@ judge(const StandIn *rows, const CutTable *table, Claim *claim)
 	char *difference = NULL;
 
 	for (int i = -1; (i = bms_next_member(columns, i)) >= 0;)
-		append_item(shown,
-					psprintf("new.%s", table->binding->columns[i].local->quoted));
+		append_item(shown, psprintf("new.%s",
+									table->binding->columns[i].local->quoted));
 	foreach_ptr(Counterparts, both, claim->expressions)
 	{
 		char *there = psprintf("new.%s", result_name(both));
@@ -116,8 +121,7 @@ judge(const StandIn *rows, const CutTable *table, Claim *claim)
 		/* This fails if the expression depends on a setting. */
 		if (claim->excerpt == EXCERPT_KEY_PART &&
 			key_of(table, claim)->kind != KEY_FULLTEXT)
-			execute_as(rows->owner,
-					   "CREATE INDEX ON %s ((%s)) WHERE false",
+			execute_as(rows->owner, "CREATE INDEX ON %s ((%s)) WHERE false",
 					   rows->name, both->value.sql);
 		if (difference == NULL)
 			difference = value_as(
@@ -168,19 +172,20 @@ search_for_words(Cutover *cutover, const CutTable *table, Claim *claim)
 				"SELECT array_agg(word)::text FROM (SELECT word FROM (SELECT %s FROM %s LIMIT %d) t, "
 				"regexp_split_to_table(lower(concat_ws(' ', %s) COLLATE \"C\"), '[ -@]+') word "
 				"WHERE word ~ '^[a-z]{3,20}$' GROUP BY word ORDER BY md5(word) LIMIT %d) words",
-				columns->data, table->target.name, ROWS_FOR_WORDS, columns->data,
-				SAMPLE_WORDS))))
+				columns->data, table->target.name, ROWS_FOR_WORDS,
+				columns->data, SAMPLE_WORDS))))
 	{
 		char *match = psprintf("MATCH (%s) AGAINST ('%s' IN BOOLEAN MODE)",
 							   source_columns->data, word);
 
-		if (connection_value(connection,
-							 psprintf("SELECT 1 FROM %s WHERE %s LIMIT 1",
-									  mysql_table_name(table->table->state.name),
-									  match)) == NULL)
+		if (connection_value(
+				connection, psprintf("SELECT 1 FROM %s WHERE %s LIMIT 1",
+									 mysql_table_name(table->table->state.name),
+									 match)) == NULL)
 			continue;
 		appendStringInfo(there, ", IF(%s, '%s', NULL)", match, word);
-		appendStringInfo(here, ", CASE WHEN found @@ '%s' THEN '%s' END", word, word);
+		appendStringInfo(here, ", CASE WHEN found @@ '%s' THEN '%s' END", word,
+						 word);
 	}
 	both->mysql = psprintf("CONCAT_WS(' ', NULL%s)", there->data);
 	both->value = (SqlValue){
@@ -238,7 +243,8 @@ draft_functional_index(const CutTable *table, Claim *claim)
 	if (key->kind == KEY_UNIQUE)
 		claim->offenders = rows_with_duplicates(
 			table, unique,
-			table->table->kind.soft_deletes ? DELETED_AT_COLUMN " IS NULL" : "true");
+			table->table->kind.soft_deletes ? DELETED_AT_COLUMN " IS NULL"
+											: "true");
 }
 
 /*
@@ -273,9 +279,10 @@ draft(Cutover *cutover, const CutTable *table, Claim *claim)
 
 	claim->phase = key != NULL ? PHASE_INDEXES : PHASE_SWITCH;
 	if (key != NULL && key->kind == KEY_FULLTEXT)
-		claim->sql = index_sql(
-			table, key,
-			psprintf("USING gin (%s)", search_for_words(cutover, table, claim)));
+		claim->sql =
+			index_sql(table, key,
+					  psprintf("USING gin (%s)",
+							   search_for_words(cutover, table, claim)));
 	else if (key != NULL)
 		draft_functional_index(table, claim);
 	else if (claim->excerpt == EXCERPT_GENERATED)
@@ -283,7 +290,8 @@ draft(Cutover *cutover, const CutTable *table, Claim *claim)
 	else if (claim->excerpt == EXCERPT_DEFAULT)
 		claim->sql = psprintf(
 			"ALTER TABLE %s ALTER %s SET DEFAULT %s", table->target.name,
-			table->binding->columns[claim->index].local->quoted, only_sql(claim));
+			table->binding->columns[claim->index].local->quoted,
+			only_sql(claim));
 	else
 		draft_check(table, claim,
 					local_name(claim->part,
@@ -299,7 +307,8 @@ plan_expressions(Cutover *cutover, const CutTable *table)
 	List *of_rows = NIL;
 	List *defaults = NIL;
 
-	foreach_ptr(Claim, claim, claims_of_table(helpers, table->def, table->binding))
+	foreach_ptr(Claim, claim,
+				claims_of_table(helpers, table->def, table->binding))
 	{
 		if (cutover_recall_if(cutover, table, claim->part, claim->kind,
 							  printable(claim->text)))

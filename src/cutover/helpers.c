@@ -127,12 +127,12 @@ const char *
 helper_name(void *arg, HelperKind kind, const char *collation)
 {
 	static const char *const names[] = {
-		[HELPER_COLLATION] = "",	[HELPER_WEIGHTS] = "_weights",
-		[HELPER_UPPER] = "_upper",	[HELPER_LOWER] = "_lower",
+		[HELPER_COLLATION] = "",	  [HELPER_WEIGHTS] = "_weights",
+		[HELPER_UPPER] = "_upper",	  [HELPER_LOWER] = "_lower",
 		[HELPER_LIKE] = "mysql_like", [HELPER_WORDS] = "mysql_words"};
 	HelperSet *set = arg;
-	char *name = psprintf("%s%s", kind >= HELPER_LIKE ? "" : collation,
-						  names[kind]);
+	char *name =
+		psprintf("%s%s", kind >= HELPER_LIKE ? "" : collation, names[kind]);
 	Helper *helper;
 
 	if (GetDatabaseEncoding() != PG_UTF8 ||
@@ -149,7 +149,8 @@ helper_name(void *arg, HelperKind kind, const char *collation)
 								  makeString(name)),
 					   true))
 				 : has_function(set, name)) ||
-			(helper->sql = helper_sql(set, helper->name, kind, collation)) != NULL;
+			(helper->sql = helper_sql(set, helper->name, kind, collation)) !=
+				NULL;
 	}
 	if (!helper->is_possible)
 		return NULL;
@@ -175,8 +176,8 @@ append_operators(StringInfo sql, const char *schema, const char *like,
 
 	for (int negated = 0; negated < 2; negated++)
 	{
-		char *function = psprintf("%s.varchar_%s%s", schema,
-								  negated ? "not_" : "", word);
+		char *function =
+			psprintf("%s.varchar_%s%s", schema, negated ? "not_" : "", word);
 
 		appendStringInfo(
 			sql,
@@ -202,10 +203,9 @@ like_operators(HelperSet *set)
 		return helper;
 	helper->kind = "operator";
 	helper->is_possible = true;
-	if (SearchSysCacheExists4(OPERNAMENSP, CStringGetDatum("~~"),
-							  ObjectIdGetDatum(VARCHAROID),
-							  ObjectIdGetDatum(TEXTOID),
-							  ObjectIdGetDatum(schema_oid(set))))
+	if (SearchSysCacheExists4(
+			OPERNAMENSP, CStringGetDatum("~~"), ObjectIdGetDatum(VARCHAROID),
+			ObjectIdGetDatum(TEXTOID), ObjectIdGetDatum(schema_oid(set))))
 		return helper;
 	appendStringInfo(
 		sql,

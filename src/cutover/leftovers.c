@@ -46,7 +46,8 @@ leave(Cutover *cutover, const char *object, const char *kind, const char *text)
  * goes between the two pieces of the query.
  */
 static List *
-read_pairs(Connection *connection, const char *query, const char *database, const char *rest)
+read_pairs(Connection *connection, const char *query, const char *database,
+		   const char *rest)
 {
 	StringInfo sql = makeStringInfo();
 	List *pairs = NIL;
@@ -54,7 +55,8 @@ read_pairs(Connection *connection, const char *query, const char *database, cons
 
 	appendStringInfoString(sql, query);
 	append_mysql_string(sql, "utf8", database, strlen(database));
-	if (connection_try_query(connection, psprintf("%s%s ORDER BY 1, 2", sql->data, rest)))
+	if (connection_try_query(connection,
+							 psprintf("%s%s ORDER BY 1, 2", sql->data, rest)))
 		return NIL;
 	while ((row = connection_fetch(connection, 2)) != NULL)
 		pairs = lappend(lappend(pairs, cell_to_string(&row[0])),
@@ -106,7 +108,8 @@ list_objects(Cutover *cutover, const ObjectKind *kind, const char *database)
 		TableName name = {database, list_nth(objects, i)};
 
 		leave(cutover, psprintf("%s.%s", database, name.table), kind->kind,
-			  text_of(connection, list_nth(objects, i + 1), name, kind->text_column));
+			  text_of(connection, list_nth(objects, i + 1), name,
+					  kind->text_column));
 	}
 	if (kind->privilege != NULL &&
 		!account_has(connection, kind->privilege, database))
@@ -149,7 +152,8 @@ list_grants(Cutover *cutover, const char *database)
 		if (i + 2 < list_length(grants) &&
 			strcmp(account, list_nth(grants, i + 2)) == 0)
 			continue;
-		leave(cutover, psprintf("%s.%s", database, account), "grant", text->data);
+		leave(cutover, psprintf("%s.%s", database, account), "grant",
+			  text->data);
 		resetStringInfo(text);
 	}
 }

@@ -40,25 +40,26 @@ proof_helpers(Cutover *cutover, Oid schema)
 {
 	HelperSet *set = palloc(sizeof(HelperSet));
 
-	*set = (HelperSet){
-		.source = cutover->tables->source,
-		.schema = get_namespace_name(schema),
-		.lowercase_names = cutover->tables->subscription->lowercase_names,
-		.known = &cutover->helpers};
+	*set = (HelperSet){.source = cutover->tables->source,
+					   .schema = get_namespace_name(schema),
+					   .lowercase_names =
+						   cutover->tables->subscription->lowercase_names,
+					   .known = &cutover->helpers};
 	return set;
 }
 
 Connection *
 proof_connect(Source *source)
 {
-	Connection *connection = connection_open_with(source, PROOF_VARIABLES, true);
+	Connection *connection =
+		connection_open_with(source, PROOF_VARIABLES, true);
 	TimestampTz now = GetCurrentTransactionStartTimestamp();
 
 	/* If MariaDB's secure_timestamp forbids it, only NOW() will differ. */
-	if (connection_try_query(
-			connection, psprintf("SET timestamp = " INT64_FORMAT ".%06d4",
-								 (int64) timestamptz_to_time_t(now),
-								 (int) (now % USECS_PER_SEC))) == 0)
+	if (connection_try_query(connection,
+							 psprintf("SET timestamp = " INT64_FORMAT ".%06d4",
+									  (int64) timestamptz_to_time_t(now),
+									  (int) (now % USECS_PER_SEC))) == 0)
 		connection_discard_rows(connection);
 	connection_limit_waits(connection, 0);
 	return connection;
@@ -160,10 +161,10 @@ prove_claims(Cutover *cutover, const CutTable *table, List *claims,
 	}
 
 	/* One that cannot be read must not take the others with it. */
-	prove_claims(cutover, table,
-				 list_truncate(list_copy(proof.claims),
-							   list_length(proof.claims) / 2),
-				 methods);
+	prove_claims(
+		cutover, table,
+		list_truncate(list_copy(proof.claims), list_length(proof.claims) / 2),
+		methods);
 	prove_claims(cutover, table, proof.claims, methods);
 }
 
@@ -217,9 +218,11 @@ draft_check(const CutTable *table, Claim *claim, const char *name,
 {
 	claim->phase = PHASE_CONSTRAINTS;
 	claim->offenders = rows_where(table, psprintf("NOT (%s)", condition));
-	if (!OidIsValid(get_relation_constraint_oid(table->target.relid, name, true)))
-		claim->sql = psprintf("ALTER TABLE %s ADD CONSTRAINT %s CHECK (%s)",
-							  table->target.name, quote_identifier(name), condition);
+	if (!OidIsValid(
+			get_relation_constraint_oid(table->target.relid, name, true)))
+		claim->sql =
+			psprintf("ALTER TABLE %s ADD CONSTRAINT %s CHECK (%s)",
+					 table->target.name, quote_identifier(name), condition);
 }
 
 void
@@ -248,7 +251,8 @@ claim_report(Cutover *cutover, const CutTable *table, const Claim *claim)
 	if (claim_is_proved(claim))
 	{
 		plan_helpers(cutover, table, claim->helpers);
-		action = cutover_add(cutover, table, claim->part, claim->kind, claim->sql);
+		action =
+			cutover_add(cutover, table, claim->part, claim->kind, claim->sql);
 		action->phase = claim->phase;
 		action->offenders = claim->offenders;
 		action->undo = claim->undo;

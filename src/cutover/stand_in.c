@@ -41,8 +41,12 @@ stand_in_begin(Oid owner)
 	static uint32 counter = 0;
 	StandIn *stand_in = palloc(sizeof(StandIn));
 
-	*stand_in = (StandIn){owner, psprintf("pg_temp.mysql_cdc_proof_%u", ++counter),
-						  makeStringInfo(), makeStringInfo(), NIL, InvalidOid};
+	*stand_in = (StandIn){owner,
+						  psprintf("pg_temp.mysql_cdc_proof_%u", ++counter),
+						  makeStringInfo(),
+						  makeStringInfo(),
+						  NIL,
+						  InvalidOid};
 	return stand_in;
 }
 
@@ -66,7 +70,8 @@ stand_in_add_result(StandIn *stand_in, const char *name, SqlValue value,
 {
 	TableColumn *column = palloc(sizeof(TableColumn));
 
-	*column = (TableColumn){.name = name, .type = COLUMN_TEXT, .nullable = true};
+	*column =
+		(TableColumn){.name = name, .type = COLUMN_TEXT, .nullable = true};
 	switch (value.kind)
 	{
 		case VALUE_BOOLEAN:
@@ -118,9 +123,9 @@ load_rows(const StandIn *stand_in, Source *source, Connection *connection)
 	const Cell *row;
 
 	foreach_ptr(TableColumn, column, stand_in->columns)
-		converters =
-			lappend(converters, converter_create(&values, column, FORMAT_RESULT,
-												 NULL, mapped_type(column), false));
+		converters = lappend(
+			converters, converter_create(&values, column, FORMAT_RESULT, NULL,
+										 mapped_type(column), false));
 	while ((row = connection_fetch(connection, count)) != NULL)
 	{
 		MemoryContext old = MemoryContextSwitchTo(context);
@@ -143,10 +148,10 @@ load_rows(const StandIn *stand_in, Source *source, Connection *connection)
 void
 stand_in_create(StandIn *stand_in)
 {
-	create_temporary_table(psprintf(
-		"CREATE TABLE %s (%s) USING heap; ALTER TABLE %s OWNER TO %s",
-		stand_in->name, stand_in->definition->data, stand_in->name,
-		quote_identifier(GetUserNameFromId(stand_in->owner, false))));
+	create_temporary_table(
+		psprintf("CREATE TABLE %s (%s) USING heap; ALTER TABLE %s OWNER TO %s",
+				 stand_in->name, stand_in->definition->data, stand_in->name,
+				 quote_identifier(GetUserNameFromId(stand_in->owner, false))));
 	stand_in->relid = DatumGetObjectId(
 		DirectFunctionCall1(regclassin, CStringGetDatum(stand_in->name)));
 }
@@ -155,19 +160,21 @@ void
 stand_in_query(const StandIn *stand_in, Source *source, Connection *connection,
 			   const TableDef *from, bool locks)
 {
-	const char *query = psprintf(
-		"SELECT %s FROM %s", stand_in->columns ? stand_in->select_list->data : "1",
-		from ? mysql_table_name(from->name) : "DUAL");
+	const char *query =
+		psprintf("SELECT %s FROM %s",
+				 stand_in->columns ? stand_in->select_list->data : "1",
+				 from ? mysql_table_name(from->name) : "DUAL");
 	int error;
 
 	if (from != NULL)
 		give_way_to_ddl(connection, from, true);
-	error = connection_try_query(connection,
-								 locks ? time_limited(source, query, 0) : query);
+	error = connection_try_query(
+		connection, locks ? time_limited(source, query, 0) : query);
 	if (error == 0 && locks)
 		error = connection_spool_rows(connection);
 	if (locks && ran_out_of_time(error))
-		refuse_long_lock(source, from, "A proof must read it in one query.", "");
+		refuse_long_lock(source, from, "A proof must read it in one query.",
+						 "");
 	if (error != 0)
 		connection_raise(connection);
 	load_rows(stand_in, source, connection);
@@ -184,7 +191,8 @@ stand_in_scan(const StandIn *stand_in, Source *source, Connection *connection,
 		return;
 	}
 	if (!snapshot_begin_query(source, connection, table,
-							  stand_in->select_list->data, &(KeyRange){0}, NULL))
+							  stand_in->select_list->data, &(KeyRange){0},
+							  NULL))
 		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("table %s was altered or locked during a proof",
 					   table_name_label(table->name)),

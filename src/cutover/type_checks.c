@@ -31,13 +31,14 @@ labels_condition(const TableColumn *column, const char *name, Claim *claim)
 
 		if (label.text == NULL || memchr(label.text, '\0', label.length) ||
 			charset_is(column->charset, "binary"))
-			claim_leave(claim, "One of its labels is not known, or is no text.");
+			claim_leave(claim,
+						"One of its labels is not known, or is no text.");
 		else
 			append_item(labels,
 						quote_literal_cstr(pnstrdup(label.text, label.length)));
 	}
-	claim->text = psprintf("%s(%s)", column->type == COLUMN_ENUM ? "ENUM" : "SET",
-						   labels->data);
+	claim->text = psprintf(
+		"%s(%s)", column->type == COLUMN_ENUM ? "ENUM" : "SET", labels->data);
 	claim_check_encoding(claim, labels->data);
 
 	/* MySQL stores a label as it is declared, however it was typed. */
@@ -81,9 +82,10 @@ plan_type_check(Cutover *cutover, const CutTable *table, int index)
 										claim.kind),
 							   false),
 					condition);
-		sample = value_as(table->target.owner,
-						  psprintf("SELECT sample::text FROM (%s LIMIT 1) samples (sample)",
-								   claim.offenders));
+		sample = value_as(
+			table->target.owner,
+			psprintf("SELECT sample::text FROM (%s LIMIT 1) samples (sample)",
+					 claim.offenders));
 		claim.verdict = sample ? VERDICT_DIFFERS : VERDICT_PROVED;
 		claim.finding = sample ? psprintf("It would refuse the row %s.",
 										  abbreviate(sample, SAMPLE_BYTES))

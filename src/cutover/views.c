@@ -93,7 +93,8 @@ find_readable(ViewPlan *plan, TableName name, const char **obstacle)
 	readable = add_readable(plan, table->table->state.name);
 	readable->local_name = table->target.name;
 	readable->input = table_input(table->def, table->binding);
-	readable->locks = table_reads_lock(plan->cutover->tables->source, table->def);
+	readable->locks =
+		table_reads_lock(plan->cutover->tables->source, table->def);
 	return readable;
 }
 
@@ -153,14 +154,16 @@ draft_view(ViewPlan *plan, Readable *view)
 	if (view->is_visited)
 		return;
 	view->is_visited = true;
-	if (view->claim.verdict == NULL && (result = translate_once(plan, view, &def)))
+	if (view->claim.verdict == NULL &&
+		(result = translate_once(plan, view, &def)))
 	{
 		view->input = result;
 		view->claim.sql = psprintf(
 			"CREATE VIEW %s%s AS %s%s", view->local_name,
 			def->runs_as_invoker ? " WITH (security_invoker)" : "", result->sql,
-			def->check_option ? psprintf(" WITH %s CHECK OPTION", def->check_option)
-							  : "");
+			def->check_option
+				? psprintf(" WITH %s CHECK OPTION", def->check_option)
+				: "");
 	}
 	plan->ordered = lappend(plan->ordered, view);
 }
@@ -170,7 +173,8 @@ read_view(ViewPlan *plan, Readable *view)
 {
 	Connection *connection = source_connection(plan->cutover->tables->source);
 	int error = connection_try_query(
-		connection, psprintf("SHOW CREATE VIEW %s", mysql_table_name(view->name)));
+		connection,
+		psprintf("SHOW CREATE VIEW %s", mysql_table_name(view->name)));
 	const Cell *row;
 
 	view->claim.text = "(not shown)";
@@ -193,7 +197,8 @@ add_view(ViewPlan *plan, TableName name, Oid schema)
 {
 	char *local = local_name(
 		name.table, plan->cutover->tables->subscription->lowercase_names);
-	char *qualified = quote_qualified_identifier(get_namespace_name(schema), local);
+	char *qualified =
+		quote_qualified_identifier(get_namespace_name(schema), local);
 	bool is_taken = OidIsValid(get_relname_relid(local, schema));
 	Readable *view;
 
@@ -247,11 +252,13 @@ index_stand_in(const Readable *table)
 		int first = def->keys[i].parts[0].column;
 
 		if (first < 0 || !table->input->columns[first].is_used ||
-			!column_is_integer(&def->columns[first]) || bms_is_member(first, indexed))
+			!column_is_integer(&def->columns[first]) ||
+			bms_is_member(first, indexed))
 			continue;
 		indexed = bms_add_member(indexed, first);
 		execute_as(table->stand_in->owner, "CREATE INDEX ON %s (%s)",
-				   table->stand_in->name, table->input->columns[first].value.sql);
+				   table->stand_in->name,
+				   table->input->columns[first].value.sql);
 	}
 }
 
@@ -269,7 +276,8 @@ fill_stand_in(ViewPlan *plan, Readable *readable)
 		const InputColumn *column = &input->columns[i];
 
 		if (input->def == NULL && column->value.column != NULL &&
-			column->value.kind != VALUE_TEXT && column->value.kind != VALUE_DECIMAL)
+			column->value.kind != VALUE_TEXT &&
+			column->value.kind != VALUE_DECIMAL)
 		{
 			TableColumn *renamed = palloc(sizeof(TableColumn));
 
@@ -281,7 +289,8 @@ fill_stand_in(ViewPlan *plan, Readable *readable)
 			stand_in_add_result(rows, column->value.sql, column->value,
 								mysql_identifier(column->name));
 		else if (column->is_used)
-			stand_in_add(rows, column->value.sql, &input->def->columns[i], NULL, NULL);
+			stand_in_add(rows, column->value.sql, &input->def->columns[i], NULL,
+						 NULL);
 	}
 	stand_in_create(rows);
 	stand_in_query(rows, plan->cutover->tables->source, plan->connection,
@@ -305,10 +314,12 @@ judge_view(void *arg)
 	if (result == NULL)
 		return;
 	for (int i = 0; i < result->ncolumns; i++)
-		append_item(forms, psprintf("%s AS %s",
-									proof_form(helpers, result->columns[i].value,
-											   psprintf("t.%s", result->columns[i].value.sql)),
-									result->columns[i].value.sql));
+		append_item(
+			forms,
+			psprintf("%s AS %s",
+					 proof_form(helpers, result->columns[i].value,
+								psprintf("t.%s", result->columns[i].value.sql)),
+					 result->columns[i].value.sql));
 	difference = value_as(
 		plan->owner,
 		psprintf(
@@ -318,7 +329,8 @@ judge_view(void *arg)
 			"(SELECT 'MySQL', to_jsonb(t.*) FROM (TABLE \"on MySQL\" EXCEPT ALL TABLE \"on PostgreSQL\") t LIMIT 1) UNION ALL "
 			"(SELECT 'PostgreSQL', to_jsonb(t.*) FROM (TABLE \"on PostgreSQL\" EXCEPT ALL TABLE \"on MySQL\") t LIMIT 1)"
 			") samples (side, sample)",
-			forms->data, view->stand_in->name, forms->data, result->sql, SAMPLE_BYTES));
+			forms->data, view->stand_in->name, forms->data, result->sql,
+			SAMPLE_BYTES));
 	claim_settle(&view->claim, difference, view->stand_in->name, plan->owner);
 }
 
@@ -330,8 +342,9 @@ read_and_judge(void *arg)
 
 	foreach_ptr(Readable, readable, plan->readables)
 		readable->stand_in = NULL;
-	connection_execute(plan->connection,
-					   "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+	connection_execute(
+		plan->connection,
+		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
 	connection_execute(plan->connection,
 					   "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
 	foreach_ptr(Readable, view, plan->proving)
@@ -404,7 +417,8 @@ report_view(ViewPlan *plan, Readable *view)
 		cutover->actions = lappend(cutover->actions, view->recalled);
 	else
 		claim_report(cutover, NULL, &view->claim);
-	view->is_carried = ((CutoverAction *) llast(cutover->actions))->carried_over;
+	view->is_carried =
+		((CutoverAction *) llast(cutover->actions))->carried_over;
 }
 
 void
@@ -419,10 +433,12 @@ plan_views(Cutover *cutover, List *first_tables)
 	foreach_ptr(Readable, view, list_copy(plan.readables))
 		draft_view(&plan, view);
 
-	/* A recalled action must wait for its turn, after the views that it reads. */
+	/* A recalled action must wait for its turn, after the views that it reads.
+	 */
 	foreach_ptr(Readable, view, plan.ordered)
 	{
-		if (cutover_recall_if(cutover, NULL, view->claim.part, "view", basis_of(view)))
+		if (cutover_recall_if(cutover, NULL, view->claim.part, "view",
+							  basis_of(view)))
 		{
 			view->recalled = llast(cutover->actions);
 			cutover->actions = list_delete_last(cutover->actions);

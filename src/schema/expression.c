@@ -121,7 +121,8 @@ keep_excerpt(Parser *parser, Excerpt excerpt, const char *start)
 
 	if (!parser->from_show_create || parser->failed || excerpt.name == NULL)
 		return;
-	while (length > 0 && (start[length - 1] == ' ' || start[length - 1] == '\n'))
+	while (length > 0 &&
+		   (start[length - 1] == ' ' || start[length - 1] == '\n'))
 		length--;
 	excerpt.text = (Bytes){arena_copy(arena, start, length), length};
 	parser->excerpts = arena_extend(arena, parser->excerpts,

@@ -54,7 +54,10 @@ parse_generation(Parser *parser, ColumnSpec *spec)
 	else if (parser_at(parser, "("))
 	{
 		keep_expression(parser, &spec->column);
-		keep_excerpt(parser, (Excerpt){.kind = EXCERPT_GENERATED, .name = spec->column.name}, start);
+		keep_excerpt(
+			parser,
+			(Excerpt){.kind = EXCERPT_GENERATED, .name = spec->column.name},
+			start);
 	}
 	else
 		parser_unexpected(parser);
@@ -75,7 +78,9 @@ parse_value_attribute(Parser *parser, ColumnDraft *draft)
 		const char *start = parser->lexer.token.start;
 
 		spec->default_value = parse_default(parser);
-		keep_excerpt(parser, (Excerpt){.kind = EXCERPT_DEFAULT, .name = column->name}, start);
+		keep_excerpt(parser,
+					 (Excerpt){.kind = EXCERPT_DEFAULT, .name = column->name},
+					 start);
 	}
 	else if (parser_take(parser, "ON UPDATE"))
 		column->on_update_now = parse_default(parser).kind == LITERAL_NOW;
@@ -124,7 +129,10 @@ parse_constraint_attribute(Parser *parser, ColumnDraft *draft)
 		const char *start = parser->lexer.token.start;
 
 		parser_skip(parser);
-		keep_excerpt(parser, (Excerpt){.kind = EXCERPT_COLUMN_CHECK, .name = draft->spec->column.name}, start);
+		keep_excerpt(parser,
+					 (Excerpt){.kind = EXCERPT_COLUMN_CHECK,
+							   .name = draft->spec->column.name},
+					 start);
 	}
 	else if (parser_at(parser, "REFERENCES"))
 	{

@@ -39,7 +39,11 @@ parse_key_part(Parser *parser, const KeySpec *key)
 	if (parser_at(parser, "("))
 	{
 		parser_skip(parser);
-		keep_excerpt(parser, (Excerpt){.kind = EXCERPT_KEY_PART, .name = key->name, .part = key->nparts}, start);
+		keep_excerpt(parser,
+					 (Excerpt){.kind = EXCERPT_KEY_PART,
+							   .name = key->name,
+							   .part = key->nparts},
+					 start);
 	}
 	else
 		part.column = parse_name(parser);
@@ -96,7 +100,9 @@ parse_key_option(Parser *parser, const KeySpec *key)
 		const char *start = parser->lexer.token.start;
 
 		parser_skip(parser);
-		keep_excerpt(parser, (Excerpt){.kind = EXCERPT_KEY_PARSER, .name = key->name}, start);
+		keep_excerpt(parser,
+					 (Excerpt){.kind = EXCERPT_KEY_PARSER, .name = key->name},
+					 start);
 		return true;
 	}
 	if (parser_take(parser, "KEY_BLOCK_SIZE|COMMENT|USING|TYPE|"
@@ -252,7 +258,9 @@ parse_constraint(Parser *parser)
 
 		parser_skip(parser);
 		if (!parser_take(parser, "NOT ENFORCED"))
-			keep_excerpt(parser, (Excerpt){.kind = EXCERPT_CHECK, .name = key.name}, start);
+			keep_excerpt(parser,
+						 (Excerpt){.kind = EXCERPT_CHECK, .name = key.name},
+						 start);
 		parser_take(parser, "ENFORCED");
 	}
 	else if (parser_take(parser, "PERIOD FOR") ||

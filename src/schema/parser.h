@@ -20,7 +20,7 @@ typedef struct Parser
 	TableName *tables;
 	Excerpt *excerpts;
 	int nkey_parts;
-	int depth; /* of expressions and queries */
+	int depth;			   /* of expressions and queries */
 	bool from_show_create; /* not merely laid out like its output */
 	Failure *failure;
 	bool failed;

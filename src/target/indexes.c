@@ -132,6 +132,14 @@ part_sql(const Attribute *attribute, const TableColumn *column,
 		return attribute->quoted;
 	if (part->prefix > 0 && (is_long(column) || is_unique(key)))
 		return psprintf("substr(%s, 1, %u)", attribute->quoted, part->prefix);
+	if (part->prefix == 0 && column->type == COLUMN_TEXT && type != BYTEAOID &&
+		is_unique(key))
+	{
+		/* Unlike md5(), these 128 bits follow a collation that ignores case. */
+		return psprintf(
+			"(int8send(hashtextextended(%s, 0)) || int8send(hashtextextended(%s, 1)))",
+			attribute->quoted, attribute->quoted);
+	}
 	if (part->prefix == 0 && column->type == COLUMN_TEXT)
 		return psprintf("md5(%s)", attribute->quoted);
 	return attribute->quoted;

@@ -23,8 +23,9 @@ translate_over(Translator *t, const Term *term)
 		return refuse(t, "window %s is not defined", window->name).sql;
 	for (int i = 0; i < window->partition.count; i++)
 		sql_append(t, &keys,
-				   comparison_key(
-					   t, translate_term(t, window->partition.items[i]), false));
+				   comparison_key(t,
+								  translate_term(t, window->partition.items[i]),
+								  false));
 	return sql_format(t, " OVER (%s%s%s%s)", keys.count ? "PARTITION BY " : "",
 					  sql_join(t, keys, ", "),
 					  translate_ordering(t, window->order), window->frame);
@@ -60,12 +61,13 @@ translate_sum(Translator *t, const Call *call)
 	SqlValue sum;
 
 	if (is_quotient(value))
-		return refuse(t, "how MySQL rounds a sum of quotients depends on its plan");
+		return refuse(
+			t, "how MySQL rounds a sum of quotients depends on its plan");
 	if (value.kind == VALUE_DOUBLE)
 	{
 		value = as_double(t, value);
-		return with_sql(value,
-						aggregate_sql(t, call, call->function->name, value.sql));
+		return with_sql(
+			value, aggregate_sql(t, call, call->function->name, value.sql));
 	}
 	sum = with_sql(value, sql_format(t, "(%s)::numeric",
 									 aggregate_sql(t, call, "sum", value.sql)));
@@ -74,7 +76,8 @@ translate_sum(Translator *t, const Call *call)
 	if (term_is_call(call->term, "sum"))
 		return sum;
 	sum = divide_exactly(
-		t, sum, integer_value(aggregate_sql(t, call, "count", value.sql), 0, true));
+		t, sum,
+		integer_value(aggregate_sql(t, call, "count", value.sql), 0, true));
 	sum.limit = value.limit;
 	return sum;
 }
@@ -116,8 +119,9 @@ translate_group_concat(Translator *t, const Call *call)
 	for (int i = 0; i < call->count; i++)
 		call->arguments[i] = as_text(t, call->arguments[i]);
 	result = unify(t, call->arguments, call->count);
-	piece = sql_format(t, "(%s)::text",
-					   sql_join_values(t, call->arguments, call->count, " || "));
+	piece =
+		sql_format(t, "(%s)::text",
+				   sql_join_values(t, call->arguments, call->count, " || "));
 
 	/* PostgreSQL's DISTINCT could be ordered by nothing but the piece. */
 	if (term->distinct)
@@ -155,8 +159,8 @@ translate_neighbor(Translator *t, const Call *call)
 		return refuse(t, "%s() has no translation for this type",
 					  call->function->name);
 	if (call->count > 1)
-		arguments = sql_format(t, "%s, %s", value.sql,
-							   as_count(t, call->arguments[1]));
+		arguments =
+			sql_format(t, "%s, %s", value.sql, as_count(t, call->arguments[1]));
 	return with_sql(value,
 					aggregate_sql(t, call, call->function->name, arguments));
 }
@@ -177,7 +181,8 @@ const Function aggregate_functions[] = {
 	{"last_value", 1, 1, translate_neighbor, NULL},
 	{0}};
 
-/* An aggregate reads the rows of its group, and a window function the groups. */
+/* An aggregate reads the rows of its group, and a window function the groups.
+ */
 SqlValue
 translate_aggregate(Translator *t, const Term *term)
 {
@@ -187,7 +192,8 @@ translate_aggregate(Translator *t, const Term *term)
 	if (t->scope->select == NULL)
 		return refuse(t, "%s() is outside a query", term->name);
 	t->scope->sees_groups &= term->window != NULL;
-	value = call_function(t, term, find_function(aggregate_functions, term->name));
+	value =
+		call_function(t, term, find_function(aggregate_functions, term->name));
 	t->scope->sees_groups = saw_groups;
 	return value;
 }

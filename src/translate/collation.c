@@ -13,13 +13,24 @@
  * By what follows the charset in the name.  Languages in which two letters sort
  * as one, such as Czech, are not here: a prefix would not be a range.
  */
-static const char *const locales[][2] = {
-	{"_general_", "und"}, {"_unicode_", "und"},	   {"_0900_", "und"},
-	{"_uca1400_a", "und"}, {"_uca1400_nopad_", "und"}, {"_german1_", "und"},
-	{"_chinese_", "und"}, {"_japanese_", "und"},   {"_korean_", "und"},
-	{"_swedish_", "sv"},  {"_sv_", "sv"},		   {"_spanish_", "es"},
-	{"_es_0900_", "es"},  {"_polish_", "pl"},	   {"_pl_", "pl"},
-	{"_romanian_", "ro"}, {"_ro_", "ro"},		   {"_ru_", "ru"}};
+static const char *const locales[][2] = {{"_general_", "und"},
+										 {"_unicode_", "und"},
+										 {"_0900_", "und"},
+										 {"_uca1400_a", "und"},
+										 {"_uca1400_nopad_", "und"},
+										 {"_german1_", "und"},
+										 {"_chinese_", "und"},
+										 {"_japanese_", "und"},
+										 {"_korean_", "und"},
+										 {"_swedish_", "sv"},
+										 {"_sv_", "sv"},
+										 {"_spanish_", "es"},
+										 {"_es_0900_", "es"},
+										 {"_polish_", "pl"},
+										 {"_pl_", "pl"},
+										 {"_romanian_", "ro"},
+										 {"_ro_", "ro"},
+										 {"_ru_", "ru"}};
 
 static bool
 ends_with(const char *name, const char *end)

@@ -144,7 +144,8 @@ make_comparable(Translator *t, SqlValue *values, int count, bool ordered)
 		refuse(t, "it compares JSON, or another special type");
 	else if (has_moment)
 		for (int i = 0; i < count; i++)
-			values[i] = is_moment(values[i]) ? values[i] : as_moment(t, values[i]);
+			values[i] =
+				is_moment(values[i]) ? values[i] : as_moment(t, values[i]);
 	else if (has_number)
 		make_numbers_comparable(t, values, count);
 	else if (has[VALUE_BYTES])
@@ -166,8 +167,10 @@ label_number(Translator *t, SqlValue value)
 		Label label = value.column->labels[i];
 
 		if (label.text == NULL)
-			return refuse(t, "a label of %s is unknown", value.column->name).sql;
-		sql_append(t, &labels, sql_string(t, (Bytes){label.text, label.length}));
+			return refuse(t, "a label of %s is unknown", value.column->name)
+				.sql;
+		sql_append(t, &labels,
+				   sql_string(t, (Bytes){label.text, label.length}));
 	}
 	return sql_format(t, "array_position(ARRAY[%s], %s::text COLLATE \"C\")",
 					  sql_join(t, labels, ", "), value.sql);

@@ -113,9 +113,9 @@ translate_coalesce(Translator *t, const Call *call)
 
 	if (type.kind == VALUE_NULL)
 		return with_sql(type, "NULL");
-	return with_sql(
-		type, sql_format(t, "coalesce(%s)",
-						 sql_join_values(t, call->arguments, call->count, ", ")));
+	return with_sql(type, sql_format(t, "coalesce(%s)",
+									 sql_join_values(t, call->arguments,
+													 call->count, ", ")));
 }
 
 static SqlValue

@@ -78,11 +78,10 @@ translate_now(Translator *t, const Call *call)
 							scale < 0 || scale > MAX_FRACTION_DIGITS))
 		return refuse(t, "the digits of the current time are not a number");
 	if (call->function->most == 0)
-		return moment_value(sql_format(t, "%s::date", call->function->sql), true,
-							0);
+		return moment_value(sql_format(t, "%s::date", call->function->sql),
+							true, 0);
 	return moment_value(sql_format(t, "date_bin('%.*f s', %s, '2000-01-01')",
-								   scale, pow(10, -scale),
-								   call->function->sql),
+								   scale, pow(10, -scale), call->function->sql),
 						false, scale);
 }
 
@@ -96,30 +95,30 @@ translate_field(Translator *t, const Call *call)
 		field = find_unit(t, call->term->word)->name;
 	if (strcmp(field, "week") == 0)
 		return refuse(t, "the two sides number weeks in other ways");
-	return integer_value(
-		sql_format(t, "(floor(extract(%s FROM %s))::int%s)", field, moment,
-				   strcmp(field, "dow") == 0	  ? " + 1"
-				   : strcmp(field, "isodow") == 0 ? " - 1"
-												  : ""),
-		9999, true);
+	return integer_value(sql_format(t, "(floor(extract(%s FROM %s))::int%s)",
+									field, moment,
+									strcmp(field, "dow") == 0	   ? " + 1"
+									: strcmp(field, "isodow") == 0 ? " - 1"
+																   : ""),
+						 9999, true);
 }
 
 /* The servers print DATEDIFF() as the difference of two of these. */
 static SqlValue
 translate_to_days(Translator *t, const Call *call)
 {
-	return integer_value(
-		sql_format(t, "(%s::date - '0001-01-01'::date + 366)",
-				   as_moment(t, call->arguments[0]).sql),
-		MAX_DAYS, true);
+	return integer_value(sql_format(t, "(%s::date - '0001-01-01'::date + 366)",
+									as_moment(t, call->arguments[0]).sql),
+						 MAX_DAYS, true);
 }
 
 static SqlValue
 translate_last_day(Translator *t, const Call *call)
 {
 	return moment_value(
-		sql_format(t, "(date_trunc('month', %s) + interval '1 month -1 day')::date",
-				   as_timestamp(t, call->arguments[0])),
+		sql_format(
+			t, "(date_trunc('month', %s) + interval '1 month -1 day')::date",
+			as_timestamp(t, call->arguments[0])),
 		true, 0);
 }
 
@@ -138,10 +137,10 @@ translate_interval(Translator *t, const Call *call)
 		return refuse(t, "it adds an interval to text, or one with a fraction");
 	sum = sql_format(t, "(%s %s %s * interval '%s')", start.sql,
 					 call->function->sql, amount.sql, unit->interval);
-	return moment_value(
-		sql_format(t, "CASE WHEN %s < '10000-01-01' THEN %s%s END", sum, sum,
-				   is_date ? "::date" : ""),
-		is_date, start.scale);
+	return moment_value(sql_format(t,
+								   "CASE WHEN %s < '10000-01-01' THEN %s%s END",
+								   sum, sum, is_date ? "::date" : ""),
+						is_date, start.scale);
 }
 
 static SqlValue
@@ -158,9 +157,10 @@ translate_timestampdiff(Translator *t, const Call *call)
 					   from, unit->seconds),
 			MAX_DAYS * 86400 / unit->seconds, false);
 	return integer_value(
-		sql_format(t,
-				   "div(extract(year FROM %s) * 12 + extract(month FROM %s), %d)::int",
-				   age, age, unit->months),
+		sql_format(
+			t,
+			"div(extract(year FROM %s) * 12 + extract(month FROM %s), %d)::int",
+			age, age, unit->months),
 		MAX_DAYS, false);
 }
 
@@ -213,7 +213,8 @@ translate_unix_timestamp(Translator *t, const Call *call)
 
 	if (call->count > 0 && (moment.kind != VALUE_TIMESTAMP || moment.scale > 0))
 		return refuse(
-			t, "unix_timestamp() is translated only for a TIMESTAMP in seconds");
+			t,
+			"unix_timestamp() is translated only for a TIMESTAMP in seconds");
 	return integer_value(sql_format(t, "floor(extract(epoch FROM %s))::bigint",
 									call->count > 0 ? moment.sql : "now()"),
 						 2 * INT4_LIMIT, true);

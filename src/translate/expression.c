@@ -21,17 +21,17 @@ store_as_number(Translator *t, SqlValue value, const TableColumn *target)
 						   .kind = VALUE_DECIMAL};
 	value = as_number(t, value);
 	if (type.kind == VALUE_DOUBLE)
-		return with_sql(type,
-						sql_format(t, "%s%s", as_double(t, value).sql,
-								   target->type == COLUMN_FLOAT ? "::real" : ""));
+		return with_sql(
+			type, sql_format(t, "%s%s", as_double(t, value).sql,
+							 target->type == COLUMN_FLOAT ? "::real" : ""));
 	if (value.kind == VALUE_DOUBLE && type.kind == VALUE_DECIMAL)
 		return refuse(t, "it stores a float in a DECIMAL");
 	if (value.kind == VALUE_DOUBLE)
 		return with_sql(type, sql_format(t, "%s::bigint", value.sql));
-	return with_sql(type, value.kind == VALUE_INTEGER
-							  ? value.sql
-							  : sql_format(t, "round(%s, %d)", value.sql,
-										   type.scale));
+	return with_sql(
+		type, value.kind == VALUE_INTEGER
+				  ? value.sql
+				  : sql_format(t, "round(%s, %d)", value.sql, type.scale));
 }
 
 /* The value that the column holds after this one is assigned to it. */
@@ -61,7 +61,8 @@ store(Translator *t, SqlValue value, const TableColumn *target)
 		 (type.kind == VALUE_BYTES &&
 		  (target->type != COLUMN_CHAR || value.is_random))))
 		return with_sql(type, value.sql);
-	return refuse(t, "its result is not of the type of column %s", target->name);
+	return refuse(t, "its result is not of the type of column %s",
+				  target->name);
 }
 
 /* MariaDB's check of a JSON column.  The cast raises an error by itself. */
@@ -73,9 +74,9 @@ translate_check(Translator *t, const Term *term)
 	if (!term_is_call(term, "json_valid") || term->arguments.count != 1)
 		return boolean_value(as_condition(t, translate_term(t, term)));
 	text = translate_term(t, term->arguments.items[0]);
-	return boolean_value(sql_format(
-		t, "(json_typeof(%s::json) <> '')",
-		text.kind == VALUE_JSON ? text.sql : as_text(t, text).sql));
+	return boolean_value(
+		sql_format(t, "(json_typeof(%s::json) <> '')",
+				   text.kind == VALUE_JSON ? text.sql : as_text(t, text).sql));
 }
 
 /* An index serves only queries that spell its expression as it does. */

@@ -130,7 +130,8 @@ begin_groups(Translator *t, TermList keys)
 
 		/* PostgreSQL would take a number for a place in the select list. */
 		add_to_group_by(t, scope,
-						value.literal ? "0::int" : comparison_key(t, value, false));
+						value.literal ? "0::int"
+									  : comparison_key(t, value, false));
 		if ((flag = determined_flag(scope, keys.items[i], &value)) != NULL)
 			*flag = true;
 	}

@@ -27,14 +27,16 @@ translate_extract(Translator *t, const Call *call)
 
 	if (call->arguments[0].kind != VALUE_JSON)
 		return refuse(t, "it reads JSON from text");
-	if (path == NULL || path->kind != TERM_STRING || path->string.data[0] != '$')
+	if (path == NULL || path->kind != TERM_STRING ||
+		path->string.data[0] != '$')
 		return refuse(t, "a JSON path is not a constant");
 	for (at = path->string.data + 1; *at != '\0';)
 	{
 		bool quoted = at[0] == '.' && at[1] == '"';
-		int length = (int) strspn(at + 1 + quoted, *at == '[' ? DIGITS
-												   : quoted ? KEY_CHARACTERS " -."
-															: KEY_CHARACTERS);
+		int length =
+			(int) strspn(at + 1 + quoted, *at == '[' ? DIGITS
+										  : quoted	 ? KEY_CHARACTERS " -."
+													 : KEY_CHARACTERS);
 		char next = at[1 + quoted + length];
 
 		if (length > 0 && *at == '[' && next == ']')
@@ -43,7 +45,8 @@ translate_extract(Translator *t, const Call *call)
 		else if (length > 0 && *at == '.' && (!quoted || next == '"'))
 			sql = sql_format(t, "(%s -> '%.*s')", sql, length, at + 1 + quoted);
 		else
-			return refuse(t, "a JSON path has more than plain keys and numbers");
+			return refuse(t,
+						  "a JSON path has more than plain keys and numbers");
 		at += 1 + length + 2 * quoted + (*at == '[');
 	}
 	return json_value(sql);

@@ -75,10 +75,9 @@ translate_arithmetic(Translator *t, const Call *call)
 	SqlValue b;
 	ValueKind kind = take_operands(t, call, &a, &b);
 	double limit = symbol == '*' ? a.limit * b.limit : a.limit + b.limit;
-	const char *sql =
-		sql_format(t, "(%s %c %s)",
-				   kind == VALUE_INTEGER ? widened(t, a, limit) : a.sql, symbol,
-				   b.sql);
+	const char *sql = sql_format(
+		t, "(%s %c %s)", kind == VALUE_INTEGER ? widened(t, a, limit) : a.sql,
+		symbol, b.sql);
 
 	if (kind == VALUE_DOUBLE)
 		return double_value(sql);
@@ -110,12 +109,13 @@ whole_words(int digits)
 SqlValue
 divide_exactly(Translator *t, SqlValue a, SqlValue b)
 {
-	int held =
-		larger(whole_words(a.held_scale) + whole_words(b.held_scale),
-			   whole_words(a.held_scale + b.held_scale + DIV_PRECISION_INCREMENT));
+	int held = larger(
+		whole_words(a.held_scale) + whole_words(b.held_scale),
+		whole_words(a.held_scale + b.held_scale + DIV_PRECISION_INCREMENT));
 
 	return decimal_value(t,
-						 sql_format(t, "(div(%s * 1e%d, nullif(%s, 0)) * 1e-%d)",
+						 sql_format(t,
+									"(div(%s * 1e%d, nullif(%s, 0)) * 1e-%d)",
 									a.sql, held, b.sql, held),
 						 a.limit * pow(10, b.held_scale),
 						 a.scale + DIV_PRECISION_INCREMENT, held);
@@ -146,9 +146,9 @@ translate_integer_division(Translator *t, const Call *call)
 		return refuse(t, "it takes %s of a float or a quotient",
 					  call->function->sql);
 	if (term_is_call(call->term, "div"))
-		return integer_value(
-			sql, fmin(a.limit * pow(10, b.scale), 2 * INT8_LIMIT),
-			a.is_unsigned && b.is_unsigned);
+		return integer_value(sql,
+							 fmin(a.limit * pow(10, b.scale), 2 * INT8_LIMIT),
+							 a.is_unsigned && b.is_unsigned);
 	if (kind == VALUE_INTEGER)
 		return integer_value(sql, fmin(a.limit, b.limit), a.is_unsigned);
 	a = decimal_value(t, sql, b.limit, larger(a.scale, b.scale),
@@ -184,9 +184,10 @@ translate_signed(Translator *t, const Call *call)
 
 	if (a.kind == VALUE_DOUBLE)
 		a = as_double(t, a);
-	result = with_sql(
-		a, sql_format(t, negates ? "(-%s)" : "abs(%s)",
-					  a.kind == VALUE_INTEGER ? widened(t, a, a.limit) : a.sql));
+	result =
+		with_sql(a, sql_format(t, negates ? "(-%s)" : "abs(%s)",
+							   a.kind == VALUE_INTEGER ? widened(t, a, a.limit)
+													   : a.sql));
 	result.is_unsigned = !negates;
 	if (negates && a.is_unsigned)
 		result.literal = a.literal;
@@ -264,7 +265,8 @@ translate_power(Translator *t, const Call *call)
 static SqlValue
 translate_rand(Translator *t, const Call *call)
 {
-	return (SqlValue){.sql = "random()", .kind = VALUE_DOUBLE, .is_random = true};
+	return (SqlValue){
+		.sql = "random()", .kind = VALUE_DOUBLE, .is_random = true};
 }
 
 /* A number that is too large becomes the largest that fits. */

@@ -30,11 +30,11 @@ translate_like(Translator *t, const Call *call)
 					  strchr(sides[1].literal->string.data, '\\') != NULL;
 
 	if (method == COMPARES_BY_UCA)
-		return boolean_value(sql_format(
-			t, "%s(%s COLLATE %s, %s COLLATE %s)",
-			need_helper(t, HELPER_LIKE, collation), sides[0].sql,
-			need_helper(t, HELPER_COLLATION, collation), pattern,
-			need_helper(t, HELPER_COLLATION, collation)));
+		return boolean_value(
+			sql_format(t, "%s(%s COLLATE %s, %s COLLATE %s)",
+					   need_helper(t, HELPER_LIKE, collation), sides[0].sql,
+					   need_helper(t, HELPER_COLLATION, collation), pattern,
+					   need_helper(t, HELPER_COLLATION, collation)));
 	if (method != COMPARES_CODES)
 		weights = need_helper(t, HELPER_WEIGHTS, collation);
 	if (may_escape)
@@ -114,8 +114,10 @@ translate_regexp(Translator *t, const Call *call)
 		 at += length)
 	{
 		if ((length = common_piece_length(at)) == 0)
-			return refuse(t, "its regular expression has no translation from \"%.20s\" on",
-						  text_is_ascii((Bytes){at, strlen(at)}) ? at : "?");
+			return refuse(
+				t,
+				"its regular expression has no translation from \"%.20s\" on",
+				text_is_ascii((Bytes){at, strlen(at)}) ? at : "?");
 		sql_append(t, &pieces,
 				   *at == '.'	? any
 				   : *at == '$' ? end

@@ -106,9 +106,10 @@ translate_from(Translator *t, const TableRef *ref)
 		const char *left = translate_from(t, ref->left);
 		const char *right = translate_from(t, ref->right);
 
-		return sql_format(t, ref->right->left ? "%s %s (%s) ON %s" : "%s %s %s ON %s",
-						  left, joins[ref->join], right,
-						  ref->on ? translate_filter(t, ref->on) : "true");
+		return sql_format(
+			t, ref->right->left ? "%s %s (%s) ON %s" : "%s %s %s ON %s", left,
+			joins[ref->join], right,
+			ref->on ? translate_filter(t, ref->on) : "true");
 	}
 	if (t->scope->nranges == MAX_RANGES)
 		return refuse(t, "it joins more than %d tables", MAX_RANGES).sql;
@@ -125,13 +126,14 @@ static TermList
 resolve_items(Translator *t, TermList terms)
 {
 	TermList items = t->scope->select->items;
-	TermList resolved = {terms.count,
-						 translator_alloc(t, (terms.count + 1) * sizeof(Term *))};
+	TermList resolved = {
+		terms.count, translator_alloc(t, (terms.count + 1) * sizeof(Term *))};
 
 	for (int i = 0; i < terms.count; i++)
 	{
 		const Term *term = terms.items[i];
-		long place = term->kind == TERM_NUMBER ? strtol(term->name, NULL, 10) : 0;
+		long place =
+			term->kind == TERM_NUMBER ? strtol(term->name, NULL, 10) : 0;
 		const Term *item = place >= 1 && place <= items.count
 							   ? items.items[place - 1]
 							   : scope_find_alias(t->scope, term);
@@ -178,7 +180,8 @@ translate_block(Translator *t, const Select *select, TermList names)
 	Scope *scope = t->scope;
 	Input *result = new_input(t, select->items.count);
 	const char *from = select->from ? translate_from(t, select->from) : NULL;
-	const char *where = select->where ? translate_filter(t, select->where) : NULL;
+	const char *where =
+		select->where ? translate_filter(t, select->where) : NULL;
 	bool aggregates = select->group.count > 0;
 	SqlList items = {0};
 	SqlList clauses = {0};
@@ -222,8 +225,9 @@ translate_block(Translator *t, const Select *select, TermList names)
 	if (where != NULL)
 		sql_append(t, &clauses, sql_format(t, "WHERE %s", where));
 	if (scope->group_by.count > 0)
-		sql_append(t, &clauses,
-				   sql_format(t, "GROUP BY %s", sql_join(t, scope->group_by, ", ")));
+		sql_append(
+			t, &clauses,
+			sql_format(t, "GROUP BY %s", sql_join(t, scope->group_by, ", ")));
 	if (having != NULL)
 		sql_append(t, &clauses, sql_format(t, "HAVING %s", having));
 	result->sql = sql_format(t, "%s%s", sql_join(t, clauses, " "), order);
@@ -255,7 +259,8 @@ translate_combination(Translator *t, const Select *select, TermList names)
 			need_traits(t, type.collation);
 		for (int side = 0; side < 2; side++)
 			sql_append(t, &items[side],
-					   add_output(t, &result->columns[i], sides[0]->columns[i].name,
+					   add_output(t, &result->columns[i],
+								  sides[0]->columns[i].name,
 								  with_sql(type, values[side].kind == VALUE_NULL
 													 ? "NULL"
 													 : values[side].sql)));
@@ -314,7 +319,8 @@ translate_query(Translator *t, const Select *select, TermList names)
 	if (select->limit != NULL && strlen(select->limit) < 19)
 		result->sql = sql_format(t, "%s LIMIT %s", result->sql, select->limit);
 	if (select->offset != NULL)
-		result->sql = sql_format(t, "%s OFFSET %s", result->sql, select->offset);
+		result->sql =
+			sql_format(t, "%s OFFSET %s", result->sql, select->offset);
 	t->depth--;
 	t->scope = scope.outer;
 	return result;
@@ -344,11 +350,11 @@ translate_subquery(Translator *t, const Term *term)
 	sides[0] = translate_term(t, term->arguments.items[0]);
 	sides[1].sql = sql_format(t, "candidates.%s", sides[1].sql);
 	make_comparable(t, sides, 2,
-					strcmp(term->word, "=") != 0 && strcmp(term->word, "<>") != 0);
-	return boolean_value(
-		sql_format(t, "(%s %s %s (SELECT %s FROM (%s) AS candidates))",
-				   sides[0].sql, term->word, term->name, sides[1].sql,
-				   query->sql));
+					strcmp(term->word, "=") != 0 &&
+						strcmp(term->word, "<>") != 0);
+	return boolean_value(sql_format(
+		t, "(%s %s %s (SELECT %s FROM (%s) AS candidates))", sides[0].sql,
+		term->word, term->name, sides[1].sql, query->sql));
 }
 
 Input *

@@ -20,8 +20,9 @@ take_texts(Translator *t, const Call *call, int count)
 static bool
 is_one_character(SqlValue text)
 {
-	return text.literal != NULL && unicode_count(text.literal->string.data,
-												 text.literal->string.length) == 1;
+	return text.literal != NULL &&
+		   unicode_count(text.literal->string.data,
+						 text.literal->string.length) == 1;
 }
 
 /* To PostgreSQL a negative length counts from the other end. */
@@ -40,9 +41,9 @@ translate_concat(Translator *t, const Call *call)
 {
 	SqlValue type = take_texts(t, call, call->count);
 
-	return with_sql(
-		type, sql_format(t, "(%s)",
-						 sql_join_values(t, call->arguments, call->count, " || ")));
+	return with_sql(type, sql_format(t, "(%s)",
+									 sql_join_values(t, call->arguments,
+													 call->count, " || ")));
 }
 
 /* A function of text that PostgreSQL has too. */
@@ -64,9 +65,9 @@ translate_letter_case(Translator *t, const Call *call)
 	HelperKind kind =
 		strcmp(call->function->sql, "upper") == 0 ? HELPER_UPPER : HELPER_LOWER;
 
-	return with_sql(text, sql_format(t, "%s(%s)",
-									 need_helper(t, kind, text.collation),
-									 text.sql));
+	return with_sql(text,
+					sql_format(t, "%s(%s)",
+							   need_helper(t, kind, text.collation), text.sql));
 }
 
 /* Whether the text has the same bytes here as there. */
@@ -74,8 +75,9 @@ static bool
 is_in_utf8(SqlValue text)
 {
 	return text.coercibility == COERCIBLE_NUMBER ||
-		   (text.collation != NULL && (strncmp(text.collation, "utf8", 4) == 0 ||
-									   strncmp(text.collation, "ascii", 5) == 0));
+		   (text.collation != NULL &&
+			(strncmp(text.collation, "utf8", 4) == 0 ||
+			 strncmp(text.collation, "ascii", 5) == 0));
 }
 
 static SqlValue
@@ -147,9 +149,9 @@ translate_trim(Translator *t, const Call *call)
 
 	if (call->count > 1 && !is_one_character(call->arguments[1]))
 		return refuse(t, "it trims more than one given character");
-	return with_sql(
-		type, sql_format(t, "%s(%s)", name,
-						 sql_join_values(t, call->arguments, call->count, ", ")));
+	return with_sql(type, sql_format(t, "%s(%s)", name,
+									 sql_join_values(t, call->arguments,
+													 call->count, ", ")));
 }
 
 static SqlValue
@@ -177,13 +179,15 @@ translate_substring_index(Translator *t, const Call *call)
 		!constant_integer(call->arguments[2], &count) ||
 		(count != 1 && count != -1))
 		return refuse(
-			t, "substring_index() is translated only for the first or last piece");
+			t,
+			"substring_index() is translated only for the first or last piece");
 	return with_sql(type, sql_format(t, "split_part(%s COLLATE \"C\", %s, %d)",
 									 call->arguments[0].sql,
 									 call->arguments[1].sql, count));
 }
 
-/* MySQL searches under the collation.  No collation has other forms of these. */
+/* MySQL searches under the collation.  No collation has other forms of these.
+ */
 static SqlValue
 translate_locate(Translator *t, const Call *call)
 {

@@ -69,14 +69,15 @@ translate_string(Translator *t, const Term *term)
 	if (charset_is(term->charset, "binary"))
 		return translate_bytes(t, term);
 	if (!is_printed_exactly(t, term))
-		return refuse(t, "the server does not print one of its strings exactly");
+		return refuse(t,
+					  "the server does not print one of its strings exactly");
 	value = text_value(t, sql_string(t, term->string));
 	value.literal = term;
 	if (term->charset != NULL)
-		value.collation =
-			charset_resolve(&t->context->ddl, (CharsetSpec){term->charset, NULL},
-							(CharsetSpec){NULL, NULL})
-				.collation;
+		value.collation = charset_resolve(&t->context->ddl,
+										  (CharsetSpec){term->charset, NULL},
+										  (CharsetSpec){NULL, NULL})
+							  .collation;
 	return value;
 }
 

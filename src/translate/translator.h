@@ -115,7 +115,8 @@ extern const char *need_helper(Translator *t, HelperKind kind,
 /* term.c */
 extern SqlValue translate_term(Translator *t, const Term *term);
 extern SqlValue translate_item(Translator *t, const Term *term);
-extern SqlValue call_function(Translator *t, const Term *term, const Function *function);
+extern SqlValue call_function(Translator *t, const Term *term,
+							  const Function *function);
 extern const Function *find_function(const Function *list, const char *name);
 
 /* values.c: conversions, which refuse a value that has no exact one. */

@@ -73,12 +73,14 @@ column_value(const TableColumn *column, const char *sql)
 					  .is_unsigned = column->is_unsigned,
 					  .scale = column->scale,
 					  .held_scale = column->scale,
-					  .odd_text = column->zerofill || column->type == COLUMN_YEAR,
+					  .odd_text =
+						  column->zerofill || column->type == COLUMN_YEAR,
 					  .collation = column->collation,
 					  .coercibility = COERCIBLE_COLUMN};
 
 	if (column_is_integer(column))
-		value.limit = ldexp(1, column_integer_bits(column) - !value.is_unsigned);
+		value.limit =
+			ldexp(1, column_integer_bits(column) - !value.is_unsigned);
 	else if (column->type == COLUMN_DECIMAL)
 		value.limit = pow(10, (double) column->length - column->scale);
 	else if (column->type == COLUMN_YEAR)
@@ -211,9 +213,9 @@ as_text(Translator *t, SqlValue value)
 	else if (value.kind == VALUE_DECIMAL)
 		text.sql = sql_format(t, "round(%s, %d)::text", value.sql, value.scale);
 	else if (is_moment(value) && value.scale == 0)
-		text.sql = sql_format(t, "to_char(%s::timestamp, 'YYYY-MM-DD%s')",
-							  value.sql,
-							  value.kind == VALUE_DATE ? "" : " HH24:MI:SS");
+		text.sql =
+			sql_format(t, "to_char(%s::timestamp, 'YYYY-MM-DD%s')", value.sql,
+					   value.kind == VALUE_DATE ? "" : " HH24:MI:SS");
 	else if (value.kind != VALUE_NULL)
 		return refuse_conversion(t, value, "text");
 	text.coercibility = COERCIBLE_NUMBER;
@@ -354,9 +356,9 @@ unify(Translator *t, SqlValue *values, int count)
 			continue;
 
 		/* The servers disagree on whose digits such a result prints. */
-		type.odd_text |= value.odd_text ||
-						 (last != NULL && (last->scale != value.scale ||
-										   last->kind != value.kind));
+		type.odd_text |=
+			value.odd_text || (last != NULL && (last->scale != value.scale ||
+												last->kind != value.kind));
 		type.limit = fmax(type.limit, value.limit);
 		type.is_unsigned &= value.is_unsigned;
 		type.scale = value.scale > type.scale ? value.scale : type.scale;

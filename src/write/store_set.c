@@ -88,8 +88,8 @@ same_key_sql(const SetStore *store)
 
 		append_item(local,
 					key_index_hashed_sql(local_column(store, number), type));
-		append_item(given,
-					key_index_sought_sql(psprintf("s.a%d", number), attribute_at(store, number)));
+		append_item(given, key_index_sought_sql(psprintf("s.a%d", number),
+												attribute_at(store, number)));
 	}
 	return psprintf("%s AND " ROW_HASH_FORMAT " = " ROW_HASH_FORMAT, sql->data,
 					local->data, given->data);

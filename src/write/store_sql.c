@@ -119,8 +119,8 @@ search_sql(const SqlStore *store)
 
 		append_item(names,
 					key_index_hashed_sql(column_name(store, number), type));
-		append_item(values,
-					key_index_sought_sql(old_value(store, number), attribute_at(store, number)));
+		append_item(values, key_index_sought_sql(old_value(store, number),
+												 attribute_at(store, number)));
 	}
 	return psprintf("%s AND " ROW_HASH_FORMAT " = " ROW_HASH_FORMAT,
 					identity_sql(store), names->data, values->data);

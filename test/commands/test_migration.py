@@ -81,10 +81,9 @@ def test_a_migration(shop, pg):
     assert cutover(pg) == plan and pg.status()["state"] == "stopped"
     oracle.assert_copied(shop, pg)
     left = left_over(plan)
-    assert left >= {("view", "big"), ("routine", "tidy"), ("trigger", "*"), ("event", "*"),
-                    ("full-text index", "customer.words"), ("generated column", "orders.tax"),
-                    ("collation", "customer.email")}
-    assert (("check", "orders") in left) == (shop.flavor != "5.7")
+    assert left >= {("view", "big"), ("routine", "tidy"), ("trigger", "*"), ("event", "*")}
+    assert not left & {("full-text index", "customer.words"), ("generated column", "orders.tax"),
+                       ("collation", "customer.email"), ("check", "orders.sane")}
 
     pg.execute("DROP EXTENSION mysql_cdc CASCADE")
     assert pg.query("""INSERT INTO customer (email) VALUES ('new@x') RETURNING

@@ -1,6 +1,6 @@
 """What a cutover carries over of MySQL's behavior, and how it reports each translation."""
 
-import collections
+from collections import Counter
 
 import pytest
 
@@ -30,7 +30,7 @@ def take_over(mysql, pg):
 
 def assert_alike(mysql, pg, *queries):
     for query in queries:
-        assert collections.Counter(pg.query(query)) == collections.Counter(mysql.query(query)), query
+        assert Counter(pg.query(query)) == Counter(mysql.query(query)), query
 
 
 def plan_of(pg, query):
@@ -63,7 +63,8 @@ def test_case_and_accents_are_ignored_as_before(people, pg):
         "email LIKE 'ren!_%' ESCAPE '!'", "email LIKE CONCAT(name, '%')", "bio LIKE ''",
         "name LIKE NULL", "code = 'a'", "code LIKE 'a%'", "code NOT LIKE 'A'")),
         "SELECT COUNT(DISTINCT name), COUNT(DISTINCT town) FROM people")
-    assert pg.query("SELECT id FROM people WHERE name ILIKE 'zoe' OR code ILIKE 'B'") == [(1,), (4,)]
+    assert pg.query("SELECT id FROM people WHERE name ILIKE 'zoe' OR code ILIKE 'B' ORDER BY id"
+                    ) == [(1,), (4,)]
     assert pg.error("INSERT INTO people (id, email) VALUES (5, 'zoé@X.org')").pgcode == "23505"
     for condition in ("name = 'rene'", "name LIKE 'Ren%'", "email LIKE 'zoe@%'"):
         assert "Index Cond" in plan_of(pg, f"SELECT * FROM people WHERE {condition}")
@@ -78,7 +79,8 @@ def test_a_collation_that_differs_is_not_given(mysql, pg):
                  seen VARCHAR(9), kept VARCHAR(9)) COLLATE utf8mb4_general_ci""",
               """CREATE TABLE uses (w VARCHAR(9), FOREIGN KEY (w) REFERENCES word (w))
                  COLLATE utf8mb4_general_ci""",
-              "INSERT INTO word VALUES ('straße', 'a', 'x', '', 'k'), ('strasse', 'a ', 'X', '', 'k')",
+              "INSERT INTO word VALUES ('straße', 'a', 'x', '', 'k'),"
+              " ('strasse', 'a ', 'X', '', 'k')",
               "CREATE TABLE part (kind VARCHAR(9))", "INSERT INTO part VALUES ('a'), ('A')")
     pg.subscribe(mysql, options=table_options(mysql, part={"filter": "kind = 'a'"}))
     pg.execute(f"CREATE VIEW mine AS SELECT seen FROM {mysql.name}.word")
@@ -89,6 +91,18 @@ def test_a_collation_that_differs_is_not_given(mysql, pg):
     assert "'strasse' and 'straße' differ on MySQL" in steps["collation", "word.w"]["detail"]
     assert "'a' and 'a ' are equal on MySQL" in steps["collation", "word.pad"]["detail"]
     assert pg.scalar(f"SELECT count(*) FROM {mysql.name}.word WHERE w = 'STRASSE'") == 0
+
+
+@pytest.mark.servers("mariadb")
+def test_long_unique_text_ignores_case(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, whole TEXT UNIQUE, start TEXT,"
+              " UNIQUE (start(3)))",
+              "INSERT INTO t VALUES (1, REPEAT('a', 9000), 'abcd')")
+    pg.subscribe(mysql)
+    take_over(mysql, pg)
+    for values in ("repeat('A', 9000), ''", "'', 'ABCX'"):
+        assert pg.error(f"INSERT INTO t VALUES (2, {values})").pgcode == "23505"
+    pg.execute("INSERT INTO t VALUES (2, repeat('A', 8999), 'ab')")
 
 
 @on_8_4
@@ -109,8 +123,10 @@ def test_the_stream_goes_on_under_the_new_collations(mysql, pg):
         *(f"INSERT INTO {table} VALUES ('a', 'x'), ('A', 'x'), ('á', 'X')"
           for table in ("bag", "watched")))
     pg.subscribe(mysql)
-    pg.execute(f"""CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-        CREATE TRIGGER pass AFTER UPDATE ON {mysql.name}.watched FOR EACH ROW EXECUTE FUNCTION pass();
+    pg.execute(f"""CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN RETURN NULL; END';
+        CREATE TRIGGER pass AFTER UPDATE ON {mysql.name}.watched
+            FOR EACH ROW EXECUTE FUNCTION pass();
         ALTER TABLE {mysql.name}.watched ENABLE ALWAYS TRIGGER pass""")
     assert set(verdicts(steps_of(pg, "prepare_cutover('sub')"), "collation").values()) == {"proved"}
     mysql.run("UPDATE word SET w = 'Á' WHERE n = 1", "UPDATE long_key SET w = 'A', n = 2",
@@ -149,7 +165,8 @@ def test_checks_generated_columns_and_defaults(mysql, pg):
     mysql.run("""CREATE TABLE t (
         id INT PRIMARY KEY, price DECIMAL(8, 2), `by` INT, state VARCHAR(9) DEFAULT 'open',
         total DECIMAL(10, 2) AS (price * `by` / 3) STORED, twice DECIMAL(12, 2) AS (total * 2),
-        label VARCHAR(30) AS (CONCAT(UPPER(state), ':', `by`)), sound VARCHAR(30) AS (SOUNDEX(state)),
+        label VARCHAR(30) AS (CONCAT(UPPER(state), ':', `by`)),
+        sound VARCHAR(30) AS (SOUNDEX(state)),
         due DATE DEFAULT (CURDATE() + INTERVAL 1 MONTH), token CHAR(36) DEFAULT (UUID()),
         third DECIMAL(4, 2) DEFAULT (2 / 3), next INT DEFAULT (id + 1), doc JSON,
         CONSTRAINT sane CHECK (price >= 0 AND state IN ('open', 'paid')),
@@ -261,7 +278,8 @@ def test_views(mysql, pg, shows_views):
     mysql.run("CREATE TABLE town (name VARCHAR(9) PRIMARY KEY, rate FLOAT)",
               "CREATE TABLE customer (id INT PRIMARY KEY, name VARCHAR(9), town VARCHAR(9))",
               "CREATE TABLE orders (id INT PRIMARY KEY, customer INT, total DECIMAL(6, 2),"
-              " state ENUM('open', 'paid', 'lost'), placed DATETIME)", "CREATE TABLE hidden (a INT)",
+              " state ENUM('open', 'paid', 'lost'), placed DATETIME)",
+              "CREATE TABLE hidden (a INT)",
               "INSERT INTO town VALUES ('Oslo', 0.5), ('Rome', 2)",
               *(f"CREATE VIEW {name} AS {views[name]}" for name in views),
               *(f"CREATE VIEW {name} AS {query}" for name, (query, _) in LEFT_VIEWS.items()))
@@ -278,7 +296,8 @@ def test_views(mysql, pg, shows_views):
     pg.execute(f"SET search_path = {mysql.name}")
     for session in (mysql, pg):
         session.execute("INSERT INTO customer VALUES (10, 'new', 'oslo')")
-        session.execute("INSERT INTO orders VALUES (31, 10, 70, NULL, NULL), (32, 10, 1, 'paid', NULL)")
+        session.execute("INSERT INTO orders VALUES (31, 10, 70, NULL, NULL),"
+                        " (32, 10, 1, 'paid', NULL)")
     assert_alike(mysql, pg, *(f"SELECT * FROM {name}" for name in views))
     assert pg.error("UPDATE large SET total = 1").pgcode == "44000"
 
@@ -287,7 +306,8 @@ def test_views(mysql, pg, shows_views):
 def test_a_cutover_uses_the_prepared_proofs_unless_the_text_has_changed(mysql, pg, shows_views):
     mysql.run("CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(9), g INT AS (id + 1) STORED,"
               " CONSTRAINT low CHECK (id < 5))", "INSERT INTO t (id, s) VALUES (1, 'a')",
-              "CREATE VIEW same AS SELECT UPPER(s) AS s FROM t", "CREATE VIEW v AS SELECT id FROM t")
+              "CREATE VIEW same AS SELECT UPPER(s) AS s FROM t",
+              "CREATE VIEW v AS SELECT id FROM t")
     pg.subscribe(mysql)
     steps_of(pg, "prepare_cutover('sub')")
     mysql.run("INSERT INTO t (id, s) VALUES (2, 'é')", "ALTER VIEW v AS SELECT -id AS id FROM t")
@@ -306,7 +326,8 @@ def test_what_is_left_is_listed_with_its_text(mysql, pg):
               "CREATE PROCEDURE tidy() DELETE FROM t WHERE a = 41",
               "CREATE TRIGGER bump BEFORE INSERT ON t FOR EACH ROW SET NEW.a = 42",
               "CREATE EVENT nightly ON SCHEDULE EVERY 1 DAY DISABLE DO DELETE FROM t WHERE a = 43",
-              "CREATE USER app IDENTIFIED BY 'hush'", f"GRANT INSERT, UPDATE (a) ON {mysql.name}.t TO app",
+              "CREATE USER app IDENTIFIED BY 'hush'",
+              f"GRANT INSERT, UPDATE (a) ON {mysql.name}.t TO app",
               f"GRANT TRIGGER, EVENT ON {mysql.name}.* TO cdc")
     try:
         pg.subscribe(mysql)

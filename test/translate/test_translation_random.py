@@ -57,7 +57,7 @@ def outcome(session, table, row):
 
 def create_objects(mysql, maker, chance):
     """Returns the definition of each table and view that MySQL accepts."""
-    modern = "utf8mb4_unicode_520_ci" if mysql.flavor in ("5.7", "mariadb") else "utf8mb4_0900_ai_ci"
+    modern = "utf8mb4_" + ("unicode_520_ci" if mysql.flavor in ("5.7", "mariadb") else "0900_ai_ci")
     columns = COLUMNS.format(modern=modern)
     mysql.execute(f"CREATE TABLE t ({columns}) CHARSET utf8mb4")
     made = {}

@@ -18,7 +18,8 @@ static char *
 print_tree(char *out, const Term *term)
 {
 	if (term->kind != TERM_CALL)
-		return stpcpy(out, term->kind == TERM_STRING ? term->string.data : term->name);
+		return stpcpy(out, term->kind == TERM_STRING ? term->string.data
+													 : term->name);
 	out = stpcpy(stpcpy(out, "["), term->name);
 	for (int i = 0; i < term->arguments.count; i++)
 		out = print_tree(stpcpy(out, " "), term->arguments.items[i]);
@@ -28,7 +29,8 @@ print_tree(char *out, const Term *term)
 static void
 check_tree(const char *text, const char *expected)
 {
-	const Term *term = syntax_parse_expression(&context.ddl, bytes(text), &failure);
+	const Term *term =
+		syntax_parse_expression(&context.ddl, bytes(text), &failure);
 	char tree[200];
 
 	CHECK_THAT(term != NULL, "%s: %s", text, failure.message);
@@ -46,10 +48,12 @@ test_precedence(void)
 	check_tree("a not between 1 and 2 and !b is null",
 			   "[and [not [between a 1 2]] [isnull [not b]]]");
 	check_tree("a <=> b | c & d << 1", "[<=> a [| b [& c [<< d 1]]]]");
-	check_tree("a = b in (1,2) is not true", "[not [is true [= a [in b 1 2]]]]");
+	check_tree("a = b in (1,2) is not true",
+			   "[not [is true [= a [in b 1 2]]]]");
 	check_tree("m + interval 1 day - interval a + 1 hour",
 			   "[sub interval [add interval m 1] [+ a 1]]");
-	check_tree("trim(leading _utf8mb4'it\\'s' from `db`.`t`.`a`)", "[trim a it's]");
+	check_tree("trim(leading _utf8mb4'it\\'s' from `db`.`t`.`a`)",
+			   "[trim a it's]");
 }
 
 /* The SQL, or else the reason. */
@@ -58,8 +62,8 @@ translation(const char *text)
 {
 	SqlValue value;
 
-	return translate_expression(&context, context.arg, bytes(text), PURPOSE_CHECK,
-								NULL, &value, &failure)
+	return translate_expression(&context, context.arg, bytes(text),
+								PURPOSE_CHECK, NULL, &value, &failure)
 			   ? value.sql
 			   : failure.message;
 }
@@ -83,7 +87,8 @@ test_translations(void)
 	CHECK_STR(translation("(`i` + 1) > 0"), "((i::bigint + 1) > 0)");
 	CHECK_STR(translation("`n` = 'a''\\\\'"),
 			  "((n COLLATE ci) = (E'a''\\\\' COLLATE ci))");
-	CHECK_STR(view_translation("select `t`.`i` AS `a` from `db`.`t` group by `t`.`id`"),
+	CHECK_STR(view_translation(
+				  "select `t`.`i` AS `a` from `db`.`t` group by `t`.`id`"),
 			  "SELECT t.i AS a FROM db.t AS t GROUP BY t.id, t.i");
 }
 
@@ -101,12 +106,13 @@ test_refusals(void)
 	CHECK_CONTAINS(translation("`db`.`f`(1)"), "stored function");
 	CHECK_CONTAINS(translation("sleep(1)"), "sleep() has no translation");
 	CHECK_CONTAINS(translation("1; 2"), "unrecognized syntax");
-	CHECK_CONTAINS(view_translation("select `t`.`d` AS `d` from `t` group by `t`.`i`"),
-				   "any row of a group");
 	CHECK_CONTAINS(
-		view_translation("select `a`.`d` AS `d` from (`t` `a` left join `t` `b` "
-						 "on((`a`.`id` = `b`.`id`))) group by `b`.`id`"),
+		view_translation("select `t`.`d` AS `d` from `t` group by `t`.`i`"),
 		"any row of a group");
+	CHECK_CONTAINS(view_translation(
+					   "select `a`.`d` AS `d` from (`t` `a` left join `t` `b` "
+					   "on((`a`.`id` = `b`.`id`))) group by `b`.`id`"),
+				   "any row of a group");
 	CHECK_CONTAINS(view_translation("select 1 AS `a` from `db`.`other`"),
 				   "db.other, which is not subscribed");
 }
@@ -115,7 +121,8 @@ static const char *
 repeated(const char *before, const char *middle, const char *after, int times)
 {
 	char *text = arena_alloc(context.ddl.arena,
-							 (strlen(before) + strlen(after)) * times + strlen(middle) + 1);
+							 (strlen(before) + strlen(after)) * times +
+								 strlen(middle) + 1);
 	char *out = text;
 
 	for (int i = 0; i < times; i++)
@@ -129,9 +136,12 @@ repeated(const char *before, const char *middle, const char *after, int times)
 static void
 test_limits(void)
 {
-	CHECK_CONTAINS(translation(repeated("(", "1", ")", 100000)), "levels of nesting");
-	CHECK_CONTAINS(translation(repeated("", "1", " + 1", 100000)), "levels of nesting");
-	CHECK_CONTAINS(translation(repeated("nullif(", "`i`", ",1)", 60)), "too large");
+	CHECK_CONTAINS(translation(repeated("(", "1", ")", 100000)),
+				   "levels of nesting");
+	CHECK_CONTAINS(translation(repeated("", "1", " + 1", 100000)),
+				   "levels of nesting");
+	CHECK_CONTAINS(translation(repeated("nullif(", "`i`", ",1)", 60)),
+				   "too large");
 	CHECK_CONTAINS(translation(repeated("`i` = 1 or ", "`i` = 2", "", 10000)),
 				   "(i = 1) OR (i = 2))");
 }
@@ -143,8 +153,11 @@ test_excerpts(void)
 		"CREATE TABLE t (a INT DEFAULT (1 + 2) CHECK (a > 0), g INT AS (a) STORED,\n"
 		"KEY k (a, (-a) DESC), CONSTRAINT on_ CHECK (a < 9),\n"
 		"CONSTRAINT off CHECK (a < 5) /*!80016 NOT ENFORCED */)";
-	static const char *const expected[][2] = {
-		{"a", "(1 + 2)"}, {"a", "(a > 0)"}, {"g", "(a)"}, {"k", "(-a)"}, {"on_", "(a < 9)"}};
+	static const char *const expected[][2] = {{"a", "(1 + 2)"},
+											  {"a", "(a > 0)"},
+											  {"g", "(a)"},
+											  {"k", "(-a)"},
+											  {"on_", "(a < 9)"}};
 	DdlStatement statement;
 
 	CHECK(ddl_parse(&context.ddl, text, strlen(text), &statement, &failure));

@@ -20,7 +20,7 @@
 static const char *
 sample_helper(void *arg, HelperKind kind, const char *collation)
 {
-	static const char *const names[] = {"ci",	 "weights",	   "to_upper",
+	static const char *const names[] = {"ci",		"weights",	  "to_upper",
 										"to_lower", "mysql_like", "words"};
 
 	return names[kind];
@@ -52,8 +52,10 @@ sample_context(Arena arena, bool mariadb)
 	DdlStatement statement;
 	Failure failure;
 
-	CHECK(ddl_parse(&ddl, SAMPLE_TABLE, strlen(SAMPLE_TABLE), &statement, &failure));
-	input->def = table_create(&statement, (CharsetSpec){"latin1", NULL}, &failure);
+	CHECK(ddl_parse(&ddl, SAMPLE_TABLE, strlen(SAMPLE_TABLE), &statement,
+					&failure));
+	input->def =
+		table_create(&statement, (CharsetSpec){"latin1", NULL}, &failure);
 	input->sql = "db.t";
 	input->ncolumns = input->def->ncolumns;
 	input->columns = arena_alloc(arena, input->ncolumns * sizeof(InputColumn));
