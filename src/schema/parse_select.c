@@ -296,12 +296,9 @@ parse_select(Parser *parser)
 ViewDef *
 syntax_parse_view(const DdlContext *context, Bytes text, Failure *failure)
 {
-	DdlStatement unused = {0};
-	Parser parser = {
-		.context = context, .statement = &unused, .failure = failure};
+	Parser parser = parser_on_catalog_text(context, text, failure);
 	ViewDef *view = new_node(&parser, ViewDef);
 
-	lexer_start(&parser.lexer, context, text.data, text.length);
 	parser_need(&parser, "CREATE");
 	while (!parser.failed && !parser_take(&parser, "VIEW"))
 	{

@@ -491,15 +491,26 @@ parse_term(Parser *parser)
 	return parse_binding(parser, BINDS_OR);
 }
 
+Parser
+parser_on_catalog_text(const DdlContext *context, Bytes text, Failure *failure)
+{
+	DdlStatement *statement = arena_alloc(context->arena, sizeof(DdlStatement));
+	Parser parser = {.context = &statement->context,
+					 .statement = statement,
+					 .failure = failure};
+
+	statement->context = *context;
+	statement->context.client_charset = "utf8mb4";
+	lexer_start(&parser.lexer, parser.context, text.data, text.length);
+	return parser;
+}
+
 Term *
 syntax_parse_expression(const DdlContext *context, Bytes text, Failure *failure)
 {
-	DdlStatement unused = {0};
-	Parser parser = {
-		.context = context, .statement = &unused, .failure = failure};
+	Parser parser = parser_on_catalog_text(context, text, failure);
 	Term *term;
 
-	lexer_start(&parser.lexer, context, text.data, text.length);
 	term = parse_term(&parser);
 	if (!parser_at_kind(&parser, TOKEN_END))
 		parser_unexpected(&parser);

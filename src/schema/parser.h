@@ -79,6 +79,8 @@ extern void keep_expression(Parser *parser, TableColumn *column);
 extern void keep_excerpt(Parser *parser, Excerpt excerpt, const char *start);
 
 /* parse_term.c */
+extern Parser parser_on_catalog_text(const DdlContext *context, Bytes text,
+									 Failure *failure);
 extern Term *parse_term(Parser *parser);
 extern Term *parse_column_term(Parser *parser);
 extern Term *parse_parenthesized(Parser *parser);

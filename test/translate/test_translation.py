@@ -257,6 +257,7 @@ VIEWS = {
     "united": "SELECT name, 1 AS k FROM town UNION ALL SELECT name, NULL FROM customer"
               " UNION SELECT 'x', 2.5",
     "top": "SELECT id, state FROM orders ORDER BY state DESC, id LIMIT 2, 5",
+    "größe": "SELECT id AS `nº`, CONCAT(name, 'é'), id AS `Order` FROM customer",
     "kinds": "SELECT DISTINCT state, total > 20 AS large FROM orders",
     "listed": "SELECT customer, GROUP_CONCAT(DISTINCT state ORDER BY state SEPARATOR '/') AS s"
               " FROM orders GROUP BY customer",

@@ -47,6 +47,7 @@ test_precedence(void)
 			   "[or a [xor b [and c [not [= d 1]]]] e]");
 	check_tree("a not between 1 and 2 and !b is null",
 			   "[and [not [between a 1 2]] [isnull [not b]]]");
+	check_tree("`größe` + 1", "[+ größe 1]");
 	check_tree("a <=> b | c & d << 1", "[<=> a [| b [& c [<< d 1]]]]");
 	check_tree("a = b in (1,2) is not true",
 			   "[not [is true [= a [in b 1 2]]]]");
