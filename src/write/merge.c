@@ -414,6 +414,12 @@ merge_rows(SyncTable *table, const Layout *layout, Oid rows,
 
 	if (table->kind.is_journal)
 		merge_into_journal(merge);
+	else if (engine_is_distributed(rows) && table->kind.is_plain &&
+			 !target_holds_rows(table, merge->target))
+	{
+		/* Citus cannot join its table with one that this batch has created. */
+		insert_rows(merge, psprintf("%s s", merge->rows));
+	}
 	else if (merge->binding->keyed)
 		merge_by_key(merge);
 	else if (engine_is_distributed(merge->target.relid))
