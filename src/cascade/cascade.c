@@ -24,12 +24,20 @@
 #include "cascade/key.h"
 #include "common/glue.h"
 #include "target/indexes.h"
+#include "write/rejected.h"
 
 struct Cascades
 {
 	LinkGraph *graph;
 	MemoryContext row_context;
 };
+
+typedef struct ParentRow
+{
+	Link *link;
+	LinkAction action;
+	const Change *change;
+} ParentRow;
 
 Cascades *
 cascades_create(TableSet *tables, WriterSet *writers)
@@ -262,6 +270,29 @@ follow_parent_row(Link *link, LinkAction action, const Change *change)
 				   key_from_parent(link, action, change, columns, key));
 }
 
+static void
+run_parent_row(void *arg)
+{
+	ParentRow *row = arg;
+
+	follow_parent_row(row->link, row->action, row->change);
+}
+
+/*
+ * An action is one statement, which cannot leave out the rows that do not fit.
+ * So after an error under on_error "reject_row", a copy sorts them out.
+ */
+static void
+follow_or_reject(Link *link, LinkAction action, const Change *change)
+{
+	if (link->table == NULL || !link->writers->row_at_a_time ||
+		!link->table->set->subscription->reject_failed_rows)
+		follow_parent_row(link, action, change);
+	else if (attempt_write(link->table, link->writers, run_parent_row,
+						   &(ParentRow){link, action, change}) != NULL)
+		copy_instead(link, action, "a target has refused a foreign key action");
+}
+
 void
 cascade_change(Cascades *cascades, const Change *change)
 {
@@ -273,7 +304,7 @@ cascade_change(Cascades *cascades, const Change *change)
 		MemoryContext old = MemoryContextSwitchTo(cascades->row_context);
 
 		if (choose_action(link, change->kind == CHANGE_DELETE, &action))
-			follow_parent_row(link, action, change);
+			follow_or_reject(link, action, change);
 		MemoryContextSwitchTo(old);
 		MemoryContextReset(cascades->row_context);
 	}

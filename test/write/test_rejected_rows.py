@@ -221,3 +221,21 @@ def test_every_row_is_either_here_or_rejected(mysql, pg):
         with contextlib.suppress(pymysql.IntegrityError):
             write(mysql, chance)
     check(exactly=True)
+
+
+@pytest.mark.servers("8.4", "mariadb")
+@pytest.mark.parametrize("change", ["UPDATE a SET id = 200 WHERE id = 2",
+                                    "DELETE FROM a WHERE id = 2"])
+def test_a_row_that_a_cascade_makes_unfit_is_rejected(mysql, pg, change):
+    mysql.run("CREATE TABLE a (id INT PRIMARY KEY)", "INSERT INTO a VALUES (1), (2)",
+              "CREATE TABLE b (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES a (id)"
+              " ON DELETE SET NULL ON UPDATE CASCADE)", "INSERT INTO b VALUES (1, 1), (2, 2)")
+    pg.subscribe(mysql, options=REJECT)
+    pg.execute(f"ALTER TABLE {mysql.name}.b ADD CONSTRAINT low CHECK (coalesce(up, 9) < 9)")
+    mysql.run("BEGIN", "UPDATE a SET id = 3 WHERE id = 1", change, "COMMIT")
+    assert rejected_images(pg) == [{"id": 2, "up": mysql.scalar("SELECT up FROM b WHERE id = 2")}]
+    assert pg.query(f"SELECT * FROM {mysql.name}.b") == [(1, 3)]
+    pg.execute(f"ALTER TABLE {mysql.name}.b DROP CONSTRAINT low")
+    command(pg, "retry_rejected_rows")
+    assert rejected(pg) == []
+    oracle.assert_copied(mysql, pg)
