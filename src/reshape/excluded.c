@@ -4,10 +4,16 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/heap.h"
+#include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
 #include "utils/builtins.h"
+#include "utils/rel.h"
 
 #include "base/text.h"
+#include "common/attempt.h"
 #include "common/glue.h"
 #include "reshape/excluded.h"
 #include "reshape/shards.h"
@@ -28,11 +34,34 @@ columns_holding(const SyncTable *table, Target target, const char *source_name)
 					 : names;
 }
 
+typedef struct ColumnDrop
+{
+	Target target;
+	const char *column;
+} ColumnDrop;
+
+static bool
+run_drop(void *arg)
+{
+	ColumnDrop *drop = arg;
+
+	execute_as(drop->target.owner, "ALTER TABLE %s DROP %s", drop->target.name,
+			   quote_identifier(drop->column));
+	return true;
+}
+
 static void
 drop_column(Target target, const char *column)
 {
-	execute_as(target.owner, "ALTER TABLE %s DROP %s", target.name,
-			   quote_identifier(column));
+	ErrorData *error = attempt_work(run_drop, &(ColumnDrop){target, column});
+
+	if (error == NULL)
+		return;
+
+	/* PostgreSQL suggests CASCADE, but this statement is not the user's. */
+	if (error->sqlerrcode == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST)
+		error->hint = pstrdup("The table's options leave that column out.  Drop those objects, or rewrite them without it.");
+	ReThrowError(error);
 }
 
 /* Takes this table's values out of a column that it no longer has. */
@@ -57,9 +86,29 @@ target_clear_column(const SyncTable *table, Target target, const char *column)
 			? psprintf("%s = %s", quote_identifier(kind->added[ADDED_ORIGIN]),
 					   quote_literal_cstr(kind->origin))
 			: "true");
+	target_renew_statistics(target);
+}
 
-	/* The statistics hold some of the values. */
-	execute_as(target.owner, "ANALYZE %s (%s)", target.name, quoted);
+/* ANALYZE alone keeps the old ones of whatever has no rows. */
+void
+target_renew_statistics(Target target)
+{
+	foreach_oid(part, find_all_inheritors(target.relid, ShareUpdateExclusiveLock, NULL))
+	{
+		Relation relation = relation_open(part, ShareUpdateExclusiveLock);
+
+		RemoveStatistics(part, 0);
+		foreach_oid(index, RelationGetIndexList(relation))
+			RemoveStatistics(index, 0);
+		foreach_oid(extended, RelationGetStatExtList(relation))
+		{
+			RemoveStatisticsDataById(extended, false);
+			RemoveStatisticsDataById(extended, true);
+		}
+		relation_close(relation, NoLock);
+	}
+	CommandCounterIncrement();
+	execute_as(target.owner, "ANALYZE %s", target.name);
 }
 
 void

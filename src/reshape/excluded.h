@@ -21,6 +21,9 @@ extern void drop_source_column(SyncTable *table, Target target,
 extern void target_clear_column(const SyncTable *table, Target target,
 								const char *column);
 
+/* Rids the planner's statistics of values that the target no longer has. */
+extern void target_renew_statistics(Target target);
+
 /*
  * For a kept target, which no copy will visit: drops the columns that the
  * table's options exclude or mask, and the old ones did not in that way.  The

@@ -354,3 +354,34 @@ def test_an_alter_does_not_make_a_computed_column_the_sources(mysql, pg, mode):
               "CREATE TABLE u (id INT PRIMARY KEY, v INT, email VARCHAR(30), pin CHAR(9), x INT)",
               "INSERT INTO u VALUES (4, 40, 'hush@c', 'hush', 1)")
     assert_rows(mysql, pg, mode=mode)
+
+
+@pytest.mark.parametrize("column, rows_are_left", [("email", True), ("email", False)])
+def test_a_new_mask_clears_all_statistics(mysql, pg, column, rows_are_left):
+    mysql.execute("CREATE TABLE t (id VARCHAR(40) PRIMARY KEY, email VARCHAR(40), v INT)")
+    fill(mysql, "t", 20, "n, n, 1")
+    mysql.execute(f"UPDATE t SET {column} = CONCAT('hush', {column})")
+    t = f"{mysql.name}.t"
+    pg.subscribe([t])
+    pg.execute(f"ALTER TABLE {t} SET (autovacuum_enabled = false);"
+               f"CREATE INDEX ON {t} (lower({column}));"
+               f"CREATE STATISTICS pair (mcv) ON {column}, v FROM {t}; ANALYZE {t}")
+    leaks = ("SELECT s::text FROM pg_stats s WHERE s::text LIKE '%hush%' UNION ALL"
+             " SELECT s::text FROM pg_stats_ext s WHERE s::text LIKE '%hush%'")
+    assert len(pg.query(leaks)) == 3
+    if not rows_are_left:
+        mysql.execute("DELETE FROM t")
+        pg.wait_for_sync()
+    command(pg, "set_table_options", t, {"transform": {column: f"md5({column})::varchar(40)"}})
+    assert pg.query(leaks) == []
+
+
+def test_a_view_on_a_newly_excluded_column_has_a_hint_that_works(mysql, pg, u):
+    pg.subscribe(mysql)
+    pg.execute(f"CREATE VIEW report AS SELECT id, pin FROM {u}")
+    command(pg, "set_table_options", u, {"exclude_columns": ["pin"]})
+    assert "Drop those objects, or rewrite them" in stopped_on(pg)
+    pg.execute(f"CREATE OR REPLACE VIEW report AS SELECT id, NULL::varchar(9) AS pin FROM {u}")
+    command(pg, "resume_subscription")
+    pg.wait_for_sync()
+    assert list(pg.records(f"SELECT * FROM {u}")[0]) == ["id", "v", "email"]
