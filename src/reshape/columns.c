@@ -114,6 +114,38 @@ hand_over_dependents(Reshape *r, const Attribute *attribute)
 	return true;
 }
 
+/*
+ * Where columns are matched by name, one that is gone may only have been
+ * renamed.  A copy would bring back its values in the live rows alone.
+ */
+static bool
+may_be_renamed(const Reshape *r, const Attribute *attribute)
+{
+	const LocalColumn *old = layout_find(r->old, attribute->name);
+	const char *name;
+	bool any_new = false;
+
+	if (r->origins != NULL || old == NULL)
+		return false;
+	name = r->old->def->columns[old - r->old->columns].name;
+	for (int i = 0; i < r->new->source->ncolumns; i++)
+		any_new |= r->sources[i] < 0;
+	return any_new && !table_options_hide(&r->table->options, name);
+}
+
+/* Whether soft-deleted rows would lose values that the source did not drop. */
+static bool
+deleted_rows_need(Reshape *r, const Attribute *attribute)
+{
+	/* A view must not go on reading a column that is no longer written. */
+	return r->table->kind.soft_deletes && may_be_renamed(r, attribute) &&
+		   !dependents_exist(dependents_lock(r, append_name(NIL, attribute))) &&
+		   execute_as(r->target.owner,
+					  "SELECT FROM %s WHERE " DELETED_AT_COLUMN
+					  " IS NOT NULL AND %s IS NOT NULL LIMIT 1",
+					  r->target.name, attribute->quoted) > 0;
+}
+
 static void
 drop_attributes(Reshape *r, List *attributes)
 {
@@ -124,6 +156,11 @@ drop_attributes(Reshape *r, List *attributes)
 	{
 		if (stays(r, attribute))
 			drop_not_null(r, attribute);
+		else if (deleted_rows_need(r, attribute))
+		{
+			drop_not_null(r, attribute);
+			move_column_aside(r->target, attribute->name, attribute->name);
+		}
 		else if (!hand_over_dependents(r, attribute))
 		{
 			names = append_name(names, attribute);

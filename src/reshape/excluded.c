@@ -60,7 +60,8 @@ drop_column(Target target, const char *column)
 
 	/* PostgreSQL suggests CASCADE, but this statement is not the user's. */
 	if (error->sqlerrcode == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST)
-		error->hint = pstrdup("The table's options leave that column out.  Drop those objects, or rewrite them without it.");
+		error->hint = pstrdup(
+			"The table's options leave that column out.  Drop those objects, or rewrite them without it.");
 	ReThrowError(error);
 }
 
@@ -93,7 +94,8 @@ target_clear_column(const SyncTable *table, Target target, const char *column)
 void
 target_renew_statistics(Target target)
 {
-	foreach_oid(part, find_all_inheritors(target.relid, ShareUpdateExclusiveLock, NULL))
+	foreach_oid(
+		part, find_all_inheritors(target.relid, ShareUpdateExclusiveLock, NULL))
 	{
 		Relation relation = relation_open(part, ShareUpdateExclusiveLock);
 

@@ -138,3 +138,16 @@ def test_hints_for_unknown_options(bare_pg):
     assert len(names) > 30
     for name in names:
         assert not re.match("The closest|Valid options", hint(name) or ""), name
+
+
+def test_deleted_rows_keep_a_column_that_was_renamed_while_the_table_was_out(mysql, pg, db):
+    pg.subscribe([f"{db}.*"], options=table_options(mysql, a={"mode": "soft_delete"}))
+    mysql.execute("DELETE FROM a WHERE id = 1")
+    pg.wait_for_sync()
+    command(pg, "remove_tables", [f"{db}.a"])
+    mysql.execute("ALTER TABLE a CHANGE v w INT")
+    pg.wait_for_sync()
+    command(pg, "add_tables", [f"{db}.a"])
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT id, w FROM {db}.a WHERE _deleted_at IS NULL") == [(2, 2)]
+    assert pg.query(f"SELECT id, v_dropped FROM {db}.a WHERE _deleted_at IS NOT NULL") == [(1, 1)]
