@@ -28,13 +28,6 @@ mysql_identifier(const char *name)
 	return sql->data;
 }
 
-char *
-mysql_table_name(TableName name)
-{
-	return psprintf("%s.%s", mysql_identifier(name.database),
-					mysql_identifier(name.table));
-}
-
 StandIn *
 stand_in_begin(Oid owner)
 {

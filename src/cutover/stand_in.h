@@ -9,6 +9,7 @@
 #ifndef CUTOVER_STAND_IN_H
 #define CUTOVER_STAND_IN_H
 
+#include "script/script.h"
 #include "target/target.h"
 #include "translate/translate.h"
 
@@ -53,6 +54,5 @@ extern void stand_in_scan(const StandIn *stand_in, Source *source,
 						  Connection *connection, const TableDef *table);
 
 extern char *mysql_identifier(const char *name);
-extern char *mysql_table_name(TableName name);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "schema/unicode.h"
 
 /* The order in which the servers keep a table's keys. */
@@ -215,6 +216,18 @@ bool
 table_has_engine(const TableDef *table, const char *engine)
 {
 	return table->engine != NULL && strcmp(table->engine, engine) == 0;
+}
+
+bool
+survives_rollback(const TableDef *table)
+{
+	static const char *const engines[] = {"myisam", "mrg_myisam", "aria",
+										  "memory", "csv",		  "archive"};
+
+	for (size_t i = 0; table->engine != NULL && i < COUNT_OF(engines); i++)
+		if (strcmp(table->engine, engines[i]) == 0)
+			return true;
+	return false;
 }
 
 bool

@@ -206,6 +206,9 @@ extern bool table_is_readable(const TableDef *table);
 /* False if the engine is another, or unknown. */
 extern bool table_has_engine(const TableDef *table, const char *engine);
 
+/* Whether the table's engine has no transactions. */
+extern bool survives_rollback(const TableDef *table);
+
 extern bool table_has_foreign_key(const TableDef *table, const char *name);
 
 /*

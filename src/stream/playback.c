@@ -182,19 +182,6 @@ play_table_map(Playback *playback)
 	*(slot ? slot : &playback->ids[playback->nids++]) = entry;
 }
 
-/* Whether the table's engine has no transactions. */
-static bool
-survives_rollback(const TableDef *table)
-{
-	static const char *const engines[] = {"myisam", "mrg_myisam", "aria",
-										  "memory", "csv",		  "archive"};
-
-	for (size_t i = 0; table->engine != NULL && i < lengthof(engines); i++)
-		if (strcmp(table->engine, engines[i]) == 0)
-			return true;
-	return false;
-}
-
 /*
  * Prepares to hand out the rows of the current event.  Rows that are not needed
  * are only counted, if the options ask for that, or else left undecoded.

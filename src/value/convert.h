@@ -7,7 +7,7 @@
 
 #include "utils/jsonb.h"
 
-#include "binlog/table_map.h"
+#include "binlog/temporal.h"
 #include "client/source.h"
 #include "schema/table.h"
 
@@ -79,6 +79,10 @@ extern void jsonb_to_tree(Jsonb *jsonb, JsonbValue *tree);
 
 /* The order of keys in a jsonb object. */
 extern int json_key_compare(const JsonbValue *a, const JsonbValue *b);
+
+/* Fills a zeroed Temporal from a logged TIMESTAMP, in UTC; false if damaged. */
+extern bool timestamp_to_temporal(const LoggedColumn *logged, const Cell *cell,
+								  Temporal *value);
 
 /* What a query must select to get the column in FORMAT_RESULT. */
 extern void append_column_expression(StringInfo sql, const TableColumn *column);

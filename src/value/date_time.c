@@ -93,8 +93,9 @@ parse_temporal(ColumnType type, const Cell *cell, Temporal *value)
 	return !printed.overrun && printed.left == 0;
 }
 
-static bool
-decode_timestamp(const LoggedColumn *logged, const Cell *cell, Temporal *value)
+bool
+timestamp_to_temporal(const LoggedColumn *logged, const Cell *cell,
+					  Temporal *value)
 {
 	int64_t microseconds;
 	fsec_t fraction;
@@ -121,7 +122,7 @@ load_temporal(const Converter *converter, const Cell *cell)
 	if (converter->format != FORMAT_LOG)
 		valid = parse_temporal(type, cell, &value);
 	else if (type == COLUMN_TIMESTAMP)
-		valid = decode_timestamp(&converter->logged, cell, &value);
+		valid = timestamp_to_temporal(&converter->logged, cell, &value);
 	else
 		valid = temporal_decode(&converter->logged, cell->data, cell->length,
 								&value);

@@ -15,7 +15,7 @@ def shop(mysql, pg):
 
 
 @pytest.mark.parametrize("page", ["docs/pipelines.md", "docs/flink-and-debezium.md",
-                                  "docs/kafka.md"])
+                                  "docs/kafka.md", "docs/recovery.md"])
 def test_how_to(mysql, pg, page):
     run_page(page, pg, mysql)
 
