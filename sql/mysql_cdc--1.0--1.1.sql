@@ -146,6 +146,12 @@ SELECT pg_catalog.pg_extension_config_dump('dumped_targets', $$WHERE true UNION 
 ALTER TABLE subscriptions ADD cut_over_at timestamptz;
 COMMENT ON COLUMN subscriptions.cut_over_at IS 'from this time on the application may have written the targets';
 
+-- These defaults are for 1.0's rows, also those that come from a dump.
+ALTER TABLE subscriptions ADD assumes_utc boolean NOT NULL DEFAULT true;
+COMMENT ON COLUMN subscriptions.assumes_utc IS 'release 1.0 made it, so source_time_zone defaults to UTC';
+ALTER TABLE subscription_tables ADD may_hold_hex boolean NOT NULL DEFAULT true;
+COMMENT ON COLUMN subscription_tables.may_hold_hex IS 'release 1.0 wrote it last, and stored bytes in text columns as hex';
+
 -- This is how 1.0 left a subscription after its cutover.  The time is not known.
 UPDATE subscriptions SET cut_over_at = now() WHERE name IN (SELECT name FROM activations WHERE database = 0);
 

@@ -53,8 +53,10 @@ CREATE TABLE subscriptions (
 	skip_pos bigint,
 	recorded_offset jsonb,
 	has_gap boolean NOT NULL DEFAULT false,
-	cut_over_at timestamptz
+	cut_over_at timestamptz,
+	assumes_utc boolean NOT NULL DEFAULT true
 );
+COMMENT ON COLUMN subscriptions.assumes_utc IS 'release 1.0 made it, so source_time_zone defaults to UTC';
 COMMENT ON TABLE subscriptions IS 'the definition of each subscription';
 COMMENT ON COLUMN subscriptions.new_tables IS
 	'what to do with matching tables that have no target yet; NULL once the worker has done it';
@@ -101,8 +103,10 @@ CREATE TABLE subscription_tables (
 	measured_rows bigint,
 	rejected_rows bigint NOT NULL DEFAULT 0,
 	attached_as_is boolean NOT NULL DEFAULT false,
+	may_hold_hex boolean NOT NULL DEFAULT true,
 	PRIMARY KEY (subscription, database_name, table_name)
 );
+COMMENT ON COLUMN subscription_tables.may_hold_hex IS 'release 1.0 wrote it last, and stored bytes in text columns as hex';
 CREATE INDEX subscription_tables_by_target_name ON subscription_tables (target_schema, target_table);
 CREATE INDEX subscription_tables_by_target_oid ON subscription_tables (target_oid);
 CREATE INDEX subscription_tables_with_aliases ON subscription_tables (subscription) WHERE column_aliases <> '{}';

@@ -160,7 +160,9 @@ convert_key(void *arg)
 	become_owner(link_writer(c->link)->owner, &scope);
 	for (int i = 0; i < c->link->key->ncolumns; i++)
 	{
-		ConvertContext context = {.source = c->link->table->set->source};
+		ConvertContext context = {.source = c->link->table->set->source,
+								  .time_zone =
+									  c->link->table->convert.time_zone};
 		PgType type = link_column(c->link, i)->local->type;
 		KeyValue *value = &c->key[i];
 		int at = c->columns[i];
@@ -201,7 +203,8 @@ key_from_parent(const Link *link, LinkAction action, const Change *change,
 	for (int i = 0; i < link->key->ncolumns; i++)
 		may_not_fit |= !same_type(link_column(link, i)->local->type,
 								  mapped_type(&def->columns[columns[i]])) &&
-					   !is_text(link_column(link, i)->local->type.oid);
+					   (!is_text(link_column(link, i)->local->type.oid) ||
+						is_binary_string(&def->columns[columns[i]]));
 	if (may_not_fit ? attempt_work(convert_key, &conversion) != NULL
 					: !convert_key(&conversion))
 		return "the key of a parent row does not fit the child's local type";

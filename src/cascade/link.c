@@ -47,6 +47,7 @@ const char *
 link_obstacle(const Link *link, LinkAction action)
 {
 	RowFilter *filter = link_writer(link)->filter;
+	const Layout *layout = link_writer(link)->binding->layout;
 
 	for (int i = 0; i < link->key->ncolumns; i++)
 	{
@@ -54,10 +55,14 @@ link_obstacle(const Link *link, LinkAction action)
 
 		if (column->number == 0 || column->transform != NULL)
 			return "a foreign key has cascaded by a column that is not stored";
+		if (column->is_recoded)
+			return "a foreign key has cascaded by a column that source_charset applies to";
 		if (action == LINK_DELETE)
 			continue;
-		if (layout_computes_from(link_writer(link)->binding->layout,
-								 link->key->columns[i]))
+		if (column->in_key &&
+			(layout->key_is_nullable || layout->key_may_repeat))
+			return "a foreign key may have given two rows the same key";
+		if (layout_computes_from(layout, link->key->columns[i]))
 			return "a foreign key has changed a column that a transform reads";
 		if (filter != NULL && bms_is_member(column->number, filter->attributes))
 			return "a foreign key has changed a column that the filter reads";
@@ -84,7 +89,8 @@ link_sees_all(const Link *link)
 		const BoundColumn *column =
 			&link_writer(link)->binding->columns[returned];
 
-		if (column->number == 0 || column->transform != NULL)
+		if (column->number == 0 || column->transform != NULL ||
+			column->is_recoded)
 			return false;
 	}
 	return link_writer(link)->filter == NULL;

@@ -15,8 +15,10 @@
 #include "catalog/access.h"
 #include "catalog/subscription.h"
 #include "catalog/table_options.h"
+#include "catalog/type_rules.h"
 #include "catalog/version.h"
 #include "common/glue.h"
+#include "common/time_zone.h"
 
 /* Sets our lock apart from PostgreSQL's own locks on extensions. */
 #define SUBSCRIPTION_LOCK_SUBID 0x6364
@@ -48,6 +50,9 @@ const OptionSpec subscription_option_specs[] = {
 	 .type = OPTION_CHOICE,
 	 .choices = invalid_value_actions},
 	{.name = "replace_existing_rows", .type = OPTION_BOOLEAN},
+	{.name = "create_tables", .type = OPTION_BOOLEAN},
+	{.name = "type_rules", .type = OPTION_JSON},
+	{.name = TIME_ZONE_OPTION, .type = OPTION_TEXT},
 	{.name = "lowercase_names", .type = OPTION_BOOLEAN},
 	{.name = "tinyint1_as_boolean", .type = OPTION_BOOLEAN},
 	{.name = "build_indexes", .type = OPTION_BOOLEAN},
@@ -118,6 +123,11 @@ subscription_set_options(Subscription *subscription, List *options)
 		option_choice(options, "on_invalid_value", invalid_value_actions) != 0;
 	subscription->replace_existing_rows =
 		option_boolean(options, "replace_existing_rows", false);
+	subscription->create_tables =
+		option_boolean(options, "create_tables", true);
+	subscription->type_rules =
+		type_rules_parse(option_text(options, "type_rules"));
+	subscription->time_zone = time_zone_option(options);
 	subscription->lowercase_names =
 		option_boolean(options, "lowercase_names", false);
 	subscription->tinyint1_as_boolean =
@@ -139,6 +149,14 @@ subscription_set_options(Subscription *subscription, List *options)
 	subscription->copy_server = option_text(options, "copy_server");
 }
 
+const char *
+subscription_time_zone(const Subscription *subscription)
+{
+	return subscription->time_zone == NULL && subscription->assumes_utc
+			   ? ZONE_UTC
+			   : subscription->time_zone;
+}
+
 void
 subscription_match_case(Subscription *subscription, Source *source)
 {
@@ -152,8 +170,8 @@ void
 subscription_insert(const Subscription *subscription, ArrayType *tables)
 {
 	catalog_run(
-		"INSERT INTO mysql_cdc.subscriptions (name, server, owner, tables, target_schema, options, new_tables) "
-		"VALUES ($1, $2, $3::oid, $4, $5, $6, $7)",
+		"INSERT INTO mysql_cdc.subscriptions (name, server, owner, tables, target_schema, options, new_tables, assumes_utc) "
+		"VALUES ($1, $2, $3::oid, $4, $5, $6, $7, false)",
 		7, subscription->name, subscription->server,
 		int64_text(subscription->owner), array_text(tables),
 		subscription->target_schema,
@@ -201,11 +219,12 @@ subscription_find(const char *name)
 		SKIP_FILE,
 		SKIP_POS,
 		PAUSED,
-		REVISION
+		REVISION,
+		ASSUMES_UTC
 	};
 	char **row = catalog_row(
 		"SELECT server, owner::oid, tables, target_schema, options, "
-		"new_tables, skip_file, skip_pos, paused, revision "
+		"new_tables, skip_file, skip_pos, paused, revision, assumes_utc "
 		"FROM mysql_cdc.subscriptions s LEFT JOIN mysql_cdc.activations a "
 		"ON a.name = s.name AND a.database = $2 WHERE s.name = $1",
 		2, name, int64_text(MyDatabaseId));
@@ -236,6 +255,7 @@ subscription_find(const char *name)
 		subscription->activation =
 			row[PAUSED][0] == 't' ? ACTIVATION_PAUSED : ACTIVATION_RUNNING;
 	subscription->revision = row[REVISION];
+	subscription->assumes_utc = row[ASSUMES_UTC][0] == 't';
 	return subscription;
 }
 

@@ -69,6 +69,10 @@ typedef struct Subscription
 	bool replace_existing_rows;
 	bool lowercase_names;
 	bool tinyint1_as_boolean;
+	bool create_tables;
+	List *type_rules;	   /* see type_rules.h */
+	const char *time_zone; /* see time_zone_option() */
+	bool assumes_utc;	   /* without a time_zone, as release 1.0 did */
 	bool build_indexes;
 	bool carry_collations;
 	int64 copy_rate_limit; /* rows a second, or 0 */
@@ -83,6 +87,9 @@ extern const OptionSpec subscription_option_specs[];
 
 /* Sets the fields that follow from a checked list of options. */
 extern void subscription_set_options(Subscription *subscription, List *options);
+
+/* The zone of the source's DATETIME values; NULL if it is not known. */
+extern const char *subscription_time_zone(const Subscription *subscription);
 
 /* Makes the table patterns ignore letter case, if the source does. */
 extern void subscription_match_case(Subscription *subscription, Source *source);

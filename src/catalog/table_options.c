@@ -6,10 +6,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "access/transam.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
+#include "parser/parse_type.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
+#include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #include "base/text.h"
@@ -38,6 +42,8 @@ static const OptionSpec specs[] = {
 	{.name = "column_names", .type = OPTION_JSON},
 	{.name = "transform", .type = OPTION_JSON},
 	{.name = "never_computed", .type = OPTION_JSON},
+	{.name = "key", .type = OPTION_JSON},
+	{.name = "source_charset", .type = OPTION_TEXT},
 	{.name = "filter", .type = OPTION_TEXT},
 	{.name = "mode", .type = OPTION_CHOICE, .choices = modes},
 	{.name = "origin_column", .type = OPTION_TEXT},
@@ -85,7 +91,7 @@ member_string(const JsonbValue *value)
 }
 
 /* The same members, all of which must be strings, as UTF-8. */
-static List *
+List *
 json_strings(const char *json, bool object, const char *option,
 			 const char *example)
 {
@@ -213,6 +219,43 @@ merge_allow_list(TableOptions *result, const Entry *entry)
 }
 
 static void
+set_key(TableOptions *result, const char *json)
+{
+	const char *example =
+		"[\"user_id\", \"language\"], with at least one column";
+
+	result->key = NIL;
+	foreach_ptr(char, name, json_strings(json, false, "key", example))
+		result->key = column_list_add(result->key, name);
+	if (result->key == NIL)
+		malformed("key", example);
+}
+
+/* Only one in which ASCII is itself can have passed for latin1. */
+static void
+set_source_charset(TableOptions *result, const char *text)
+{
+	static const char *const refused[] = {"",	   "ascii",	  "binary", "ucs2",
+										  "utf16", "utf16le", "utf32"};
+	char *name = trim_spaces(text);
+
+	for (char *c = name; *c != '\0'; c++)
+		*c = (char) pg_ascii_tolower(*c);
+	if (strcmp(name, "utf-8") == 0 || strcmp(name, "utf8") == 0 ||
+		strcmp(name, "utf8mb3") == 0)
+		name = "utf8mb4";
+	for (size_t i = 0; i < lengthof(refused); i++)
+	{
+		if (strcmp(name, refused[i]) == 0 ||
+			name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789")] != '\0')
+			malformed(
+				"source_charset",
+				"\"utf8mb4\" or \"cp1251\", a MySQL character set that extends ASCII");
+	}
+	result->source_charset = name;
+}
+
+static void
 merge_entry(TableOptions *result, const Entry *entry)
 {
 	List *options = entry->options;
@@ -229,6 +272,10 @@ merge_entry(TableOptions *result, const Entry *entry)
 			  "{\"CustNo\": \"customer_id\"}");
 	merge_map(&result->transforms, options, "transform",
 			  "{\"email\": \"md5(email)\"}");
+	if ((text = option_text(options, "key")) != NULL)
+		set_key(result, text);
+	if ((text = option_text(options, "source_charset")) != NULL)
+		set_source_charset(result, text);
 	if (option_text(options, "origin") != NULL)
 		result->origin_form = option_choice(options, "origin", origin_forms);
 	result->inherited |= option_boolean(options, "inherited", false);
@@ -361,6 +408,22 @@ table_options_to_json(List *entries)
 	return json->data;
 }
 
+const char *
+qualified_type(const char *name)
+{
+	Oid type;
+	int32 typmod;
+
+	typenameTypeIdAndMod(NULL, parse_type_name(name), &type, &typmod);
+	if (get_typtype(type) == TYPTYPE_PSEUDO)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("no column can have type %s", format_type_be(type)));
+	if (type < FirstUnpinnedObjectId)
+		return name;
+	return format_type_extended(
+		type, typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+}
+
 static void
 append_list(StringInfo json, const char *option, List *names)
 {
@@ -400,6 +463,8 @@ options_json(const TableOptions *own)
 	append_member(json, "mode",
 				  own->mode != MODE_MIRROR ? modes[own->mode] : NULL, false);
 	append_member(json, "filter", own->filter, false);
+	append_member(json, "source_charset", own->source_charset, false);
+	append_list(json, "key", own->key);
 	append_member(json, "inherited", own->inherited ? "true" : NULL, true);
 	append_member(json, "origin",
 				  own->origin_form != ORIGIN_IS_TABLE
@@ -426,6 +491,30 @@ table_options_put(List *entries, TableName name, const TableOptions *own)
 				  true);
 	appendStringInfoChar(json, '}');
 	return table_options_merge(entries, json->data);
+}
+
+void
+table_options_qualify_types(List *entries)
+{
+	foreach_ptr(Entry, entry, entries)
+	{
+		foreach_ptr(DefElem, option, entry->options)
+		{
+			StringInfo json;
+			List *types = NIL;
+
+			if (strcmp(option->defname, "column_types") != 0)
+				continue;
+			merge_map(&types, entry->options, "column_types", "");
+			json = makeStringInfo();
+			appendStringInfoChar(json, '{');
+			foreach_ptr(DefElem, item, types)
+				append_member(json, from_utf8(item->defname),
+							  qualified_type(defGetString(item)), false);
+			appendStringInfoChar(json, '}');
+			option->arg = (Node *) makeString(json->data);
+		}
+	}
 }
 
 void
@@ -614,6 +703,7 @@ static bool
 columns_agree(const TableOptions *a, const TableOptions *b)
 {
 	bool agree = list_is_within(a->included_columns, b->included_columns) &&
+				 list_is_within(a->key, b->key) &&
 				 list_is_within(a->excluded_columns, b->excluded_columns) &&
 				 map_is_within(a->column_types, b->column_types) &&
 				 map_is_within(a->transforms, b->transforms);
@@ -627,8 +717,9 @@ columns_agree(const TableOptions *a, const TableOptions *b)
 bool
 table_options_same_content(const TableOptions *a, const TableOptions *b)
 {
-	return same_string(a->filter, b->filter) && columns_agree(a, b) &&
-		   columns_agree(b, a);
+	return same_string(a->filter, b->filter) &&
+		   same_string(a->source_charset, b->source_charset) &&
+		   columns_agree(a, b) && columns_agree(b, a);
 }
 
 bool

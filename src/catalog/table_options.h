@@ -37,6 +37,8 @@ typedef struct TableOptions
 	List *column_names;	  /* a map to local names */
 	List *transforms;	  /* a map to expressions */
 	List *never_computed; /* names in that map that can only mask a column */
+	List *key;			  /* NIL for the source's */
+	const char *source_charset;
 	const char *filter;
 	TableMode mode;
 	const char *origin_column; /* set for a shard of a shared target */
@@ -69,6 +71,20 @@ extern List *table_options_put(List *entries, TableName name,
 							   const TableOptions *own);
 
 extern void table_options_ignore_case(List *entries);
+
+/* The strings of a JSON array, or the keys and values of an object, as UTF-8.
+ */
+extern List *json_strings(const char *json, bool object, const char *option,
+						  const char *example);
+
+/*
+ * Finds a type on the search_path, and returns a name for it that the worker
+ * finds without one.
+ */
+extern const char *qualified_type(const char *name);
+
+/* Does that to the column_types of each entry. */
+extern void table_options_qualify_types(List *entries);
 
 /* Adds up the entries that match; the table's own wins. */
 extern TableOptions table_options_from(List *entries, TableName name,

@@ -116,13 +116,9 @@ states_from_rows(List *rows)
 	return rows;
 }
 
-List *
-table_state_names(const char *subscription)
+static List *
+names_from_rows(List *rows)
 {
-	List *rows = catalog_run(
-		"SELECT database_name, table_name FROM mysql_cdc.subscription_tables "
-		"WHERE subscription = $1 ORDER BY 1, 2",
-		1, subscription);
 	ListCell *cell;
 
 	foreach(cell, rows)
@@ -134,6 +130,32 @@ table_state_names(const char *subscription)
 		lfirst(cell) = name;
 	}
 	return rows;
+}
+
+List *
+table_state_names(const char *subscription)
+{
+	return names_from_rows(catalog_run(
+		"SELECT database_name, table_name FROM mysql_cdc.subscription_tables "
+		"WHERE subscription = $1 ORDER BY 1, 2",
+		1, subscription));
+}
+
+List *
+table_state_names_with_hex(const char *subscription)
+{
+	return names_from_rows(catalog_run(
+		"SELECT database_name, table_name FROM mysql_cdc.subscription_tables "
+		"WHERE subscription = $1 AND may_hold_hex",
+		1, subscription));
+}
+
+void
+table_state_note_no_hex(const char *subscription, TableName name)
+{
+	catalog_run(
+		"UPDATE mysql_cdc.subscription_tables SET may_hold_hex = false WHERE " THIS_TABLE,
+		3, THIS_TABLE_ARGS(subscription, name));
 }
 
 TableState *
@@ -151,9 +173,9 @@ table_state_store(const char *subscription, const TableState *state)
 {
 	catalog_run(
 		"INSERT INTO mysql_cdc.subscription_tables (subscription, database_name, table_name, "
-		"target_schema, target_table, target_oid, shape, column_aliases, state, state_since, stale_since, attached_as_is) "
+		"target_schema, target_table, target_oid, shape, column_aliases, state, state_since, stale_since, attached_as_is, may_hold_hex) "
 		"VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'copying', clock_timestamp(), "
-		"to_timestamp(nullif($9::bigint, 0) / 1e6), $10) "
+		"to_timestamp(nullif($9::bigint, 0) / 1e6), $10, false) "
 		"ON CONFLICT (subscription, database_name, table_name) DO UPDATE "
 		"SET target_schema = $4, target_table = $5, target_oid = $6, "
 		"shape = $7, column_aliases = $8",

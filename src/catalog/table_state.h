@@ -73,6 +73,10 @@ typedef struct TableState
 /* The TableNames of a subscription's tables. */
 extern List *table_state_names(const char *subscription);
 
+/* Those that reshape/hex_text.c has yet to look at. */
+extern List *table_state_names_with_hex(const char *subscription);
+extern void table_state_note_no_hex(const char *subscription, TableName name);
+
 /* NULL if the subscription has no such table. */
 extern TableState *table_state_load(const char *subscription, TableName name);
 extern void table_state_store(const char *subscription,

@@ -25,6 +25,7 @@ struct Source
 	const char *instance; /* see name_server(); set together with "info" */
 	Connection *shared;
 	bool hides_literals;
+	bool runs_in_utc; /* false also until that has been asked */
 	TimestampTz replication_checked_at;
 	Position visible_until; /* see source_visible_until() */
 

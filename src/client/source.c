@@ -244,6 +244,30 @@ source_time_to_local(Source *source, TimestampTz time)
 	return time - source->clock_lead;
 }
 
+/*
+ * The zone's name would not tell, since London's is GMT in winter.  The shared
+ * connection may be in the middle of a result.
+ */
+bool
+source_runs_in_utc(Source *source)
+{
+	Connection *connection;
+
+	if (source->runs_in_utc)
+		return true;
+	connection = connection_open(source);
+	source->runs_in_utc =
+		connection_value(
+			connection,
+			"SELECT 1 FROM (SELECT TIMESTAMP(MAKEDATE(YEAR(NOW()), 15)) winter, "
+			"TIMESTAMP(MAKEDATE(YEAR(NOW()), 195)) summer) t "
+			"WHERE CONVERT_TZ(winter, @@global.time_zone, '+00:00') = winter "
+			"AND CONVERT_TZ(summer, @@global.time_zone, '+00:00') = summer") !=
+		NULL;
+	connection_close(connection);
+	return source->runs_in_utc;
+}
+
 Position *
 source_visible_until(Source *source)
 {

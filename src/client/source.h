@@ -83,6 +83,9 @@ extern Source *source_create(const SourceSettings *settings);
 extern const char *source_name(const Source *source);
 extern const ServerInfo *source_info(Source *source);
 
+/* Whether its default time_zone is UTC, in winter and in summer. */
+extern bool source_runs_in_utc(Source *source);
+
 /* The milliseconds for which a read may make a writer wait; 0 for no limit. */
 extern int source_max_lock_time(const Source *source);
 

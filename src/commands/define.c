@@ -7,6 +7,7 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
 
 #include "base/text.h"
 #include "catalog/created_targets.h"
@@ -16,6 +17,7 @@
 #include "catalog/removed_targets.h"
 #include "catalog/schema_history.h"
 #include "catalog/server.h"
+#include "catalog/type_rules.h"
 #include "catalog/version.h"
 #include "commands/define.h"
 #include "commands/readmit.h"
@@ -28,7 +30,7 @@
 #include "reshape/new_options.h"
 #include "reshape/excluded.h"
 #include "snapshot/replica.h"
-#include "target/copy_state.h"
+#include "target/target.h"
 #include "target/prepared.h"
 #include "write/rejected.h"
 
@@ -56,6 +58,28 @@ without_start(List *options)
 			kept = lappend(kept, option);
 	}
 	return kept;
+}
+
+/* The worker has no search_path, so types are stored with their schemas. */
+static List *
+qualify_types(List *options, List *given)
+{
+	foreach_ptr(DefElem, option, options)
+	{
+		if (option_text(given, option->defname) == NULL)
+			continue;
+		if (strcmp(option->defname, "type_rules") == 0)
+			option->arg = (Node *) makeString(
+				type_rules_qualified(type_rules_parse(defGetString(option))));
+		else if (strcmp(option->defname, "table_options") == 0)
+		{
+			List *entries = table_options_parse(defGetString(option));
+
+			table_options_qualify_types(entries);
+			option->arg = (Node *) makeString(table_options_to_json(entries));
+		}
+	}
+	return options;
 }
 
 static ArrayType *
@@ -130,7 +154,8 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 	subscription->tables = patterns_from_array(patterns);
 	if (!PG_ARGISNULL(3))
 		subscription->target_schema = name_argument(fcinfo, 3, "target_schema");
-	subscription_set_options(subscription, without_start(options));
+	subscription_set_options(subscription,
+							 qualify_types(without_start(options), options));
 	shared_check_room(subscription->name);
 	claim_name(subscription->name);
 
@@ -188,6 +213,55 @@ refuse_to_move_rows(const char *what)
 			"Use mysql_cdc.remove_tables(), drop or rename its local table, and give the new options to mysql_cdc.add_tables()."));
 }
 
+static bool
+type_rules_differ(const Subscription *before, const SyncTable *table)
+{
+	const TableDef *shape = table->state.shape;
+
+	for (int i = 0; i < shape->ncolumns; i++)
+	{
+		if (!same_string(
+				type_rules_find(before->type_rules, &shape->columns[i]),
+				type_rules_find(table->set->subscription->type_rules,
+								&shape->columns[i])))
+			return true;
+	}
+	return false;
+}
+
+/* Whether source_time_zone bears on any of its values. */
+static bool
+uses_time_zone(SyncTable *table)
+{
+	Layout *layout = layout_build(table, table->state.shape);
+	Oid relid = table->state.target_oid;
+
+	for (int i = 0; i < layout->source->ncolumns && get_rel_name(relid) != NULL;
+		 i++)
+	{
+		const TableColumn *column = &layout->source->columns[i];
+		const char *name = layout->columns[i].name;
+		Attribute *attribute =
+			name && is_date(column) ? attribute_find(relid, name) : NULL;
+
+		if ((attribute != NULL &&
+			 reading_of(&table->convert, column, attribute->type.oid) ==
+				 READ_IN_ZONE) ||
+			(layout_computes_from(layout, i) &&
+			 reading_of(&table->convert, column,
+						default_local_type(table, column).oid) == READ_IN_ZONE))
+			return true;
+	}
+	return false;
+}
+
+static bool
+time_zone_changes(const Subscription *before, const Subscription *after)
+{
+	return !same_string(subscription_time_zone(before),
+						subscription_time_zone(after));
+}
+
 /* Brings a subscribed table in line with the altered patterns and options. */
 static void
 review_table(TableSet *tables, const Subscription *before, SyncTable *table)
@@ -206,6 +280,10 @@ review_table(TableSet *tables, const Subscription *before, SyncTable *table)
 	if (before->lowercase_names != after->lowercase_names ||
 		before->tinyint1_as_boolean != after->tinyint1_as_boolean)
 		refuse_to_move_rows("lowercase_names or tinyint1_as_boolean");
+	if (type_rules_differ(before, table))
+		refuse_to_move_rows("the type_rules");
+	if (time_zone_changes(before, after) && uses_time_zone(table))
+		copy_request(table, "source_time_zone has changed");
 	if (table_options_same_content(&old, &table->options))
 		return;
 
@@ -247,8 +325,10 @@ alter_subscription(Subscription *subscription, ArrayType *patterns, List *given)
 											   history_option_specs, NULL};
 	Subscription before = *subscription;
 
-	subscription_set_options(subscription,
-							 merge_options(before.options, given, groups));
+	subscription_set_options(
+		subscription,
+		qualify_types(merge_options(before.options, given, groups),
+					  options_check(given, groups)));
 	subscription_update(subscription, patterns);
 	if (patterns != NULL)
 	{
@@ -260,7 +340,9 @@ alter_subscription(Subscription *subscription, ArrayType *patterns, List *given)
 		check_copy_server(subscription);
 
 	/* Other options can be changed while the source is down. */
-	if (patterns != NULL ||
+	if (patterns != NULL || time_zone_changes(&before, subscription) ||
+		!same_string(option_text(before.options, "type_rules"),
+					 option_text(subscription->options, "type_rules")) ||
 		before.lowercase_names != subscription->lowercase_names ||
 		before.tinyint1_as_boolean != subscription->tinyint1_as_boolean ||
 		!same_string(option_text(before.options, "table_options"),

@@ -15,6 +15,7 @@
 #include "target/leftover.h"
 #include "target/owner.h"
 #include "target/target.h"
+#include "value/charset.h"
 
 void
 validate_source(Source *source)
@@ -104,6 +105,7 @@ columns_named(const TableOptions *options)
 	List *columns =
 		list_concat_copy(options->included_columns, options->excluded_columns);
 
+	columns = list_concat(columns, options->key);
 	foreach_ptr(DefElem, item,
 				list_concat_copy(options->column_types, options->column_names))
 		columns = lappend(columns, item->defname);
@@ -132,6 +134,27 @@ validate_transforms(const Layout *layout, bool may_be_older)
 	}
 }
 
+/* With a part of its columns, a key would be another key. */
+static void
+validate_key(const TableOptions *given, const TableDef *def)
+{
+	const char *missing = NULL;
+	bool any_found = false;
+
+	foreach_ptr(char, name, given->key)
+	{
+		if (table_find_column(def, name) >= 0)
+			any_found = true;
+		else
+			missing = name;
+	}
+	if (any_found && missing != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("table %s has no column \"%s\", which option \"key\" names",
+				   table_name_label(def->name), printable(missing)));
+}
+
 /* Collects the columns that options name, and those of them that exist. */
 static void
 validate_columns(TableSet *tables, SyncTable *table, List *given_options,
@@ -140,15 +163,19 @@ validate_columns(TableSet *tables, SyncTable *table, List *given_options,
 	List *columns = columns_named(&table->options);
 	const SyncTable *subscribed = tables_find(tables, table->state.name);
 	const TableDef *def;
+	TableOptions given = table_options_for(given_options, table->state.name);
 	Layout *layout;
 
+	if (given.source_charset != NULL)
+		(void) charset_lookup(tables->source, given.source_charset);
 	if ((columns == NIL && table->options.transforms == NIL) ||
 		(def = current_definition(tables->source, table->state.name)) == NULL)
 		return;
 	if (subscribed != NULL)
 		table->state.target_oid = subscribed->state.target_oid;
 	layout = layout_build(table, def);
-	if (table_options_for(given_options, table->state.name).transforms != NIL)
+	validate_key(&given, def);
+	if (given.transforms != NIL)
 		validate_transforms(layout, has_start);
 	foreach_ptr(char, column, columns)
 	{
@@ -205,6 +232,7 @@ validate_tables(TableSet *tables, List *given_options, const Position *start,
 			continue;
 		target_choose_name(table);
 		move_index_aside(table);
+		target_check_exists(table);
 		if (start == NULL)
 			target_check_vacant_briefly(table);
 	}

@@ -86,6 +86,8 @@ column_obstacle(const TableColumn *column, const BoundColumn *bound)
 		return "is excluded";
 	if (bound->transform != NULL)
 		return "is transformed";
+	if (bound->is_recoded)
+		return "is read by source_charset";
 	if (same_type(bound->local->type, mapped) ||
 		(is_text(mapped.oid) && is_text(bound->local->type.oid)) ||
 		(column_is_integer(column) && is_exact_number(bound->local->type.oid)))

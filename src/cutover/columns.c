@@ -30,7 +30,8 @@ typedef struct CutColumn
 static char *
 now_sql(const CutColumn *column)
 {
-	const char *now = column->source->type == COLUMN_TIMESTAMP
+	const char *now = column->source->type == COLUMN_TIMESTAMP ||
+							  column->local->type.oid == TIMESTAMPTZOID
 						  ? "CURRENT_TIMESTAMP"
 						  : "LOCALTIMESTAMP";
 
@@ -44,9 +45,10 @@ static bool
 plan_default(Cutover *cutover, const CutTable *table, const CutColumn *column)
 {
 	const TableColumn *source = column->source;
-	ConvertContext context = {.source = cutover->tables->source};
+	ConvertContext context = table->table->convert;
 	const char *value = NULL;
 
+	context.invalid_is_error = false;
 	if (source->default_kind == DEFAULT_NOW)
 		value = now_sql(column);
 	else if (source->default_kind == DEFAULT_CONSTANT ||

@@ -171,9 +171,9 @@ check_listed_tables(const ImportForeignSchemaStmt *statement, List *local_names)
 List *
 import_schema(ImportForeignSchemaStmt *statement, Oid server)
 {
-	List *options =
-		CHECK_OPTIONS(statement->options, import_specs, reading_specs,
-					  start_option_specs, history_option_specs);
+	List *options = CHECK_OPTIONS(statement->options, import_specs,
+								  reading_specs, time_zone_specs,
+								  start_option_specs, history_option_specs);
 	const char *prefix = option_text(options, "metadata_prefix");
 	Import import = {statement->server_name, options,
 					 option_boolean(options, "lowercase_names", false),

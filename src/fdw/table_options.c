@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "common/glue.h"
+#include "common/time_zone.h"
 #include "fdw/table_options.h"
 #include "feed/read_options.h"
 
@@ -30,8 +31,9 @@ ForeignTableOptions *
 parse_table_options(List *given, const char *own_name)
 {
 	ForeignTableOptions *table = palloc0(sizeof(ForeignTableOptions));
-	List *options = CHECK_OPTIONS(given, table_specs, reading_specs,
-								  start_option_specs, history_option_specs);
+	List *options =
+		CHECK_OPTIONS(given, table_specs, reading_specs, time_zone_specs,
+					  start_option_specs, history_option_specs);
 	const char *database = option_text(options, "database_name");
 	const char *name = option_text(options, "table_name");
 	const char *wait = option_text(options, "wait");
@@ -40,6 +42,7 @@ parse_table_options(List *given, const char *own_name)
 		ereport(ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
 				errmsg("option \"database_name\" is required"),
 				errhint("Name the MySQL database that holds the table."));
+	(void) time_zone_option(options);
 	table->options = options;
 	table->tables = patterns_from_names(database, name ? name : own_name);
 	table->start = start_from_options(options);

@@ -14,6 +14,7 @@
 
 #include "common/compat.h"
 #include "common/glue.h"
+#include "common/time_zone.h"
 #include "common/table_hash.h"
 #include "feed/feed.h"
 #include "feed/read_options.h"
@@ -131,6 +132,7 @@ feed_open(const FeedRequest *request)
 	feed->database_drop = list_make1(palloc0(sizeof(TableChange)));
 	feed->values.source = request->selection.source;
 	feed->values.invalid_is_error = invalid_values_are_errors(options);
+	feed->values.time_zone = time_zone_option(options);
 	feed->on_cascade = on_cascade_option(
 		options, request->rows_only ? ON_CASCADE_ERROR : ON_CASCADE_MARK);
 	feed->read.as_of = GetCurrentTimestamp();

@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "common/time_zone.h"
 #include "feed/column_lists.h"
 #include "feed/read_options.h"
 #include "logread/start.h"
@@ -26,6 +27,8 @@ const OptionSpec reading_specs[] = {
 	{"on_ddl", OPTION_CHOICE, .choices = error_or_warn},
 	{"on_cascade", OPTION_CHOICE, .choices = cascade_actions},
 	{0}};
+
+const OptionSpec time_zone_specs[] = {{.name = TIME_ZONE_OPTION}, {0}};
 
 bool
 invalid_values_are_errors(List *options)

@@ -16,6 +16,9 @@
 /* on_invalid_value, on_statement, on_ddl and on_cascade. */
 extern const OptionSpec reading_specs[];
 
+/* source_time_zone, for foreign tables. */
+extern const OptionSpec time_zone_specs[];
+
 /* The checked list for the "options" argument of a function. */
 extern List *function_options(Jsonb *object);
 

@@ -19,16 +19,76 @@
 #include "reshape/reshape.h"
 #include "reshape/shards.h"
 #include "reshape/shelf.h"
+#include "snapshot/statistics.h"
 #include "target/journal_table.h"
 #include "target/key_index.h"
 #include "target/leftover.h"
 #include "target/locks.h"
+#include "target/namesakes.h"
 #include "target/owner.h"
 #include "target/publication.h"
 #include "value/names.h"
 
 /* Room on each page lets most updates stay there and spare the indexes. */
 #define TARGET_FILLFACTOR 90
+
+static void
+set_target_name(SyncTable *table, const char *schema, const char *name)
+{
+	table->state.target_schema = MemoryContextStrdup(table->context, schema);
+	table->state.target_table = MemoryContextStrdup(table->context, name);
+}
+
+/* The source may have both "Tickets" and "tickets". */
+static bool
+is_meant_for_another(const SyncTable *table, Oid relid)
+{
+	Source *source = table->set->source;
+	TableName other = {table->state.name.database,
+					   to_utf8(get_rel_name(relid))};
+
+	if (target_was_created(relid) ||
+		(!table->kind.is_shared && table_state_is_target(relid)))
+		return true;
+	return source != NULL && source_info(source)->lower_case_table_names == 0 &&
+		   !table_name_equal(other, table->state.name) &&
+		   tables_cover(table->set, other) &&
+		   table_present_type(source, other) != NULL;
+}
+
+/* An existing table whose name differs only by letter case is the target. */
+static void
+prefer_namesake(SyncTable *table)
+{
+	const char *schema = table->state.target_schema;
+	const char *name = table->state.target_table;
+	const char *folded = local_name(to_utf8(name), true);
+	Oid found = InvalidOid;
+
+	foreach_oid(relid, find_namesakes(schema, name))
+	{
+		if (is_meant_for_another(table, relid))
+			continue;
+		if (OidIsValid(found))
+			ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_ALIAS),
+					errmsg("both %s and %s could be the target of %s",
+						   target_describe(found).name,
+						   target_describe(relid).name,
+						   table_name_label(table->state.name)),
+					errhint("Choose one with \"target\" in table_options."));
+		found = relid;
+	}
+	if (OidIsValid(found))
+		set_target_name(table, get_namespace_name(get_rel_namespace(found)),
+						get_rel_name(found));
+	else if (strcmp(folded, name) != 0)
+	{
+		/* It waits on the shelf, if the source has dropped its table. */
+		set_target_name(table, schema, folded);
+		if (OidIsValid(target_find_by_name(table)) || !shelf_awaits(table))
+			set_target_name(table, schema, name);
+	}
+}
 
 void
 target_choose_name(SyncTable *table)
@@ -51,8 +111,23 @@ target_choose_name(SyncTable *table)
 				errmsg("schema \"%s\" cannot hold the target of %s", schema,
 					   table_name_label(table->state.name)),
 				errhint("Choose another target_schema."));
-	table->state.target_schema = MemoryContextStrdup(table->context, schema);
-	table->state.target_table = MemoryContextStrdup(table->context, name);
+	set_target_name(table, schema, name);
+	if (!OidIsValid(target_find_by_name(table)))
+		prefer_namesake(table);
+}
+
+void
+target_check_exists(SyncTable *table)
+{
+	if (!table->set->subscription->create_tables &&
+		!OidIsValid(target_find_by_name(table)) && !shelf_awaits(table))
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("table %s has no target %s, and create_tables is false",
+				   table_name_label(table->state.name),
+				   target_chosen_name(table)),
+			errhint(
+				"Create the target, name another with \"target\" in table_options, or leave the table out with a pattern that starts with \"!\"."));
 }
 
 void
@@ -192,6 +267,22 @@ create_table(SyncTable *table, const Layout *layout)
 	replaced_target_note(target_find_by_name(table));
 }
 
+/* Leaves out a surrogate id that the target does without. */
+static void
+exclude_spare_key_columns(SyncTable *table, const Layout *layout)
+{
+	List *names = layout_spare_key_columns(layout, table->state.target_oid);
+	TableOptions own;
+
+	if (names == NIL)
+		return;
+	own = table_options_from(table->set->subscription->table_options,
+							 table->state.name, ENTRIES_OWN);
+	own.excluded_columns = list_concat(own.excluded_columns, names);
+	tables_put_options(table->set, table->state.name, &own);
+	table_load_options(table);
+}
+
 static void
 find_or_create(SyncTable *table, const TableDef *def)
 {
@@ -200,9 +291,12 @@ find_or_create(SyncTable *table, const TableDef *def)
 	bool is_new_to_us = !OidIsValid(table->state.target_oid);
 	Target target;
 
+	target_check_exists(table);
 	if (create)
 		create_table(table, layout);
 	table->state.target_oid = target_find_by_name(table);
+	if (!table->kind.is_shared)
+		exclude_spare_key_columns(table, layout);
 	target = target_lock(table);
 	if (create ||
 		(is_new_to_us && !table_state_has_siblings(

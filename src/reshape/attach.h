@@ -17,6 +17,9 @@ typedef enum Attachment
 /* Sets the name that the options give the table's target. */
 extern void target_choose_name(SyncTable *table);
 
+/* Raises if the target would have to be created, against create_tables. */
+extern void target_check_exists(SyncTable *table);
+
 /* Raises if a first copy would have to empty an existing table. */
 extern void target_check_vacant(SyncTable *table);
 

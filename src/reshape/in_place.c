@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "parser/parse_coerce.h"
 
 #include "reshape/columns.h"
 #include "reshape/reshape.h"
@@ -45,12 +46,10 @@ static bool
 zero_dates_change(const Reshape *r, int i)
 {
 	const LocalColumn *old = old_column(r, i);
-	ColumnType type = r->new->def->columns[i].type;
 	Attribute *attribute;
 
 	if (old == NULL || old->in_key == r->new->columns[i].in_key ||
-		(type != COLUMN_DATE && type != COLUMN_DATETIME &&
-		 type != COLUMN_TIMESTAMP) ||
+		!is_date(&r->new->def->columns[i]) ||
 		(attribute = attribute_find(r->target.relid, old->name)) == NULL)
 		return false;
 	return execute_as(r->target.owner,
@@ -122,6 +121,10 @@ input_is_unchanged(const Reshape *r, const TableChange *change, int input)
 		return false;
 	old = default_local_type(r->table, &change->before->columns[origin]);
 	new = default_local_type(r->table, &change->after->columns[input]);
+	if (reading_of(&r->table->convert, &change->before->columns[origin],
+				   old.oid) !=
+		reading_of(&r->table->convert, &change->after->columns[input], new.oid))
+		return false;
 	return same_type(old, new) ||
 		   (old.oid == VARCHAROID && new.oid == VARCHAROID &&
 			!change->origins[input].narrows);
@@ -150,6 +153,34 @@ transform_holds(const Reshape *r, const TableChange *change, int i)
 	return true;
 }
 
+/*
+ * Whether a local column that keeps its type would get other values from the
+ * new definition: they are read in another way, or printed with other digits.
+ */
+static bool
+is_read_anew(const Reshape *r, int i)
+{
+	const LocalColumn *local = old_column(r, i);
+	const TableColumn *new = &r->new->def->columns[i];
+	const TableColumn *old;
+	Attribute *attribute;
+	PgType type;
+
+	if (local == NULL || local->transform != NULL ||
+		(attribute = attribute_find(r->target.relid, local->name)) == NULL)
+		return false;
+	old = &r->old->def->columns[r->sources[i]];
+	type = final_type(r, i, attribute);
+	if (reading_of(&r->table->convert, old, attribute->type.oid) !=
+		reading_of(&r->table->convert, new, type.oid))
+		return true;
+	return (old->scale != new->scale ||
+			(is_date(old) && old->type != new->type)) &&
+		   same_type(type, attribute->type) &&
+		   (TypeCategory(type.oid) == TYPCATEGORY_STRING ||
+			same_type(type, (PgType){NUMERICOID, -1}));
+}
+
 bool
 reshape_can_follow(SyncTable *table, const TableChange *change)
 {
@@ -161,7 +192,7 @@ reshape_can_follow(SyncTable *table, const TableChange *change)
 		const LocalColumn *new = &r->new->columns[i];
 
 		if (zero_dates_change(r, i) || hides_stored_column(r, i) ||
-			!transform_holds(r, change, i))
+			!transform_holds(r, change, i) || is_read_anew(r, i))
 			return false;
 
 		/* The cast equals MySQL's conversion only between mapped types. */
@@ -180,6 +211,10 @@ reshape_can_follow(SyncTable *table, const TableChange *change)
 		if (table->kind.is_shared && !shard_can_follow(r, i))
 			return false;
 	}
+
+	/* Only a copy notices if a given key no longer tells the rows apart. */
+	if (r->new->key_is_given && key_changes(r))
+		return false;
 	return !lacks_given_type(r) &&
 		   (!table->kind.is_journal || journal_can_follow(r));
 }

@@ -123,6 +123,15 @@ inherit(List *entries, TableName giver, TableName heir, Inherited what)
 			&(TableOptions){.included_columns = allowed},
 			&(TableOptions){.included_columns = has.included_columns}))
 		own.included_columns = allowed;
+	foreach_ptr(char, column, given.key)
+	{
+		if (!column_list_has(has.key, column))
+			own.key =
+				column_list_add(own.key ? own.key : list_copy(has.key), column);
+	}
+	if (given.source_charset != NULL &&
+		!same_string(given.source_charset, has.source_charset))
+		own.source_charset = given.source_charset;
 	own.column_types =
 		inherit_map(own.column_types, given.column_types, has.column_types);
 	own.column_names =
@@ -251,6 +260,7 @@ options_vacate_name(TableSet *tables, TableName name)
 						 .excluded_columns = own.excluded_columns,
 						 .transforms = own.transforms,
 						 .never_computed = own.never_computed,
+						 .key = own.key,
 						 .inherited = true};
 
 	if (own.inherited)
@@ -407,6 +417,16 @@ follow_column_rename(TableOptions *own, const TableOptions *has,
 			own->included_columns ? own->included_columns
 								  : list_copy(has->included_columns),
 			new);
+	if (column_list_has(has->key, old) && !column_list_has(has->key, new))
+	{
+		int place = 0;
+
+		/* Beside the old name, so that the key keeps its order. */
+		own->key = own->key ? own->key : list_copy(has->key);
+		while (!name_equal(list_nth(own->key, place), old))
+			place++;
+		own->key = list_insert_nth(own->key, place, pstrdup(new));
+	}
 	if (type != NULL)
 		own->column_types = column_map_put(own->column_types, new, type);
 	if (local != NULL)

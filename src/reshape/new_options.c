@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/text.h"
+#include "catalog/created_targets.h"
 #include "catalog/kept_targets.h"
 #include "catalog/replaced_targets.h"
 #include "catalog/secrets.h"
@@ -27,6 +28,7 @@
 #include "target/key_index.h"
 #include "target/leftover.h"
 #include "target/prepared.h"
+#include "target/publication.h"
 
 typedef struct Renaming
 {
@@ -131,7 +133,7 @@ values_change(const LocalColumn *old, const LocalColumn *new, bool by_ddl)
 }
 
 static void
-remove_rows_for_new_key(const Reshape *r, const LocalColumn *column)
+remove_rows_for_new_key(const Reshape *r)
 {
 	if (!r->table->kind.keeps_past_rows)
 		target_empty(r->table);
@@ -139,8 +141,9 @@ remove_rows_for_new_key(const Reshape *r, const LocalColumn *column)
 						r->target.name) > 0)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot change the transform of key column \"%s\" of %s",
-				   column->name, r->target.name),
+			errmsg(
+				"cannot change the key of %s, or the transform of a key column",
+				r->target.name),
 			errdetail("Its past rows would keep their old keys."),
 			errhint(
 				"Take the table out of the subscription, drop or rename the target, and add the table again."));
@@ -155,7 +158,7 @@ discard_values(Reshape *r, const LocalColumn *old, const LocalColumn *new)
 	if (attribute == NULL || attribute->generated)
 		return;
 	if (new->in_key)
-		remove_rows_for_new_key(r, new);
+		remove_rows_for_new_key(r);
 	else
 	{
 		drop_not_null(r, attribute);
@@ -177,6 +180,21 @@ discard_values(Reshape *r, const LocalColumn *old, const LocalColumn *new)
 					 psprintf("ALTER %s TYPE %s USING NULL", attribute->quoted,
 							  type_sql(new->type)));
 	dependents_reattach(dependents);
+}
+
+/* The new layout, less the columns that the target does not have yet. */
+static Layout *
+present_layout(const Reshape *r)
+{
+	Layout *layout = layout_build(r->table, r->table->state.shape);
+
+	for (int i = 0; i < layout->def->ncolumns; i++)
+	{
+		if (layout->columns[i].name != NULL &&
+			attribute_find(r->target.relid, layout->columns[i].name) == NULL)
+			layout->columns[i].name = NULL;
+	}
+	return layout;
 }
 
 /* Returns whether any column needs new values. */
@@ -205,6 +223,33 @@ follow_transforms(Reshape *r, bool by_ddl)
 		changed = true;
 	}
 	return changed;
+}
+
+/* Returns whether the option "key" has given the target another key. */
+static bool
+follow_key(Reshape *r)
+{
+	const TargetKind *kind = &r->table->kind;
+	bool had_primary =
+		!key_can_be_primary(r->old) && target_was_created(r->target.relid);
+
+	if (list_difference_int(r->old->key, r->new->key) == NIL &&
+		list_difference_int(r->new->key, r->old->key) == NIL)
+		return false;
+	remove_rows_for_new_key(r);
+	if (target_was_created(r->target.relid))
+		had_primary |= key_index_drop_primary(r->target, r->old, kind);
+	key_index_drop_hash(r->target);
+	foreach_int(i, r->new->key)
+	{
+		if (attribute_find(r->target.relid, r->new->columns[i].name) == NULL)
+			alter(r, "ADD %s %s", quote_identifier(r->new->columns[i].name),
+				  type_sql(r->new->columns[i].type));
+	}
+
+	key_index_ensure(r->target, present_layout(r), kind, had_primary);
+	publication_ensure_identity(r->target, false);
+	return true;
 }
 
 /* The target may have kept a column that the source dropped before its mask. */
@@ -272,7 +317,9 @@ target_take_options(SyncTable *table, const TableOptions *old, bool by_ddl)
 	r.new = layout_build(table, table->state.shape);
 	if (!by_ddl && table->kind.keeps_dropped)
 		mask_dropped_columns(&r, old);
-	needs_copy = follow_transforms(&r, by_ddl);
+	needs_copy = follow_key(&r);
+	needs_copy |= !same_string(old->source_charset, new->source_charset);
+	needs_copy |= follow_transforms(&r, by_ddl);
 	needs_copy |= add_new_columns(&r);
 	if (!by_ddl && is_being_copied(table) && !copy_is_staged(table))
 		drop_excluded_columns(table);

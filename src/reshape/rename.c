@@ -66,6 +66,11 @@ static bool
 same_local_values(const TableOptions *a, const TableOptions *b,
 				  const TableDef *def)
 {
+	if (!table_options_same_content(
+			&(TableOptions){.key = a->key, .source_charset = a->source_charset},
+			&(TableOptions){.key = b->key,
+							.source_charset = b->source_charset}))
+		return false;
 	foreach_ptr(DefElem, item, list_concat_copy(a->transforms, b->transforms))
 	{
 		const char *name = item->defname;

@@ -82,7 +82,7 @@ change_columns(Reshape *r)
 	{
 		r->lost_primary =
 			key_index_drop_primary(r->target, r->old, &r->table->kind) ||
-			r->old->key == NIL || r->old->key_is_long;
+			!key_can_be_primary(r->old);
 		key_index_drop_hash(r->target);
 		r->borrowed_identity = publication_ensure_identity(r->target, false);
 	}
@@ -98,7 +98,8 @@ change_columns(Reshape *r)
 		const LocalColumn *new = &r->new->columns[i];
 
 		if (old != NULL && (old->not_null || old->in_key) && !new->not_null &&
-			!new->in_key)
+			(!new->in_key ||
+			 (r->new->key_is_nullable && r->new->def->columns[i].nullable)))
 			drop_not_null(r, attribute_get(r->target.relid, new->name));
 	}
 }
@@ -134,8 +135,7 @@ add_constraints(Reshape *r, bool values_are_known)
 	key_index_ensure(r->target, r->new, &r->table->kind, r->lost_primary);
 	if (r->lost_primary)
 		publication_settle_identity(r->target, r->borrowed_identity ||
-												   r->old->key == NIL ||
-												   r->old->key_is_long);
+												   !key_can_be_primary(r->old));
 	dependents_refresh(r);
 	forget_used_aliases(r, r->new->def);
 	table_set_shape(r->table, r->new->source);

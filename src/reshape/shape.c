@@ -87,7 +87,8 @@ key_changes(const Reshape *r)
 	ListCell *new;
 
 	if (list_length(r->old->key) != list_length(r->new->key) ||
-		r->old->key_is_long != r->new->key_is_long)
+		r->old->key_is_long != r->new->key_is_long ||
+		r->old->key_is_nullable != r->new->key_is_nullable)
 		return true;
 	forboth(old, r->old->key, new, r->new->key)
 	{

@@ -15,12 +15,15 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "common/glue.h"
 #include "target/binding.h"
 #include "target/owner.h"
 
 static AttrNumber
-attribute_ignoring_case(TupleDesc descriptor, const char *name)
+attribute_ignoring_case(Relation relation, const char *name)
 {
+	TupleDesc descriptor = RelationGetDescr(relation);
+	const char *wanted = to_utf8(name);
 	AttrNumber found = InvalidAttrNumber;
 
 	for (int i = 0; i < descriptor->natts; i++)
@@ -28,10 +31,15 @@ attribute_ignoring_case(TupleDesc descriptor, const char *name)
 		Form_pg_attribute form = TupleDescAttr(descriptor, i);
 
 		if (form->attisdropped ||
-			pg_strcasecmp(NameStr(form->attname), name) != 0)
+			!name_equal(to_utf8(NameStr(form->attname)), wanted))
 			continue;
 		if (found != InvalidAttrNumber)
-			return InvalidAttrNumber;
+			ereport(
+				ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
+				errmsg(
+					"several columns of table \"%s\" differ from \"%s\" only by letter case",
+					RelationGetRelationName(relation), name),
+				errhint("Choose one with column_names in table_options."));
 		found = form->attnum;
 	}
 	return found;
@@ -45,7 +53,7 @@ attribute_find(Oid relid, const char *name)
 	Attribute *attribute = NULL;
 
 	if (number <= 0)
-		number = attribute_ignoring_case(RelationGetDescr(relation), name);
+		number = attribute_ignoring_case(relation, name);
 	if (number > 0)
 	{
 		Form_pg_attribute form =
@@ -115,6 +123,7 @@ binding_create(const Layout *layout, Oid relid)
 			continue;
 		bound->local = attribute_get(relid, column->name);
 		bound->transform = column->transform;
+		bound->is_recoded = column->is_recoded;
 		if (bound->local->generated && column->in_key)
 			ereport(ERROR, errcode(ERRCODE_GENERATED_ALWAYS),
 					errmsg("key column \"%s\" of the target is generated",
@@ -122,6 +131,13 @@ binding_create(const Layout *layout, Oid relid)
 					errhint("Use ALTER TABLE ... DROP EXPRESSION."));
 		if (bound->local->generated)
 			continue;
+		if (bms_is_member(bound->local->number, binding->written))
+			ereport(
+				ERROR, errcode(ERRCODE_DUPLICATE_COLUMN),
+				errmsg("two columns of %s would both go to \"%s\"",
+					   table_name_label(layout->def->name), bound->local->name),
+				errhint(
+					"Give one another name with column_names, or leave it out with exclude_columns."));
 		bound->number = bound->local->number;
 		bound->in_key = column->in_key;
 		bound->in_identity = column->in_key || !binding->keyed;

@@ -25,6 +25,7 @@ typedef struct BoundColumn
 {
 	const Attribute *local; /* NULL if the column is hidden or excluded */
 	AttrNumber number;		/* to write; 0 also if the local one is generated */
+	bool is_recoded;
 	bool in_key;
 	bool in_identity; /* the replica identity: the key, or else every column */
 	const Transform *transform; /* if set, its value comes from compute.h */
@@ -71,7 +72,7 @@ extern Layout *binding_local_layout(const Binding *binding);
 /* Whether the table stores values of its own, besides those attributes. */
 extern bool has_extra_columns(Oid relid, const Bitmapset *written);
 
-/* By exact name, else by the only name that differs in case alone; or NULL. */
+/* By exact name, else by the one that differs in case alone; or NULL. */
 extern Attribute *attribute_find(Oid relid, const char *name);
 
 /* The same, but a missing one is an error. */

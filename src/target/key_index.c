@@ -259,7 +259,7 @@ key_index_ensure(Target target, const Layout *layout, const TargetKind *kind,
 	if (get_rel_relkind(target.relid) == RELKIND_FOREIGN_TABLE ||
 		columns[0] == '\0')
 		return;
-	if (fits_btree && as_primary_key && !is_journal &&
+	if (key_can_be_primary(layout) && as_primary_key && !is_journal &&
 		get_rel_relkind(target.relid) == RELKIND_RELATION &&
 		get_primary_key_attnos(target.relid, true, &constraint) == NULL)
 		execute_as(target.owner, "ALTER TABLE %s ADD PRIMARY KEY (%s)",

@@ -9,7 +9,6 @@
 
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
-#include "parser/parse_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -54,13 +53,6 @@ aliased(List *aliases, const char *name)
 			name = list_nth(aliases, i + 1);
 	}
 	return name;
-}
-
-static bool
-is_date(const TableColumn *column)
-{
-	return column->type == COLUMN_DATE || column->type == COLUMN_DATETIME ||
-		   column->type == COLUMN_TIMESTAMP;
 }
 
 const char *
@@ -139,10 +131,11 @@ local_column(SyncTable *table, const TableDef *source,
 		local.not_null =
 			!column->nullable && !is_date(column) && table->kind.is_plain;
 	}
+	local.is_recoded =
+		reading_of(&table->convert, column, TEXTOID) == READ_RECODED;
 	local.type_is_given = given != NULL;
 	if (given != NULL)
-		typenameTypeIdAndMod(NULL, parse_type_name(given), &local.type.oid,
-							 &local.type.typmod);
+		local.type = named_type(given);
 	return local;
 }
 
@@ -165,16 +158,87 @@ check_key_transform(const Layout *layout, const Transform *transform)
 				"Give it an expression that keeps keys apart, such as a hash of the column."));
 }
 
-static void
-choose_key(Layout *layout)
+/* The numbers of its columns; -1 stands for an expression. */
+static List *
+key_columns(const KeyDef *key)
 {
-	const KeyDef *key = table_row_key(layout->def);
-	uint64 size = 0;
+	List *columns = NIL;
 
 	for (int part = 0; key != NULL && part < key->nparts; part++)
-	{
-		int i = key->parts[part].column;
+		columns = lappend_int(columns, key->parts[part].column);
+	return columns;
+}
 
+/* Those of the option "key".  It also has their names before and after a
+ * rename. */
+static List *
+given_key(const TableOptions *options, const TableDef *def)
+{
+	List *columns = NIL;
+
+	foreach_ptr(char, name, options->key)
+	{
+		int i = table_find_column(def, name);
+
+		if (i >= 0 && !def->columns[i].hidden)
+			columns = lappend_int(columns, i);
+	}
+	if (list_length(columns) >= INDEX_MAX_KEYS - 1)
+		ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
+				errmsg("option \"key\" of %s has more than %d columns",
+					   table_name_label(def->name), INDEX_MAX_KEYS - 2));
+	return columns;
+}
+
+static bool
+includes_unique_key(const TableDef *def, List *columns)
+{
+	for (int k = 0; k < def->nkeys; k++)
+	{
+		if (def->keys[k].kind <= KEY_UNIQUE &&
+			list_difference_int(key_columns(&def->keys[k]), columns) == NIL)
+			return true;
+	}
+	return false;
+}
+
+static void
+describe_given_key(Layout *layout, const SyncTable *table, List *own)
+{
+	layout->key_is_given = true;
+	layout->key_may_repeat = !includes_unique_key(layout->source, layout->key);
+	foreach_int(i, layout->key)
+		layout->key_is_nullable |= layout->source->columns[i].nullable;
+
+	/* The copy still goes by ranges of the source's key. */
+	foreach_int(i, own)
+		layout->key_is_secret |= table_options_hide(
+			&table->options, layout->source->columns[i].name);
+
+	/* A journal is only appended to, so it would not notice a repeated key. */
+	if (table->kind.is_journal &&
+		(layout->key_is_nullable || layout->key_may_repeat))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"option \"key\" of %s is not a unique key on NOT NULL columns",
+				table_name_label(layout->def->name)),
+			errdetail("A history needs such a key."),
+			errhint("Remove the option, or add that key on the source."));
+}
+
+static void
+choose_key(Layout *layout, const SyncTable *table)
+{
+	List *own = key_columns(table_row_key(layout->def));
+	List *given = given_key(&table->options, layout->source);
+	uint64 size = 0;
+
+	layout->key = given ? given : own;
+	if (!equal(layout->key, own))
+		describe_given_key(layout, table, own);
+	foreach_int(i, layout->key)
+	{
 		if (layout->columns[i].name == NULL)
 			ereport(
 				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -183,9 +247,8 @@ choose_key(Layout *layout)
 					printable(layout->def->columns[i].name),
 					table_name_label(layout->def->name)),
 				errhint(
-					"Take it out of exclude_columns, or put it in include_columns.  To hide its values, give it a hash as its transform."));
+					"Take it out of exclude_columns, put it in include_columns, or name other columns in \"key\".  To hide its values, give it a hash as its transform."));
 		layout->columns[i].in_key = true;
-		layout->key = lappend_int(layout->key, i);
 		size += largest_size(&layout->def->columns[i]);
 	}
 	layout->key_is_long = size > MAX_BTREE_KEY_BYTES;
@@ -234,9 +297,27 @@ layout_build(SyncTable *table, const TableDef *def)
 		layout->columns[i] = local_column(table, def, column);
 		layout->has_transforms |= layout->columns[i].transform != NULL;
 	}
-	choose_key(layout);
+	choose_key(layout, table);
 	check_names_differ(layout);
 	return layout;
+}
+
+List *
+layout_spare_key_columns(const Layout *layout, Oid relid)
+{
+	List *names = NIL;
+
+	foreach_int(i,
+				key_columns(layout->key_is_given ? table_row_key(layout->source)
+												 : NULL))
+	{
+		const LocalColumn *column = &layout->columns[i];
+
+		if (column->name != NULL && !column->in_key &&
+			attribute_find(relid, column->name) == NULL)
+			names = lappend(names, pstrdup(layout->source->columns[i].name));
+	}
+	return names;
 }
 
 bool

@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "base/text.h"
 #include "catalog/secrets.h"
 #include "catalog/server.h"
 #include "common/glue.h"
@@ -54,9 +55,8 @@ tables_cover(void *tables, TableName name)
 	return patterns_match(((TableSet *) tables)->subscription->tables, name);
 }
 
-/* Sets all that follows from the table's name. */
-static void
-load_options(SyncTable *table)
+void
+table_load_options(SyncTable *table)
 {
 	TableName name = table->state.name;
 	const Subscription *subscription = table->set->subscription;
@@ -64,6 +64,10 @@ load_options(SyncTable *table)
 
 	table->options = table_options_for(subscription->table_options, name);
 	table->kind = target_kind(subscription, &table->options, name);
+	table->convert.latin1_holds =
+		same_string(table->options.source_charset, "latin1")
+			? NULL
+			: table->options.source_charset;
 	MemoryContextSwitchTo(old);
 }
 
@@ -73,7 +77,7 @@ set_name(SyncTable *table, TableName name)
 	table->state.name =
 		(TableName){MemoryContextStrdup(table->context, name.database),
 					MemoryContextStrdup(table->context, name.table)};
-	load_options(table);
+	table_load_options(table);
 }
 
 SyncTable *
@@ -88,6 +92,7 @@ tables_new_table(TableSet *tables, TableName name)
 	table->state.copy.rows_estimated = -1;
 	table->convert.source = tables->source;
 	table->convert.invalid_is_error = tables->subscription->invalid_is_error;
+	table->convert.time_zone = subscription_time_zone(tables->subscription);
 	set_name(table, name);
 	return table;
 }
@@ -265,7 +270,7 @@ tables_put_options(TableSet *tables, TableName name, const TableOptions *own)
 	subscription_store_table_options(subscription);
 	Assert(table == NULL || table->writer == NULL);
 	if (table != NULL)
-		load_options(table);
+		table_load_options(table);
 }
 
 const char *

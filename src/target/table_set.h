@@ -96,6 +96,9 @@ extern SyncTable *tables_new_table(TableSet *tables, TableName name);
 extern SyncTable *tables_read(TableSet *tables, TableName name);
 extern void tables_add(SyncTable *table);
 
+/* Sets all that follows from the table's name. */
+extern void table_load_options(SyncTable *table);
+
 /* Puts the table on the list "to_copy", or takes it off, as its state says. */
 extern void table_queue_copy(SyncTable *table);
 

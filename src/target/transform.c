@@ -21,10 +21,12 @@
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
+#include "parser/parse_type.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/type_rules.h"
 #include "common/attempt.h"
 #include "common/glue.h"
 #include "common/row_filter.h"
@@ -39,8 +41,22 @@ typedef struct Analysis
 } Analysis;
 
 PgType
+named_type(const char *name)
+{
+	PgType type;
+
+	typenameTypeIdAndMod(NULL, parse_type_name(name), &type.oid, &type.typmod);
+	return type;
+}
+
+PgType
 default_local_type(const SyncTable *table, const TableColumn *column)
 {
+	const char *ruled =
+		type_rules_find(table->set->subscription->type_rules, column);
+
+	if (ruled != NULL)
+		return named_type(ruled);
 	if (table->set->subscription->tinyint1_as_boolean &&
 		column->type == COLUMN_TINYINT && column->length == 1)
 		return (PgType){BOOLOID, -1};

@@ -34,6 +34,9 @@ extern void transform_check(const Transform *transform, int level);
 extern void transform_check_repeatable(const Transform *transform,
 									   Node *expression);
 
+/* A type as the options name it. */
+extern PgType named_type(const char *name);
+
 /* The type of a source column here, unless a table option gives another. */
 extern PgType default_local_type(const SyncTable *table,
 								 const TableColumn *column);

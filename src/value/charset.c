@@ -298,3 +298,34 @@ charset_encode(const Charset *charset, Utf8 string, StringInfo out)
 			return false;
 	return true;
 }
+
+/* -1 if latin1 lacks the character. */
+static int
+latin1_byte(pg_wchar point)
+{
+	for (size_t i = 0; i < lengthof(latin1_from_0x80); i++)
+		if (latin1_from_0x80[i] == point)
+			return 0x80 + (int) i;
+	return point <= 0xFF ? (int) point : -1;
+}
+
+Utf8
+charset_recode(const Charset *charset, Utf8 string)
+{
+	const uint8 *utf8 = (const uint8 *) string.data;
+	uint8 *bytes = palloc(string.length);
+	size_t length = 0;
+
+	for (size_t at = 0; at < string.length; at += pg_utf_mblen(utf8 + at))
+	{
+		int byte = latin1_byte(utf8_to_unicode(utf8 + at));
+
+		if (byte < 0)
+		{
+			string.malformed = true;
+			return string;
+		}
+		bytes[length++] = (uint8) byte;
+	}
+	return charset_decode(charset, bytes, length);
+}

@@ -57,6 +57,9 @@ extern char *charset_to_utf8(Source *source, const char *charset,
  */
 extern bool charset_encode(const Charset *charset, Utf8 string, StringInfo out);
 
+/* Decodes text again, whose bytes were in that charset but read as latin1. */
+extern Utf8 charset_recode(const Charset *charset, Utf8 string);
+
 /* True if it is known to read plain ASCII as just that. */
 extern bool charset_extends_ascii(const Charset *charset);
 

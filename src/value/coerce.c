@@ -204,7 +204,8 @@ add_conversion_by_text(Coercion *coercion, Oid from, Oid to)
 		add_narrowing(&coercion->stages, wide, to);
 }
 
-static bool
+/* Whether an extension or a user has made one. */
+bool
 has_own_cast(Oid from, Oid to)
 {
 	Oid function;

@@ -10,6 +10,7 @@
 
 #include "binlog/compressed.h"
 #include "common/glue.h"
+#include "common/time_zone.h"
 #include "schema/fit.h"
 #include "value/converter.h"
 
@@ -120,6 +121,34 @@ is_unreadable(const Converter *converter)
 			column_is_string(converter->column));
 }
 
+Reading
+reading_of(const ConvertContext *context, const TableColumn *column, Oid type)
+{
+	if (column->type == COLUMN_DATE || column->type == COLUMN_DATETIME)
+		return getBaseType(type) == TIMESTAMPTZOID ? READ_IN_ZONE
+												   : READ_PLAINLY;
+	if (is_binary_string(column))
+	{
+		type = getBaseType(type);
+		if (type == BYTEAOID || type == UUIDOID || type == JSONBOID ||
+			type == JSONOID || has_own_cast(BYTEAOID, type))
+			return READ_PLAINLY;
+		return column->type == COLUMN_CHAR ? READ_AS_PADDED_UTF8 : READ_AS_UTF8;
+	}
+	if (context->latin1_holds != NULL && column->charset != NULL &&
+		strcmp(column->charset, "latin1") == 0)
+		return READ_RECODED;
+	return READ_PLAINLY;
+}
+
+bool
+shifts_times(const ConvertContext *context, const TableColumn *column, Oid type)
+{
+	return context->time_zone != NULL &&
+		   strcmp(context->time_zone, ZONE_UTC) != 0 &&
+		   reading_of(context, column, type) == READ_IN_ZONE;
+}
+
 static void
 plan_reader(Converter *converter)
 {
@@ -156,7 +185,8 @@ plan_reader(Converter *converter)
 		case COLUMN_TEXT:
 		case COLUMN_ENUM:
 		case COLUMN_SET:
-			if (is_binary_string(converter->column))
+			if (is_binary_string(converter->column) &&
+				!reads_utf8(converter->reading))
 				plan_bytes(converter);
 			else
 				plan_text(converter);
@@ -209,6 +239,7 @@ converter_create(ConvertContext *context, const TableColumn *column,
 							 .format = format,
 							 .in_key = in_key,
 							 .type = type,
+							 .reading = reading_of(context, column, type.oid),
 							 .aim = reader_aim(column, type)};
 	if (format == FORMAT_LOG)
 	{

@@ -35,11 +35,36 @@ typedef struct ConvertContext
 {
 	Source *source;
 	bool invalid_is_error; /* on_invalid_value */
-	uint64 replaced;	   /* counts NULs and invalid dates */
-	bool ambiguous_key;	   /* set when another key could give the same Datum */
+	const char *time_zone; /* see time_zone_option(); NULL if it is not known */
+	const char *latin1_holds; /* source_charset; NULL for latin1 itself */
+	uint64 replaced;		  /* counts NULs and invalid dates */
+	bool ambiguous_key; /* set when another key could give the same Datum */
 } ConvertContext;
 
 typedef struct Converter Converter;
+
+/* What a converter takes a column's values to mean, beyond their MySQL type. */
+typedef enum Reading
+{
+	READ_PLAINLY,
+	READ_AS_UTF8,		 /* bytes, for a type that takes text */
+	READ_AS_PADDED_UTF8, /* the same for BINARY(n), less the zeros at its end */
+	READ_RECODED,		 /* latin1 that holds another character set */
+	READ_IN_ZONE		 /* a date or DATETIME for timestamptz */
+} Reading;
+
+extern Reading reading_of(const ConvertContext *context,
+						  const TableColumn *column, Oid type);
+
+static inline bool
+reads_utf8(Reading reading)
+{
+	return reading == READ_AS_UTF8 || reading == READ_AS_PADDED_UTF8;
+}
+
+/* Whether a converter to that type applies a zone other than UTC. */
+extern bool shifts_times(const ConvertContext *context,
+						 const TableColumn *column, Oid type);
 
 extern PgType mapped_type(const TableColumn *column);
 

@@ -9,6 +9,7 @@
 #ifndef VALUE_CONVERTER_H
 #define VALUE_CONVERTER_H
 
+#include "pgtime.h"
 #include "utils/numeric.h"
 
 #include "binlog/decimal.h"
@@ -40,8 +41,12 @@ struct Converter
 	Coercion *coercion;
 
 	/* for the readers */
+	Reading reading;
 	bool is_unsigned;
 	const Charset *charset;
+	const Charset
+		*held_charset; /* unless it is NULL, as the bytes really are */
+	pg_tz *zone;
 	bool labels_ambiguous;
 	bool doubles_have_point;
 };
@@ -105,6 +110,7 @@ extern void datum_to_tree(Datum value, Oid type, JsonbValue *tree);
 
 /* coerce.c; the first gives NULL if the reader does it all */
 extern Coercion *coercion_create(Converter *converter);
+extern bool has_own_cast(Oid from, Oid to);
 extern Datum coerce(Converter *converter, Datum value, bool isnull);
 
 #endif

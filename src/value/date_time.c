@@ -2,8 +2,8 @@
  * date_time.c
  *		Readers of DATE, DATETIME, TIMESTAMP and TIME.
  *
- * No time zone enters here.  A TIMESTAMP arrives in UTC, and where a value
- * gains or loses a zone, that zone is UTC.
+ * The session's time zone never enters here.  A TIMESTAMP arrives in UTC, and
+ * stays so if it loses its zone.  Other values gain that of source_time_zone.
  */
 #include "postgres.h"
 
@@ -223,6 +223,46 @@ read_timestamp(Converter *converter, const Cell *cell, bool *isnull)
 							 clock_microseconds(&value));
 }
 
+/*
+ * A time that occurs twice, as clocks go back, is the later one, as for AT TIME
+ * ZONE.  One that they skip has no moment that would lead back to it.
+ */
+static Datum
+read_in_zone(Converter *converter, const Cell *cell, bool *isnull)
+{
+	Temporal value = load_temporal(converter, cell);
+	struct pg_tm wall = {.tm_year = value.year,
+						 .tm_mon = value.month,
+						 .tm_mday = value.day,
+						 .tm_hour = value.hour,
+						 .tm_min = value.minute,
+						 .tm_sec = value.second};
+	TimestampTz moment;
+	fsec_t fraction;
+	int offset;
+	int offset_then;
+
+	if (!date_exists(&value))
+		return replace_date(converter, &value, isnull);
+	offset = DetermineTimeZoneOffset(&wall, converter->zone);
+	moment = day_number(&value) * USECS_PER_DAY + clock_microseconds(&value) +
+			 offset * USECS_PER_SEC;
+	if (timestamp2tm(moment, &offset_then, &wall, &fraction, NULL,
+					 converter->zone) != 0 ||
+		offset_then != offset)
+		ereport(
+			ERROR, errcode(ERRCODE_DATETIME_FIELD_OVERFLOW),
+			errmsg(
+				"column \"%s\" holds %s, which does not exist in time zone \"%s\"",
+				printable(converter->column->name),
+				as_written(converter, &value),
+				pg_get_timezone_name(converter->zone)),
+			errdetail("The clocks were put forward past that time."),
+			errhint(
+				"Check source_time_zone.  If it is right, correct the value in MySQL, or give the column the type timestamp."));
+	return TimestampTzGetDatum(moment);
+}
+
 /* A logged TIMESTAMP is in seconds since 1970, and needs no calendar. */
 static Datum
 read_logged_timestamp(Converter *converter, const Cell *cell, bool *isnull)
@@ -282,6 +322,23 @@ set_reader(Converter *converter, CellReader read, Oid type)
 		converter->read_type = aim;
 }
 
+static void
+require_zone(const Converter *converter)
+{
+	Source *source = converter->context->source;
+
+	if (converter->context->time_zone == NULL && !source_runs_in_utc(source))
+		ereport(
+			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+			errmsg(
+				"column \"%s\" has no time zone on the source, but is a timestamptz here",
+				printable(converter->column->name)),
+			errdetail("Server \"%s\" does not run in UTC.",
+					  source_name(source)),
+			errhint(
+				"Set the option source_time_zone to the zone in which the application writes its times."));
+}
+
 void
 plan_date(Converter *converter)
 {
@@ -291,6 +348,14 @@ plan_date(Converter *converter)
 		type == COLUMN_TIMESTAMP && converter->format == FORMAT_LOG
 			? read_logged_timestamp
 			: read_timestamp;
+
+	if (converter->reading == READ_IN_ZONE)
+		require_zone(converter);
+	if (shifts_times(converter->context, converter->column, aim))
+	{
+		converter->zone = pg_tzset(converter->context->time_zone);
+		read = read_in_zone;
+	}
 
 	if (aim == TIMESTAMPOID || aim == TIMESTAMPTZOID)
 		set_reader(converter, read, aim);

@@ -1,6 +1,6 @@
 /*
  * text.c
- *		Readers of CHAR, VARCHAR, TEXT, ENUM and SET.
+ *		Readers of CHAR, VARCHAR, TEXT, ENUM and SET, and of bytes as text.
  */
 #include "postgres.h"
 
@@ -86,6 +86,12 @@ to_server_text(Converter *converter, Utf8 string)
 	return change_encoding(converter, string);
 }
 
+static inline char
+padding(const Converter *converter)
+{
+	return converter->reading == READ_AS_PADDED_UTF8 ? '\0' : ' ';
+}
+
 static Utf8
 load_string(Converter *converter, const Cell *cell)
 {
@@ -95,8 +101,11 @@ load_string(Converter *converter, const Cell *cell)
 
 	/* The log can have the padding that SELECT leaves out. */
 	if (converter->column->type == COLUMN_CHAR)
-		while (string.length > 0 && string.data[string.length - 1] == ' ')
+		while (string.length > 0 &&
+			   string.data[string.length - 1] == padding(converter))
 			string.length--;
+	if (unlikely(string.has_nul) && padding(converter) == '\0')
+		string.has_nul = memchr(string.data, '\0', string.length) != NULL;
 	return string;
 }
 
@@ -158,14 +167,40 @@ has_labels(const Converter *converter)
 		   converter->column->type == COLUMN_SET;
 }
 
+/* The source has not checked such bytes, so they may be anything at all. */
+static void
+raise_not_in_charset(const Converter *converter)
+{
+	bool recoded = converter->reading == READ_RECODED;
+
+	ereport(
+		ERROR, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
+		errmsg("column \"%s\" holds bytes that are not valid %s",
+			   printable(converter->column->name),
+			   recoded ? converter->context->latin1_holds : "UTF-8"),
+		recoded
+			? errhint(
+				  "Correct the value in MySQL, or remove source_charset from table_options.")
+			: errhint(
+				  "Give the column the type bytea, or correct the value in MySQL."));
+}
+
 static inline Utf8
 load_utf8(Converter *converter, const Cell *cell)
 {
+	Utf8 string;
+
 	if (converter->labels_ambiguous)
 		converter->context->ambiguous_key = true;
 	if (has_labels(converter) && converter->format != FORMAT_RESULT)
-		return load_labels(converter, cell);
-	return load_string(converter, cell);
+		string = load_labels(converter, cell);
+	else
+		string = load_string(converter, cell);
+	if (unlikely(converter->held_charset != NULL))
+		string = charset_recode(converter->held_charset, string);
+	if (unlikely(string.malformed) && converter->reading != READ_PLAINLY)
+		raise_not_in_charset(converter);
+	return string;
 }
 
 /* An outsize string that was converted becomes the Datum where it lies. */
@@ -207,7 +242,7 @@ read_likely_ascii(Converter *converter, const Cell *cell, bool *isnull)
 	size_t length = cell->length;
 
 	if (converter->column->type == COLUMN_CHAR)
-		while (length > 0 && cell->data[length - 1] == ' ')
+		while (length > 0 && cell->data[length - 1] == padding(converter))
 			length--;
 	if ((limit > 0 && length > (size_t) limit) ||
 		!is_plain_ascii(cell->data, length))
@@ -220,7 +255,7 @@ keeps_ascii(const Converter *converter)
 {
 	return charset_extends_ascii(converter->charset) &&
 		   !has_labels(converter) && !converter->logged.compressed &&
-		   !converter->unknown;
+		   !converter->unknown && converter->held_charset == NULL;
 }
 
 /* bytea takes the UTF-8, NULs and all. */
@@ -304,6 +339,16 @@ plan_text(Converter *converter)
 		converter->context->source, in_own_charset && column->charset != NULL
 										? column->charset
 										: "utf8mb4");
+	if (converter->reading == READ_RECODED)
+	{
+		const Charset *held = charset_lookup(converter->context->source,
+											 converter->context->latin1_holds);
+
+		if (in_own_charset)
+			converter->charset = held;
+		else
+			converter->held_charset = held;
+	}
 	converter->labels_ambiguous = converter->in_key && has_labels(converter) &&
 								  labels_may_coincide(column);
 

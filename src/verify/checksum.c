@@ -94,7 +94,7 @@ checksum_plan(const SourceRows *source)
 
 		if (binding->columns[i].number == 0)
 			continue;
-		if (!printed_column(binding, i, &printed))
+		if (!printed_column(binding, i, &source->table->convert, &printed))
 			return NULL;
 		append_source_field(fields, &binding->def->columns[i], &printed);
 		append_item(local_list, printed.local);

@@ -11,6 +11,7 @@
 
 #include "catalog/pg_type.h"
 #include "parser/parse_coerce.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "verify/leads_back.h"
@@ -149,9 +150,29 @@ back_to_value(const TableColumn *column, Operand local, Operand source)
 	return psprintf("concat(%s) = concat(%s)", local.sql, source.sql);
 }
 
+/* With a space after each byte, so that replace() cannot match across two. */
+static const char *
+spaced_hex(const char *bytes)
+{
+	return psprintf(
+		"replace(regexp_replace(encode(%s, 'hex'), '..', '\\& ', 'g'), '00 ', 'e2 90 80 ')",
+		bytes);
+}
+
+static char *
+back_to_bytes(Reading reading, Operand local, const char *source)
+{
+	if (reading == READ_AS_PADDED_UTF8)
+		source = psprintf("rtrim(%s, '\\x00'::bytea)", source);
+	return psprintf(
+		"(convert_to(%s, 'UTF8') = %s OR %s = %s)", printed(local), source,
+		spaced_hex(psprintf("convert_to(%s, 'UTF8')", printed(local))),
+		spaced_hex(source));
+}
+
 char *
-leads_back_sql(const TableColumn *column, Oid type, const char *local,
-			   const char *source)
+leads_back_sql(const ConvertContext *context, const TableColumn *column,
+			   Oid type, const char *local, const char *source)
 {
 	Oid mapped = mapped_type(column).oid;
 	Operand value = {cast(local, getBaseType(type)), getBaseType(type)};
@@ -160,13 +181,23 @@ leads_back_sql(const TableColumn *column, Oid type, const char *local,
 	Operand original = {
 		cast(mapped == FLOAT4OID ? cast(source, FLOAT8OID) : source, mapped),
 		mapped};
+	Reading reading = reading_of(context, column, type);
+	char *equal;
+
+	if (shifts_times(context, column, type))
+		value = (Operand){psprintf("(%s AT TIME ZONE %s)", value.sql,
+								   quote_literal_cstr(context->time_zone)),
+						  TIMESTAMPOID};
+	if (reads_utf8(reading))
+		equal = back_to_bytes(reading, value, original.sql);
+	else if (is_of_category(mapped, TYPCATEGORY_STRING))
+		equal = back_to_text(column, value, source);
+	else
+		equal = back_to_value(column, value, original);
 
 	/* The reference has NULL for an invalid date, which text can hold. */
 	return psprintf(
 		"CASE WHEN %s IS NULL THEN %s OR %s IS NULL ELSE %s IS NOT NULL AND %s END",
 		source, is_of_category(mapped, TYPCATEGORY_DATETIME) ? "true" : "false",
-		local, local,
-		is_of_category(mapped, TYPCATEGORY_STRING)
-			? back_to_text(column, value, source)
-			: back_to_value(column, value, original));
+		local, local, equal);
 }

@@ -12,7 +12,8 @@
  * An SQL condition on two expressions: "local", of that type, and "source",
  * the column's reference_text() for its mapped type.
  */
-extern char *leads_back_sql(const TableColumn *column, Oid type,
+extern char *leads_back_sql(const ConvertContext *context,
+							const TableColumn *column, Oid type,
 							const char *local, const char *source);
 
 #endif

@@ -35,10 +35,12 @@ typedef enum PartKind
 } PartKind;
 
 static PartKind
-part_kind(const TableColumn *column, PgType type)
+part_kind(const SourceRows *source, const TableColumn *column, PgType type)
 {
 	bool is_mapped = same_type(type, mapped_type(column));
 
+	if (reading_of(&source->table->convert, column, type.oid) == READ_RECODED)
+		return PART_UNORDERED;
 	if (column_is_integer(column))
 		return is_mapped || type.oid == INT2OID || type.oid == INT4OID ||
 					   type.oid == INT8OID
@@ -105,14 +107,16 @@ local_key_create(const SourceRows *source)
 	StringInfo order = makeStringInfo();
 	StringInfo nullable = makeStringInfo();
 
-	if (!key_range_possible(binding->def) || binding->layout->key_is_secret)
+	if (!key_range_possible(binding->def) || binding->layout->key_is_secret ||
+		binding->layout->key_is_given)
 		return NULL;
 	key->same_order = true;
 	for (int part = 0; part < definition->nparts; part++)
 	{
 		int i = definition->parts[part].column;
 		const Attribute *local = binding->columns[i].local;
-		PartKind kind = part_kind(&binding->def->columns[i], local->type);
+		PartKind kind =
+			part_kind(source, &binding->def->columns[i], local->type);
 
 		if (kind == PART_UNORDERED || binding->columns[i].transform != NULL ||
 			definition->parts[part].descending ||
@@ -188,7 +192,7 @@ local_literal(const LocalKey *key, int i, const char *literal)
 	const Attribute *local = binding->columns[i].local;
 	const char *type = type_sql(local->type);
 
-	switch (part_kind(&binding->def->columns[i], local->type))
+	switch (part_kind(key->source, &binding->def->columns[i], local->type))
 	{
 		case PART_TEXT:
 			return text_literal(key, local, literal);

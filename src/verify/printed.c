@@ -11,9 +11,11 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "verify/printed.h"
+#include "verify/reference.h"
 
 /* Each side's SQL, with @ for the column.  Without "source" there is none. */
 typedef struct Spelling
@@ -161,6 +163,43 @@ spell(const TableColumn *column, PgType local)
 	return (Spelling){0};
 }
 
+/* The same, by what the options say that the values mean. */
+static Spelling
+spell_as_read(const TableColumn *column, PgType local,
+			  const ConvertContext *context)
+{
+	Reading reading = reading_of(context, column, local.oid);
+	Spelling spelling = spell(column, local);
+
+	if (reads_utf8(reading))
+		return spelled_if(
+			is_text(local.oid) || type_is_enum(local.oid),
+			reading == READ_AS_UTF8 ? "@" : "TRIM(TRAILING X'00' FROM @)", "@");
+
+	/* Bytes that equal the local text are valid UTF-8, and need no CONVERT().
+	 */
+	if (reading == READ_RECODED)
+		return spelled_if(spelling.source != NULL &&
+							  strcmp(spelling.source, AS_UTF8) == 0,
+						  strcmp(context->latin1_holds, "utf8mb4") == 0
+							  ? "@"
+							  : recoded_sql(context),
+						  spelling.local);
+
+	/* Of the two moments of a repeated time, only the converter's counts. */
+	if (shifts_times(context, column, local.oid))
+	{
+		char *zone = quote_literal_cstr(context->time_zone);
+
+		return spelled_if(
+			column->type == COLUMN_DATETIME, trimmed_time(column),
+			psprintf(
+				"CASE WHEN @ AT TIME ZONE %s AT TIME ZONE %s <> @ THEN 'infinity' ELSE @ AT TIME ZONE %s END",
+				zone, zone, zone));
+	}
+	return spelling;
+}
+
 static char *
 fill_in(const char *pattern, const char *column)
 {
@@ -176,15 +215,9 @@ fill_in(const char *pattern, const char *column)
 	return sql->data;
 }
 
-static bool
-is_date(const TableColumn *column)
-{
-	return column->type == COLUMN_DATE || column->type == COLUMN_DATETIME ||
-		   column->type == COLUMN_TIMESTAMP;
-}
-
 bool
-printed_column(const Binding *binding, int i, PrintedColumn *printed)
+printed_column(const Binding *binding, int i, const ConvertContext *context,
+			   PrintedColumn *printed)
 {
 	const TableColumn *column = &binding->def->columns[i];
 	const Attribute *local = binding->columns[i].local;
@@ -194,7 +227,7 @@ printed_column(const Binding *binding, int i, PrintedColumn *printed)
 	Spelling spelling;
 
 	base.oid = getBaseTypeAndTypmod(base.oid, &base.typmod);
-	if ((spelling = spell(column, base)).source == NULL)
+	if ((spelling = spell_as_read(column, base, context)).source == NULL)
 		return false;
 	if (base.oid != local->type.oid)
 		local_name = psprintf("%s::%s", local_name, type_sql(base));

@@ -22,6 +22,7 @@ typedef struct PrintedColumn
 
 /* False if equal text would not prove that the column's values are equal. */
 extern bool printed_column(const Binding *binding, int i,
+						   const ConvertContext *context,
 						   PrintedColumn *printed);
 
 #endif

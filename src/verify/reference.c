@@ -30,7 +30,8 @@ reference_create(const Binding *binding, int i, ConvertContext *context,
 
 	*reference = (Reference){.column = &binding->def->columns[i],
 							 .type = binding->columns[i].local->type,
-							 .in_key = binding->columns[i].in_key};
+							 .in_key = binding->columns[i].in_key,
+							 .context = context};
 	if (binding->columns[i].transform != NULL)
 	{
 		reference->transform = binding->columns[i].transform;
@@ -68,7 +69,8 @@ reference_as_mapped(const Reference *reference)
 	Reference *mapped = palloc(sizeof(Reference));
 
 	*mapped = (Reference){.column = reference->column,
-						  .type = mapped_type(reference->column)};
+						  .type = mapped_type(reference->column),
+						  .context = reference->context};
 	return mapped;
 }
 
@@ -78,6 +80,14 @@ is_bytes(const TableColumn *column)
 	return column->type == COLUMN_GEOMETRY || column->type == COLUMN_VECTOR ||
 		   (column->charset != NULL && strcmp(column->charset, "binary") == 0 &&
 			column->type != COLUMN_ENUM && column->type != COLUMN_SET);
+}
+
+char *
+recoded_sql(const ConvertContext *context)
+{
+	return psprintf(
+		"CONVERT(CONVERT(CAST(@ AS BINARY) USING %s) USING utf8mb4)",
+		context->latin1_holds);
 }
 
 /* With @ for the column. */
@@ -104,6 +114,9 @@ expression_template(const Reference *reference)
 				column->type == COLUMN_TIMESTAMP ? "+00" : "",
 				reference->in_key ? "'-infinity'" : "NULL");
 		default:
+			if (reading_of(reference->context, column, reference->type.oid) ==
+				READ_RECODED)
+				return recoded_sql(reference->context);
 			return is_bytes(column) ? "@" : "CONVERT(@ USING utf8mb4)";
 	}
 }

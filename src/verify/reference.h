@@ -12,6 +12,7 @@ typedef struct Reference
 	const TableColumn *column;
 	PgType type;
 	bool in_key;
+	const ConvertContext *context;
 	Converter *converter; /* only where the user has chosen another type */
 
 	/* A transform has no cell.  Those of its inputs come right after it. */
@@ -30,6 +31,9 @@ extern List *references_of_inputs(const Binding *binding, int i);
 
 /* The same column, as the type that it maps to. */
 extern Reference *reference_as_mapped(const Reference *reference);
+
+/* MySQL's SQL for the text of a column @ that source_charset applies to. */
+extern char *recoded_sql(const ConvertContext *context);
 
 /* What to select on the source. */
 extern void reference_append_expression(StringInfo sql,

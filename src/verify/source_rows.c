@@ -49,7 +49,7 @@ add_original(SourceRows *source, const Attribute *local, StringInfo typed)
 								parameter, parameter));
 	source->leads_back = psprintf(
 		"%s AND %s", source->leads_back,
-		leads_back_sql(original->column, local->type.oid,
+		leads_back_sql(original->context, original->column, local->type.oid,
 					   psprintf("t.%s", local->quoted),
 					   psprintf("t.mysql_cdc_original_%d", parameter)));
 }

@@ -22,6 +22,7 @@
 #include "apply/rows.h"
 #include "catalog/schema_history.h"
 #include "reshape/attach.h"
+#include "reshape/hex_text.h"
 #include "reshape/reshape.h"
 #include "target/engine.h"
 #include "target/owner.h"
@@ -157,6 +158,33 @@ ready_tables(Worker *worker)
 	}
 }
 
+static void
+decode_hex_text(Worker *worker)
+{
+	TableSet *tables = worker->applier->tables;
+	MemoryContext old = MemoryContextSwitchTo(tables->context);
+	List *waiting = NIL;
+
+	foreach_ptr(TableName, name,
+				table_state_names_with_hex(tables->subscription->name))
+		waiting = lappend(waiting, tables_find(tables, *name));
+	MemoryContextSwitchTo(old);
+	foreach_ptr(SyncTable, table, waiting)
+	{
+		bool has_locks;
+
+		if (is_set_aside(table))
+			continue;
+		tables->activity = (Activity){.table = table, .verb = "preparation"};
+		has_locks = hex_text_decode(table);
+		tables->activity = (Activity){0};
+		if (!has_locks)
+			continue;
+		batch_commit(worker);
+		batch_begin(worker);
+	}
+}
+
 static Applier *
 create_applier(Subscription *subscription)
 {
@@ -189,6 +217,7 @@ start_up(Worker *worker)
 	hold_journals(worker->applier->tables);
 	open_stream(worker);
 	ready_tables(worker);
+	decode_hex_text(worker);
 	batch_commit(worker);
 	checker_schedule(worker->slot, subscription);
 	return true;

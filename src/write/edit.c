@@ -33,6 +33,21 @@ note_conflict(Writer *writer, const RowValue *identity, const char *what)
 	table_mark_dirty(writer->table);
 }
 
+/* Whether the source may have another row with this one's option "key". */
+static bool
+key_may_repeat(const Writer *writer, const RowValue *values)
+{
+	const Layout *layout = writer->binding->layout;
+
+	foreach_attribute(
+		number, layout->key_is_nullable ? writer->binding->identity : NULL)
+	{
+		if (values[number - 1].state == CELL_NULL)
+			return true;
+	}
+	return layout->key_may_repeat;
+}
+
 /*
  * Called when a new source row finds a local row under its key.  Raises if that
  * row may belong to another source key, which only looks the same here.
@@ -41,6 +56,13 @@ static void
 check_same_source_key(Writer *writer, TupleTableSlot *found,
 					  const RowValue *values, bool ambiguous_key)
 {
+	if (key_may_repeat(writer, values))
+		ereport(
+			ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+			errmsg("two rows of the source have the same key %s",
+				   writer_describe_key(writer, values)),
+			errhint(
+				"Add columns to \"key\" in table_options.  Or remove one of the rows on the source, and use mysql_cdc.resync_table()."));
 	if (ambiguous_key ||
 		!store_same_identity(writer->store, writer->probe, found, true))
 		ereport(
@@ -161,8 +183,9 @@ static void
 handle_missing_row(Writer *writer, const Edit *edit)
 {
 	SyncTable *table = writer->table;
-	bool moves =
-		edit->old_row != NULL || may_enter_filter(writer, edit->new_row);
+	bool moves = edit->old_row != NULL ||
+				 may_enter_filter(writer, edit->new_row) ||
+				 writer->binding->layout->key_is_given;
 
 	if (moves || (edit->row_expected && !is_being_copied(table)))
 		copy_request(table, "the log has only part of a row that is not here");
@@ -353,8 +376,11 @@ edits_apply(Writer *writer, Edit *const *edits, int count)
 		if (first->kind == CHANGE_UPDATE && first->old_row != NULL)
 			note_difference(writer, first->new_row);
 	}
+
+	/* Under a given key, any update may move the row to a later chunk. */
 	writer->table->state.copy.stream_inserted |=
-		present && (found == NULL || first->old_row != NULL);
+		present && (found == NULL || first->old_row != NULL ||
+					writer->binding->layout->key_is_given);
 }
 
 void
@@ -364,8 +390,15 @@ edit_load(Writer *writer, RowValue *values, bool ambiguous_key)
 	TupleTableSlot *found = NULL;
 
 	Assert(acts_as(writer->owner) && table->state.copy.state == COPY_LOADING);
-	if (tombstone_consume(writer, values) ||
-		!filter_accepts(writer->filter,
+	ambiguous_key |= key_may_repeat(writer, values);
+	if (tombstone_consume(writer, values))
+	{
+		if (key_may_repeat(writer, values))
+			copy_advance(table, BLOCKING_COPY_NEEDED,
+						 "two of its rows may have the same key");
+		return;
+	}
+	if (!filter_accepts(writer->filter,
 						writer_fill(writer, writer->row, values)))
 		return;
 	if (writer->binding->keyed &&

@@ -65,8 +65,17 @@ add_column(Merge *merge, const Attribute *attribute, const char *value,
 	if (!in_key)
 		return;
 	merge->key_part = old_value;
-	appendStringInfo(merge->same_key, " AND %s",
-					 equality_sql(old_value, value, attribute->type.oid));
+
+	/* Unlike IS NOT DISTINCT FROM, the equality of arrays can join by a hash.
+	 */
+	if (merge->binding->layout->key_is_nullable)
+		appendStringInfo(
+			merge->same_key,
+			" AND ARRAY[%s] = ARRAY[%s] AND (%s IS NULL) = (%s IS NULL)",
+			old_value, value, old_value, value);
+	else
+		appendStringInfo(merge->same_key, " AND %s",
+						 equality_sql(old_value, value, attribute->type.oid));
 }
 
 static void
@@ -185,14 +194,20 @@ update_rows(const Merge *merge, const char *from, const char *where,
 		run_statement(merge, sql, NULL);
 }
 
-/* Citus can run this join, but not the same as NOT EXISTS. */
+/* Citus can run the join, but not NOT EXISTS, which only NULL keys need. */
 static void
 insert_missing_keys(const Merge *merge)
 {
-	insert_rows(merge,
-				psprintf("%s s LEFT JOIN %s t ON true%s WHERE %s IS NULL",
-						 merge->rows, merge->target.name, merge->same_key->data,
-						 merge->key_part));
+	if (merge->binding->layout->key_is_nullable)
+		insert_rows(
+			merge,
+			psprintf("%s s WHERE NOT EXISTS (SELECT FROM %s t WHERE true%s)",
+					 merge->rows, merge->target.name, merge->same_key->data));
+	else
+		insert_rows(merge,
+					psprintf("%s s LEFT JOIN %s t ON true%s WHERE %s IS NULL",
+							 merge->rows, merge->target.name,
+							 merge->same_key->data, merge->key_part));
 }
 
 /*

@@ -55,7 +55,8 @@ typedef struct SqlStore
 	Oid *types;
 	Datum *values;
 	char *nulls;
-	SPIPlanPtr plans[STATEMENTS]; /* NULL until they are needed */
+	bool key_has_null; /* in the old row; only the option "key" allows that */
+	SPIPlanPtr plans[2][STATEMENTS]; /* by key_has_null; NULL until needed */
 	TupleTableSlot *found;
 	RowAddress address; /* of that row */
 	EqualRows *equal_rows;
@@ -95,7 +96,7 @@ identity_sql(const SqlStore *store)
 		char *equal =
 			equality_sql(name, value, attribute_at(store, number)->atttypid);
 
-		if (spec->keyed)
+		if (spec->keyed && !store->key_has_null)
 			appendStringInfo(sql, " AND %s", equal);
 		else
 			appendStringInfo(sql, " AND (%s OR %s IS NULL AND %s IS NULL)",
@@ -225,7 +226,10 @@ prepare(const SqlStore *store, Statement statement)
 	if (store->base.is_intercepted || statement == INSERT_ROW)
 		return plan;
 	source->cursor_options |= CURSOR_OPT_GENERIC_PLAN;
-	settings = store_plan_lookups(&store->base);
+
+	/* An index serves the search for NULL only through a bitmap. */
+	settings = store->key_has_null ? NewGUCNestLevel()
+								   : store_plan_lookups(&store->base);
 	ReleaseCachedPlan(SPI_plan_get_cached_plan(plan), CurrentResourceOwner);
 	AtEOXact_GUC(false, settings);
 	return plan;
@@ -245,17 +249,24 @@ bind_row(SqlStore *store, int first, TupleTableSlot *row)
 static void
 execute(SqlStore *store, Statement statement, long max_rows)
 {
+	const StoreSpec *spec = &store->base.spec;
+	SPIPlanPtr *plan;
 	int settings = 0;
 
+	store->key_has_null = false;
+	foreach_attribute(
+		number, spec->keyed && statement != INSERT_ROW ? spec->identity : NULL)
+		store->key_has_null |= store->nulls[store->natts + number - 1] == 'n';
+	plan = &store->plans[store->key_has_null][statement];
 	SPI_connect();
-	if (store->plans[statement] == NULL)
-		store->plans[statement] = prepare(store, statement);
+	if (*plan == NULL)
+		*plan = prepare(store, statement);
 	if (store->base.is_intercepted)
 		settings = store_plan_lookups(&store->base);
 	store->values[store->nparameters - 2] =
 		ObjectIdGetDatum(store->address.part);
-	if (SPI_execute_plan(store->plans[statement], store->values, store->nulls,
-						 false, max_rows) < 0)
+	if (SPI_execute_plan(*plan, store->values, store->nulls, false, max_rows) <
+		0)
 		elog(ERROR, "could not write table %s", store->name);
 	if (store->base.is_intercepted)
 		AtEOXact_GUC(false, settings);
@@ -454,8 +465,10 @@ sql_close(Store *base)
 
 	for (Statement i = 0; i < STATEMENTS; i++)
 	{
-		if (store->plans[i] != NULL)
-			SPI_freeplan(store->plans[i]);
+		if (store->plans[false][i] != NULL)
+			SPI_freeplan(store->plans[false][i]);
+		if (store->plans[true][i] != NULL)
+			SPI_freeplan(store->plans[true][i]);
 	}
 	ExecDropSingleTupleTableSlot(store->found);
 }

@@ -29,12 +29,15 @@ WITHOUT_DATES = [family for family in FAMILIES if not family.startswith("date")]
 
 SHARDS = ["shard_1", "shard_2"]
 
+TIME_ZONE = "+05:30"
+
 
 class LocalType(NamedTuple):
     source: str
     local: str
     values: list[str]
     as_text: str  # MySQL's SQL for the text of the local value
+    charset: str | None = None  # for source_charset
 
 
 LOCAL_TYPES = [
@@ -45,6 +48,11 @@ LOCAL_TYPES = [
               "INSERT(INSERT(INSERT(INSERT(LOWER(HEX({})), 21, 0, '-'), 17, 0, '-'), 13, 0, '-'),"
               " 9, 0, '-')"),
     LocalType("DECIMAL(3, 1)", "text", ["2.5", "-1.0"], "CONCAT({})"),
+    LocalType("VARBINARY(9)", "text", ["'/etc/'", "'é'"], "CONVERT({} USING utf8mb4)"),
+    LocalType("DATETIME", "timestamp with time zone", ["'2020-01-02 03:04'", "'1999-12-31'"],
+              f"CONCAT(CONVERT_TZ({{}}, '{TIME_ZONE}', '+00:00'), '+00')"),
+    LocalType("VARCHAR(9) CHARSET latin1", "text", ["'Ã©'", "'a'"],
+              "CONVERT(CAST({} AS BINARY) USING utf8mb4)", "utf8mb4"),
 ]
 
 
@@ -70,11 +78,12 @@ class OtherColumns(RandomDDL):
 
     fixed: Callable[[], list[str]]
     makes_keys = True
+    refused = ""
 
     def _accepts(self, sql: str) -> bool:
         if not self.makes_keys and re.search("UNIQUE|KEY|SERIAL", sql):
             return False
-        return super()._accepts(sql)
+        return not (self.refused and re.search(self.refused, sql)) and super()._accepts(sql)
 
     def columns(self, table: str) -> list[Column]:
         return [column for column in super().columns(table) if column.name not in self.fixed()]
@@ -96,7 +105,14 @@ class RandomSubscription:
         self.ddl.fixed = lambda: ["id", "ref", *self.names.values()]
         # A key on a column that an allow list leaves out would rightly stop the subscription.
         self.uses_lists = self.chance(0.3)
-        self.ddl.makes_keys = not self.uses_lists
+        # Only "typed" may be what source_charset and type_rules apply to.
+        self.uses_rule = self.local_type.source in ("DATETIME", "BINARY(16)") and self.chance(0.5)
+        if self.local_type.charset:
+            self.ddl.refused = "(?i)latin1|ASCII|CONVERT TO"
+            mysql.execute(f"ALTER DATABASE {mysql.name} CHARACTER SET utf8mb4")
+        # With the option "key", every table has unique ids, and no history.
+        self.key = ["ref", "id"] if self.chance(0.25) else None
+        self.ddl.makes_keys = not self.uses_lists and not self.key
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -120,6 +136,7 @@ class RandomSubscription:
     # Setting up
 
     def create(self, table: str, keyed: bool, constraint: str = "") -> None:
+        keyed = keyed or self.key is not None
         assert self.run(
             f"CREATE TABLE {table} (id INT NOT NULL, ref INT, {self.names['gate']} INT,"
             f" {self.names['secret']} VARCHAR(9), {self.names['typed']} {self.local_type.source},"
@@ -133,13 +150,14 @@ class RandomSubscription:
         shape = Shape(self.chance(0.4), self.chance(0.3), self.random.choice(modes),
                       self.chance(0.35), self.uses_lists and self.chance(0.5), self.chance(0.2))
         return shape, {
-            "mode": shape.mode,
+            "mode": shape.mode, "key": self.key, "source_charset": self.local_type.charset,
             "transform": self.mask() if shape.masked else None,
             "include_columns": self.ddl.fixed() if shape.listed else None,
             "column_names": {"ref": "parent"} if shape.named else None,
             "exclude_columns": ["secret"] if shape.private else None,
             "filter": "gate > 0" if shape.filtered else None,
-            "column_types": {"typed": self.local_type.local} if self.chance(0.3) else None}
+            "column_types": {"typed": self.local_type.local}
+            if self.chance(0.3) or self.local_type.charset else None}
 
     def prepare_target(self, table: str) -> None:
         """Makes the local table beforehand, in a way that the worker would not."""
@@ -161,10 +179,11 @@ class RandomSubscription:
 
     def start(self) -> None:
         minimal = self.chance(0.15)
-        modes = ["mirror"] * 3 + ["soft_delete"] + ["history"] * (not minimal)
+        modes = ["mirror"] * 3 + ["soft_delete"] + ["history"] * (not minimal and not self.key)
         options = {}
         self.pg.execute(f"""
             ALTER SERVER source OPTIONS (ADD sslmode 'disable');
+            ALTER DATABASE {self.pg.name} SET timezone = 'UTC'; SET timezone = 'UTC';
             CREATE SCHEMA {self.mysql.name};
             CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'""")
         for table, parent in ("t", None), ("u", "t"), ("v", "u"):
@@ -190,6 +209,9 @@ class RandomSubscription:
             self.run("SET binlog_row_image = MINIMAL")
         subscription = {
             "copy_chunk_rows": 3, "build_indexes": self.chance(0.2),
+            "source_time_zone": TIME_ZONE,
+            "type_rules": {self.local_type.source: self.local_type.local}
+            if self.uses_rule else None,
             "on_ddl": "keep" if self.chance(0.15) else "follow",
             "table_options": {f"{self.mysql.name}.{name}": options[name] for name in options}}
         print("--", subscription)

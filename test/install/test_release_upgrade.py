@@ -226,3 +226,42 @@ def test_a_cutover_tells_the_releases_tables_from_the_users(mysql, new_postgres,
     # A dump loses the proof that the index on the key was ours.
     assert pg.query("SELECT indexname FROM pg_indexes WHERE tablename = 'found' ORDER BY 1") == [
         ("found_id_idx",), ("found_v_idx",)][not restored:]
+
+
+@pytest.mark.parametrize("restored", [False, True])
+def test_the_releases_hex_is_decoded_and_its_times_stay_in_utc(flavor, new_mysql, new_postgres,
+                                                               release, restored):
+    mysql = new_mysql(flavor, "--default-time-zone=+02:00").create_database()
+    pg = new_postgres(installation=release).create_database(mysql.server)
+    modes = "mirror", "soft_delete", "history"
+    types = {"path": "text", "code": "text", "at": "timestamptz"}
+    for table in modes:
+        mysql.run(f"CREATE TABLE {table} (path VARBINARY(9) PRIMARY KEY, code BINARY(4),"
+                  " at DATETIME DEFAULT '2024-01-01')",
+                  rf"INSERT INTO {table} (path, code) VALUES ('/etc/', 'é'), ('gone', 'P\0a')")
+    pg.subscribe(mysql, target_schema="public", options=table_options(
+        mysql, **{mode: {"mode": mode, "column_types": types} for mode in modes}))
+    mysql.run(*(f"DELETE FROM {table} WHERE path = 'gone'" for table in modes))
+    pg.wait_for_sync()
+    assert pg.query("SELECT path FROM mirror") == [(r"\x2f6574632f",)]
+    dump = pg.server.dump(pg.name)
+    pg.server.stop()
+    mysql.run(*(rf"INSERT INTO {table} (path) VALUES ('\\x41')" for table in modes))
+    if restored:
+        pg = new_postgres().restore(dump, "restored")
+    else:
+        release.install_extension(REPOSITORY)
+        pg.server.start()
+        pg.reconnect()
+        pg.execute("ALTER EXTENSION mysql_cdc UPDATE")
+
+    # The second worker must leave alone what only looks like hex.
+    for _ in range(2):
+        command(pg, "pause_subscription")
+        command(pg, "resume_subscription")
+        pg.wait_for_sync()
+    for table in modes:
+        assert set(pg.query(f"SELECT path, code FROM {table} WHERE at = '2024-01-01 00:00Z'")) == {
+            ("/etc/", "é"), (r"\x41", None), *[("gone", "P␀a")] * (table != "mirror")}
+    assert set(pg.query("SELECT missing, extra, different FROM mysql_cdc.verify('sub')")) == {
+        (0, 0, 0)}
