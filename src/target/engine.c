@@ -137,7 +137,8 @@ engine_enable_triggers(const char *sql)
 					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 
 	/* Citus may pass DDL on to its nodes, though no target has been locked. */
-	if (IsBackgroundWorker && OidIsValid(get_extension_oid("citus", true)))
+	if (MyBackendType == B_BG_WORKER &&
+		OidIsValid(get_extension_oid("citus", true)))
 		expect_two_phases();
 }
 
