@@ -25,7 +25,7 @@
 
 /* The callback has no argument of ours, so its state is here. */
 static Link *current_link;
-static bool greeting_must_offer_tls;
+static const SourceSettings *wanting_tls; /* until the greeting is seen */
 
 void
 driver_enter(Link *link)
@@ -37,6 +37,25 @@ void
 driver_leave(Link *link)
 {
 	current_link = NULL;
+}
+
+static void
+set_tls_options(MYSQL *mysql, const SourceSettings *settings, bool use_tls)
+{
+	/*
+	 * Version 3.3 checks the chain whenever it has a root certificate.  Later
+	 * ones check it only together with the host's name.
+	 */
+	my_bool check_name = use_tls && (settings->sslmode == SSLMODE_VERIFY_FULL ||
+									 (settings->sslrootcert != NULL &&
+									  mysql_get_client_version() / 100 > 303));
+	my_bool enforce = use_tls;
+
+	mysql_optionsv(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &check_name);
+	mysql_optionsv(mysql, MYSQL_OPT_SSL_ENFORCE, &enforce);
+	mysql_optionsv(mysql, MYSQL_OPT_SSL_CA, use_tls ? settings->sslrootcert : NULL);
+	mysql_optionsv(mysql, MYSQL_OPT_SSL_CERT, use_tls ? settings->sslcert : NULL);
+	mysql_optionsv(mysql, MYSQL_OPT_SSL_KEY, use_tls ? settings->sslkey : NULL);
 }
 
 /* A greeting that is cut short counts as not offering TLS. */
@@ -53,7 +72,9 @@ greeting_offers_tls(Reader *greeting)
 
 /*
  * Told to enforce TLS, the library still logs in without it if the server does
- * not offer it.  So look at the greeting before the library reads it.
+ * not offer it.  It then even sends caching_sha2_password's password in the
+ * clear, as it would inside TLS.  So look at the greeting before the library
+ * reads it.
  */
 static bool
 inspect_greeting(Link *link, pgsocket socket)
@@ -86,10 +107,14 @@ inspect_greeting(Link *link, pgsocket socket)
 	if (bytes[PACKET_HEADER_SIZE] != PACKET_ERROR &&
 		!greeting_offers_tls(&greeting))
 	{
-		link->fault = LINK_NO_TLS;
-		return false;
+		if (wanting_tls->sslmode != SSLMODE_PREFER)
+		{
+			link->fault = LINK_NO_TLS;
+			return false;
+		}
+		set_tls_options(link->mysql, wanting_tls, false);
 	}
-	greeting_must_offer_tls = false;
+	wanting_tls = NULL;
 	return true;
 }
 
@@ -111,7 +136,7 @@ io_wait(my_socket socket, my_bool is_read, int timeout)
 	/* TLS reads come here only if the socket does not block. */
 	if (link == NULL || !pg_set_noblock(socket) ||
 		!link_wait(link, socket, is_read ? POLLIN : POLLOUT, false) ||
-		(greeting_must_offer_tls && is_connected(socket) &&
+		(wanting_tls != NULL && is_connected(socket) &&
 		 !inspect_greeting(link, socket)))
 	{
 		/* Nothing may be sent now, whatever the library makes of this. */
@@ -120,27 +145,6 @@ io_wait(my_socket socket, my_bool is_read, int timeout)
 		return -1;
 	}
 	return 1;
-}
-
-static void
-set_tls_options(MYSQL *mysql, const SourceSettings *settings, bool use_tls)
-{
-	/*
-	 * Version 3.3 checks the chain whenever it has a root certificate.  Later
-	 * ones check it only together with the host's name.
-	 */
-	my_bool check_name = use_tls && (settings->sslmode == SSLMODE_VERIFY_FULL ||
-									 (settings->sslrootcert != NULL &&
-									  mysql_get_client_version() / 100 > 303));
-	my_bool enforce = use_tls;
-
-	mysql_optionsv(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &check_name);
-	mysql_optionsv(mysql, MYSQL_OPT_SSL_ENFORCE, &enforce);
-	if (!use_tls)
-		return;
-	mysql_optionsv(mysql, MYSQL_OPT_SSL_CA, settings->sslrootcert);
-	mysql_optionsv(mysql, MYSQL_OPT_SSL_CERT, settings->sslcert);
-	mysql_optionsv(mysql, MYSQL_OPT_SSL_KEY, settings->sslkey);
 }
 
 /*
@@ -201,9 +205,9 @@ driver_connect(Link *link, const SourceSettings *settings, bool use_tls)
 							 : PASSWORD_PLUGINS);
 	set_tls_options(mysql, settings, use_tls);
 
-	greeting_must_offer_tls = needs_tls;
+	wanting_tls = use_tls ? settings : NULL;
 	connected = connect_without_system_roots(link, settings);
-	greeting_must_offer_tls = false;
+	wanting_tls = NULL;
 	return connected && pg_set_noblock(driver_socket(link));
 }
 

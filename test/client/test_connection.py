@@ -119,6 +119,7 @@ def test_malformed_options(bare_pg):
 
 
 @one_server
+@pytest.mark.tls
 def test_options_as_people_type_them(bare_pg, mysql):
     bare_pg.execute(f"""
         CREATE SERVER source FOREIGN DATA WRAPPER mysql_cdc OPTIONS (
@@ -157,6 +158,7 @@ def test_cancel_while_the_port_does_not_answer(bare_pg, mysql_server):
 
 @pytest.mark.parametrize("sslmode", ["disable", "require"])
 @one_server
+@pytest.mark.tls
 def test_cancel_at_each_step(bare_pg, mysql, proxy, sslmode):
     """The server falls silent at its greeting, at the login, and within an event."""
     fill(mysql, 1)
@@ -291,7 +293,8 @@ def test_a_killed_waiting_dump(pg, mysql, background, kill):
 
 @both_kinds
 def test_a_false_end_of_file_loses_nothing(pg, mysql):
-    create_log(pg, mysql, "id int", **starting_at(fill(mysql)))
+    # Without a search for DDL, the rows come from the dump and not from its recording.
+    create_log(pg, mysql, "id int", assume_no_ddl=True, **starting_at(fill(mysql)))
     pg.execute("BEGIN; DECLARE scan CURSOR FOR SELECT id FROM log")
     rows = pg.query("FETCH 1 FROM scan")
     (dump,) = wait_until(lambda: len(threads := dump_threads(mysql)) == 1 and threads)

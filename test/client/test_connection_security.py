@@ -170,6 +170,7 @@ def test_the_password_is_in_no_message_plan_or_log(pg, mysql):
 
 @pytest.mark.parametrize("sslmode", ["disable", "require"])
 @one_server
+@pytest.mark.tls
 def test_caching_sha2_password(bare_pg, mysql, sslmode):
     """The first login after FLUSH PRIVILEGES sends the password itself, encrypted."""
     assert mysql.scalar("SELECT plugin FROM mysql.user WHERE user = 'cdc'") == \
@@ -209,6 +210,7 @@ def without_tls(flow, data):
 
 
 @pytest.mark.servers("5.7", "8.4", "mariadb")
+@pytest.mark.tls
 def test_require_sends_nothing_to_a_server_without_tls(bare_pg, mysql):
     with Proxy(mysql.server) as proxy:
         proxy.rewrite = without_tls
@@ -222,7 +224,19 @@ def test_require_sends_nothing_to_a_server_without_tls(bare_pg, mysql):
         assert bare_pg.query(POSITION) == [mysql.position()]
 
 
+@pytest.mark.servers("8.4")
+@pytest.mark.tls
+def test_prefer_encrypts_the_password_for_a_server_without_tls(bare_pg, mysql):
+    mysql.execute("FLUSH PRIVILEGES")
+    with Proxy(mysql.server) as proxy:
+        proxy.rewrite = without_tls
+        connect_with(bare_pg, proxy)
+        assert bare_pg.query(POSITION) == [mysql.position()]
+        assert mysql.server.password.encode() not in b"".join(flow.sent for flow in proxy.flows)
+
+
 @one_server
+@pytest.mark.tls
 def test_prefer_tries_tls_and_then_goes_without(bare_pg, mysql):
     def spoil_handshake(flow, data):
         return bytes(len(data)) if flow.received and data[0] == 0x16 else data
