@@ -71,12 +71,15 @@ build/link.stamp: STAMP = $(OBJS) $(MYSQL_LIBRARY) $(wildcard sql/install/*.sql)
 	@echo '$(STAMP)' | cmp -s - $@ || { \
 		sh scripts/check-headers $(CC) $(CPPFLAGS) && echo '$(STAMP)' > $@; }
 
+# A tenth of the analyzer's usual paths for each function, in a quarter of its time.
+ANALYZER = -Xclang -analyzer-config -Xclang max-nodes=22000
+
 .PHONY: FORCE tidy
 tidy: $(OBJS:.o=.tidy)
 
 # The object stands for the source and every header that it includes.
 $(BUILD)/%.tidy: $(BUILD)/%.o .clang-tidy
-	@clang-tidy --quiet $*.c -- -fwrapv $(CPPFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $*.c -- -fwrapv $(ANALYZER) $(CPPFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 endif

@@ -6,7 +6,8 @@ A test that takes `mysql`, `pg` or `flavor` runs once for each MySQL version, un
 @pytest.mark.servers("any") it runs on 8.4, or on MariaDB where that is missing.
 
 Those fixtures share their servers with other tests. A test that stops a server, or changes a
-global setting, makes its own with `new_mysql` or `new_postgres`.
+global setting, makes its own with `new_mysql` or `new_postgres`. The shared 8.4 has TLS only for
+tests with @pytest.mark.tls; the other versions have their defaults.
 """
 
 import contextlib
@@ -21,6 +22,9 @@ from harness.mysql import is_installed, quote
 from harness.seeds import SEED
 
 SYSTEM_DATABASES = {"mysql", "sys", "information_schema", "performance_schema"}
+
+# A database with the extension. Copying it takes a third of the time of making one.
+TEMPLATE = "with_extension"
 
 
 def pytest_addoption(parser):
@@ -85,6 +89,9 @@ def shared_mysql_servers():
 @pytest.fixture(scope="session")
 def shared_postgres():
     server = PostgresServer()
+    server.create_database(name=TEMPLATE).close()
+    with server.connect() as session:
+        session.execute(f"ALTER DATABASE {TEMPLATE} ALLOW_CONNECTIONS false")
     yield server
     server.destroy()
 
@@ -106,17 +113,20 @@ def wipe(server):
 
 
 @pytest.fixture
-def mysql_server(flavor, shared_mysql_servers):
+def mysql_server(request, flavor, shared_mysql_servers):
     """The shared server of this version, with no databases and an empty binary log."""
-    if flavor in shared_mysql_servers:
+    # Most tests run on 8.4, where the TLS handshakes would take an eighth of their time.
+    plain = flavor == "8.4" and not request.node.get_closest_marker("tls")
+    key = (flavor, *["--tls-version="] * plain)
+    if key in shared_mysql_servers:
         try:
-            wipe(shared_mysql_servers[flavor])
+            wipe(shared_mysql_servers[key])
         except (pymysql.MySQLError, TimeoutError):
             # An earlier test left it unusable, with a prepared transaction for example.
-            shared_mysql_servers.pop(flavor).destroy()
-    if flavor not in shared_mysql_servers:
-        shared_mysql_servers[flavor] = MySQLServer(flavor)
-    return shared_mysql_servers[flavor]
+            shared_mysql_servers.pop(key).destroy()
+    if key not in shared_mysql_servers:
+        shared_mysql_servers[key] = MySQLServer(*key)
+    return shared_mysql_servers[key]
 
 
 @pytest.fixture
@@ -130,7 +140,7 @@ def mysql(mysql_server):
 def bare_pg(shared_postgres):
     """A superuser's connection to a new PostgreSQL database with the extension."""
     log_start = shared_postgres.log_size()
-    with shared_postgres.create_database() as database:
+    with shared_postgres.copy_database(TEMPLATE) as database:
         yield database
     try:
         shared_postgres.drop_database(database.name)

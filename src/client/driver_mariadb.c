@@ -53,8 +53,10 @@ set_tls_options(MYSQL *mysql, const SourceSettings *settings, bool use_tls)
 
 	mysql_optionsv(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &check_name);
 	mysql_optionsv(mysql, MYSQL_OPT_SSL_ENFORCE, &enforce);
-	mysql_optionsv(mysql, MYSQL_OPT_SSL_CA, use_tls ? settings->sslrootcert : NULL);
-	mysql_optionsv(mysql, MYSQL_OPT_SSL_CERT, use_tls ? settings->sslcert : NULL);
+	mysql_optionsv(mysql, MYSQL_OPT_SSL_CA,
+				   use_tls ? settings->sslrootcert : NULL);
+	mysql_optionsv(mysql, MYSQL_OPT_SSL_CERT,
+				   use_tls ? settings->sslcert : NULL);
 	mysql_optionsv(mysql, MYSQL_OPT_SSL_KEY, use_tls ? settings->sslkey : NULL);
 }
 

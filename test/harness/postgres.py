@@ -332,6 +332,12 @@ class PostgresServer(ServerProcess):
             database.add_server(source)
         return database
 
+    def copy_database(self, template: str) -> PostgresDatabase:
+        name = f"test{next(_database_numbers)}"
+        with self.connect() as session:
+            session.execute(f"CREATE DATABASE {name} TEMPLATE {quote(template)} STRATEGY file_copy")
+        return self.connect(name)
+
     def dump(self, database: str, *options: str) -> Path:
         """Returns the file that pg_dump has written."""
         file = scratch_folder("dump") / "dump"

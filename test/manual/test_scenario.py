@@ -51,6 +51,7 @@ def test_scenario(mysql, pg, position):
 
 @pytest.mark.servers("8.0", "8.4", "9")
 @pytest.mark.parametrize("sslmode", ["disable", "require"])
+@pytest.mark.tls
 def test_first_login_with_caching_sha2_password(mysql, pg, position, sslmode):
     assert mysql.scalar("SELECT plugin FROM mysql.user WHERE user = 'cdc'") == \
         "caching_sha2_password"
