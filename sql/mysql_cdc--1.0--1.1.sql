@@ -260,6 +260,61 @@ REVOKE ALL ON FUNCTION slot_lag FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION slot_lag TO mysql_cdc_reader, pg_read_all_stats;
 GRANT SELECT ON slot_status TO mysql_cdc_reader, pg_read_all_stats;
 
+-- Finding a change
+
+DROP FUNCTION changes, peek_changes, get_changes;
+
+CREATE FUNCTION changes(
+	server text,
+	file text DEFAULT NULL, pos bigint DEFAULT 4,
+	gtid_set text DEFAULT NULL, since timestamptz DEFAULT NULL,
+	tables text[] DEFAULT NULL, max_changes bigint DEFAULT NULL,
+	wait interval DEFAULT '0', options jsonb DEFAULT '{}', until timestamptz DEFAULT NULL)
+	RETURNS TABLE (
+		op text, database_name text, table_name text,
+		before jsonb, after jsonb, json_diffs jsonb, ddl text,
+		file text, pos bigint, seq bigint, next_pos bigint, gtid text, commit_time timestamptz,
+		thread_id bigint, server_id bigint, query text)
+	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_changes';
+COMMENT ON FUNCTION changes IS 'the changes in the binary log from a start on, one row each';
+
+CREATE FUNCTION peek_changes(
+	name text, max_changes bigint DEFAULT NULL,
+	wait interval DEFAULT '0', options jsonb DEFAULT '{}')
+	RETURNS TABLE (
+		op text, database_name text, table_name text,
+		before jsonb, after jsonb, json_diffs jsonb, ddl text,
+		file text, pos bigint, seq bigint, next_pos bigint, gtid text, commit_time timestamptz,
+		thread_id bigint, server_id bigint, query text)
+	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_peek_changes';
+COMMENT ON FUNCTION peek_changes IS 'the changes after a slot, which stays where it is';
+
+CREATE FUNCTION get_changes(
+	name text, max_changes bigint DEFAULT NULL,
+	wait interval DEFAULT '0', options jsonb DEFAULT '{}')
+	RETURNS TABLE (
+		op text, database_name text, table_name text,
+		before jsonb, after jsonb, json_diffs jsonb, ddl text,
+		file text, pos bigint, seq bigint, next_pos bigint, gtid text, commit_time timestamptz,
+		thread_id bigint, server_id bigint, query text)
+	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_get_changes';
+COMMENT ON FUNCTION get_changes IS 'the changes after a slot, which moves past them in this transaction';
+
+CREATE FUNCTION transactions(
+	server text,
+	file text DEFAULT NULL, pos bigint DEFAULT 4,
+	gtid_set text DEFAULT NULL, since timestamptz DEFAULT NULL,
+	until timestamptz DEFAULT NULL, tables text[] DEFAULT NULL)
+	RETURNS TABLE (
+		file text, pos bigint, next_pos bigint, gtid text, commit_time timestamptz, bytes bigint,
+		inserts bigint, updates bigint, deletes bigint, tables text[],
+		thread_id bigint, server_id bigint, queries text[])
+	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_transactions';
+COMMENT ON FUNCTION transactions IS 'the transactions in the binary log from a start on, one row each';
+
+REVOKE ALL ON FUNCTION changes, peek_changes, get_changes, transactions FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION changes, peek_changes, get_changes, transactions TO mysql_cdc_reader;
+
 -- Debezium
 
 CREATE FUNCTION debezium_changes(
@@ -267,7 +322,7 @@ CREATE FUNCTION debezium_changes(
 	file text DEFAULT NULL, pos bigint DEFAULT 4,
 	gtid_set text DEFAULT NULL, since timestamptz DEFAULT NULL,
 	tables text[] DEFAULT NULL, max_changes bigint DEFAULT NULL,
-	wait interval DEFAULT '0', options jsonb DEFAULT '{}',
+	wait interval DEFAULT '0', options jsonb DEFAULT '{}', until timestamptz DEFAULT NULL,
 	topic_prefix text DEFAULT 'mysql_cdc', schemas boolean DEFAULT true, tombstones boolean DEFAULT true)
 	RETURNS TABLE (topic text, key json, value json, headers json, file text, pos bigint, seq bigint)
 	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_debezium_changes';

@@ -4,16 +4,32 @@ CREATE FUNCTION changes(
 	file text DEFAULT NULL, pos bigint DEFAULT 4,
 	gtid_set text DEFAULT NULL, since timestamptz DEFAULT NULL,
 	tables text[] DEFAULT NULL, max_changes bigint DEFAULT NULL,
-	wait interval DEFAULT '0', options jsonb DEFAULT '{}')
+	wait interval DEFAULT '0', options jsonb DEFAULT '{}', until timestamptz DEFAULT NULL)
 	RETURNS TABLE (
 		op text, database_name text, table_name text,
 		before jsonb, after jsonb, json_diffs jsonb, ddl text,
-		file text, pos bigint, seq bigint, next_pos bigint, gtid text, commit_time timestamptz)
+		file text, pos bigint, seq bigint, next_pos bigint, gtid text, commit_time timestamptz,
+		thread_id bigint, server_id bigint, query text)
 	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_changes';
 COMMENT ON FUNCTION changes IS 'the changes in the binary log from a start on, one row each';
 
 REVOKE ALL ON FUNCTION changes FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION changes TO mysql_cdc_reader;
+
+CREATE FUNCTION transactions(
+	server text,
+	file text DEFAULT NULL, pos bigint DEFAULT 4,
+	gtid_set text DEFAULT NULL, since timestamptz DEFAULT NULL,
+	until timestamptz DEFAULT NULL, tables text[] DEFAULT NULL)
+	RETURNS TABLE (
+		file text, pos bigint, next_pos bigint, gtid text, commit_time timestamptz, bytes bigint,
+		inserts bigint, updates bigint, deletes bigint, tables text[],
+		thread_id bigint, server_id bigint, queries text[])
+	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_transactions';
+COMMENT ON FUNCTION transactions IS 'the transactions in the binary log from a start on, one row each';
+
+REVOKE ALL ON FUNCTION transactions FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION transactions TO mysql_cdc_reader;
 
 -- It takes any row with the columns of changes(), such as a stored one.
 CREATE FUNCTION to_debezium(change anyelement, server_name text DEFAULT 'mysql_cdc')

@@ -49,7 +49,8 @@ CREATE FUNCTION peek_changes(
 	RETURNS TABLE (
 		op text, database_name text, table_name text,
 		before jsonb, after jsonb, json_diffs jsonb, ddl text,
-		file text, pos bigint, seq bigint, next_pos bigint, gtid text, commit_time timestamptz)
+		file text, pos bigint, seq bigint, next_pos bigint, gtid text, commit_time timestamptz,
+		thread_id bigint, server_id bigint, query text)
 	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_peek_changes';
 COMMENT ON FUNCTION peek_changes IS 'the changes after a slot, which stays where it is';
 
@@ -59,7 +60,8 @@ CREATE FUNCTION get_changes(
 	RETURNS TABLE (
 		op text, database_name text, table_name text,
 		before jsonb, after jsonb, json_diffs jsonb, ddl text,
-		file text, pos bigint, seq bigint, next_pos bigint, gtid text, commit_time timestamptz)
+		file text, pos bigint, seq bigint, next_pos bigint, gtid text, commit_time timestamptz,
+		thread_id bigint, server_id bigint, query text)
 	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_get_changes';
 COMMENT ON FUNCTION get_changes IS 'the changes after a slot, which moves past them in this transaction';
 

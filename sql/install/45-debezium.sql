@@ -4,7 +4,7 @@ CREATE FUNCTION debezium_changes(
 	file text DEFAULT NULL, pos bigint DEFAULT 4,
 	gtid_set text DEFAULT NULL, since timestamptz DEFAULT NULL,
 	tables text[] DEFAULT NULL, max_changes bigint DEFAULT NULL,
-	wait interval DEFAULT '0', options jsonb DEFAULT '{}',
+	wait interval DEFAULT '0', options jsonb DEFAULT '{}', until timestamptz DEFAULT NULL,
 	topic_prefix text DEFAULT 'mysql_cdc', schemas boolean DEFAULT true, tombstones boolean DEFAULT true)
 	RETURNS TABLE (topic text, key json, value json, headers json, file text, pos bigint, seq bigint)
 	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_debezium_changes';

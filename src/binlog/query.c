@@ -208,7 +208,7 @@ query_parse(const Event *event, Arena arena, QueryEvent *query,
 	statement->explicit_defaults_for_timestamp = -1;
 	statement->thread_specific = event->flags & EVENT_FLAG_THREAD_SPECIFIC;
 
-	read_u32(&body); /* the thread */
+	query->thread_id = read_u32(&body);
 	read_u32(&body); /* the seconds that it took */
 	database_length = read_u8(&body);
 	statement->error_code = read_u16(&body);

@@ -28,6 +28,7 @@ typedef struct QueryEvent
 {
 	LoggedStatement statement;
 	QueryKind kind;
+	uint32_t thread_id;
 	const char *argument; /* the savepoint as quoted there, or the XA id */
 	size_t argument_length;
 	AlterPhase alter_phase;
@@ -39,5 +40,24 @@ typedef struct QueryEvent
  */
 extern bool query_parse(const Event *event, Arena arena, QueryEvent *query,
 						Failure *failure);
+
+/* Whether the event holds the text of the statement whose rows follow it. */
+static inline bool
+event_is_annotation(const Event *event)
+{
+	return event->type == EVENT_ANNOTATE_ROWS ||
+		   event->type == EVENT_ROWS_QUERY;
+}
+
+/* That text.  MySQL puts a length before it, of which it logs only one byte. */
+static inline Reader
+annotation_text(const Event *event)
+{
+	Reader body = event_body(event);
+
+	if (event->type == EVENT_ROWS_QUERY && body.left > 0)
+		read_u8(&body);
+	return body;
+}
 
 #endif

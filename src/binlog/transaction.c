@@ -15,9 +15,11 @@
 #define MARIADB_XA_PREPARED 0x40
 #define MARIADB_XA_COMPLETED 0x80
 
+#define MARIADB_MULTI_ENGINE 0x01
 #define MARIADB_ALTER_START 0x02
 #define MARIADB_ALTER_COMMIT 0x04
 #define MARIADB_ALTER_ROLLBACK 0x08
+#define MARIADB_THREAD_ID 0x10
 
 /* The fields of a tagged GTID event, which come in this order. */
 typedef enum TaggedField
@@ -168,6 +170,21 @@ alter_phase_from_flags(uint8_t flags)
 }
 
 static void
+read_mariadb_extras(Reader *body, GtidEvent *parsed)
+{
+	uint8_t flags = read_u8(body);
+	Reader rest = *body; /* no change depends on it, so it may be cut short */
+
+	parsed->alter_phase = alter_phase_from_flags(flags);
+	if (flags & MARIADB_MULTI_ENGINE)
+		read_u8(&rest);
+	if (flags & (MARIADB_ALTER_COMMIT | MARIADB_ALTER_ROLLBACK))
+		read_u64(&rest); /* the GTID of its start */
+	if (flags & MARIADB_THREAD_ID)
+		parsed->thread_id = read_u32(&rest);
+}
+
+static void
 read_mariadb_gtid(Reader *body, GtidEvent *parsed)
 {
 	uint8_t flags;
@@ -183,7 +200,7 @@ read_mariadb_gtid(Reader *body, GtidEvent *parsed)
 	if (flags & (MARIADB_XA_PREPARED | MARIADB_XA_COMPLETED))
 		read_xa_id(body, 1, &(XaId){0}); /* later events repeat it */
 	if (body->left > 0)
-		parsed->alter_phase = alter_phase_from_flags(read_u8(body));
+		read_mariadb_extras(body, parsed);
 }
 
 bool

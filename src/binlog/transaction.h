@@ -43,6 +43,7 @@ typedef struct GtidEvent
 	bool standalone;  /* one statement follows, and no COMMIT */
 	bool xa_prepared; /* the rows of an XA transaction, up to its XA PREPARE */
 	AlterPhase alter_phase;
+	uint32_t thread_id; /* 0 before MariaDB 11.5 */
 } GtidEvent;
 
 /* For every event of CLASS_GTID. */

@@ -92,6 +92,12 @@ schema_history_last_ddl(ReaderId reader, TableName name)
 	return row ? row[0] : NULL;
 }
 
+/* Whether the role $6 has the rights of the reader whose offset is "o". */
+#define IS_OWN_READER                                                                                 \
+	"(o.kind, o.name) IN ("                                                                           \
+	"SELECT 'slot', name FROM mysql_cdc.slots WHERE pg_has_role(owner, $6::oid, 'MEMBER') UNION ALL " \
+	"SELECT 'subscription', name FROM mysql_cdc.subscriptions WHERE pg_has_role(owner, $6::oid, 'MEMBER'))"
+
 TableDef *
 schema_history_find(const char *identity, TableName name, const Position *at,
 					SourceOffset **reader_offset)
@@ -105,10 +111,7 @@ schema_history_find(const char *identity, TableName name, const Position *at,
 		"<= (length($4::text), $4, $5::bigint) "
 		"ORDER BY version DESC LIMIT 1) h "
 		"WHERE (length(o.file), o.file, o.pos) >= (length($4), $4, $5) "
-		"AND h.definition IS NOT NULL AND (o.kind, o.name) IN ("
-		"SELECT 'slot', name FROM mysql_cdc.slots WHERE pg_has_role(owner, $6::oid, 'MEMBER') UNION ALL "
-		"SELECT 'subscription', name FROM mysql_cdc.subscriptions WHERE pg_has_role(owner, $6::oid, 'MEMBER')) "
-		"LIMIT 1",
+		"AND h.definition IS NOT NULL AND " IS_OWN_READER " LIMIT 1",
 		6, identity, from_utf8(name.database), from_utf8(name.table),
 		from_utf8(at->file), int64_text((int64) at->pos),
 		int64_text(GetUserId()));
@@ -116,6 +119,32 @@ schema_history_find(const char *identity, TableName name, const Position *at,
 	if (row == NULL)
 		return NULL;
 	*reader_offset = offset_from_json(row[1]);
+	return definition_from_json(row[0]);
+}
+
+TableDef *
+schema_history_find_later(const char *identity, TableName name,
+						  const Position *at, Position *since,
+						  SourceOffset **reader_offset)
+{
+	char **row = catalog_row(
+		"SELECT h.definition, o.source_offset, h.file, h.pos FROM mysql_cdc.offsets o, LATERAL ("
+		"SELECT * FROM mysql_cdc.schema_history e "
+		"WHERE (e.kind, e.name, database_name, table_name) = (o.kind, o.name, $2, $3) "
+		"AND server_identity = $1 ORDER BY version LIMIT 1) h "
+		"WHERE (length(h.file), h.file, h.pos) > (length($4::text), $4, $5::bigint) "
+		"AND h.ddl IS NULL AND h.origin NOT IN ('unlogged', 'unfollowed') "
+		"AND h.definition IS NOT NULL AND " IS_OWN_READER
+		" ORDER BY length(h.file), h.file, h.pos LIMIT 1",
+		6, identity, from_utf8(name.database), from_utf8(name.table),
+		from_utf8(at->file), int64_text((int64) at->pos),
+		int64_text(GetUserId()));
+
+	if (row == NULL)
+		return NULL;
+	*reader_offset = offset_from_json(row[1]);
+	strlcpy(since->file, to_utf8(row[2]), sizeof(since->file));
+	since->pos = strtou64(row[3], NULL, 10);
 	return definition_from_json(row[0]);
 }
 

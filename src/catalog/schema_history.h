@@ -79,4 +79,12 @@ extern void schema_history_rewind(ReaderId reader, const char *identity,
 								  const Position *to);
 extern void schema_history_delete(ReaderId reader);
 
+/*
+ * Like schema_history_find(), for the first definition of a reader that began
+ * after "at".  It holds from "since" on.
+ */
+extern TableDef *schema_history_find_later(const char *identity, TableName name,
+										   const Position *at, Position *since,
+										   SourceOffset **reader_offset);
+
 #endif

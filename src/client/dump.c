@@ -126,7 +126,7 @@ dump_open(LogSource *log, const Position *from, bool waits)
 	else
 		request.flags |= DUMP_ENDS_WITH_LOG;
 
-	/* We do not use these events, but count positions by every event's size. */
+	/* They hold statements' texts, and positions count every event's size. */
 	if (source->info->is_mariadb)
 		request.flags |= DUMP_MARIADB_ANNOTATIONS;
 

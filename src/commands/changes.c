@@ -22,6 +22,8 @@
 #include "feed/debezium.h"
 #include "feed/json_row.h"
 #include "feed/metadata.h"
+#include "feed/numbered.h"
+#include "feed/query_text.h"
 #include "feed/read_options.h"
 #include "feed/validate.h"
 
@@ -40,6 +42,9 @@ enum
 	RESULT_NEXT_POS,
 	RESULT_GTID,
 	RESULT_COMMIT_TIME,
+	RESULT_THREAD_ID,
+	RESULT_SERVER_ID,
+	RESULT_QUERY,
 	RESULT_COLUMNS
 };
 
@@ -83,7 +88,7 @@ set_metadata(ResultRow *row, int column, Metadata metadata,
 }
 
 static void
-put_change(ReturnSetInfo *result, const FeedItem *item)
+put_change(ReturnSetInfo *result, const FeedItem *item, bool numbers_unknown)
 {
 	const Change *change = &item->entry->change;
 	JsonImages images = {0};
@@ -93,7 +98,8 @@ put_change(ReturnSetInfo *result, const FeedItem *item)
 		images = json_cascade_images(item->values, item->columns, change,
 									 item->entry->cascade);
 	else if (change->statement == NULL)
-		images = json_images(item->values, item->columns, change);
+		images =
+			json_images(item->values, item->columns, numbers_unknown, change);
 
 	set_metadata(&row, RESULT_OP, METADATA_OP, item);
 	set_metadata(&row, RESULT_DATABASE_NAME, METADATA_DATABASE_NAME, item);
@@ -102,13 +108,14 @@ put_change(ReturnSetInfo *result, const FeedItem *item)
 	set_pointer(&row, RESULT_AFTER, images.after);
 	set_pointer(&row, RESULT_JSON_DIFFS, images.diffs);
 	set_pointer(&row, RESULT_DDL,
-				change->statement
-					? cstring_to_text(statement_text(change->statement))
-					: NULL);
+				change->statement ? query_to_text(change->statement->text)
+								  : NULL);
 
 	/* The remaining columns are in the order of their metadata. */
 	for (int i = 0; i <= METADATA_COMMIT_TIME - METADATA_FILE; i++)
 		set_metadata(&row, RESULT_FILE + i, METADATA_FILE + i, item);
+	for (int i = 0; i <= METADATA_QUERY - METADATA_THREAD_ID; i++)
+		set_metadata(&row, RESULT_THREAD_ID + i, METADATA_THREAD_ID + i, item);
 	tuplestore_putvalues(result->setResult, result->setDesc, row.values,
 						 row.nulls);
 }
@@ -143,7 +150,8 @@ put_messages(ReturnSetInfo *result, const FeedItem *item,
 
 /* Here and below, "debezium" is NULL for the plain result. */
 static void
-put_changes(ReturnSetInfo *result, Feed *feed, const DebeziumFormat *debezium)
+put_changes(ReturnSetInfo *result, Feed *feed, const Selection *selection,
+			const DebeziumFormat *debezium)
 {
 	MemoryContext row_context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc change", ALLOCSET_DEFAULT_SIZES);
@@ -158,7 +166,7 @@ put_changes(ReturnSetInfo *result, Feed *feed, const DebeziumFormat *debezium)
 		if (debezium != NULL)
 			put_messages(result, item, debezium);
 		else
-			put_change(result, item);
+			put_change(result, item, selection->numbers_unknown);
 		error_context_stack = callback.previous;
 		MemoryContextReset(row_context);
 	}
@@ -173,11 +181,26 @@ return_changes(FunctionCallInfo fcinfo, FeedRequest *request,
 
 	request->selection.needs_seq = true;
 	request->selection.needs_gtid = true;
+	request->selection.needs_query = debezium == NULL;
 	request->needs_positions = true;
 	feed = feed_open(request);
-	put_changes((ReturnSetInfo *) fcinfo->resultinfo, feed, debezium);
+	put_changes((ReturnSetInfo *) fcinfo->resultinfo, feed, &request->selection,
+				debezium);
 	feed_confirm(feed);
 	feed_close(feed);
+}
+
+/* Applies on_unknown_columns, which only the plain result can honour. */
+static void
+choose_numbering(Selection *selection, const DebeziumFormat *debezium)
+{
+	selection->numbers_unknown =
+		unknown_columns_are_numbered(selection->options);
+	if (selection->numbers_unknown && debezium != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("Debezium's messages cannot have numbered columns"),
+				errhint("Set the option \"on_unknown_columns\" to \"error\"."));
+	reject_numbering_with_lists(selection->options);
 }
 
 /* Reads max_changes, which is argument "first", and wait, which follows it. */
@@ -225,7 +248,8 @@ read_log(FunctionCallInfo fcinfo, const DebeziumFormat *debezium)
 		START,
 		TABLES = START + 4,
 		LIMITS,
-		OPTIONS = LIMITS + 2
+		OPTIONS = LIMITS + 2,
+		UNTIL
 	};
 	MemoryContext caller = begin_call(fcinfo);
 	FeedRequest request = {0};
@@ -240,7 +264,9 @@ read_log(FunctionCallInfo fcinfo, const DebeziumFormat *debezium)
 	request.start = start_from_call(fcinfo, START, selection->options);
 	if (request.start.kind == START_UNSPECIFIED)
 		request.start.kind = START_EARLIEST;
+	selection->until = until_from_call(fcinfo, UNTIL, &request.start);
 	read_limits(fcinfo, LIMITS, &request);
+	choose_numbering(selection, debezium);
 
 	selection_prepare(selection);
 	selection->columns =
@@ -279,6 +305,7 @@ read_slot(FunctionCallInfo fcinfo, bool consume, const DebeziumFormat *debezium)
 	selection->tables = request.slot->tables;
 
 	slot_configure(request.slot, selection);
+	choose_numbering(selection, debezium);
 	return_changes(fcinfo, &request, debezium);
 	source_keep_connection(selection->source);
 	return end_call(caller);

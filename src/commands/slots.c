@@ -14,6 +14,7 @@
 #include "commands/slots.h"
 #include "common/compat.h"
 #include "control/request.h"
+#include "feed/numbered.h"
 #include "feed/read_options.h"
 #include "feed/slot.h"
 #include "feed/validate.h"
@@ -29,6 +30,8 @@ place_slot(Slot *slot, Source *source, List *options, const Start *start)
 	SourceOffset *offset;
 	Start resolved;
 
+	reject_numbering_with_lists(options);
+	selection.numbers_unknown = unknown_columns_are_numbered(options);
 	selection_prepare(&selection);
 	selection.columns = column_lists_create(source, options);
 	offset = start_resolve(source_log(selection.source), start);

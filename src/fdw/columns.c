@@ -109,6 +109,7 @@ columns_fill_request(Columns *columns, FeedRequest *request)
 
 		request->selection.needs_seq |= metadata == METADATA_SEQ;
 		request->selection.needs_gtid |= metadata == METADATA_GTID;
+		request->selection.needs_query |= metadata == METADATA_QUERY;
 		request->needs_table_names |= metadata == METADATA_DATABASE_NAME ||
 									  metadata == METADATA_TABLE_NAME;
 		request->needs_positions |=

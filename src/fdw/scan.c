@@ -9,12 +9,14 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_foreign_server.h"
 #include "commands/explain.h"
 #include "executor/executor.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
@@ -74,6 +76,22 @@ attach_slot(ChangeScan *scan, ForeignScanState *node, Oid user)
 	scan->request.start = slot_start(slot);
 }
 
+/*
+ * Whether the current user could call changes() with the same user mapping. For
+ * anyone else, a statement's text may hold values of tables, columns or rows
+ * that the foreign table, its grants or a view keep from them.
+ */
+static bool
+may_read_whole_log(Oid server, Oid mapped_user)
+{
+	Oid reader = get_role_oid("mysql_cdc_reader", true);
+
+	return superuser() || (mapped_user == GetUserId() && OidIsValid(reader) &&
+						   has_privs_of_role(mapped_user, reader) &&
+						   pg_foreign_server_aclcheck(
+							   server, mapped_user, ACL_USAGE) == ACLCHECK_OK);
+}
+
 void
 scan_begin(ForeignScanState *node, int flags)
 {
@@ -112,6 +130,8 @@ scan_begin(ForeignScanState *node, int flags)
 		.wait_ms = scan->table->wait_ms,
 		.rows_only = true};
 	columns_fill_request(scan->columns, &scan->request);
+	if (!may_read_whole_log(plan->fs_server, user))
+		source_hide_literals(scan->request.selection.source);
 
 	/*
 	 * EvalPlanQual starts a copy of the plan, but seldom reads from this node.

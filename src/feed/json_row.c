@@ -9,11 +9,13 @@
 
 #include "common/glue.h"
 #include "feed/json_row.h"
+#include "feed/numbered.h"
 
 typedef struct Field
 {
 	JsonbValue key;
 	BoundColumn source;
+	const NumberedColumn *numbered; /* NULL if its definition is known */
 } Field;
 
 typedef struct JsonPlan
@@ -49,13 +51,13 @@ bind_to_mapped_type(ConvertContext *values, const StreamTable *table,
 
 static JsonPlan *
 make_plan(ConvertContext *values, const ColumnLists *columns,
-		  const StreamTable *table)
+		  bool numbers_unknown, const StreamTable *table)
 {
 	MemoryContext old = MemoryContextSwitchTo(table->context);
 	const TableDef *def = column_lists_apply(columns, table->def);
 	JsonPlan *plan = palloc0(sizeof(JsonPlan));
 
-	plan->fields = palloc(def->ncolumns * sizeof(Field));
+	plan->fields = palloc0(def->ncolumns * sizeof(Field));
 	plan->pairs = palloc0(def->ncolumns * sizeof(JsonbPair));
 	for (int i = 0; i < def->ncolumns; i++)
 	{
@@ -63,8 +65,18 @@ make_plan(ConvertContext *values, const ColumnLists *columns,
 
 		if (def->columns[i].hidden)
 			continue;
-		field->key = json_key(&def->columns[i]);
-		field->source = bind_to_mapped_type(values, table, i);
+		if (numbers_unknown && table->map != NULL &&
+			(def->columns[i].unknown & UNKNOWN_TO_READ))
+		{
+			field->numbered = numbered_column(values, table->map, i);
+			field->key = json_key(&field->numbered->column);
+			field->source = (BoundColumn){i, field->numbered->converter};
+		}
+		else
+		{
+			field->key = json_key(&def->columns[i]);
+			field->source = bind_to_mapped_type(values, table, i);
+		}
 		plan->nfields++;
 	}
 	qsort(plan->fields, plan->nfields, sizeof(Field), compare_fields);
@@ -79,7 +91,9 @@ typedef bool (*FieldReader)(const Change *change, const Field *field,
 static bool
 read_cell(const Field *field, const Cell *cell, JsonbValue *value)
 {
-	if (cell->state == CELL_VALUE)
+	if (cell->state == CELL_VALUE && field->numbered != NULL)
+		numbered_to_jsonb(field->numbered, cell, value);
+	else if (cell->state == CELL_VALUE)
 		convert_to_jsonb(field->source.converter, cell, value);
 	else
 		value->type = jbvNull;
@@ -140,14 +154,15 @@ make_object(const JsonPlan *plan, const Change *change, FieldReader read)
 
 JsonImages
 json_images(ConvertContext *values, const ColumnLists *columns,
-			const Change *change)
+			bool numbers_unknown, const Change *change)
 {
 	const JsonPlan *plan = change->table->plan;
 	JsonImages images = {0};
 	JsonbValue object;
 
 	if (plan == NULL)
-		plan = change->table->plan = make_plan(values, columns, change->table);
+		plan = change->table->plan =
+			make_plan(values, columns, numbers_unknown, change->table);
 	if (change->before != NULL)
 	{
 		object = make_object(plan, change, read_before);

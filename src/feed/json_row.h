@@ -18,7 +18,8 @@ typedef struct JsonImages
 
 /* Converts a row change.  Takes over the "plan" field of its StreamTable. */
 extern JsonImages json_images(ConvertContext *values,
-							  const ColumnLists *columns, const Change *change);
+							  const ColumnLists *columns, bool numbers_unknown,
+							  const Change *change);
 
 /*
  * The foreign key columns of the rows that a cascade from that change reaches.

@@ -98,6 +98,8 @@ key_graph_create(const Selection *selection, bool with_parents)
 							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	graph->history = history_create(selection->source, selection->options,
 									is_followed, graph);
+	if (selection->numbers_unknown)
+		history_number_unknown(graph->history);
 	return graph;
 }
 

@@ -15,6 +15,7 @@
 #include "common/glue.h"
 #include "common/table_hash.h"
 #include "feed/log_reader.h"
+#include "feed/query_text.h"
 #include "feed/read_options.h"
 
 struct LogReader
@@ -29,6 +30,10 @@ struct LogReader
 	bool ended;
 	bool warned_of_gap;
 	LogEntry entry;
+
+	/* Holds entry.query, which all rows of a statement share. */
+	MemoryContext query_context;
+	uint64 query_number;
 
 	/* What the last row or statement has led to. */
 	MemoryContext entry_context;
@@ -59,6 +64,7 @@ log_reader_open(const Selection *selection, KeyGraph *graph, const Start *start,
 							 .wants_arg = reader,
 							 .follow = wait_ms > 0,
 							 .number_all = selection->needs_seq,
+							 .until = selection->until,
 							 .read_ahead_key = selection->read_ahead_key,
 							 .in_batches = selection->in_batches};
 
@@ -69,6 +75,8 @@ log_reader_open(const Selection *selection, KeyGraph *graph, const Start *start,
 	reader->graph = graph;
 	reader->entry_context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc log entry", ALLOCSET_DEFAULT_SIZES);
+	reader->query_context = AllocSetContextCreate(
+		CurrentMemoryContext, "mysql_cdc query", ALLOCSET_DEFAULT_SIZES);
 	reader->stream = stream_open(selection->source, start, &options);
 	key_graph_start(graph, stream_position(reader->stream));
 	reader->known_parents = key_graph_parent_count(graph);
@@ -137,6 +145,23 @@ begin_entry(LogReader *reader)
 	return MemoryContextSwitchTo(reader->entry_context);
 }
 
+static void
+take_annotation(LogReader *reader, const Annotation *annotation)
+{
+	MemoryContext old;
+
+	reader->query_number = annotation->number;
+	reader->entry.query = NULL;
+	if (annotation->length == 0)
+		return;
+	MemoryContextReset(reader->query_context);
+	old = MemoryContextSwitchTo(reader->query_context);
+	reader->entry.query = query_of_rows(
+		reader->selection->source, annotation->text, annotation->length,
+		reader->entry.transaction->client_collation, QUERY_TEXT_LIMIT);
+	MemoryContextSwitchTo(old);
+}
+
 /* Queues the row's cascades.  Returns whether the row itself is selected. */
 static bool
 take_row(LogReader *reader)
@@ -148,6 +173,9 @@ take_row(LogReader *reader)
 	MemoryContext old;
 
 	change->statement = NULL;
+	if (reader->selection->needs_query &&
+		change->annotation->number != reader->query_number)
+		take_annotation(reader, change->annotation);
 
 	/* Some tables can be worked out only with the help of a table map. */
 	if (table->nforeign_keys > 0 && change->table->plan == NULL)
@@ -180,6 +208,7 @@ take_statement(LogReader *reader)
 	column_lists_follow(reader->selection->columns, tables,
 						key_graph_history(reader->graph), outcome,
 						&reader->entry.transaction->start);
+	reader->entry.query = NULL;
 	reader->statement = *outcome;
 	reader->statement.changes = NIL;
 	reader->entry.change.statement = &reader->statement;
@@ -299,5 +328,6 @@ log_reader_close(LogReader *reader)
 {
 	stream_close(reader->stream);
 	MemoryContextDelete(reader->entry_context);
+	MemoryContextDelete(reader->query_context);
 	pfree(reader);
 }

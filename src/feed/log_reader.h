@@ -17,6 +17,7 @@ typedef struct LogEntry
 	bool is_snapshot_row;
 	const Transaction *transaction;
 	const char *gtid;
+	const text *query; /* of a row, if it is logged and the reader needs it */
 } LogEntry;
 
 /* The table of a row or a cascade. */

@@ -5,12 +5,12 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
 #include "common/glue.h"
 #include "feed/metadata.h"
+#include "feed/query_text.h"
 
 const char *const metadata_names[] = {[METADATA_OP] = "op",
 									  [METADATA_FILE] = "file",
@@ -22,6 +22,9 @@ const char *const metadata_names[] = {[METADATA_OP] = "op",
 									  [METADATA_DATABASE_NAME] =
 										  "database_name",
 									  [METADATA_TABLE_NAME] = "table_name",
+									  [METADATA_THREAD_ID] = "thread_id",
+									  [METADATA_SERVER_ID] = "server_id",
+									  [METADATA_QUERY] = "query",
 									  [METADATA_NONE] = NULL};
 
 Oid
@@ -32,6 +35,8 @@ metadata_type(Metadata metadata)
 		case METADATA_POS:
 		case METADATA_SEQ:
 		case METADATA_NEXT_POS:
+		case METADATA_THREAD_ID:
+		case METADATA_SERVER_ID:
 			return INT8OID;
 		case METADATA_COMMIT_TIME:
 			return TIMESTAMPTZOID;
@@ -70,16 +75,26 @@ metadata_value(Metadata metadata, const FeedItem *item, bool *isnull)
 			*isnull = item->name.table == NULL;
 			return *isnull ? 0
 						   : CStringGetTextDatum(from_utf8(item->name.table));
+		case METADATA_THREAD_ID:
+			*isnull = transaction->thread_id == 0;
+			return Int64GetDatum(transaction->thread_id);
+		case METADATA_SERVER_ID:
+			*isnull = item->entry->is_snapshot_row;
+			return Int64GetDatum(transaction->server_id);
+		case METADATA_QUERY:
+			if (item->entry->change.statement != NULL)
+				return PointerGetDatum(
+					query_to_text(item->entry->change.statement->text));
+			*isnull = item->entry->query == NULL;
+			return PointerGetDatum(item->entry->query);
 		case METADATA_NONE:
 			break;
 	}
 	pg_unreachable();
 }
 
-/* A statement's binary literals may hold bytes that are not valid UTF-8. */
 const char *
 statement_text(const StatementOutcome *statement)
 {
-	return GetDatabaseEncoding() == PG_UTF8 ? printable(statement->text)
-											: from_utf8(statement->text);
+	return text_to_cstring(query_to_text(statement->text));
 }

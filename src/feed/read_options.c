@@ -11,6 +11,7 @@
 
 #include "common/time_zone.h"
 #include "feed/column_lists.h"
+#include "feed/numbered.h"
 #include "feed/read_options.h"
 #include "logread/start.h"
 
@@ -70,7 +71,7 @@ List *
 function_options(Jsonb *object)
 {
 	return CHECK_OPTIONS(options_from_jsonb(object), reading_specs,
-						 column_list_specs, start_option_specs,
+						 numbering_specs, column_list_specs, start_option_specs,
 						 history_option_specs);
 }
 
@@ -78,14 +79,15 @@ List *
 stored_slot_options(Jsonb *object)
 {
 	return CHECK_OPTIONS(options_from_jsonb(object), reading_specs,
-						 column_list_specs, inherited_list_specs);
+						 numbering_specs, column_list_specs,
+						 inherited_list_specs);
 }
 
 List *
 slot_read_options(Jsonb *object)
 {
 	return CHECK_OPTIONS(options_from_jsonb(object), reading_specs,
-						 history_option_specs);
+						 numbering_specs, history_option_specs);
 }
 
 List *
@@ -96,6 +98,7 @@ lasting_options(List *options)
 
 	foreach(cell, options)
 		if (option_is_among(lfirst(cell), reading_specs) ||
+			option_is_among(lfirst(cell), numbering_specs) ||
 			option_is_among(lfirst(cell), column_list_specs))
 			lasting = lappend(lasting, lfirst(cell));
 	return lasting;

@@ -16,8 +16,11 @@ typedef struct Selection
 	ColumnLists *columns; /* NULL if it reads them all */
 	bool needs_seq;
 	bool needs_gtid;
+	bool needs_query;
+	bool numbers_unknown; /* on_unknown_columns, for a reader that can */
 
 	/* As in StreamOptions. */
+	const TimestampTz *until;
 	const char *read_ahead_key;
 	bool in_batches;
 } Selection;

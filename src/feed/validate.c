@@ -106,6 +106,7 @@ see_log(Unseen *unseen, const Selection *selection, const Start *start)
 
 	/* The lists must not follow the log ahead of the read itself. */
 	ahead.columns = NULL;
+	ahead.until = NULL;
 	quiet.quiet = true;
 	reader =
 		log_reader_open(&ahead, key_graph_create(&ahead, false), &quiet, 0);

@@ -591,21 +591,6 @@ follow_ddl(FollowState *state, const LoggedDdl *ddl, const Failure *failure)
 	report_renames(state);
 }
 
-static List *
-listed_databases(const LoggedStatement *logged)
-{
-	const char *name = logged->databases;
-	List *names = NIL;
-
-	for (int i = 0; i < logged->ndatabases; i++, name += strlen(name) + 1)
-	{
-		if (name[0] == '\0')
-			return NIL;
-		names = lappend(names, pstrdup(name));
-	}
-	return names;
-}
-
 const StatementOutcome *
 history_follow(SchemaHistory *history, const LoggedStatement *logged,
 			   const Position *at)
@@ -628,7 +613,7 @@ history_follow(SchemaHistory *history, const LoggedStatement *logged,
 	if (state.statement.kind == DDL_WRITE)
 	{
 		state.outcome->effect = EFFECT_WRITE;
-		state.outcome->written_databases = listed_databases(logged);
+		state.outcome->written_databases = statement_databases(logged);
 		state.outcome->text =
 			logged_ddl_text(history->source, logged, WRITE_TEXT_LIMIT);
 	}

@@ -50,6 +50,12 @@ history_keep_entries(SchemaHistory *history)
 	history->keeps_entries = true;
 }
 
+void
+history_number_unknown(SchemaHistory *history)
+{
+	history->numbers_unknown = true;
+}
+
 List *
 history_take_entries(SchemaHistory *history)
 {
@@ -341,6 +347,13 @@ history_lookup(SchemaHistory *history, TableName name, const Position *at,
 									ALLOCSET_DEFAULT_SIZES);
 	old = MemoryContextSwitchTo(scratch);
 	table = look_up(history, name, at, map);
+	if (table == NULL && map != NULL)
+	{
+		MapReader reader = map_reader(history->source, map);
+
+		reader.arena = context_arena(history->statement_context);
+		table = table_numbered(&reader);
+	}
 	MemoryContextSwitchTo(old);
 	MemoryContextDelete(scratch);
 	Assert(map == NULL || table->ncolumns == map->ncolumns);

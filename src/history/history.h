@@ -40,6 +40,9 @@ typedef struct StatementOutcome
 	List *written_databases;
 } StatementOutcome;
 
+/* A write's "written_databases", from its event. */
+extern List *statement_databases(const LoggedStatement *logged);
+
 /* Whether the statement is a write that may have changed a matching table. */
 extern bool statement_may_write(const StatementOutcome *outcome,
 								const Patterns *tables);
@@ -62,7 +65,14 @@ extern SchemaHistory *history_create(Source *source, List *options,
  */
 extern void history_keep_entries(SchemaHistory *history);
 
-/* Empties that queue, oldest first, into the current memory context. */
+/*
+ * Makes a lookup that finds no definition for a table map return one of
+ * table_numbered(), instead of raising an error.  That one is never stored.
+ */
+extern void history_number_unknown(SchemaHistory *history);
+
+/* Empties the queue of entries, oldest first, into the current memory context.
+ */
 extern List *history_take_entries(SchemaHistory *history);
 
 /* Adds a stored definition that is valid at the reader's position. */

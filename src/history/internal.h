@@ -41,6 +41,7 @@ struct SchemaHistory
 	TableFilter wants;
 	void *wants_arg;
 	bool assume_no_ddl;
+	bool numbers_unknown;
 	List *supplied; /* the DdlStatements of table_definitions */
 
 	DdlLog log;

@@ -5,7 +5,8 @@
  * These sources are tried, cheapest first, until one gives a complete answer:
  *
  * 1. the server's current definition, with the later DDL undone;
- * 2. what a subscription or a slot stored when it passed the position;
+ * 2. what a subscription or a slot stored when it passed the position, or
+ *    later if no DDL lies between;
  * 3. the table's CREATE TABLE in an older part of the log, replayed;
  * 4. the column names in the table map.
  *
@@ -69,17 +70,42 @@ resolve_rewound(const Rewound *rewound, const MapReader *reader)
 	return learned;
 }
 
-/* What another reader of this very log stored for the position, or NULL. */
-static TableDef *
-stored_definition(Source *source, TableName name, const Position *at)
+static bool
+has_ddl_between(DdlLog *log, TableName name, const LogPoint *point,
+				const Position *until)
 {
+	ddl_log_extend(log);
+	for (const DdlStep *step =
+			 ddl_log_first_on(log, name, step_after(log, point));
+		 step != NULL && step_precedes(step, until);
+		 step = ddl_log_next_on(log, name, step))
+	{
+		if (step_touches(step, name) && !ddl_log_is_temporary(log, step))
+			return true;
+	}
+	return false;
+}
+
+/* What another reader of this very log stored for the point, or NULL. */
+static TableDef *
+stored_definition(DdlLog *log, TableName name, const LogPoint *point)
+{
+	Source *source = log->source;
+	const char *identity = source_info(source)->identity;
 	SourceOffset *offset;
+	Position since;
 	TableDef *table;
 
 	if (!IsTransactionState() || IsInParallelMode())
 		return NULL;
-	table =
-		schema_history_find(source_info(source)->identity, name, at, &offset);
+	table = schema_history_find(identity, name, &point->at, &offset);
+	if (table == NULL)
+	{
+		table = schema_history_find_later(identity, name, &point->at, &since,
+										  &offset);
+		if (table != NULL && has_ddl_between(log, name, point, &since))
+			return NULL;
+	}
 	if (table == NULL || offset->file_created == 0)
 		return NULL;
 	return log_match(source_log(source), offset) == LOG_SAME ? table : NULL;
@@ -164,7 +190,7 @@ search_sources(SchemaHistory *history, TableName name, const Position *at,
 	 */
 	if (reader->map != NULL && learned.table == NULL)
 		partial = NULL;
-	older = validate_older(stored_definition(history->source, name, &point.at),
+	older = validate_older(stored_definition(&history->log, name, &point),
 						   partial, reader);
 	if (table_is_readable(older))
 		return (LearnedTable){.table = older, .origin = ORIGIN_STORED};
@@ -184,7 +210,7 @@ search_sources(SchemaHistory *history, TableName name, const Position *at,
 	return learned;
 }
 
-/* Given a table map, it is an error if no definition fits. */
+/* Given a table map, it is an error if no definition fits or may be made up. */
 LearnedTable
 learn_definition(SchemaHistory *history, TableName name, const Position *at,
 				 const TableMap *map)
@@ -195,19 +221,22 @@ learn_definition(SchemaHistory *history, TableName name, const Position *at,
 							   : search_sources(history, name, at, &reader);
 	const Obstacle *obstacle = &learned.obstacle;
 
-	if (learned.table == NULL && map != NULL)
+	if (learned.table == NULL && map != NULL &&
+		(!history->numbers_unknown || map->widths_in_doubt))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("cannot tell which columns table %s had at " POSITION_FORMAT,
 				   table_name_label(name), POSITION_ARGS(at)),
 			obstacle->blame
-				? errdetail("The statement %s cannot be undone: %s. The log no "
-							"longer shows how the table was created.",
-							printable(obstacle->blame),
-							printable(obstacle->reason))
+				? errdetail(
+					  "The rows are in the log, but the table's CREATE TABLE no longer is. "
+					  "The statement %s cannot be undone: %s.",
+					  printable(obstacle->blame), printable(obstacle->reason))
 				: errdetail("The cause: %s.", printable(obstacle->reason)),
 			errhint("Give the CREATE TABLE of that time in option "
-					"\"table_definitions\", or start after the change."));
+					"\"table_definitions\", or start after the change.  "
+					"Or have changes() key the values @1, @2 and so on, by "
+					"setting option \"on_unknown_columns\" to \"number\"."));
 	return learned;
 }
 

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
+#include "mb/pg_wchar.h"
 
 #include "history/literals.h"
 #include "schema/lexer.h"
@@ -74,8 +75,8 @@ depth_in_default(const Lexer *lexer, int depth)
 	return depth + is_symbol(token, '(') - is_symbol(token, ')');
 }
 
-char *
-hide_literals(const char *text, uint64 sql_mode)
+static char *
+hide(const char *text, uint64 sql_mode, bool everywhere)
 {
 	/* The latest version takes every executable comment for code. */
 	DdlContext context = {.version = PG_INT32_MAX, .sql_mode = sql_mode};
@@ -87,7 +88,8 @@ hide_literals(const char *text, uint64 sql_mode)
 	const Token *token = &lexer.token;
 
 	lexer_start(&lexer, &context, text, strlen(text));
-	in_rows = !is_word(token, "CREATE") && !is_word(token, "ALTER");
+	in_rows =
+		everywhere || (!is_word(token, "CREATE") && !is_word(token, "ALTER"));
 	for (; token->kind != TOKEN_END; lexer_advance(&lexer))
 	{
 		if (!in_rows)
@@ -107,4 +109,24 @@ hide_literals(const char *text, uint64 sql_mode)
 	if (!in_rows)
 		appendStringInfoString(result, rest);
 	return result->data;
+}
+
+char *
+hide_literals(const char *text, uint64 sql_mode)
+{
+	return hide(text, sql_mode, false);
+}
+
+/*
+ * Where a string ends depends on the sql_mode once it has a backslash, and on
+ * the charset once it has bytes that are not UTF-8.  So the text ends there.
+ */
+char *
+hide_all_literals(const char *text)
+{
+	int sure =
+		pg_encoding_verifymbstr(PG_UTF8, text, (int) strcspn(text, "\\"));
+	char *hidden = hide(pnstrdup(text, sure), 0, true);
+
+	return text[sure] == '\0' ? hidden : psprintf("%s...", hidden);
 }

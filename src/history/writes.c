@@ -10,6 +10,21 @@
 #include "common/compat.h"
 #include "history/history.h"
 
+List *
+statement_databases(const LoggedStatement *logged)
+{
+	const char *name = logged->databases;
+	List *names = NIL;
+
+	for (int i = 0; i < logged->ndatabases; i++, name += strlen(name) + 1)
+	{
+		if (name[0] == '\0')
+			return NIL;
+		names = lappend(names, pstrdup(name));
+	}
+	return names;
+}
+
 bool
 statement_may_write(const StatementOutcome *outcome, const Patterns *tables)
 {

@@ -144,6 +144,14 @@ cursor_boundary(const Cursor *cursor)
 	return &cursor->boundary;
 }
 
+bool
+cursor_reaches_time(const Cursor *cursor, TimestampTz time)
+{
+	return cursor->current.end != GROUP_GOES_ON &&
+		   cursor->current.end != GROUP_VOID && !cursor->group.is_done &&
+		   cursor->group.commit_time >= time;
+}
+
 static inline void
 check(Cursor *cursor, bool succeeded)
 {
@@ -174,6 +182,8 @@ begin_group(Cursor *cursor, const LogEvent *event)
 	cursor->group.is_done = false;
 	cursor->group.is_xa = false;
 	cursor->group.commit_time = 0;
+	cursor->group.thread_id = 0;
+	cursor->group.client_collation = 0;
 	cursor->alter_phase = ALTER_WHOLE;
 }
 
@@ -218,6 +228,7 @@ read_gtid(Cursor *cursor, const LogEvent *event)
 	if (parsed.commit_time != 0)
 		group->commit_time = timestamp_from_unix(parsed.commit_time);
 	group->is_xa = parsed.xa_prepared;
+	group->thread_id = parsed.thread_id;
 	cursor->alter_phase = parsed.alter_phase;
 	cursor->state = parsed.gtid.is_mariadb && !parsed.standalone
 						? IN_TRANSACTION
@@ -250,6 +261,10 @@ read_query(Cursor *cursor, const LogEvent *event)
 	check(cursor,
 		  query_parse(&event->event, context_arena(cursor->event_context),
 					  query, &cursor->failure));
+	if (cursor->group.thread_id == 0)
+		cursor->group.thread_id = query->thread_id;
+	if (query->kind == QUERY_BEGIN)
+		cursor->group.client_collation = query->statement.client_collation;
 	switch (query->kind)
 	{
 		case QUERY_XA_START:

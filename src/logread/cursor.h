@@ -53,6 +53,10 @@ typedef struct EventGroup
 	XaId xa;				 /* known at the group's end */
 	TimestampTz commit_time; /* likewise */
 	bool time_is_truncated;	 /* to the second, as on MariaDB and MySQL 5.7 */
+
+	/* Of the session that ran it; 0 where the log does not tell. */
+	uint32 thread_id;
+	uint16 client_collation;
 } EventGroup;
 
 typedef struct Cursor Cursor;
@@ -89,5 +93,8 @@ extern const Boundary *cursor_boundary(const Cursor *cursor);
 extern Boundary cursor_finish(Cursor *cursor);
 
 extern TimestampTz timestamp_from_unix(int64 microseconds);
+
+/* Whether the last event ends a transaction of that commit time or later. */
+extern bool cursor_reaches_time(const Cursor *cursor, TimestampTz time);
 
 #endif

@@ -46,6 +46,10 @@ extern Start start_from_options(List *options);
  */
 extern Start start_from_call(FunctionCallInfo fcinfo, int first, List *options);
 
+/* A function's argument "until", checked against its start; NULL if null. */
+extern const TimestampTz *until_from_call(FunctionCallInfo fcinfo, int argument,
+										  const Start *start);
+
 /* Raises an error if the call gave no start. */
 extern void require_start_given(const Start *start);
 

@@ -208,6 +208,27 @@ start_from_call(FunctionCallInfo fcinfo, int first, List *options)
 	return read_options(&given, options);
 }
 
+const TimestampTz *
+until_from_call(FunctionCallInfo fcinfo, int argument, const Start *start)
+{
+	TimestampTz *until;
+
+	if (PG_ARGISNULL(argument))
+		return NULL;
+	until = palloc(sizeof(TimestampTz));
+	*until = PG_GETARG_TIMESTAMPTZ(argument);
+	if (start->kind == START_INITIAL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("\"until\" cannot be given for a snapshot"),
+			errhint(
+				"For a table's rows at some time, use a foreign table with the option \"as_of\"."));
+	if (start->kind == START_TIME && *until < start->time)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"until\" is before the time at which reading starts"));
+	return until;
+}
+
 void
 require_start_given(const Start *start)
 {

@@ -504,3 +504,28 @@ table_from_map(const MapReader *reader, const char *blame)
 	table_take_primary_key(reader, table);
 	return table;
 }
+
+TableDef *
+table_numbered(const MapReader *reader)
+{
+	const TableMap *map = reader->map;
+	TableDef *table = arena_alloc(reader->arena, sizeof(TableDef));
+	TableColumn *columns =
+		arena_alloc(reader->arena, map->ncolumns * sizeof(TableColumn));
+
+	if (map->widths_in_doubt)
+		return NULL;
+	*table = (TableDef){.name = {map->database, map->table},
+						.ncolumns = map->ncolumns,
+						.columns = columns};
+	for (int i = 0; i < map->ncolumns; i++)
+	{
+		char name[16];
+
+		snprintf(name, sizeof(name), "@%d", i + 1);
+		columns[i] = (TableColumn){.name = arena_strdup(reader->arena, name),
+								   .type = logged_type(map->columns[i].type),
+								   .unknown = UNKNOWN_PLACE};
+	}
+	return table;
+}

@@ -73,4 +73,10 @@ extern const TableDef *table_fit(const MapReader *reader, const TableDef *table,
 /* Builds a table from a map with names; NULL if the map tells too little. */
 extern TableDef *table_from_map(const MapReader *reader, const char *blame);
 
+/*
+ * Builds a table whose columns are only numbered, from any map.  Returns NULL
+ * if the map does not even give their widths.
+ */
+extern TableDef *table_numbered(const MapReader *reader);
+
 #endif

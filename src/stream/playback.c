@@ -43,7 +43,8 @@ struct Playback
 	int gaps_reported;
 
 	/* The current statement: the start of its text, and its table maps. */
-	char annotation[ANNOTATION_SIZE];
+	Annotation annotation;
+	char annotation_text[ANNOTATION_SIZE];
 	bool after_annotation; /* and before the statement's first map */
 	TableId *ids;
 	int nids;
@@ -73,6 +74,7 @@ playback_create(const StreamOptions *options, TableCache *tables,
 		CurrentMemoryContext, "mysql_cdc record", ALLOCSET_DEFAULT_SIZES);
 	playback->gap_context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc gaps", ALLOCSET_SMALL_SIZES);
+	playback->annotation.text = playback->annotation_text;
 	playback->ids_capacity = 8;
 	playback->ids = palloc(playback->ids_capacity * sizeof(TableId));
 	return playback;
@@ -161,6 +163,16 @@ find_id(Playback *playback, uint64 id)
 }
 
 static void
+set_annotation(Playback *playback, Reader text)
+{
+	Assert(text.left < ANNOTATION_SIZE);
+	memcpy(playback->annotation_text, text.next, text.left);
+	playback->annotation_text[text.left] = '\0';
+	playback->annotation.length = text.left;
+	playback->annotation.number++;
+}
+
+static void
 play_table_map(Playback *playback)
 {
 	TableId entry;
@@ -170,7 +182,7 @@ play_table_map(Playback *playback)
 								   &entry.id, &playback->failure);
 	check(playback, entry.table != NULL);
 	if (playback->nids == 0 && !playback->after_annotation)
-		playback->annotation[0] = '\0';
+		set_annotation(playback, reader_over("", 0));
 	playback->after_annotation = false;
 	if (playback->nids == playback->ids_capacity)
 	{
@@ -283,11 +295,7 @@ play_rows(Playback *playback)
 static void
 play_annotation(Playback *playback)
 {
-	const Event *event = &playback->record.event;
-
-	Assert(event->body_length < ANNOTATION_SIZE);
-	memcpy(playback->annotation, event->body, event->body_length);
-	playback->annotation[event->body_length] = '\0';
+	set_annotation(playback, annotation_text(&playback->record.event));
 	playback->after_annotation = true;
 }
 
@@ -414,7 +422,8 @@ examine_row(Playback *playback, Cell *before, Cell *after)
 
 	/* All rows of an event have the same columns. */
 	if (playback->at_first_row && before != NULL && after != NULL &&
-		may_be_partial_replace(playback->table, after, playback->annotation))
+		may_be_partial_replace(playback->table, after,
+							   playback->annotation_text))
 		add_gap(playback, def->name, NULL,
 				"a REPLACE may have reset columns that its row image lacks");
 	playback->at_first_row = false;
@@ -454,6 +463,7 @@ next_row(Playback *playback, Change *change)
 		change->table = playback->table;
 		change->foreign_key_checks = rows->foreign_key_checks;
 		change->cascades_logged = rows->cascades_logged;
+		change->annotation = &playback->annotation;
 		change->undecided = playback->undecided;
 		change->statement = NULL;
 		return true;

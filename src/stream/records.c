@@ -45,7 +45,8 @@ void
 records_clear(Records *records)
 {
 	spool_truncate(records->spool, 0);
-	*records = (Records){.spool = records->spool};
+	*records = (Records){.spool = records->spool,
+						 .whole_annotations = records->whole_annotations};
 }
 
 static void
@@ -178,7 +179,7 @@ records_add(Records *records, const CursorEvent *current)
 		add_savepoint(records, current);
 	else if (current->kind == ROLE_ROLLBACK_TO)
 		roll_back_to(records, current);
-	else if (event->type == EVENT_ANNOTATE_ROWS)
+	else if (event_is_annotation(event) && !records->whole_annotations)
 		append(records, current, event->body,
 			   Min(event->body_length, ANNOTATION_SIZE - 1));
 	else

@@ -10,7 +10,7 @@
 #include "logread/cursor.h"
 #include "common/spool.h"
 
-/* Only the start of an annotation is kept, enough to name its table. */
+/* By default only the start of an annotation is kept. */
 #define ANNOTATION_SIZE 1024
 
 /* Valid until the next call on its records. */
@@ -27,6 +27,7 @@ typedef struct Record
 typedef struct Records
 {
 	Spool *spool;
+	bool whole_annotations;
 	uint64 last_savepoint;	/* where its record ends; 0 if there is none */
 	HTAB *first_savepoints; /* by name; only valid while records are added */
 

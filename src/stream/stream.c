@@ -160,8 +160,8 @@ receive_rows(Stream *stream, Received *received, const CursorEvent *current)
 }
 
 /*
- * MariaDB puts a statement's text before its table maps.  Its start is kept as
- * the first record of the statement, and so is dropped with an unwanted one.
+ * A server may put a statement's text before its table maps.  Its start is kept
+ * as the first record of the statement, and so is dropped with an unwanted one.
  */
 static void
 receive_annotation(Stream *stream, Received *received,
@@ -223,7 +223,7 @@ receive_group(Stream *stream, Received *received)
 			follow_excluded_ddl(stream, current);
 		else if (current->kind != ROLE_FRAME)
 			receive_event(stream, received, current);
-		else if (current->event->event.type == EVENT_ANNOTATE_ROWS)
+		else if (event_is_annotation(&current->event->event))
 			receive_annotation(stream, received, current);
 		if (current->end != GROUP_GOES_ON)
 			break;
@@ -249,16 +249,26 @@ conclude_group(Stream *stream, const Received *received, GroupEnd end)
 	return RECEIVING;
 }
 
+Transaction
+transaction_of_group(const Cursor *cursor, const CursorEvent *last)
+{
+	const EventGroup *group = cursor_group(cursor);
+
+	return (Transaction){.start = cursor_boundary(cursor)->position,
+						 .next_pos = last->event->end,
+						 .commit_time = group->commit_time,
+						 .server_id = last->event->event.server_id,
+						 .thread_id = group->thread_id,
+						 .client_collation = group->client_collation};
+}
+
 static void
 begin_transaction(Stream *stream, const Received *received,
 				  const CursorEvent *last)
 {
 	Transaction *transaction = &stream->transaction;
 
-	transaction->start = *stream_position(stream);
-	transaction->next_pos = last->event->end;
-	transaction->commit_time = cursor_group(stream->cursor)->commit_time;
-	transaction->server_id = last->event->event.server_id;
+	*transaction = transaction_of_group(stream->cursor, last);
 	stream->gtid[0] = '\0';
 	if (last->end == GROUP_ROLLBACK)
 		records_roll_back(&stream->records);
@@ -287,7 +297,9 @@ receive(Stream *stream, int timeout_ms)
 		table_cache_clear(stream->tables);
 
 	last = receive_group(stream, &received);
-	if (last == NULL)
+	if (last == NULL ||
+		(stream->options.until != NULL &&
+		 cursor_reaches_time(stream->cursor, *stream->options.until)))
 	{
 		stream->state = ENDED;
 		return STREAM_END;
@@ -317,7 +329,7 @@ load_prepared_half(Stream *stream)
 
 	stream->prepared_at =
 		prepared_load(stream->prepared, &cursor_group(stream->cursor)->xa,
-					  start, &stream->records);
+					  start, false, &stream->records);
 	MemoryContextSwitchTo(old);
 	playback_begin(stream->playback, start, stream->prepared_at.file,
 				   spool_size(stream->records.spool));

@@ -11,6 +11,7 @@
 
 #include "client/source.h"
 #include "history/history.h"
+#include "logread/cursor.h"
 #include "logread/start.h"
 
 typedef struct Stream Stream;
@@ -23,6 +24,7 @@ typedef struct StreamOptions
 	void *wants_arg;
 	bool follow;	 /* wait at the end of the log, instead of STREAM_END */
 	bool number_all; /* count unwanted tables' rows in Change.seq */
+	const TimestampTz *until; /* ends before the first commit from then on */
 
 	/* For a reader that the session calls again and again; see read_ahead.h. */
 	const char *read_ahead_key;
@@ -35,7 +37,13 @@ typedef struct Transaction
 	uint64 next_pos;
 	TimestampTz commit_time;
 	uint32 server_id; /* where it first ran */
+	uint32 thread_id; /* these two are as in EventGroup */
+	uint16 client_collation;
 } Transaction;
+
+/* That of the group which the cursor has just read up to its event "last". */
+extern Transaction transaction_of_group(const Cursor *cursor,
+										const CursorEvent *last);
 
 /* A table under one definition and one table map. */
 typedef struct StreamTable
@@ -62,6 +70,14 @@ typedef struct Gap
 	bool may_cascade; /* to the tables whose foreign keys refer to it */
 } Gap;
 
+/* The start of the statement that wrote a row, in its client's charset. */
+typedef struct Annotation
+{
+	const char *text;
+	size_t length; /* 0 if the log lacks it */
+	uint64 number; /* differs from one statement of a stream to the next */
+} Annotation;
+
 /* Valid until the next stream_next(). */
 typedef struct Change
 {
@@ -75,6 +91,7 @@ typedef struct Change
 	bool undecided;		/* it may have been rolled back; a gap follows */
 	bool foreign_key_checks;
 	bool cascades_logged; /* the rows of its foreign key actions show too */
+	const Annotation *annotation;
 
 	/* STREAM_STATEMENT, which the history has followed; never EFFECT_NONE */
 	const StatementOutcome *statement;

@@ -91,15 +91,16 @@ prepared_add(PreparedSet *set, const XaId *xa, const Position *start,
 }
 
 static void
-reject_missing(LogSource *source, const RetainedLog *log,
-			   const Position *commit)
+reject_missing(LogSource *source, const Position *commit)
 {
+	RetainedLog log = retained_log(source);
+
 	ereport(
 		ERROR, errsource(source, ERRCODE_UNDEFINED_FILE),
 		errmsg(
 			"the prepared part of the XA transaction that commits at %s is no longer on server \"%s\"",
 			position_label(commit), source->name),
-		errdetail_retained(log),
+		errdetail_retained(&log),
 		errhint("Start after that transaction, or copy the tables again."));
 }
 
@@ -158,12 +159,10 @@ search_backward(LogSource *source, const RetainedLog *log, const XaId *xa,
 			until.pos = log->files[file].size;
 		}
 	}
-	if (use != GROUP_XA_PREPARE)
-		reject_missing(source, log, commit);
-	return start;
+	return use == GROUP_XA_PREPARE ? start : (Position){0};
 }
 
-/* Reads the prepared half from the log into the records. */
+/* Reads the prepared half from the log into the records, if it is there. */
 static Position
 read_again(LogSource *source, const Prepared *known, const XaId *xa,
 		   const Position *commit, Records *records)
@@ -176,27 +175,34 @@ read_again(LogSource *source, const Prepared *known, const XaId *xa,
 	const CursorEvent *current;
 
 	if (retained_file(&log, from.position.file) < 0)
-		reject_missing(source, &log, commit);
+		return (Position){0};
 	cursor = cursor_open(source, &from, commit);
 	while ((current = cursor_next(cursor)) != NULL &&
 		   current->end == GROUP_GOES_ON)
-		if (current->kind != ROLE_FRAME)
+		if (current->kind != ROLE_FRAME ||
+			event_is_annotation(&current->event->event))
 			records_add(records, current);
 	if (current == NULL || current->end != GROUP_XA_PREPARE)
-		reject_missing(source, &log, commit);
+		from.position = (Position){0};
 	cursor_close(cursor);
 	return from.position;
 }
 
 Position
 prepared_load(PreparedSet *set, const XaId *xa, const Position *commit,
-			  Records *records)
+			  bool missing_ok, Records *records)
 {
 	Prepared *known = hash_search(set->by_xa, xa, HASH_FIND, NULL);
 
 	Assert(spool_size(records->spool) == 0);
 	if (known == NULL || known->spooled == NULL)
-		return read_again(set->source, known, xa, commit, records);
+	{
+		Position start = read_again(set->source, known, xa, commit, records);
+
+		if (start.file[0] == '\0' && !missing_ok)
+			reject_missing(set->source, commit);
+		return start;
+	}
 	spool_append(records->spool, known->spooled, known->size);
 	return known->start;
 }

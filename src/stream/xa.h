@@ -19,9 +19,11 @@ extern void prepared_drop(PreparedSet *set, const XaId *xa);
 
 /*
  * Fills the empty records with the half that the XA COMMIT at "commit" ends,
- * and returns where it starts.  An error if the log no longer has it.
+ * and returns where it starts.  If the log no longer has it, that is an error,
+ * or with "missing_ok" gives a position without a file.
  */
 extern Position prepared_load(PreparedSet *set, const XaId *xa,
-							  const Position *commit, Records *records);
+							  const Position *commit, bool missing_ok,
+							  Records *records);
 
 #endif
