@@ -74,6 +74,7 @@ translate_arithmetic(Translator *t, const Call *call)
 	SqlValue a;
 	SqlValue b;
 	ValueKind kind = take_operands(t, call, &a, &b);
+	bool scale_varies = a.scale_varies || b.scale_varies;
 	double limit = symbol == '*' ? a.limit * b.limit : a.limit + b.limit;
 	const char *sql = sql_format(
 		t, "(%s %c %s)", kind == VALUE_INTEGER ? widened(t, a, limit) : a.sql,
@@ -93,6 +94,7 @@ translate_arithmetic(Translator *t, const Call *call)
 
 	/* MySQL can print a zero with a sign, or with no digits after the point. */
 	a.odd_text = true;
+	a.scale_varies = scale_varies;
 	return a;
 }
 
@@ -113,6 +115,8 @@ divide_exactly(Translator *t, SqlValue a, SqlValue b)
 		whole_words(a.held_scale) + whole_words(b.held_scale),
 		whole_words(a.held_scale + b.held_scale + DIV_PRECISION_INCREMENT));
 
+	if ((a.scale_varies || b.scale_varies) && held > DIGITS_PER_WORD)
+		return refuse(t, "the digits of a quotient vary from row to row");
 	return decimal_value(t,
 						 sql_format(t,
 									"(div(%s * 1e%d, nullif(%s, 0)) * 1e-%d)",
@@ -153,7 +157,7 @@ translate_integer_division(Translator *t, const Call *call)
 		return integer_value(sql, fmin(a.limit, b.limit), a.is_unsigned);
 	a = decimal_value(t, sql, b.limit, larger(a.scale, b.scale),
 					  larger(a.scale, b.scale));
-	a.odd_text = true;
+	a.odd_text = a.scale_varies = true;
 	return a;
 }
 
@@ -203,6 +207,14 @@ translate_sign(Translator *t, const Call *call)
 }
 
 static SqlValue
+whole_double(Translator *t, const char *function, SqlValue value)
+{
+	value = double_value(sql_format(t, "%s(%s)", function, as_double(t, value).sql));
+	value.odd_text = !is_mysql_8(t);
+	return value;
+}
+
+static SqlValue
 translate_floor(Translator *t, const Call *call)
 {
 	SqlValue a = as_number(t, call->arguments[0]);
@@ -211,7 +223,7 @@ translate_floor(Translator *t, const Call *call)
 	if (a.kind == VALUE_INTEGER)
 		return with_sql(a, a.sql);
 	if (a.kind == VALUE_DOUBLE)
-		return double_value(sql_format(t, "%s(%s)", name, as_double(t, a).sql));
+		return whole_double(t, name, a);
 	return integer_value(sql_format(t, "%s(%s)", name, a.sql), a.limit + 1,
 						 a.is_unsigned);
 }
@@ -220,7 +232,6 @@ translate_floor(Translator *t, const Call *call)
 static SqlValue
 translate_round(Translator *t, const Call *call)
 {
-	const DdlContext *server = &t->context->ddl;
 	SqlValue a = as_number(t, call->arguments[0]);
 	const char *name = call->function->sql;
 	int digits = 0;
@@ -232,10 +243,10 @@ translate_round(Translator *t, const Call *call)
 		(a.kind == VALUE_DOUBLE && digits != 0))
 		return refuse(t, "it rounds a float, or to digits that vary");
 	if (a.kind == VALUE_DOUBLE)
-		return double_value(sql_format(t, "%s(%s)", name, as_double(t, a).sql));
+		return whole_double(t, name, a);
 
 	/* MySQL 8 adds no digits that the value does not show. */
-	if (!server->mariadb && server->version >= 80000 && digits > a.scale)
+	if (is_mysql_8(t) && digits > a.scale)
 		digits = a.scale;
 	scale = a.kind == VALUE_INTEGER ? 0 : larger(digits, 0);
 	result = decimal_value(

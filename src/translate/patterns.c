@@ -106,7 +106,7 @@ translate_regexp(Translator *t, const Call *call)
 	const char *pattern;
 	size_t length;
 
-	if (!server->mariadb && server->version < 80000)
+	if (!server->mariadb && !is_mysql_8(t))
 		return refuse(t, "this server matches a REGEXP byte by byte");
 	if (sides[1].literal == NULL)
 		return refuse(t, "its regular expression is not a constant");

@@ -33,6 +33,8 @@ as_length(Translator *t, SqlValue value)
 
 	if (value.is_unsigned)
 		return count;
+	if (value.literal != NULL)
+		return refuse(t, "a length is a negative constant").sql;
 	return sql_format(t, "CASE WHEN %s < 0 THEN 0 ELSE %s END", count, count);
 }
 

@@ -44,6 +44,7 @@ typedef struct SqlValue
 	bool is_unsigned; /* never negative */
 	int scale;		  /* the digits after the point that MySQL shows */
 	int held_scale;	  /* those that it computes with: more in a quotient */
+	bool scale_varies; /* it may hold fewer in some rows */
 	bool odd_text;	  /* MySQL may print it in another way than its type says */
 
 	const char *collation; /* MySQL's; NULL if it is in doubt */

@@ -98,6 +98,13 @@ extern const Function date_functions[];
 extern const Function json_functions[];
 extern const Function aggregate_functions[];
 
+/* Or a later one.  It differs in many details from both 5.7 and MariaDB. */
+static inline bool
+is_mysql_8(const Translator *t)
+{
+	return !t->context->ddl.mariadb && t->context->ddl.version >= 80000;
+}
+
 /* translator.c */
 extern SqlValue refuse(Translator *t, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

@@ -8,6 +8,7 @@ import datetime
 import decimal
 import os
 import random
+import re
 
 import psycopg2
 import pymysql
@@ -17,7 +18,7 @@ from harness.random_expressions import COLUMNS, VALUES, Expressions
 from harness.seeds import SEEDS
 
 VIEWS = int(os.environ.get("EXPRESSIONS") or 60)
-TABLES = VIEWS // 10
+TABLES = VIEWS // 5
 ROWS = 40
 NAMES = ", ".join(["id", *VALUES])
 PLACES = ", ".join(["%s"] * (len(VALUES) + 1))
@@ -35,7 +36,8 @@ QUERIES = ["SELECT id, {any} AS v FROM t"] * 6 + [
 def plain(value):
     if isinstance(value, datetime.datetime):
         return value.replace(tzinfo=None)
-    if isinstance(value, (int, decimal.Decimal)):
+    # MySQL 8 gives NULLIF(YEAR(...), ...) the type of a string.
+    if isinstance(value, int) or isinstance(value, str) and re.fullmatch("[1-9][0-9]{3}", value):
         return decimal.Decimal(value)
     return value
 
