@@ -74,7 +74,10 @@ judge(const StandIn *rows, const CutTable *table, Claim *claim)
 
 static const ProofMethods collation_proof = {add_columns, judge};
 
-/* What ALTER COLUMN TYPE cannot carry along; NULL if there is nothing. */
+/*
+ * What ALTER COLUMN TYPE cannot carry along; NULL if there is nothing.  The two
+ * ends of a foreign key could not change at once.
+ */
 static char *
 blocking_dependent(const CutTable *table, const Attribute *local)
 {
@@ -82,8 +85,9 @@ blocking_dependent(const CutTable *table, const Attribute *local)
 		table->target.owner,
 		psprintf(
 			"SELECT min(pg_describe_object(classid, objid, objsubid)) FROM pg_depend "
-			"WHERE (refclassid, refobjid, refobjsubid) = (%u, %u, %d) AND deptype = 'n' AND classid::regclass::text "
-			"IN ('pg_rewrite', 'pg_trigger', 'pg_policy', 'pg_attrdef', 'pg_proc', 'pg_publication_rel')",
+			"WHERE (refclassid, refobjid, refobjsubid) = (%u, %u, %d) AND (deptype = 'n' AND classid::regclass::text "
+			"IN ('pg_rewrite', 'pg_trigger', 'pg_policy', 'pg_attrdef', 'pg_proc', 'pg_publication_rel') "
+"OR classid = 'pg_constraint'::regclass AND objid IN (SELECT oid FROM pg_constraint WHERE contype = 'f'))",
 			RelationRelationId, table->target.relid, local->number));
 }
 
@@ -263,7 +267,7 @@ plan_like(Cutover *cutover, const CutTable *table)
 	{
 		HelperSet *helpers = proof_helpers(cutover, schemas[i]);
 
-		like_operators(helpers);
+		need_like_operators(helpers);
 		plan_helpers(cutover, table, helpers->needed);
 	}
 }

@@ -9,11 +9,16 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "common/string.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/syscache.h"
 
 #include "cutover/character_map.h"
@@ -60,12 +65,36 @@ schema_oid(const HelperSet *set)
 	return get_namespace_oid(set->schema, true);
 }
 
+/* An object of that name is one of ours only if nobody else could make it. */
 static bool
-has_function(const HelperSet *set, const char *name)
+is_trusted(const HelperSet *set, Oid owner)
 {
-	return FuncnameGetCandidates(list_make2(makeString(pstrdup(set->schema)),
-											makeString(pstrdup(name))),
-								 -1, NIL, false, false, false, true) != NULL;
+	return !OidIsValid(set->owner) || owner == set->owner || superuser_arg(owner);
+}
+
+/* Whether the schema has such an object.  If so, tells whether it will do. */
+static bool
+find_existing(const HelperSet *set, const char *name, bool is_collation, bool *is_usable)
+{
+	CatCList *found = SearchSysCacheList1(is_collation ? COLLNAMEENCNSP : PROCNAMEARGSNSP,
+										  CStringGetDatum(name));
+	Oid schema = schema_oid(set);
+	bool exists = false;
+
+	*is_usable = true;
+	for (int i = 0; i < found->n_members; i++)
+	{
+		void *form = GETSTRUCT(&found->members[i]->tuple);
+		Form_pg_collation collation = form;
+		Form_pg_proc function = form;
+
+		if ((is_collation ? collation->collnamespace : function->pronamespace) != schema)
+			continue;
+		exists = true;
+		*is_usable &= is_trusted(set, is_collation ? collation->collowner : function->proowner);
+	}
+	ReleaseSysCacheList(found);
+	return exists;
 }
 
 static char *
@@ -142,15 +171,11 @@ helper_name(void *arg, HelperKind kind, const char *collation)
 	if (helper->kind == NULL)
 	{
 		helper->kind = kind == HELPER_COLLATION ? "ICU collation" : "function";
-		helper->is_possible =
-			(kind == HELPER_COLLATION
-				 ? OidIsValid(get_collation_oid(
-					   list_make2(makeString(pstrdup(set->schema)),
-								  makeString(name)),
-					   true))
-				 : has_function(set, name)) ||
-			(helper->sql = helper_sql(set, helper->name, kind, collation)) !=
-				NULL;
+		if (!find_existing(set, name, kind == HELPER_COLLATION, &helper->is_possible))
+		{
+			helper->sql = helper_sql(set, helper->name, kind, collation);
+			helper->is_possible = helper->sql != NULL;
+		}
 	}
 	if (!helper->is_possible)
 		return NULL;
@@ -189,24 +214,25 @@ append_operators(StringInfo sql, const char *schema, const char *like,
 	}
 }
 
-Helper *
-like_operators(HelperSet *set)
+void
+need_like_operators(HelperSet *set)
 {
 	const char *like = helper_name(set, HELPER_LIKE, NULL);
 	const char *schema = quote_identifier(set->schema);
 	Helper *helper = find_helper(set, "varchar_like");
 	StringInfo sql = makeStringInfo();
 
-	Assert(like != NULL);
+	if (like == NULL)
+		return;
 	set->needed = list_append_unique_ptr(set->needed, helper);
 	if (helper->kind != NULL)
-		return helper;
+		return;
 	helper->kind = "operator";
 	helper->is_possible = true;
 	if (SearchSysCacheExists4(
 			OPERNAMENSP, CStringGetDatum("~~"), ObjectIdGetDatum(VARCHAROID),
 			ObjectIdGetDatum(TEXTOID), ObjectIdGetDatum(schema_oid(set))))
-		return helper;
+		return;
 	appendStringInfo(
 		sql,
 		"CREATE FUNCTION %s.mysql_like_prefix(text) RETURNS text LANGUAGE plpgsql STRICT " PURE
@@ -215,7 +241,6 @@ like_operators(HelperSet *set)
 	append_operators(sql, schema, like, "like", "~~");
 	append_operators(sql, schema, like, "ilike", "~~*");
 	helper->sql = sql->data;
-	return helper;
 }
 
 /* In another encoding, SQL that is not ASCII is given up afterwards. */

@@ -25,6 +25,7 @@ typedef struct HelperSet
 {
 	Source *source;
 	const char *schema;
+	Oid owner; /* whose objects are reused; InvalidOid for anyone's */
 	bool lowercase_names;
 	List **known; /* all Helpers so far, of any schema */
 	List *needed; /* those that were asked for; the caller may reset it */
@@ -39,6 +40,6 @@ extern const char *helper_name(void *set, HelperKind kind,
 							   const char *collation);
 
 /* The operators by which LIKE works on a varchar that ignores case. */
-extern Helper *like_operators(HelperSet *set);
+extern void need_like_operators(HelperSet *set);
 
 #endif

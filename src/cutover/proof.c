@@ -44,7 +44,8 @@ proof_helpers(Cutover *cutover, Oid schema)
 					   .schema = get_namespace_name(schema),
 					   .lowercase_names =
 						   cutover->tables->subscription->lowercase_names,
-					   .known = &cutover->helpers};
+					   .owner = cutover->tables->subscription->owner,
+.known = &cutover->helpers};
 	return set;
 }
 

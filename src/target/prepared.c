@@ -233,6 +233,10 @@ prepared_may_cause(const ErrorData *error)
 static bool
 may_cause(const PreparedAction *action, const ErrorData *error)
 {
+	/* Two values that the source tells apart may be one to the collation. */
+	if (error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION &&
+		strcmp(action->kind, COLLATION_ACTION) == 0)
+		return true;
 	if (error->constraint_name != NULL)
 		return has_name(action->constraints, error->constraint_name) ||
 			   has_name(action->indexes, error->constraint_name);
@@ -242,9 +246,6 @@ may_cause(const PreparedAction *action, const ErrorData *error)
 			return error->column_name != NULL && action->undo != NULL &&
 				   same_string(action->undo,
 							   drop_not_null_sql(error->column_name));
-		case ERRCODE_UNIQUE_VIOLATION:
-			/* The writer has found two keys of the source to be one here. */
-			return strcmp(action->kind, COLLATION_ACTION) == 0;
 		case ERRCODE_PROGRAM_LIMIT_EXCEEDED:
 			return action->indexes != NIL;
 		case ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST:

@@ -245,6 +245,9 @@ translate_round(Translator *t, const Call *call)
 	if (a.kind == VALUE_DOUBLE)
 		return whole_double(t, name, a);
 
+	if (a.kind == VALUE_INTEGER && digits < 0 && a.limit >= INT8_LIMIT)
+		return refuse(t, "rounding a BIGINT may wrap around");
+
 	/* MySQL 8 adds no digits that the value does not show. */
 	if (is_mysql_8(t) && digits > a.scale)
 		digits = a.scale;

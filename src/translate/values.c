@@ -370,6 +370,9 @@ unify(Translator *t, SqlValue *values, int count)
 		merge_collation(&type, value);
 		last = &values[i];
 	}
+	for (int i = 0; i < count; i++)
+		if (is_quotient(values[i]) && values[i].scale < type.scale)
+			refuse(t, "it chooses between a quotient and a finer number");
 	type.odd_text &= type.kind != VALUE_TEXT;
 	return type;
 }

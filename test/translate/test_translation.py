@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from harness import oracle
-from harness.syncing import assert_in_sync, fill, table_options
+from harness.syncing import assert_in_sync, command, fill, table_options, writing
 
 on_8_4 = pytest.mark.servers("any")
 on_each_kind = pytest.mark.servers("5.7", "8.4", "mariadb")
@@ -140,6 +140,58 @@ def test_the_stream_goes_on_under_the_new_collations(mysql, pg):
     mysql.execute("INSERT INTO word VALUES ('straße', 3)")
     assert_in_sync(mysql, pg)
     assert verdicts(take_over(mysql, pg), "collation")["word.w"] == "differs"
+
+
+@on_8_4
+@pytest.mark.parametrize("index", ["PRIMARY KEY", "UNIQUE"])
+@pytest.mark.parametrize("arrives_by", ["stream", "copy", "repair"])
+def test_a_prepared_collation_gives_way_to_a_row_that_disproves_it(mysql, pg, index, arrives_by):
+    mysql.run(f"CREATE TABLE t (id INT {'PRIMARY KEY' if index == 'UNIQUE' else ''},"
+              f" w VARCHAR(9) {index}) COLLATE utf8mb4_general_ci",
+              "INSERT INTO t VALUES (1, 'strasse')")
+    pg.subscribe(mysql)
+    assert verdicts(steps_of(pg, "prepare_cutover('sub')"), "collation") == {"t.w": "proved"}
+    mysql.run(f"SET sql_log_bin = {int(arrives_by == 'stream')}",
+              "INSERT INTO t VALUES (2, 'straße')")
+    if arrives_by == "copy":
+        command(pg, "resync_table", f"{mysql.name}.t")
+    elif arrives_by == "repair":
+        pg.query("SELECT * FROM mysql_cdc.verify('sub', repair => true)")
+    pg.wait_for_sync()
+    assert verdicts(take_over(mysql, pg), "collation") == {"t.w": "differs"}
+
+
+@on_8_4
+def test_proofs_hold_while_the_source_is_written(mysql, pg, shows_views):
+    mysql.run("CREATE TABLE a (id INT PRIMARY KEY, n INT, twice INT AS (n * 2))",
+              "CREATE TABLE b (id INT PRIMARY KEY, n INT)",
+              "CREATE VIEW v AS SELECT SUM(a.n + b.n) AS n FROM a JOIN b USING (id)")
+    for table in "ab":
+        fill(mysql, f"{table} (id, n)", 100, "n, 0")
+    pg.subscribe(mysql)
+    with writing(mysql, lambda session, chance: session.execute(
+            f"UPDATE {chance.choice('ab')} SET n = n + 1 WHERE id = {chance.randrange(100)}"), pause=0):
+        steps = steps_of(pg, "prepare_cutover('sub')")
+    assert steps["view", "v"]["verdict"] == steps["generated column", "a.twice"]["verdict"] == "proved"
+
+
+@on_8_4
+def test_an_owner_who_is_no_superuser(people, pg, shows_views):
+    """The function of another role is not taken for one of ours."""
+    people.execute("CREATE VIEW v AS SELECT UPPER(town) AS t, LOWER(town) AS u FROM people")
+    people.execute("CREATE VIEW w AS SELECT UPPER(town) AS t FROM people WHERE name LIKE 'r%'")
+    pg.execute(f"""DROP ROLE IF EXISTS mover, stranger; CREATE ROLE stranger;
+        CREATE ROLE mover LOGIN IN ROLE mysql_cdc_admin; CREATE SCHEMA {people.name} AUTHORIZATION mover;
+        GRANT USAGE ON FOREIGN SERVER source TO mover;
+        CREATE USER MAPPING FOR mover SERVER source
+            OPTIONS (username '{people.server.user}', password '{people.server.password}');
+        CREATE FUNCTION {people.name}.latin1_swedish_ci_lower(text) RETURNS text RETURN lower($1);
+        ALTER FUNCTION {people.name}.latin1_swedish_ci_lower OWNER TO stranger""")
+    with pg.connect("mover") as mover:
+        mover.subscribe(people)
+        assert verdicts(steps_of(mover), "view") == {"v": "left to you", "w": "proved"}
+        mover.execute(f"SET search_path = {people.name}")
+        assert_alike(people, mover, "SELECT * FROM w", "SELECT t FROM w WHERE t LIKE 'malmo'")
 
 
 @on_each_kind
