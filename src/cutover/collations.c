@@ -15,6 +15,7 @@
 
 #include "common/row_filter.h"
 #include "cutover/proof.h"
+#include "target/key_index.h"
 #include "target/owner.h"
 #include "target/prepared.h"
 #include "translate/collation.h"
@@ -111,18 +112,6 @@ find_obstacle(const CutTable *table, int index)
 	return NULL;
 }
 
-static bool
-has_insensitive_collation(const CutTable *table, const Attribute *local)
-{
-	Oid type;
-	int32 typmod;
-	Oid collation;
-
-	get_atttypetypmodcoll(table->target.relid, local->number, &type, &typmod,
-						  &collation);
-	return OidIsValid(collation) && !get_collation_isdeterministic(collation);
-}
-
 /* A text becomes a varchar, which is stored alike, for the sake of LIKE. */
 static Claim *
 draft(Cutover *cutover, const CutTable *table, int index)
@@ -131,7 +120,7 @@ draft(Cutover *cutover, const CutTable *table, int index)
 	const Attribute *local = table->binding->columns[index].local;
 	HelperSet *helpers =
 		proof_helpers(cutover, get_rel_namespace(table->target.relid));
-	bool has_it = has_insensitive_collation(table, local);
+	bool has_it = attribute_ignores_differences(table->target.relid, local);
 	const char *obstacle = has_it ? NULL : find_obstacle(table, index);
 	Claim *claim = palloc(sizeof(Claim));
 
@@ -199,7 +188,7 @@ will_ignore_case(KeyEnd end)
 	const Attribute *local = end.table->binding->columns[end.column].local;
 
 	return (end.claim != NULL && claim_is_proved(end.claim)) ||
-		   (local != NULL && has_insensitive_collation(end.table, local));
+		   (local != NULL && attribute_ignores_differences(end.table->target.relid, local));
 }
 
 /* Returns whether it took a verdict back. */

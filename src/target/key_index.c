@@ -181,6 +181,17 @@ key_index_hashed_sql(const char *value, Oid type)
 					value);
 }
 
+bool
+attribute_ignores_differences(Oid relid, const Attribute *attribute)
+{
+	Oid type;
+	int32 typmod;
+	Oid collation;
+
+	get_atttypetypmodcoll(relid, attribute->number, &type, &typmod, &collation);
+	return OidIsValid(collation) && !get_collation_isdeterministic(collation);
+}
+
 /* Under a nondeterministic collation, text has another hash. */
 const char *
 key_index_sought_sql(const char *value, Form_pg_attribute column)

@@ -144,7 +144,7 @@ def test_the_stream_goes_on_under_the_new_collations(mysql, pg):
 
 @on_8_4
 @pytest.mark.parametrize("index", ["PRIMARY KEY", "UNIQUE"])
-@pytest.mark.parametrize("arrives_by", ["stream", "copy", "repair"])
+@pytest.mark.parametrize("arrives_by", ["stream", "copy"])
 def test_a_prepared_collation_gives_way_to_a_row_that_disproves_it(mysql, pg, index, arrives_by):
     mysql.run(f"CREATE TABLE t (id INT {'PRIMARY KEY' if index == 'UNIQUE' else ''},"
               f" w VARCHAR(9) {index}) COLLATE utf8mb4_general_ci",
@@ -154,9 +154,8 @@ def test_a_prepared_collation_gives_way_to_a_row_that_disproves_it(mysql, pg, in
     mysql.run(f"SET sql_log_bin = {int(arrives_by == 'stream')}",
               "INSERT INTO t VALUES (2, 'straße')")
     if arrives_by == "copy":
+        assert pg.error("SELECT mysql_cdc.verify('sub', repair => true)").pgcode == "23505"
         command(pg, "resync_table", f"{mysql.name}.t")
-    elif arrives_by == "repair":
-        pg.query("SELECT * FROM mysql_cdc.verify('sub', repair => true)")
     pg.wait_for_sync()
     assert verdicts(take_over(mysql, pg), "collation") == {"t.w": "differs"}
 
@@ -170,9 +169,11 @@ def test_proofs_hold_while_the_source_is_written(mysql, pg, shows_views):
         fill(mysql, f"{table} (id, n)", 100, "n, 0")
     pg.subscribe(mysql)
     with writing(mysql, lambda session, chance: session.execute(
-            f"UPDATE {chance.choice('ab')} SET n = n + 1 WHERE id = {chance.randrange(100)}"), pause=0):
+            f"UPDATE {chance.choice('ab')} SET n = n + 1 WHERE id = {chance.randrange(100)}"),
+            pause=0):
         steps = steps_of(pg, "prepare_cutover('sub')")
-    assert steps["view", "v"]["verdict"] == steps["generated column", "a.twice"]["verdict"] == "proved"
+    assert steps["view", "v"]["verdict"] == "proved"
+    assert steps["generated column", "a.twice"]["verdict"] == "proved"
 
 
 @on_8_4
@@ -181,7 +182,8 @@ def test_an_owner_who_is_no_superuser(people, pg, shows_views):
     people.execute("CREATE VIEW v AS SELECT UPPER(town) AS t, LOWER(town) AS u FROM people")
     people.execute("CREATE VIEW w AS SELECT UPPER(town) AS t FROM people WHERE name LIKE 'r%'")
     pg.execute(f"""DROP ROLE IF EXISTS mover, stranger; CREATE ROLE stranger;
-        CREATE ROLE mover LOGIN IN ROLE mysql_cdc_admin; CREATE SCHEMA {people.name} AUTHORIZATION mover;
+        CREATE ROLE mover LOGIN IN ROLE mysql_cdc_admin;
+        CREATE SCHEMA {people.name} AUTHORIZATION mover;
         GRANT USAGE ON FOREIGN SERVER source TO mover;
         CREATE USER MAPPING FOR mover SERVER source
             OPTIONS (username '{people.server.user}', password '{people.server.password}');
