@@ -88,7 +88,7 @@ blocking_dependent(const CutTable *table, const Attribute *local)
 			"SELECT min(pg_describe_object(classid, objid, objsubid)) FROM pg_depend "
 			"WHERE (refclassid, refobjid, refobjsubid) = (%u, %u, %d) AND (deptype = 'n' AND classid::regclass::text "
 			"IN ('pg_rewrite', 'pg_trigger', 'pg_policy', 'pg_attrdef', 'pg_proc', 'pg_publication_rel') "
-"OR classid = 'pg_constraint'::regclass AND objid IN (SELECT oid FROM pg_constraint WHERE contype = 'f'))",
+			"OR classid = 'pg_constraint'::regclass AND objid IN (SELECT oid FROM pg_constraint WHERE contype = 'f'))",
 			RelationRelationId, table->target.relid, local->number));
 }
 
@@ -188,7 +188,8 @@ will_ignore_case(KeyEnd end)
 	const Attribute *local = end.table->binding->columns[end.column].local;
 
 	return (end.claim != NULL && claim_is_proved(end.claim)) ||
-		   (local != NULL && attribute_ignores_differences(end.table->target.relid, local));
+		   (local != NULL &&
+			attribute_ignores_differences(end.table->target.relid, local));
 }
 
 /* Returns whether it took a verdict back. */

@@ -69,15 +69,17 @@ schema_oid(const HelperSet *set)
 static bool
 is_trusted(const HelperSet *set, Oid owner)
 {
-	return !OidIsValid(set->owner) || owner == set->owner || superuser_arg(owner);
+	return !OidIsValid(set->owner) || owner == set->owner ||
+		   superuser_arg(owner);
 }
 
 /* Whether the schema has such an object.  If so, tells whether it will do. */
 static bool
-find_existing(const HelperSet *set, const char *name, bool is_collation, bool *is_usable)
+find_existing(const HelperSet *set, const char *name, bool is_collation,
+			  bool *is_usable)
 {
-	CatCList *found = SearchSysCacheList1(is_collation ? COLLNAMEENCNSP : PROCNAMEARGSNSP,
-										  CStringGetDatum(name));
+	CatCList *found = SearchSysCacheList1(
+		is_collation ? COLLNAMEENCNSP : PROCNAMEARGSNSP, CStringGetDatum(name));
 	Oid schema = schema_oid(set);
 	bool exists = false;
 
@@ -88,10 +90,12 @@ find_existing(const HelperSet *set, const char *name, bool is_collation, bool *i
 		Form_pg_collation collation = form;
 		Form_pg_proc function = form;
 
-		if ((is_collation ? collation->collnamespace : function->pronamespace) != schema)
+		if ((is_collation ? collation->collnamespace
+						  : function->pronamespace) != schema)
 			continue;
 		exists = true;
-		*is_usable &= is_trusted(set, is_collation ? collation->collowner : function->proowner);
+		*is_usable &= is_trusted(set, is_collation ? collation->collowner
+												   : function->proowner);
 	}
 	ReleaseSysCacheList(found);
 	return exists;
@@ -171,7 +175,8 @@ helper_name(void *arg, HelperKind kind, const char *collation)
 	if (helper->kind == NULL)
 	{
 		helper->kind = kind == HELPER_COLLATION ? "ICU collation" : "function";
-		if (!find_existing(set, name, kind == HELPER_COLLATION, &helper->is_possible))
+		if (!find_existing(set, name, kind == HELPER_COLLATION,
+						   &helper->is_possible))
 		{
 			helper->sql = helper_sql(set, helper->name, kind, collation);
 			helper->is_possible = helper->sql != NULL;

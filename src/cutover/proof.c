@@ -45,7 +45,7 @@ proof_helpers(Cutover *cutover, Oid schema)
 					   .lowercase_names =
 						   cutover->tables->subscription->lowercase_names,
 					   .owner = cutover->tables->subscription->owner,
-.known = &cutover->helpers};
+					   .known = &cutover->helpers};
 	return set;
 }
 

@@ -32,7 +32,8 @@ extern bool key_index_is_row_hash(Relation index);
 extern List *key_index_hashed_attributes(Oid index_oid);
 
 /* Whether it has a nondeterministic collation, as one that ignores case. */
-extern bool attribute_ignores_differences(Oid relid, const Attribute *attribute);
+extern bool attribute_ignores_differences(Oid relid,
+										  const Attribute *attribute);
 
 /* The same as the next function, for a value that is sought in a column. */
 extern const char *key_index_sought_sql(const char *value,

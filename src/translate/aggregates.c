@@ -57,7 +57,8 @@ translate_count(Translator *t, const Call *call)
 static bool
 has_date_function(const Term *term)
 {
-	bool found = term->kind == TERM_CALL && find_function(date_functions, term->name);
+	bool found =
+		term->kind == TERM_CALL && find_function(date_functions, term->name);
 
 	for (int i = 0; i < term->arguments.count && !found; i++)
 		found = has_date_function(term->arguments.items[i]);
@@ -88,7 +89,8 @@ translate_sum(Translator *t, const Call *call)
 
 	/* It gives 9.9999 for the average of HOUR() at noon. */
 	if (!is_mysql_8(t) && has_date_function(call->term))
-		return refuse(t, "this server can cut an average of parts of dates short");
+		return refuse(t,
+					  "this server can cut an average of parts of dates short");
 	sum = divide_exactly(
 		t, sum,
 		integer_value(aggregate_sql(t, call, "count", value.sql), 0, true));

@@ -209,7 +209,8 @@ translate_sign(Translator *t, const Call *call)
 static SqlValue
 whole_double(Translator *t, const char *function, SqlValue value)
 {
-	value = double_value(sql_format(t, "%s(%s)", function, as_double(t, value).sql));
+	value = double_value(
+		sql_format(t, "%s(%s)", function, as_double(t, value).sql));
 	value.odd_text = !is_mysql_8(t);
 	return value;
 }

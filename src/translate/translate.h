@@ -40,12 +40,12 @@ typedef struct SqlValue
 	const Term *literal;	   /* if it is a constant */
 	const TableColumn *column; /* if it is just a column */
 
-	double limit;	  /* no exact number is farther from 0 */
-	bool is_unsigned; /* never negative */
-	int scale;		  /* the digits after the point that MySQL shows */
-	int held_scale;	  /* those that it computes with: more in a quotient */
+	double limit;	   /* no exact number is farther from 0 */
+	bool is_unsigned;  /* never negative */
+	int scale;		   /* the digits after the point that MySQL shows */
+	int held_scale;	   /* those that it computes with: more in a quotient */
 	bool scale_varies; /* it may hold fewer in some rows */
-	bool odd_text;	  /* MySQL may print it in another way than its type says */
+	bool odd_text; /* MySQL may print it in another way than its type says */
 
 	const char *collation; /* MySQL's; NULL if it is in doubt */
 	int coercibility;	   /* as COERCIBILITY(): the lowest one decides */

@@ -175,7 +175,9 @@ as_double(Translator *t, SqlValue value)
 	if (is_quotient(value))
 		return refuse_conversion(t, value, "a float");
 	if (value.kind == VALUE_DOUBLE && value.odd_text)
-		return refuse(t, "this server cuts digits off what it computes from a rounded float");
+		return refuse(
+			t,
+			"this server cuts digits off what it computes from a rounded float");
 	if (value.kind != VALUE_DOUBLE || value.column != NULL)
 		value.sql = sql_format(t, "%s::float8", value.sql);
 	return (SqlValue){.sql = value.sql, .kind = VALUE_DOUBLE};
@@ -361,7 +363,9 @@ unify(Translator *t, SqlValue *values, int count)
 		type.odd_text |=
 			value.odd_text || (last != NULL && (last->scale != value.scale ||
 												last->kind != value.kind));
-		type.scale_varies |= value.scale_varies || (last != NULL && last->held_scale != value.held_scale);
+		type.scale_varies |=
+			value.scale_varies ||
+			(last != NULL && last->held_scale != value.held_scale);
 		type.limit = fmax(type.limit, value.limit);
 		type.is_unsigned &= value.is_unsigned;
 		type.scale = value.scale > type.scale ? value.scale : type.scale;

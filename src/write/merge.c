@@ -223,6 +223,41 @@ picked_rows_sql(const Merge *merge, const char *condition, const char *match)
 		merge->target.name, merge->table->kind.scope, condition, match);
 }
 
+/*
+ * Under a collation that ignores case, a new row can have found the row of
+ * another source key, and so have been passed over.
+ */
+static void
+check_keys_stayed_apart(const Merge *merge)
+{
+	StringInfo differs = makeStringInfo();
+	char *key;
+
+	for (int i = 0; i < merge->binding->def->ncolumns; i++)
+	{
+		const BoundColumn *bound = &merge->binding->columns[i];
+
+		if (bound->in_key && bound->number != 0 &&
+			attribute_ignores_differences(merge->target.relid, bound->local))
+			appendStringInfo(differs, " OR t.%s <> s.%s COLLATE \"C\"",
+							 bound->local->quoted, bound->local->quoted);
+	}
+	if (differs->len == 0)
+		return;
+	key = value_as(
+		merge->target.owner,
+		psprintf(
+			"SELECT ROW(%s)::text FROM %s s JOIN %s t ON true%s WHERE false%s LIMIT 1",
+			binding_names(merge->binding, "s.", true), merge->rows,
+			merge->target.name, merge->same_key->data, differs->data));
+	if (key != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+			errmsg("two keys of the source become the same key %s here", key),
+			errhint(
+				"Change one of them on the source, or give the column a deterministic collation.  If mysql_cdc.prepare_cutover() has chosen this one, use mysql_cdc.resync_table()."));
+}
+
 static void
 merge_by_key(const Merge *merge)
 {
@@ -252,6 +287,7 @@ merge_by_key(const Merge *merge)
 		update_rows(merge, psprintf("%s s", merge->rows),
 					psprintf("%s AND NOT %s", same_key, identical), true);
 	insert_missing_keys(merge);
+	check_keys_stayed_apart(merge);
 }
 
 /* A subquery that numbers the rows "t" that have the same digest. */
