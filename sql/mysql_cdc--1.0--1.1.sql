@@ -608,6 +608,13 @@ COMMENT ON FUNCTION prepare_cutover IS 'does the slow work of a cutover while th
 REVOKE ALL ON FUNCTION prepare_cutover FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION prepare_cutover TO mysql_cdc_admin;
 
+CREATE FUNCTION fallback_sql(name text, tables text[] DEFAULT NULL, round_times boolean DEFAULT false)
+RETURNS TABLE (sql text)
+LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_fallback_sql';
+COMMENT ON FUNCTION fallback_sql IS 'the MySQL statements that make the source equal to the local tables again, after a cutover';
+REVOKE ALL ON FUNCTION fallback_sql FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION fallback_sql TO mysql_cdc_admin;
+
 -- Open to PUBLIC, since a target's owner creates the trigger.
 CREATE FUNCTION watch_keys() RETURNS trigger
 	LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_watch_keys';

@@ -20,6 +20,7 @@
 #include "catalog/access.h"
 #include "catalog/cutovers.h"
 #include "catalog/table_checks.h"
+#include "commands/verify.h"
 #include "common/attempt.h"
 #include "common/glue.h"
 #include "control/request.h"
@@ -131,8 +132,7 @@ verify_table(Verification *v, TableName name)
 			errhint("Try again when the schema is at rest."));
 }
 
-/* The TableNames of the subscription that match the patterns, if any. */
-static List *
+List *
 choose_tables(const TableSet *tables, ArrayType *given)
 {
 	List *names = table_state_names(tables->subscription->name);

@@ -19,6 +19,7 @@
 
 #include "common/glue.h"
 #include "cutover/action.h"
+#include "cutover/sequences.h"
 #include "snapshot/statistics.h"
 #include "target/owner.h"
 
@@ -88,21 +89,20 @@ calls_nextval(Node *node, void *context)
 
 /* NULL if it has none. */
 static Node *
-default_of(const CutTable *table, const Attribute *column)
+default_of(Oid relid, const Attribute *column)
 {
-	Relation relation = relation_open(table->target.relid, AccessShareLock);
+	Relation relation = relation_open(relid, AccessShareLock);
 	Node *value = without_casts(build_column_default(relation, column->number));
 
 	relation_close(relation, NoLock);
 	return value;
 }
 
-/* The sequence behind the column's default, or else the one that it owns. */
-static Oid
-column_sequence(const CutTable *table, const Attribute *column)
+Oid
+column_sequence(Target target, const Attribute *column)
 {
-	Oid relid = table->target.relid;
-	Node *value = default_of(table, column);
+	Oid relid = target.relid;
+	Node *value = default_of(relid, column);
 	Oid sequence = value ? sequence_of_default(relid, value) : InvalidOid;
 	char *owned;
 
@@ -111,9 +111,9 @@ column_sequence(const CutTable *table, const Attribute *column)
 	if (getOwnedSequences(relid) == NIL)
 		return InvalidOid;
 	owned = value_as(
-		table->target.owner,
+		target.owner,
 		psprintf("SELECT pg_get_serial_sequence(%s, %s)::regclass::oid::text",
-				 quote_literal_cstr(table->target.name),
+				 quote_literal_cstr(target.name),
 				 quote_literal_cstr(column->name)));
 	return owned ? atooid(owned) : InvalidOid;
 }
@@ -248,7 +248,7 @@ plan_column_ids(Cutover *cutover, const CutTable *table, int column,
 {
 	const BoundColumn *bound = &table->binding->columns[column];
 	const TableColumn *source = &table->def->columns[column];
-	Oid sequence = column_sequence(table, bound->local);
+	Oid sequence = column_sequence(table->target, bound->local);
 
 	if (OidIsValid(sequence) && holds_numbers(bound->local))
 		return note_use(sequences,
@@ -258,7 +258,7 @@ plan_column_ids(Cutover *cutover, const CutTable *table, int column,
 		(source->auto_increment && !holds_numbers(bound->local)))
 		cutover_leave(cutover, table, source->name, "identity",
 					  "The column does not hold numbers here.");
-	else if (calls_nextval(default_of(table, bound->local), NULL))
+	else if (calls_nextval(default_of(table->target.relid, bound->local), NULL))
 		cutover_leave(
 			cutover, table, source->name, "identity",
 			"Its default computes with nextval(), or names a sequence that was not found.  Move that sequence with setval().");

@@ -222,14 +222,18 @@ put_number(JsonWriter *writer, Numeric number)
 		DirectFunctionCall1(numeric_out, NumericGetDatum(number)));
 	const char *point = strchr(digits, '.');
 	double value = strtod(digits, NULL);
+	bool has_final_zero = point != NULL && digits[strlen(digits) - 1] == '0';
+	bool fits_decimal =
+		strlen(digits) <= MYSQL_DECIMAL_DIGITS &&
+		(point == NULL || strlen(point + 1) <= MYSQL_DECIMAL_SCALE);
 	bool is_integer = point == NULL && value >= (double) PG_INT64_MIN &&
 					  value <= (double) PG_UINT64_MAX;
 
 	begin_scalar(writer);
-	if (!is_integer && double_holds(value, number))
+	if (!is_integer && !(has_final_zero && fits_decimal) &&
+		double_holds(value, number))
 		append_double_literal(writer->sql, value);
-	else if (strlen(digits) <= MYSQL_DECIMAL_DIGITS &&
-			 (point == NULL || strlen(point + 1) <= MYSQL_DECIMAL_SCALE))
+	else if (fits_decimal)
 		appendStringInfoString(writer->sql, digits);
 	else
 		raise_unwritable(writer->column,

@@ -73,7 +73,7 @@ comparison_create(CompareSession *session, SyncTable *table)
 
 	c->context = CurrentMemoryContext;
 	c->session = session;
-	c->source = source_rows_create(table, true);
+	c->source = source_rows_create(table, true, NULL);
 	c->search = search_create(session, c->source);
 	c->is_remote = has_foreign_part(c->source->target.relid) ||
 				   engine_is_distributed(c->source->target.relid);
@@ -434,7 +434,7 @@ repair_table(Comparison *c)
 
 	if (!table_is_unchanged(table))
 		return false;
-	source = source_rows_create(table, false);
+	source = source_rows_create(table, false, NULL);
 	fresh = source_rows_scratch_table(
 		source, layout_sql(binding_local_layout(source->binding), false)->data,
 		false);

@@ -14,6 +14,7 @@
 
 #include "catalog/access.h"
 #include "catalog/citus.h"
+#include "catalog/cutovers.h"
 #include "codec/definition.h"
 #include "control/shared.h"
 #include "control/wait.h"
@@ -113,6 +114,8 @@ rest_until_caught_up(CompareSession *session)
 bool
 session_catch_up(CompareSession *session, const SyncTable *table)
 {
+	if (subscription_has_ended(session->tables->subscription))
+		return session_rest(session, table) && table_is_unchanged(table);
 	if (in_background(session))
 		return rest_until_caught_up(session) && session_rest(session, table);
 	return wait_until_caught_up(session->tables->subscription,

@@ -54,6 +54,13 @@ add_original(SourceRows *source, const Attribute *local, StringInfo typed)
 					   psprintf("t.mysql_cdc_original_%d", parameter)));
 }
 
+/* A batch has one for each reference, and then one for the notes. */
+static int
+count_arrays(const SourceRows *source)
+{
+	return list_length(source->references) + (source->note != NULL);
+}
+
 /* Returns the select list that gives a batch's rows their types and names. */
 static char *
 add_references(SourceRows *source, bool independent)
@@ -85,17 +92,21 @@ add_references(SourceRows *source, bool independent)
 			source->references, references_of_inputs(source->binding, i));
 	}
 	leave_owner(&scope);
+	if (source->note != NULL)
+		append_item(typed, psprintf("unnest($%d) AS " NOTE_COLUMN,
+									count_arrays(source) + 1));
 	return typed->data;
 }
 
 SourceRows *
-source_rows_create(SyncTable *table, bool independent)
+source_rows_create(SyncTable *table, bool independent, const RowNote *note)
 {
 	SourceRows *source = palloc0(sizeof(SourceRows));
 	const char *filter;
 	char *identity;
 
 	source->table = table;
+	source->note = note;
 	source->target = target_lock(table);
 	filter = table_filter(table);
 	source->binding = binding_create(layout_build(table, table->state.shape),
@@ -129,18 +140,21 @@ static void
 add_row(Batch *batch, const Cell *row)
 {
 	List *references = batch->source->references;
+	const RowNote *note = batch->source->note;
+	int count = count_arrays(batch->source);
 
 	if (batch->columns == NULL)
 	{
-		batch->columns =
-			palloc(list_length(references) * sizeof(ArrayBuildState *));
-		for (int i = 0; i < list_length(references); i++)
+		batch->columns = palloc(count * sizeof(ArrayBuildState *));
+		for (int i = 0; i < count; i++)
 			batch->columns[i] =
 				initArrayResult(TEXTOID, CurrentMemoryContext, false);
 	}
-	for (int i = 0; i < list_length(references); i++)
+	for (int i = 0; i < count; i++)
 	{
-		char *text = reference_text(list_nth(references, i), &row[i]);
+		char *text = i < list_length(references)
+						 ? reference_text(list_nth(references, i), &row[i])
+						 : note->print(note->arg, &row[i]);
 
 		accumArrayResult(batch->columns[i],
 						 text ? CStringGetTextDatum(text) : 0, text == NULL,
@@ -153,7 +167,7 @@ add_row(Batch *batch, const Cell *row)
 static void
 run_batch(Batch *batch)
 {
-	int count = list_length(batch->source->references);
+	int count = count_arrays(batch->source);
 	ParamListInfo parameters = makeParamList(count + 1);
 
 	parameters->params[0] = (ParamExternData){
@@ -178,6 +192,7 @@ read_range(Batch *batch, CompareSession *session, const KeyRange *range,
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc source rows", ALLOCSET_DEFAULT_SIZES);
 	StringInfo expressions = makeStringInfo();
+	List *noted = source->note ? source->note->columns : NIL;
 	MemoryContext old;
 	OwnerScope scope;
 	const Cell *row;
@@ -187,6 +202,11 @@ read_range(Batch *batch, CompareSession *session, const KeyRange *range,
 		append_item(expressions, "");
 		reference_append_expression(expressions, reference);
 	}
+	foreach_int(i, noted)
+	{
+		append_item(expressions, "");
+		append_column_expression(expressions, &def->columns[i]);
+	}
 	if (!snapshot_begin_query(source->table->set->source, reader, def,
 							  expressions->data, range, since))
 		return false;
@@ -194,7 +214,8 @@ read_range(Batch *batch, CompareSession *session, const KeyRange *range,
 	do
 	{
 		CHECK_FOR_INTERRUPTS();
-		row = connection_fetch(reader, list_length(source->references));
+		row = connection_fetch(reader, list_length(source->references) +
+										   list_length(noted));
 		old = MemoryContextSwitchTo(context);
 		if (row != NULL)
 			add_row(batch, row);
@@ -219,7 +240,7 @@ source_rows_read(const SourceRows *source, CompareSession *session,
 				 const KeyRange *range, int number, const SourceOffset *since,
 				 const char *statement)
 {
-	int count = list_length(source->references) + 1;
+	int count = count_arrays(source) + 1;
 	Oid *types = palloc(count * sizeof(Oid));
 	Batch batch = {.source = source, .range_number = number};
 	bool read;

@@ -10,12 +10,24 @@
 #include "verify/reference.h"
 #include "verify/session.h"
 
+#define NOTE_COLUMN "mysql_cdc_note"
+
+/* A further text column of a batch, which is made from some cells of each row.
+ */
+typedef struct RowNote
+{
+	List *columns; /* the numbers of source columns */
+	char *(*print)(void *arg, const Cell *cells); /* theirs, in FORMAT_RESULT */
+	void *arg;
+} RowNote;
+
 typedef struct SourceRows
 {
 	SyncTable *table;
 	Target target;
 	Binding *binding;
 	List *references;
+	const RowNote *note;
 
 	/* SQL on a row "t" of the target, or of "batch" */
 	const char *id; /* the key, or else the digest */
@@ -28,8 +40,9 @@ typedef struct SourceRows
 	const char *batch; /* a FROM item over a batch, filtered */
 } SourceRows;
 
-/* See reference_create() for "independent". */
-extern SourceRows *source_rows_create(SyncTable *table, bool independent);
+/* See reference_create() for "independent".  The note may be NULL. */
+extern SourceRows *source_rows_create(SyncTable *table, bool independent,
+									  const RowNote *note);
 
 /* A new temporary table that the target's owner may use. */
 extern Target source_rows_scratch_table(const SourceRows *source,
