@@ -34,7 +34,7 @@
 #define SHOWN_KEY_BYTES 100
 
 /* "row" finds a source row on MySQL, and is NULL for a local one. */
-#define SCRATCH_COLUMNS "\"row\" text, vals text[]"
+#define SCRATCH_COLUMNS "\"row\" text, vals text[], meets_filter boolean"
 
 /* The columns of differences_sql(). */
 enum
@@ -42,7 +42,8 @@ enum
 	DIFFERENCE_ROW,
 	DIFFERENCE_SOURCE,
 	DIFFERENCE_LOCAL,
-	DIFFERENCE_IS_HELD
+	DIFFERENCE_IS_HELD,
+	DIFFERENCE_IS_FILTERED
 };
 
 typedef struct TableFallback
@@ -55,7 +56,8 @@ typedef struct TableFallback
 	List *ways;		   /* a WayBack for each element of "vals" */
 	TableDef *holding; /* the temporary table on MySQL, once it is needed */
 	int writes;
-	char **values; /* of the row at hand, for the context of an error */
+	bool may_lose_values; /* a row with excluded columns was deleted */
+	char **values;		  /* of the row at hand, for the context of an error */
 } TableFallback;
 
 static void
@@ -222,12 +224,13 @@ load_suspects(const TableFallback *t, const Search *search, const char *scratch)
 	{
 		KeyRange keys = source_range(range);
 
-		require_read(
-			t->table,
-			source_rows_read(source, &t->fallback->session, &keys, 0, NULL,
-							 psprintf("INSERT INTO %s SELECT t." NOTE_COLUMN
-									  ", ARRAY[%s]::text[] FROM %s",
-									  scratch, values->data, source->batch)));
+		require_read(t->table,
+					 source_rows_read(
+						 source, &t->fallback->session, &keys, 0, NULL,
+						 psprintf("INSERT INTO %s SELECT t." NOTE_COLUMN
+								  ", ARRAY[%s]::text[], t." MEETS_FILTER_COLUMN
+								  " FROM %s",
+								  scratch, values->data, source->whole_batch)));
 	}
 	foreach_ptr(Range, range,
 				search->key
@@ -261,7 +264,11 @@ feeds_unique_key(const TableDef *def, int column)
 	return false;
 }
 
-/* Equal rows of a table without a key are paired by their numbers. */
+/*
+ * Equal rows of a table without a key are paired by their numbers.  A source
+ * row outside the filter counts only if it is here too: an earlier round may
+ * have written it.
+ */
 static char *
 differences_sql(const TableFallback *t, const char *scratch)
 {
@@ -285,9 +292,10 @@ differences_sql(const TableFallback *t, const char *scratch)
 		"SELECT *, row_number() OVER (PARTITION BY id) AS n FROM %s, %s id WHERE \"row\" IS",
 		scratch, digest_sql(id->data));
 	return psprintf(
-		"SELECT \"row\", source, local, moves AND count(*) FILTER (WHERE moves) OVER () > 1 "
-		"FROM (SELECT s.row, s.vals AS source, l.vals AS local, s.n = l.n AND (%s) AS moves "
+		"SELECT \"row\", source, local, moves AND count(*) FILTER (WHERE moves) OVER () > 1, filtered "
+		"FROM (SELECT s.meets_filter IS FALSE AS filtered, s.row, s.vals AS source, l.vals AS local, s.n = l.n AND (%s) AS moves "
 		"FROM (%s NOT NULL) s FULL JOIN (%s NULL) l USING (id, n) WHERE s.vals IS DISTINCT FROM l.vals) d "
+		"WHERE NOT (filtered AND local IS NULL) "
 		"ORDER BY local IS NOT NULL, source IS NULL, coalesce(source, local) COLLATE \"C\"",
 		moves->data, numbered, numbered);
 }
@@ -364,6 +372,15 @@ insert_row(TableFallback *t, const char **literals)
 					"A new row needs a value for column \"%s\", which was left out.",
 					printable(column->name)));
 	}
+	if (t->may_lose_values)
+		ereport(
+			WARNING,
+			errmsg(
+				"the statements both delete and insert rows of %s, which has excluded columns",
+				table_name_label(t->def->name)),
+			errdetail(
+				"If one row is both, since its key has changed or the table has none, it loses those values."));
+	t->may_lose_values = false;
 	script_insert(t->fallback->script, t->def, literals);
 	t->writes |= SCRIPT_INSERTS;
 }
@@ -450,11 +467,19 @@ write_difference(TableFallback *t, TupleTableSlot *slot)
 	{
 		script_delete(t->fallback->script, t->def, row);
 		t->writes |= SCRIPT_DELETES;
+		t->may_lose_values = t->table->options.excluded_columns != NIL ||
+							 t->table->options.included_columns != NIL;
 	}
 	else if ((literals = literals_of(t, new, old)) == NULL)
 		return;
 	else if (old == NULL)
 		insert_row(t, literals);
+	else if (DatumGetBool(slot->tts_values[DIFFERENCE_IS_FILTERED]))
+		ereport(
+			ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+			errmsg(
+				"MySQL has another row with this key, which the table's filter leaves out"),
+			errhint("Delete that row there, or give this one another key."));
 	else if (DatumGetBool(slot->tts_values[DIFFERENCE_IS_HELD]))
 		hold_row(t, literals, row);
 	else
@@ -562,6 +587,8 @@ fallback_table(Fallback *fallback, SyncTable *table)
 	foreach_ptr(WayBack, way, t.ways)
 		if (way->column->auto_increment)
 			move_counter(&t, way);
-	if (t.writes != 0)
-		note_writes(&t);
+	if (t.writes == 0)
+		return;
+	note_writes(&t);
+	warn_if_irrevocable(t.def);
 }

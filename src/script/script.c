@@ -12,6 +12,7 @@
 #include "common/compat.h"
 #include "common/glue.h"
 #include "common/spool.h"
+#include "common/table_hash.h"
 #include "script/script.h"
 
 /* Zero dates and an id of 0 must be stored as they are. */
@@ -283,4 +284,15 @@ script_return(Script *script, ReturnSetInfo *result)
 	foreach_ptr(char, statement, script->after)
 		put(script, result, statement);
 	put(script, result, copy_variables(false));
+}
+
+void
+warn_if_irrevocable(const TableDef *table)
+{
+	if (survives_rollback(table))
+		ereport(
+			WARNING,
+			errmsg(
+				"the statements on %s cannot be rolled back, since its engine is %s",
+				table_name_label(table->name), printable(table->engine)));
 }

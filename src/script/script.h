@@ -58,6 +58,9 @@ extern char *mysql_table_name(TableName name);
 /* Returns the statements as rows of one text; none if nothing was added. */
 extern void script_return(Script *script, ReturnSetInfo *result);
 
+/* Warns of a written table whose engine has no transactions. */
+extern void warn_if_irrevocable(const TableDef *table);
+
 /* triggers.c */
 typedef struct WrittenTable
 {

@@ -37,6 +37,7 @@ typedef struct UndoTable
 	Bitmapset *updated; /* by any update in the range */
 	int writes;			/* SCRIPT_*: what undoing the range takes */
 	bool was_warned_of_cascade;
+	bool lost_track; /* a cascade in the range may have given rows other keys */
 } UndoTable;
 
 /* The literals of a row's identity, each with its NUL. */

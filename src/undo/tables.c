@@ -84,8 +84,7 @@ keeps_literals(const TableColumn *old, const TableColumn *new,
 			   const ColumnOrigin *origin, bool finds_rows)
 {
 	if (origin->narrows || origin->rewritten ||
-		(old->nullable && !new->nullable && !finds_rows) ||
-		old->generated != new->generated)
+		(old->nullable && !new->nullable) || old->generated != new->generated)
 		return false;
 	if (column_is_integer(old))
 		return column_is_integer(new);
@@ -293,12 +292,6 @@ warn_of_side_effects(Undo *undo)
 	{
 		if (!undo->restores_cascades)
 			warn_of_cascades(undo, table);
-		if (survives_rollback(table->today))
-			ereport(
-				WARNING,
-				errmsg(
-					"the statements on %s cannot be rolled back, since its engine is %s",
-					table_name_label(table->today->name),
-					printable(table->today->engine)));
+		warn_if_irrevocable(table->today);
 	}
 }

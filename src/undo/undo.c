@@ -32,6 +32,7 @@ typedef struct UndoReader
 {
 	Undo undo;
 	Stream *stream;
+	const Patterns *followed; /* the tables whose DDL the history shows */
 	Position until;
 	bool in_range;
 	bool has_children; /* a foreign key can change a table of the range */
@@ -102,6 +103,9 @@ plan_table(UndoReader *reader, StreamTable *logged)
 		key_graph_add_table(undo->graph, def->name, undo->at);
 	if (table == NULL && is_selected(reader, def->name))
 	{
+		if (!patterns_match(reader->followed, def->name))
+			refuse_undo(undo, def->name,
+						"The table is one of the server's own.");
 		table = undo_table_add(undo, def);
 		reader->has_children |= def->nforeign_keys > 0;
 	}
@@ -135,12 +139,35 @@ describe_cascade(const Change *change, const Cascade *cascade)
 		printable(cascade->key->name));
 }
 
+/* Whether the key has one of those columns, or one by which rows are found. */
+static bool
+key_touches(const UndoTable *table, const Cascade *cascade,
+			const Bitmapset *columns)
+{
+	for (int part = 0; part < cascade->key->ncolumns; part++)
+	{
+		int place = table_find_column(
+			table->today,
+			cascade->child->columns[cascade->key->columns[part]].name);
+
+		for (int i = 0; i < table->then->ncolumns; i++)
+			if (table->places[i] == place &&
+				(bms_is_member(i, columns) ||
+				 list_member_int(table->identity, i)))
+				return true;
+	}
+	return false;
+}
+
 /* ON UPDATE CASCADE needs no rows: it acts again when the key is put back. */
 static void
 take_cascade(UndoReader *reader, const Change *change, const Cascade *cascade)
 {
 	Undo *undo = &reader->undo;
+	UndoTable *child = undo_table_find(undo, cascade->child->name);
 
+	if (child != NULL && !cascade->deletes && !change->cascades_logged)
+		child->lost_track |= key_touches(child, cascade, NULL);
 	if (change->cascades_logged)
 		undo->restores_cascades |= is_selected(reader, cascade->child->name);
 	else if ((cascade->deletes || cascade->sets_null) &&
@@ -157,25 +184,6 @@ take_cascade(UndoReader *reader, const Change *change, const Cascade *cascade)
 				"To undo only what the log shows, set the option \"on_cascade\" to \"ignore\"."));
 }
 
-/* Whether the key has a column that a step writes, or finds its row by. */
-static bool
-key_matters(const UndoTable *table, const Cascade *cascade)
-{
-	for (int part = 0; part < cascade->key->ncolumns; part++)
-	{
-		int place = table_find_column(
-			table->today,
-			cascade->child->columns[cascade->key->columns[part]].name);
-
-		for (int i = 0; i < table->then->ncolumns; i++)
-			if (table->places[i] == place &&
-				(bms_is_member(i, table->updated) ||
-				 list_member_int(table->identity, i)))
-				return true;
-	}
-	return false;
-}
-
 /* A step on a row that a foreign key has deleted overwrites nothing. */
 static void
 take_later_cascade(Undo *undo, const Change *change, const Cascade *cascade)
@@ -184,7 +192,7 @@ take_later_cascade(Undo *undo, const Change *change, const Cascade *cascade)
 
 	if (table == NULL || change->cascades_logged)
 		return;
-	if (!cascade->deletes && key_matters(table, cascade))
+	if (!cascade->deletes && key_touches(table, cascade, table->updated))
 		doubt_later_changes(undo, table, describe_cascade(change, cascade));
 	if (!cascade->deletes || table->was_warned_of_cascade)
 		return;
@@ -218,6 +226,10 @@ take_row(UndoReader *reader, const Change *change)
 				take_later_cascade(undo, change, cascade);
 		}
 	}
+	if (plan->table != NULL && plan->table->lost_track && !reader->in_range)
+		doubt_later_changes(
+			undo, plan->table,
+			"A foreign key may have changed the keys of its rows within the range, and the log lacks those rows.");
 	row = (RowChange){change, plan->table, plan->cells};
 	if (plan->table != NULL && reader->in_range)
 		track_change(undo, &row);
@@ -363,6 +375,7 @@ open_log(UndoReader *reader)
 					   .tables = patterns_from_array(NULL),
 					   .options = request->options};
 	selection_prepare(all);
+	reader->followed = all->tables;
 	reader->undo.graph = key_graph_create(all, true);
 	options.history = key_graph_history(reader->undo.graph);
 

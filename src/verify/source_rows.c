@@ -104,6 +104,7 @@ source_rows_create(SyncTable *table, bool independent, const RowNote *note)
 	SourceRows *source = palloc0(sizeof(SourceRows));
 	const char *filter;
 	char *identity;
+	char *rows;
 
 	source->table = table;
 	source->note = note;
@@ -119,12 +120,15 @@ source_rows_create(SyncTable *table, bool independent, const RowNote *note)
 	source->label = psprintf("left(ROW(%s)::text, 100)", identity);
 	source->leads_back = "true";
 	table->convert.invalid_is_error = false;
+	rows = psprintf("(SELECT %s) AS %s", add_references(source, independent),
+					quote_identifier(table->state.target_table));
 
 	/* The filter is known to be one expression, but may end in a comment. */
-	source->batch = psprintf("(SELECT * FROM (SELECT %s) AS %s WHERE (%s\n)) t",
-							 add_references(source, independent),
-							 quote_identifier(table->state.target_table),
+	source->batch = psprintf("(SELECT * FROM %s WHERE (%s\n)) t", rows,
 							 filter ? filter : "true");
+	source->whole_batch = psprintf(
+		"(SELECT *, (%s\n) IS TRUE AS " MEETS_FILTER_COLUMN " FROM %s) t",
+		filter ? filter : "true", rows);
 	return source;
 }
 

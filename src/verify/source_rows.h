@@ -11,9 +11,9 @@
 #include "verify/session.h"
 
 #define NOTE_COLUMN "mysql_cdc_note"
+#define MEETS_FILTER_COLUMN "mysql_cdc_meets_filter"
 
-/* A further text column of a batch, which is made from some cells of each row.
- */
+/* A further text column of a batch, made from some cells of each row. */
 typedef struct RowNote
 {
 	List *columns; /* the numbers of source columns */
@@ -38,6 +38,8 @@ typedef struct SourceRows
 		*leads_back; /* on a row of "batch": it is as the source has it */
 
 	const char *batch; /* a FROM item over a batch, filtered */
+	const char
+		*whole_batch; /* the same with all rows, and MEETS_FILTER_COLUMN */
 } SourceRows;
 
 /* See reference_create() for "independent".  The note may be NULL. */

@@ -219,6 +219,10 @@ def test_table_options(mysql, pg):
     assert "other has columns that MySQL lacks" in warnings(pg)[0]
     assert mysql.query("SELECT flag, secret, mail, twice FROM t ORDER BY id") == [
         (1, 1, "x", 8), (0, 2, "y", -2)]
+    pg.execute("UPDATE t SET n = -5")
+    assert len(writes(go_back(mysql, pg))) == 1
+    pg.execute("UPDATE t SET n = -6")
+    assert "filter leaves out" in refusal(pg)
     pg.execute("UPDATE t SET mail = 'new'; INSERT INTO other VALUES (1)")
     assert "transform" in refusal(pg)
     assert len(writes(go_back(mysql, pg, f", '{{{mysql.name}.other}}'"))) == 1
@@ -265,3 +269,15 @@ def test_time_zone_character_set_and_key(mysql, pg):
         (6, "D0B6", "2020-01-01 13:00:00", b"", b"y\0\0")]
     pg.execute("UPDATE t SET at = '2020-10-25 00:30Z'")
     assert "hour that the time zone repeats" in refusal(pg)
+
+
+@on_any
+def test_side_effects_are_named(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, secret INT) ENGINE MyISAM",
+              "INSERT INTO t VALUES (1, 1)")
+    migrate(mysql, pg, **table_options(mysql, t={"exclude_columns": ["secret"]}))
+    pg.execute("UPDATE t SET id = 2")
+    warnings(pg)
+    fallback_sql(pg)
+    excluded, engine = warnings(pg)
+    assert "excluded columns" in excluded and "cannot be rolled back" in engine

@@ -301,3 +301,39 @@ def test_triggers_are_named(mysql, pg, t):
         assert [text.split('"')[1] for text in warnings(pg)] == ["added"]
     finally:
         mysql.execute(f"REVOKE TRIGGER ON {mysql.name}.* FROM cdc")
+
+
+@on_any
+def test_cascades_that_hide_conflicts(mysql, pg, t):
+    mysql.run("CREATE TABLE child (p INT PRIMARY KEY, n INT,"
+              " FOREIGN KEY (p) REFERENCES t (id) ON UPDATE CASCADE)",
+              "INSERT INTO child VALUES (1, 1)")
+    first = commit(mysql, "UPDATE child SET n = 2")
+    commit(mysql, "UPDATE t SET id = 9 WHERE id = 1")
+    last = commit(mysql, "UPDATE child SET n = 3")
+    assert "cannot tell which rows" in refusal(pg, first)
+    assert "cannot tell which rows" in refusal(pg, first, last)
+    run_statements(mysql, undo_sql(pg, first, last, on_conflict="overwrite"))
+    assert (rows(mysql), rows(mysql, "child")) == (t, [(1, 1)])
+
+
+@pytest.mark.servers("8.4")
+def test_partial_json_and_compressed_transactions(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, j JSON, b BLOB)",
+              "INSERT INTO t VALUES (1, JSON_OBJECT('a', 1, 'b', REPEAT('x', 999)), 'b')",
+              "SET binlog_row_value_options = PARTIAL_JSON, binlog_transaction_compression = ON,"
+              " binlog_row_image = NOBLOB")
+    assert 'old value of column "b"' in refusal(pg, commit(mysql, "UPDATE t SET b = 'c'"))
+    before = rows(mysql)
+    run_statements(mysql, undo_sql(pg, commit(mysql, "UPDATE t SET j = JSON_SET(j, '$.a', 3)")))
+    assert rows(mysql) == before
+
+
+@pytest.mark.servers("mariadb")
+def test_system_versioned_tables(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, a INT) WITH SYSTEM VERSIONING",
+              "INSERT INTO t VALUES (1, 1), (2, 2)")
+    start = commit(mysql, "UPDATE t SET a = 0", "DELETE FROM t WHERE id = 2",
+                   "INSERT INTO t VALUES (3, 3)")
+    run_statements(mysql, undo_sql(pg, start))
+    assert rows(mysql) == [(1, 1), (2, 2)]
