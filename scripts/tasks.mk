@@ -6,7 +6,7 @@ ARCHIVE = mysql_cdc-$(EXTVERSION).0
 # Each worker has servers of its own; they wait more than they compute.
 TEST_WORKERS ?= 3
 
-.PHONY: demo test bench lint dist deb
+.PHONY: demo test test-applications bench lint dist deb
 
 demo:
 	@scripts/setup demo
@@ -16,6 +16,10 @@ test:
 	@scripts/setup test
 	@$(MAKE) --no-print-directory -s -j$$(nproc) all unit
 	$(PYTHON) -m pytest -q -ra -n $(TEST_WORKERS) $(PYTEST_OPTIONS)
+
+test-applications:
+	@scripts/setup test applications
+	APPLICATIONS=1 $(PYTHON) -m pytest -q -ra test/manual/test_applications.py $(PYTEST_OPTIONS)
 
 bench:
 	@scripts/setup bench

@@ -600,6 +600,14 @@ COMMENT ON FUNCTION undo_sql IS 'the MySQL statements that undo a transaction, o
 REVOKE ALL ON FUNCTION undo_sql FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION undo_sql TO mysql_cdc_reader;
 
+CREATE FUNCTION assess(server text, tables text[], target_schema text DEFAULT NULL,
+	options jsonb DEFAULT '{}')
+RETURNS TABLE (severity text, kind text, finding text, fix text, count bigint, objects text[])
+LANGUAGE c AS 'MODULE_PATHNAME', 'mysql_cdc_assess';
+COMMENT ON FUNCTION assess IS 'lists what a migration would meet, without a subscription or a copy';
+REVOKE ALL ON FUNCTION assess FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION assess TO mysql_cdc_admin;
+
 CREATE FUNCTION prepare_cutover(name text)
 RETURNS TABLE (object text, kind text, carried_over boolean, sql text, detail text, verdict text,
 	blocks_cutover boolean, offending_row jsonb)

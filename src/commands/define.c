@@ -131,13 +131,27 @@ check_copy_server(const Subscription *subscription)
 	source_disconnect(source);
 }
 
+Subscription *
+subscription_from_call(FunctionCallInfo fcinfo, int first, List *options)
+{
+	Subscription *subscription = palloc0(sizeof(Subscription));
+
+	subscription->server = required_text(fcinfo, first, "server");
+	subscription->owner = GetUserId();
+	subscription->tables = patterns_from_array(tables_argument(fcinfo, first + 1));
+	if (!PG_ARGISNULL(first + 2))
+		subscription->target_schema = name_argument(fcinfo, first + 2, "target_schema");
+	subscription_set_options(subscription, qualify_types(without_start(options), options));
+	return subscription;
+}
+
 Datum
 mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 {
 	static const OptionSpec *const groups[] = {subscription_option_specs,
 											   history_option_specs,
 											   start_option_specs, NULL};
-	Subscription *subscription = palloc0(sizeof(Subscription));
+	Subscription *subscription;
 	List *options = options_check(options_argument(fcinfo, 8), groups);
 	Start start = start_from_call(fcinfo, 4, options);
 	bool copy = start.kind == START_UNSPECIFIED || start.kind == START_INITIAL;
@@ -147,15 +161,9 @@ mysql_cdc_create_subscription(PG_FUNCTION_ARGS)
 
 	catalog_check_version();
 	PreventCommandIfReadOnly("create_subscription()");
+	subscription = subscription_from_call(fcinfo, 1, options);
 	subscription->name = name_argument(fcinfo, 0, "name");
 	subscription->reader = (ReaderId){"subscription", subscription->name};
-	subscription->server = required_text(fcinfo, 1, "server");
-	subscription->owner = GetUserId();
-	subscription->tables = patterns_from_array(patterns);
-	if (!PG_ARGISNULL(3))
-		subscription->target_schema = name_argument(fcinfo, 3, "target_schema");
-	subscription_set_options(subscription,
-							 qualify_types(without_start(options), options));
 	shared_check_room(subscription->name);
 	claim_name(subscription->name);
 

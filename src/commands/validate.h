@@ -20,4 +20,17 @@ extern void validate_source(Source *source);
 extern void validate_tables(TableSet *tables, List *given_options,
 							const Position *start, bool exists);
 
+/* Takes an error in place of its being raised. */
+typedef struct Objector
+{
+	void (*object)(void *arg, const char *kind, const char *object, ErrorData *error);
+	void *arg;
+} Objector;
+
+/*
+ * Makes both checks for a new subscription that copies, but goes on after each
+ * error, and changes nothing.  Returns the TableNames that the patterns match.
+ */
+extern List *validate_everything(TableSet *tables, const Objector *objector);
+
 #endif

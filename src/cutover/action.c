@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_namespace.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -96,6 +97,12 @@ cutover_recall_if(Cutover *cutover, const CutTable *table, const char *part,
 	if (!stored->has_run || stored->detail != NULL)
 		action->detail = stored->detail;
 	return true;
+}
+
+Oid
+target_namespace(const CutTable *table)
+{
+	return OidIsValid(table->target.relid) ? get_rel_namespace(table->target.relid) : PG_CATALOG_NAMESPACE;
 }
 
 char *

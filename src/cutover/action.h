@@ -49,6 +49,7 @@ typedef struct CutoverAction
 	const char *sql; /* NULL if there is nothing to run */
 	const char *detail;
 	const char *verdict; /* of a translation, else NULL */
+	const char *finding; /* its detail, without the source's text */
 	bool blocks_cutover; /* it has failed in prepare_cutover() */
 	bool is_warning;	 /* cutover() also raises it as one */
 
@@ -133,6 +134,9 @@ is_to_be_used(const CutTable *table)
 	return table->is_first_of_target && !table->table->kind.is_journal;
 }
 
+/* The schema of its target.  In a forecast, any will do for one still to come. */
+extern Oid target_namespace(const CutTable *table);
+
 /* Queries for "offenders".  The arguments are SQL on the target's row "t". */
 extern char *rows_where(const CutTable *table, const char *condition);
 extern char *rows_with_duplicates(const CutTable *table, List *expressions,
@@ -141,6 +145,15 @@ extern char *rows_without_parent(const LocalKey *key);
 
 /* Fills in the tables and the actions, by the planners below. */
 extern void cutover_plan(Cutover *cutover);
+
+/*
+ * Adds what a cutover of the given tables would leave to the user, as far as
+ * definitions tell.  Those that count as created have no targets yet.
+ */
+extern void cutover_forecast(Cutover *cutover);
+extern void forecast_collations(Cutover *cutover, const CutTable *table);
+extern void forecast_foreign_keys(Cutover *cutover, const CutTable *table);
+extern void forecast_views(Cutover *cutover, List *first_tables);
 
 /* These add the actions for one table. */
 extern void plan_found_table(Cutover *cutover, const CutTable *table);

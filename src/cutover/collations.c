@@ -118,9 +118,8 @@ draft(Cutover *cutover, const CutTable *table, int index)
 {
 	const TableColumn *column = &table->def->columns[index];
 	const Attribute *local = table->binding->columns[index].local;
-	HelperSet *helpers =
-		proof_helpers(cutover, get_rel_namespace(table->target.relid));
-	bool has_it = attribute_ignores_differences(table->target.relid, local);
+	HelperSet *helpers = proof_helpers(cutover, target_namespace(table));
+	bool has_it = OidIsValid(table->target.relid) && attribute_ignores_differences(table->target.relid, local);
 	const char *obstacle = has_it ? NULL : find_obstacle(table, index);
 	Claim *claim = palloc(sizeof(Claim));
 
@@ -149,6 +148,28 @@ draft(Cutover *cutover, const CutTable *table, int index)
 	return claim;
 }
 
+static bool
+needs_collation(const CutTable *table, int i)
+{
+	const TableColumn *column = &table->def->columns[i];
+
+	return is_to_be_used(table) && table->was_created && column->collation != NULL && column->type != COLUMN_SET &&
+		collation_traits(column->collation).ignores_case && table->binding->columns[i].local != NULL &&
+		table->binding->columns[i].transform == NULL;
+}
+
+void
+forecast_collations(Cutover *cutover, const CutTable *table)
+{
+	for (int i = 0; i < table->def->ncolumns; i++)
+	{
+		Claim *claim = needs_collation(table, i) ? draft(cutover, table, i) : NULL;
+
+		if (claim != NULL && claim->verdict != NULL)
+			claim_report(cutover, table, claim);
+	}
+}
+
 /* Returns a Claim or NULL for each column. */
 static Claim **
 prove_table(Cutover *cutover, const CutTable *table)
@@ -160,11 +181,7 @@ prove_table(Cutover *cutover, const CutTable *table)
 	{
 		const TableColumn *column = &table->def->columns[i];
 
-		if (!is_to_be_used(table) || !table->was_created ||
-			column->collation == NULL || column->type == COLUMN_SET ||
-			!collation_traits(column->collation).ignores_case ||
-			table->binding->columns[i].local == NULL ||
-			table->binding->columns[i].transform != NULL ||
+		if (!needs_collation(table, i) ||
 			cutover_recall(cutover, table, column->name, COLLATION_ACTION))
 			continue;
 		claims[i] = draft(cutover, table, i);

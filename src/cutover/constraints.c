@@ -79,6 +79,8 @@ are_unique(const CutTable *parent, List *columns)
 				   list_member_int(columns, key->parts[j].column);
 		if (!same)
 			continue;
+		if (!OidIsValid(parent->target.relid))
+			return true;
 		index = index_plan(parent->table, parent->target, parent->binding, key);
 		if (!index.obstacle && (parent->was_created || index.sql == NULL))
 			return true;
@@ -124,6 +126,19 @@ find_obstacle(const CutTable *child, const CutTable *parent,
 	if (!are_unique(parent, parent_columns(key, parent->def)))
 		return "The parent's columns have no unique index.";
 	return NULL;
+}
+
+void
+forecast_foreign_keys(Cutover *cutover, const CutTable *table)
+{
+	for (int i = 0; i < table->def->nforeign_keys; i++)
+	{
+		const ForeignKeyDef *key = &table->def->foreign_keys[i];
+		const char *obstacle = find_obstacle(table, cutover_find_table(cutover, key->parent), key);
+
+		if (obstacle != NULL)
+			cutover_leave(cutover, table, key->name, "foreign key", obstacle);
+	}
 }
 
 static bool

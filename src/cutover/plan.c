@@ -8,7 +8,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/created_targets.h"
-#include "cutover/action.h"
+#include "cutover/proof.h"
 
 static void
 gather_tables(Cutover *cutover)
@@ -102,4 +102,33 @@ cutover_plan(Cutover *cutover)
 	list_database_leftovers(cutover, first_tables(cutover));
 	if (cutover->mode != CUTOVER_PREPARE)
 		list_source_dangers(cutover);
+}
+
+static void
+forecast_table(Cutover *cutover, const CutTable *table)
+{
+	HelperSet *helpers = proof_helpers(cutover, target_namespace(table));
+
+	forecast_collations(cutover, table);
+	foreach_ptr(Claim, claim, claims_of_table(helpers, table->def, table->binding))
+	{
+		if (claim->verdict != NULL)
+			claim_report(cutover, table, claim);
+	}
+	forecast_foreign_keys(cutover, table);
+	list_table_leftovers(cutover, table);
+}
+
+void
+cutover_forecast(Cutover *cutover)
+{
+	foreach_ptr(CutTable, table, cutover->cut_tables)
+	{
+		if (is_to_be_used(table) && table->was_created)
+			forecast_table(cutover, table);
+		else if (is_to_be_used(table))
+			plan_found_table(cutover, table);
+	}
+	forecast_views(cutover, first_tables(cutover));
+	list_database_leftovers(cutover, first_tables(cutover));
 }

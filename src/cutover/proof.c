@@ -261,6 +261,7 @@ claim_report(Cutover *cutover, const CutTable *table, const Claim *claim)
 	else
 		action = cutover_leave(cutover, table, claim->part, claim->kind, NULL);
 	action->verdict = claim->verdict;
+	action->finding = claim->finding;
 	action->detail = claim_detail(claim);
 	return action;
 }

@@ -237,7 +237,7 @@ add_views_of(ViewPlan *plan, const CutTable *table)
 	}
 	foreach_ptr(char, name, names)
 		add_view(plan, (TableName){database, name},
-				 get_rel_namespace(table->target.relid));
+				 target_namespace(table));
 }
 
 /* Without its indexes, a correlated subquery could take hours. */
@@ -421,17 +421,34 @@ report_view(ViewPlan *plan, Readable *view)
 		((CutoverAction *) llast(cutover->actions))->carried_over;
 }
 
-void
-plan_views(Cutover *cutover, List *first_tables)
+static ViewPlan
+draft_views(Cutover *cutover, List *first_tables)
 {
 	ViewPlan plan = {.cutover = cutover,
 					 .owner = cutover->tables->subscription->owner};
-	List *open = NIL;
 
 	foreach_ptr(CutTable, table, first_tables)
 		add_views_of(&plan, table);
 	foreach_ptr(Readable, view, list_copy(plan.readables))
 		draft_view(&plan, view);
+	return plan;
+}
+
+void
+forecast_views(Cutover *cutover, List *first_tables)
+{
+	foreach_ptr(Readable, view, draft_views(cutover, first_tables).ordered)
+	{
+		if (view->claim.verdict != NULL)
+			claim_report(cutover, NULL, &view->claim);
+	}
+}
+
+void
+plan_views(Cutover *cutover, List *first_tables)
+{
+	ViewPlan plan = draft_views(cutover, first_tables);
+	List *open = NIL;
 
 	/* A recalled action must wait for its turn, after the views that it reads.
 	 */

@@ -213,8 +213,8 @@ check_origin_is_free(const SyncTable *table)
 				"With \"origin\" set to \"database\", a target takes one table from each database name.  Give the second another target, or set \"origin\" to \"table\" for it."));
 }
 
-static void
-check_unshared(SyncTable *table)
+void
+target_check_unshared(SyncTable *table)
 {
 	List *siblings = table->kind.is_shared
 						 ? NIL
@@ -371,7 +371,7 @@ target_attach(TableSet *tables, TableName name, const TableDef *def,
 
 	target_choose_name(table);
 	reclaim_target(table);
-	check_unshared(table);
+	target_check_unshared(table);
 	move_index_aside(table);
 	table->state.attached_as_is = how == ATTACH_AS_IS;
 	if (how == ATTACH_AS_IS)
@@ -404,7 +404,7 @@ target_reattach(SyncTable *table)
 	if (!OidIsValid(target_find_by_name(table)) && takes_changes(table) &&
 		!table->state.copy.again)
 		return;
-	check_unshared(table);
+	target_check_unshared(table);
 	find_or_create(table, table->state.shape);
 	table_state_store(table->set->subscription->name, &table->state);
 }

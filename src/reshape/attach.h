@@ -20,6 +20,9 @@ extern void target_choose_name(SyncTable *table);
 /* Raises if the target would have to be created, against create_tables. */
 extern void target_check_exists(SyncTable *table);
 
+/* Raises if a subscription has another table with that target. */
+extern void target_check_unshared(SyncTable *table);
+
 /* Raises if a first copy would have to empty an existing table. */
 extern void target_check_vacant(SyncTable *table);
 

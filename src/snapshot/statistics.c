@@ -52,6 +52,14 @@ tables_estimated_rows(Source *source, const TableName *names, int count,
 }
 
 uint64
+table_estimated_bytes(Source *source, TableName name)
+{
+	char *bytes = read_column(source, "data_length", name);
+
+	return bytes ? strtou64(bytes, NULL, 10) : 0;
+}
+
+uint64
 table_next_auto_increment(Source *source, TableName name)
 {
 	char *next = read_column(source, "auto_increment", name);

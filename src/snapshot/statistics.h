@@ -12,6 +12,9 @@
 extern void tables_estimated_rows(Source *source, const TableName *names,
 								  int count, int64 *rows);
 
+/* Of its rows, without the indexes; 0 if the source has no estimate. */
+extern uint64 table_estimated_bytes(Source *source, TableName name);
+
 /* 0 if the table has no AUTO_INCREMENT column. */
 extern uint64 table_next_auto_increment(Source *source, TableName name);
 

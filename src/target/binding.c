@@ -104,6 +104,16 @@ has_extra_columns(Oid relid, const Bitmapset *written)
 	return found;
 }
 
+static Attribute *
+future_attribute(const LocalColumn *column, int i)
+{
+	Attribute *attribute = palloc(sizeof(Attribute));
+
+	*attribute = (Attribute){.number = (AttrNumber) (i + 1), .name = column->name, .quoted = quote_identifier(column->name),
+		.type = column->type, .not_null = column->not_null};
+	return attribute;
+}
+
 Binding *
 binding_create(const Layout *layout, Oid relid)
 {
@@ -121,7 +131,7 @@ binding_create(const Layout *layout, Oid relid)
 
 		if (column->name == NULL)
 			continue;
-		bound->local = attribute_get(relid, column->name);
+		bound->local = OidIsValid(relid) ? attribute_get(relid, column->name) : future_attribute(column, i);
 		bound->transform = column->transform;
 		bound->is_recoded = column->is_recoded;
 		if (bound->local->generated && column->in_key)

@@ -41,7 +41,10 @@ typedef struct Binding
 	bool keyed;
 } Binding;
 
-/* In the current memory context.  A missing local column is an error. */
+/*
+ * In the current memory context.  A missing local column is an error.  Without
+ * a table, it binds to the one that the layout would create.
+ */
 extern Binding *binding_create(const Layout *layout, Oid relid);
 
 /*
