@@ -24,6 +24,7 @@
 #include "commands/slots.h"
 #include "commands/validate.h"
 #include "common/compat.h"
+#include "common/time_zone.h"
 #include "control/jump.h"
 #include "control/request.h"
 #include "control/shared.h"
@@ -263,11 +264,11 @@ uses_time_zone(SyncTable *table)
 	return false;
 }
 
+/* Without the option, any time that was written is in UTC. */
 static bool
 time_zone_changes(const Subscription *before, const Subscription *after)
 {
-	return !same_string(subscription_time_zone(before),
-						subscription_time_zone(after));
+	return strcmp(before->time_zone ? before->time_zone : ZONE_UTC, after->time_zone ? after->time_zone : ZONE_UTC) != 0;
 }
 
 /* Brings a subscribed table in line with the altered patterns and options. */

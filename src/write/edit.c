@@ -48,13 +48,9 @@ key_may_repeat(const Writer *writer, const RowValue *values)
 	return layout->key_may_repeat;
 }
 
-/*
- * Called when a new source row finds a local row under its key.  Raises if that
- * row may belong to another source key, which only looks the same here.
- */
+/* Called when a source row that cannot be here finds one under its key. */
 static void
-check_same_source_key(Writer *writer, TupleTableSlot *found,
-					  const RowValue *values, bool ambiguous_key)
+check_key_is_single(const Writer *writer, const RowValue *values)
 {
 	if (key_may_repeat(writer, values))
 		ereport(
@@ -63,6 +59,17 @@ check_same_source_key(Writer *writer, TupleTableSlot *found,
 				   writer_describe_key(writer, values)),
 			errhint(
 				"Add columns to \"key\" in table_options.  Or remove one of the rows on the source, and use mysql_cdc.resync_table()."));
+}
+
+/*
+ * Called when a new source row finds a local row under its key.  Raises if that
+ * row may belong to another source key, which only looks the same here.
+ */
+static void
+check_same_source_key(Writer *writer, TupleTableSlot *found,
+					  const RowValue *values, bool ambiguous_key)
+{
+	check_key_is_single(writer, values);
 	if (ambiguous_key ||
 		!store_same_identity(writer->store, writer->probe, found, true))
 		ereport(
@@ -201,6 +208,8 @@ apply_to_row(Writer *writer, const Edit *edit, bool present)
 		note_conflict(writer, edit->new_row, "is here already");
 	else if (edit->kind != CHANGE_INSERT && !present && edit->row_expected)
 		note_conflict(writer, edit_identity(edit), "is missing here");
+	else if (present && !edit->row_expected && writer->filter != NULL)
+		check_key_is_single(writer, edit_identity(edit));
 
 	if (edit->kind == CHANGE_DELETE)
 		return false;

@@ -7,7 +7,7 @@ import pytest
 from harness.cutover import cutover, left, schema_dump
 from harness.syncing import fill, table_options
 
-pytestmark = pytest.mark.servers("any")
+pytestmark = pytest.mark.servers("5.7", "8.4", "mariadb")
 
 
 def assess(mysql, pg, *more_tables, **options):
@@ -21,12 +21,13 @@ def found(findings, severity):
                   for row in findings if row["severity"] == severity)
 
 
+@pytest.mark.servers("any")
 def test_every_mismatch_is_listed_at_once(mysql, pg):
     mysql.run("CREATE TABLE a (id BIGINT UNSIGNED PRIMARY KEY, x INT, y INT, raw BLOB, at DATE,"
               " zero DATETIME NOT NULL DEFAULT '2000-01-01', name VARCHAR(20), fits SMALLINT)",
               *(f"CREATE TABLE {table} (id BIGINT UNSIGNED PRIMARY KEY, z INT)"
                 for table in ("b", "filled", "absent", "filtered", "masked", "twin", "viewed")),
-              "CREATE TABLE hole (id INT) ENGINE BLACKHOLE",
+              "CREATE TABLE hole (id INT) ENGINE MRG_MyISAM",
               "SET sql_mode = ''", "ALTER TABLE a ALTER zero SET DEFAULT 0")
     pg.execute("""
         CREATE TABLE a (id bigint, raw text, at time, zero timestamp NOT NULL,
@@ -57,7 +58,7 @@ def test_every_mismatch_is_listed_at_once(mysql, pg):
     pg.execute("SET default_transaction_read_only = off")
 
 
-@pytest.mark.servers("5.7", "8.4", "mariadb")
+@pytest.mark.usefixtures("shows_views")
 def test_it_foresees_what_the_cutover_leaves(mysql, pg):
     mysql.run("CREATE TABLE parent (id INT PRIMARY KEY)",
               "CREATE TABLE t (id INT PRIMARY KEY, a VARCHAR(9), b VARCHAR(9), up INT,"
@@ -95,6 +96,7 @@ def test_sizes_and_time(mysql, pg):
         "Among the largest: about 3000 rows", "Among the largest: about 1 rows"]
 
 
+@pytest.mark.servers("any")
 def test_it_needs_the_role(mysql, pg):
     assert not pg.scalar("SELECT has_function_privilege('public', 'mysql_cdc.assess"
                          "(text, text[], text, jsonb)', 'EXECUTE')")

@@ -9,7 +9,8 @@ from harness import oracle
 from harness.cutover import cutover
 from harness.syncing import command, fill, stopped_on, table_options, writing
 
-pytestmark = pytest.mark.servers("any")
+pytestmark = pytest.mark.servers("5.7", "8.4", "mariadb")
+on_one_server = pytest.mark.servers("any")
 
 
 def subscribe(mysql, pg, wait=True, **options):
@@ -41,7 +42,6 @@ def assert_damage_is_found(pg, damage):
 
 # Bytes as text
 
-@pytest.mark.servers("5.7", "8.4", "mariadb")
 def test_bytes_become_their_text(mysql, pg):
     mysql.run("CREATE TABLE t (id VARBINARY(9) PRIMARY KEY, a BLOB, b BINARY(6), n VARBINARY(3))",
               "INSERT INTO t VALUES ('1', '/etc/', 'é', '7'), ('2', '', '', NULL)")
@@ -83,6 +83,7 @@ def test_names_that_differ_by_case_are_the_target(mysql, pg):
     assert wrong_rows(pg) == 0
 
 
+@on_one_server
 def test_a_target_of_another_case_outlives_its_source_table(mysql, pg):
     mysql.execute("CREATE TABLE Tickets (id INT PRIMARY KEY)")
     pg.execute("CREATE TABLE tickets (id int); CREATE VIEW open_tickets AS TABLE tickets")
@@ -92,6 +93,7 @@ def test_a_target_of_another_case_outlives_its_source_table(mysql, pg):
     assert_same(mysql, pg, "TABLE open_tickets", "SELECT * FROM Tickets")
 
 
+@on_one_server
 def test_two_such_names_are_an_error(mysql, pg):
     mysql.execute("CREATE TABLE Tickets (Id INT PRIMARY KEY)")
     pg.execute('CREATE TABLE tickets (id int, "ID" int); CREATE TABLE "TICKETS" (id int)')
@@ -101,6 +103,7 @@ def test_two_such_names_are_an_error(mysql, pg):
     assert "only by letter case" in stopped_on(pg)
 
 
+@on_one_server
 def test_without_create_tables_a_missing_target_is_an_error(mysql, pg):
     mysql.execute("CREATE TABLE t (id INT PRIMARY KEY)")
     assert "has no target public.t" in refusal(mysql, pg, create_tables=False)
@@ -118,7 +121,6 @@ def test_without_create_tables_a_missing_target_is_an_error(mysql, pg):
 IN_UTC = "to_char({} AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS')"
 
 
-@pytest.mark.servers("5.7", "8.4", "mariadb")
 def test_times_get_the_zone_in_keys_defaults_and_cascades(mysql, pg):
     mysql.run("CREATE TABLE t (at DATETIME PRIMARY KEY, day DATE)",
               "CREATE TABLE u (id INT PRIMARY KEY, at DATETIME,"
@@ -150,6 +152,7 @@ def test_times_get_the_zone_in_keys_defaults_and_cascades(mysql, pg):
         "2024-08-01 04:30:00")
 
 
+@on_one_server
 def test_a_time_that_the_clocks_skip_is_refused(mysql, pg):
     mysql.run("CREATE TABLE t (id INT PRIMARY KEY, at DATETIME)",
               "INSERT INTO t VALUES (1, '2024-03-31 02:30'), (2, '1000-01-01')")
@@ -162,12 +165,14 @@ def test_a_time_that_the_clocks_skip_is_refused(mysql, pg):
                 "SELECT CONCAT(at) FROM t")
 
 
+@on_one_server
 @pytest.mark.parametrize("zone", ["UTC+2", "+2", "+15:00", "Mars/Olympus", "", "../UTC"])
 def test_a_malformed_zone_is_refused(mysql, pg, zone):
     assert 'invalid value for option "source_time_zone"' in refusal(mysql, pg,
                                                                     source_time_zone=zone)
 
 
+@on_one_server
 def test_a_source_in_another_zone_needs_the_option(flavor, new_mysql, bare_pg):
     mysql, pg = new_mysql(flavor, "--default-time-zone=-03:00").create_database(), bare_pg
     pg.add_server(mysql.server)
@@ -187,6 +192,7 @@ def test_a_source_in_another_zone_needs_the_option(flavor, new_mysql, bare_pg):
 
 # type_rules
 
+@on_one_server
 def test_type_rules(mysql, pg):
     mysql.run("CREATE TABLE t (id BIGINT(20) UNSIGNED PRIMARY KEY, signed BIGINT, flag BOOL,"
               " tiny TINYINT, code VARCHAR(3), name VARCHAR(9), raw VARBINARY(3), e ENUM('a'),"
@@ -215,6 +221,7 @@ def test_type_rules(mysql, pg):
     assert 'out of range for column "later"' in stopped_on(pg)
 
 
+@on_one_server
 @pytest.mark.parametrize("options, message", [
     ({"type_rules": {"bigint unsinged": "bigint"}}, "is not a MySQL type"),
     ({"type_rules": {"int); DROP TABLE t": "bigint"}}, "is not a MySQL type"),
@@ -248,6 +255,7 @@ TARGETS = {
                  " suppress_redundant_updates_trigger(); ALTER TABLE words ENABLE ALWAYS TRIGGER t"}
 
 
+@on_one_server
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_nullable_key_under_writes(mysql, pg, target):
     def write(session, chance):
@@ -276,6 +284,7 @@ def test_a_nullable_key_under_writes(mysql, pg, target):
     assert_same(mysql, pg, "SELECT who, lang, v FROM terms", "SELECT who, lang, v FROM terms")
 
 
+@on_one_server
 @pytest.mark.parametrize("in_copy", [True, False])
 def test_two_rows_with_one_key_are_an_error(mysql, pg, in_copy):
     twin = "INSERT INTO words (lang, v) VALUES (1, 2)"
@@ -289,6 +298,16 @@ def test_two_rows_with_one_key_are_an_error(mysql, pg, in_copy):
     assert_same(mysql, pg, "TABLE words", "SELECT owner, lang, v FROM words")
 
 
+@on_one_server
+def test_a_filtered_row_does_not_delete_its_twin(mysql, pg):
+    mysql.run(WORDS, "INSERT INTO words (lang, v) VALUES (1, 0), (1, 1)")
+    subscribe(mysql, pg, **table_options(mysql, words={"key": ["lang"], "filter": "v > 0"}))
+    mysql.execute("DELETE FROM words WHERE v = 0")
+    assert "two rows of the source have the same key" in stopped_on(pg)
+    assert pg.query("SELECT v FROM words") == [(1,)]
+
+
+@on_one_server
 def test_a_created_table_changes_its_key(mysql, pg):
     mysql.run("CREATE TABLE t (id INT PRIMARY KEY, code INT NOT NULL UNIQUE)",
               "INSERT INTO t VALUES (1, 10), (2, 20)")
@@ -313,7 +332,6 @@ def stored(text, charset="utf8mb4"):
     return f"CONVERT(CAST(CONVERT('{text}' USING {charset}) AS BINARY) USING latin1)"
 
 
-@pytest.mark.servers("5.7", "8.4", "mariadb")
 @pytest.mark.parametrize("charset, word", [("utf8mb4", "Ž€😀"), ("cp1251", "Юля")])
 def test_another_charset_in_latin1_columns(mysql, pg, charset, word):
     value, label = stored(word, charset), mysql.scalar(f"SELECT {stored(word, charset)}")
@@ -336,6 +354,7 @@ def test_another_charset_in_latin1_columns(mysql, pg, charset, word):
     assert_same(mysql, pg, "SELECT c FROM t", "SELECT c FROM t")
 
 
+@on_one_server
 def test_real_latin1_is_not_taken_for_utf8(mysql, pg):
     mysql.run("CREATE TABLE t (v TEXT) CHARSET latin1", "INSERT INTO t VALUES ('café')")
     subscribe(mysql, pg, wait=False, **table_options(mysql, t={"source_charset": "UTF-8"}))

@@ -264,3 +264,17 @@ def test_tables_can_be_chosen(mysql, pg):
     assert pg.table_status()["a1"]["verified_at"] is None
     error = pg.error(chosen, ([f"{mysql.name}.b", f"{mysql.name}.c"],))
     assert error.pgcode == "42P01" and f"has no table {mysql.name}.c" in error.pgerror
+
+
+@pytest.mark.servers("8.4", "mariadb")
+def test_options_that_reread_values_keep_the_checksum(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, at DATETIME(2), raw BLOB, padded BINARY(5),"
+              " misread TEXT CHARSET latin1, code INT)")
+    fill(mysql, "t", 20, "n, '2024-10-27 00:00:00.5' + INTERVAL 15 * n MINUTE, REPEAT('é', 9000),"
+                         " 'é', 'Ã©', NULLIF(n, 1)")
+    pg.subscribe(mysql, options={
+        "source_time_zone": "Europe/Berlin",
+        "type_rules": {"datetime": "timestamptz", "blob": "text", "binary": "text"},
+        **table_options(mysql, t={"source_charset": "utf8mb4", "key": ["code"]})})
+    with sending_under(mysql, 100000):
+        assert found(pg) == {}
