@@ -13,6 +13,7 @@
  * Reports every mismatch.  Returns the table as a cutover would find it, less
  * the columns that do not fit; or NULL if it could not be taken up at all.
  */
-extern CutTable *assess_fit(Report *report, WriterSet *writers, SyncTable *table);
+extern CutTable *assess_fit(Report *report, WriterSet *writers,
+							SyncTable *table);
 
 #endif

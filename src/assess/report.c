@@ -35,7 +35,8 @@ add_finding(Report *report, Finding new, const char *object)
 
 	foreach_ptr(Finding, finding, report->findings)
 	{
-		if (finding->severity == new.severity && strcmp(finding->kind, new.kind) == 0 &&
+		if (finding->severity == new.severity &&
+			strcmp(finding->kind, new.kind) == 0 &&
 			strcmp(finding->wording, new.wording) == 0)
 			like = finding;
 	}
@@ -50,9 +51,16 @@ add_finding(Report *report, Finding new, const char *object)
 }
 
 void
-report_add(Report *report, Severity severity, const char *kind, const char *object, const char *finding, const char *fix)
+report_add(Report *report, Severity severity, const char *kind,
+		   const char *object, const char *finding, const char *fix)
 {
-	add_finding(report, (Finding){.severity = severity, .kind = kind, .wording = finding, .text = finding, .fix = fix}, object);
+	add_finding(report,
+				(Finding){.severity = severity,
+						  .kind = kind,
+						  .wording = finding,
+						  .text = finding,
+						  .fix = fix},
+				object);
 }
 
 void
@@ -66,12 +74,18 @@ report_error(void *arg, const char *kind, const char *object, ErrorData *error)
 	/* The error may have come in the middle of a result. */
 	if (connection_is_busy(source_connection(report->source)))
 		source_disconnect(report->source);
-	add_finding(report,
-				(Finding){.severity = SEVERITY_ERROR, .kind = kind,
-						  .wording = error->message_id ? error->message_id : error->message,
-						  .text = error->detail ? psprintf("%s.  %s", error->message, error->detail) : error->message,
-						  .fix = error->hint ? error->hint : "Correct the options, or the target."},
-				object);
+	add_finding(
+		report,
+		(Finding){
+			.severity = SEVERITY_ERROR,
+			.kind = kind,
+			.wording = error->message_id ? error->message_id : error->message,
+			.text = error->detail
+						? psprintf("%s.  %s", error->message, error->detail)
+						: error->message,
+			.fix = error->hint ? error->hint
+							   : "Correct the options, or the target."},
+		object);
 }
 
 static bool
@@ -84,7 +98,8 @@ run_and_undo(void *arg)
 }
 
 bool
-report_attempt(Report *report, const char *kind, const char *object, void (*check)(void *arg), void *arg)
+report_attempt(Report *report, const char *kind, const char *object,
+			   void (*check)(void *arg), void *arg)
 {
 	ErrorData *error = attempt_work(run_and_undo, &(Check){check, arg});
 
@@ -122,7 +137,8 @@ return_finding(const Finding *finding, ReturnSetInfo *result)
 	Datum values[] = {
 		CStringGetTextDatum(severities[finding->severity]),
 		CStringGetTextDatum(finding->kind),
-		CStringGetTextDatum(psprintf("%s%s", finding->is_example ? "For example: " : "", finding->text)),
+		CStringGetTextDatum(psprintf(
+			"%s%s", finding->is_example ? "For example: " : "", finding->text)),
 		CStringGetTextDatum(finding->fix ? finding->fix : ""),
 		Int64GetDatum(list_length(objects)),
 		PointerGetDatum(strlist_to_textarray(objects))};

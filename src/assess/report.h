@@ -26,13 +26,15 @@ typedef struct Report
 
 /* Findings are alike if all but the object is the same.  "fix" may be NULL. */
 extern void report_add(Report *report, Severity severity, const char *kind,
-					   const char *object, const char *finding, const char *fix);
+					   const char *object, const char *finding,
+					   const char *fix);
 
 /*
  * Errors are alike if they have the same wording, whatever they name.  Trouble
- * of the moment is no finding, and is raised.
+ * of the moment is no finding, and is raised.  "arg" is the Report.
  */
-extern void report_error(void *report, const char *kind, const char *object, ErrorData *error);
+extern void report_error(void *arg, const char *kind, const char *object,
+						 ErrorData *error);
 
 /*
  * Runs a check, and takes back what it has done.  If it raises an error, that

@@ -66,7 +66,8 @@ link_obstacle(const Link *link, LinkAction action)
 			return "a foreign key has changed a column that a transform reads";
 		if (filter != NULL && bms_is_member(column->number, filter->attributes))
 			return "a foreign key has changed a column that the filter reads";
-		if ((column->in_key || layout->key_is_given) && is_being_copied(link->table))
+		if ((column->in_key || layout->key_is_given) &&
+			is_being_copied(link->table))
 			return "a foreign key has changed its keys during its copy";
 	}
 	for (int i = 0; action != LINK_DELETE && i < link->child->ncolumns; i++)

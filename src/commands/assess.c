@@ -2,9 +2,9 @@
  * assess.c
  *		What a migration would meet, before there is a subscription.
  *
- * This makes a subscription in memory, and has it checked by the code that would
- * check a real one: create_subscription(), the worker, and the cutover's plan.
- * It reads no rows on the source, and changes nothing on either side.
+ * This makes a subscription in memory, and has it checked by the code that
+ *would check a real one: create_subscription(), the worker, and the cutover's
+ *plan. It reads no rows on the source, and changes nothing on either side.
  */
 #include "postgres.h"
 
@@ -50,7 +50,10 @@ check_target_is_free(Report *report, HTAB *taken, CutTable *cut)
 {
 	const SyncTable *table = cut->table;
 	bool found;
-	TakenTarget *first = hash_search(taken, &(TableName){table->state.target_schema, table->state.target_table}, HASH_ENTER, &found);
+	TakenTarget *first = hash_search(
+		taken,
+		&(TableName){table->state.target_schema, table->state.target_table},
+		HASH_ENTER, &found);
 
 	if (!found)
 	{
@@ -59,9 +62,11 @@ check_target_is_free(Report *report, HTAB *taken, CutTable *cut)
 	}
 	cut->is_first_of_target = false;
 	if (!table->kind.is_shared || !first->table->kind.is_shared)
-		report_add(report, SEVERITY_ERROR, "target", table_name_label(table->state.name),
-				   "Another of these tables would have the same target.",
-				   "Give it another target, or merge the two with origin_column, in table_options.");
+		report_add(
+			report, SEVERITY_ERROR, "target",
+			table_name_label(table->state.name),
+			"Another of these tables would have the same target.",
+			"Give it another target, or merge the two with origin_column, in table_options.");
 }
 
 static void
@@ -73,15 +78,18 @@ forecast(void *cutover)
 static void
 report_leftover(Report *report, const CutoverAction *action)
 {
-	bool is_note = strcmp(action->kind, "grant") == 0 || strcmp(action->kind, "column") == 0 ||
-		strcmp(action->kind, "partitioning") == 0;
+	bool is_note = strcmp(action->kind, "grant") == 0 ||
+				   strcmp(action->kind, "column") == 0 ||
+				   strcmp(action->kind, "partitioning") == 0;
 	const char *why = action->finding ? action->finding : action->detail;
 
 	/* Its detail is the source's clause. */
 	if (strcmp(action->kind, "partitioning") == 0)
 		why = "The target is one table, unless you create it with partitions.";
-	report_add(report, is_note ? SEVERITY_INFO : SEVERITY_WARNING, action->kind, action->object, why,
-			   "The cutover leaves this to you.  prepare_cutover() lists each with its details.");
+	report_add(
+		report, is_note ? SEVERITY_INFO : SEVERITY_WARNING, action->kind,
+		action->object, why,
+		"The cutover leaves this to you.  prepare_cutover() lists each with its details.");
 }
 
 static int
@@ -99,7 +107,8 @@ static char *
 size_text(const TableSize *size)
 {
 	return psprintf("about %lld rows in %s", (long long) size->rows,
-					TextDatumGetCString(DirectFunctionCall1(pg_size_pretty, Int64GetDatum(size->bytes))));
+					TextDatumGetCString(DirectFunctionCall1(
+						pg_size_pretty, Int64GetDatum(size->bytes))));
 }
 
 static char *
@@ -115,7 +124,10 @@ duration_text(double seconds)
 static void
 report_sizes(Report *report, const Subscription *subscription, List *cut_tables)
 {
-	double rate = subscription->copy_rate_limit > 0 ? Min((double) subscription->copy_rate_limit, ROWS_PER_SECOND) : ROWS_PER_SECOND;
+	double rate =
+		subscription->copy_rate_limit > 0
+			? Min((double) subscription->copy_rate_limit, ROWS_PER_SECOND)
+			: ROWS_PER_SECOND;
 	TableSize total = {0};
 	List *sizes = NIL;
 	double seconds = 0;
@@ -125,32 +137,43 @@ report_sizes(Report *report, const Subscription *subscription, List *cut_tables)
 		TableName name = cut->table->state.name;
 		TableSize *size = palloc(sizeof(TableSize));
 
-		*size = (TableSize){table_name_label(name), 0, (int64) table_estimated_bytes(report->source, name)};
+		*size =
+			(TableSize){table_name_label(name), 0,
+						(int64) table_estimated_bytes(report->source, name)};
 		tables_estimated_rows(report->source, &name, 1, &size->rows);
 		size->rows = Max(size->rows, 0);
 		total.rows += size->rows;
 		total.bytes += size->bytes;
-		seconds += 1 / TABLES_PER_SECOND + Max((double) size->rows / rate, (double) size->bytes / BYTES_PER_SECOND);
+		seconds += 1 / TABLES_PER_SECOND +
+				   Max((double) size->rows / rate,
+					   (double) size->bytes / BYTES_PER_SECOND);
 		sizes = lappend(sizes, size);
 	}
-	report_add(report, SEVERITY_INFO, "time", subscription->server,
-			   psprintf("The copy would take roughly %s.", duration_text(seconds)),
-			   "A distant source and local indexes add to that.  table_status gives the measured pace once the copy runs.");
+	report_add(
+		report, SEVERITY_INFO, "time", subscription->server,
+		psprintf("The copy would take roughly %s.", duration_text(seconds)),
+		"A distant source and local indexes add to that.  table_status gives the measured pace once the copy runs.");
 	report_add(report, SEVERITY_INFO, "size", subscription->server,
-			   psprintf("In all: %d tables, with %s.", list_length(sizes), size_text(&total)), NULL);
+			   psprintf("In all: %d tables, with %s.", list_length(sizes),
+						size_text(&total)),
+			   NULL);
 	list_sort(sizes, largest_first);
 	foreach_ptr(TableSize, size, list_truncate(sizes, LARGEST_TABLES))
 	{
 		if (size->rows > 0)
-			report_add(report, SEVERITY_INFO, "size", size->label, psprintf("Among the largest: %s.", size_text(size)), NULL);
+			report_add(report, SEVERITY_INFO, "size", size->label,
+					   psprintf("Among the largest: %s.", size_text(size)),
+					   NULL);
 	}
 }
 
 Datum
 mysql_cdc_assess(PG_FUNCTION_ARGS)
 {
-	static const OptionSpec *const groups[] = {subscription_option_specs, history_option_specs, NULL};
-	List *options = PG_ARGISNULL(3) ? NIL : options_from_jsonb(PG_GETARG_JSONB_P(3));
+	static const OptionSpec *const groups[] = {subscription_option_specs,
+											   history_option_specs, NULL};
+	List *options =
+		PG_ARGISNULL(3) ? NIL : options_from_jsonb(PG_GETARG_JSONB_P(3));
 	HTAB *taken = table_hash_create("mysql_cdc targets", sizeof(TakenTarget));
 	Cutover cutover = {.mode = CUTOVER_DRY_RUN};
 	Report report = {0};
@@ -159,18 +182,23 @@ mysql_cdc_assess(PG_FUNCTION_ARGS)
 	int settings;
 
 	catalog_check_version();
-	subscription = subscription_from_call(fcinfo, 0, options_check(options, groups));
+	subscription =
+		subscription_from_call(fcinfo, 0, options_check(options, groups));
 
 	/* No subscription can have this name. */
 	subscription->name = "";
 	cutover.tables = tables_create(subscription, true);
 	report.source = cutover.tables->source;
-	writers = writers_create(history_create(report.source, NIL, tables_cover, cutover.tables));
+	writers = writers_create(
+		history_create(report.source, NIL, tables_cover, cutover.tables));
 	settings = NewGUCNestLevel();
 	use_worker_settings(GUC_ACTION_SAVE);
-	foreach_ptr(TableName, name, validate_everything(cutover.tables, &(Objector){report_error, &report}))
+	foreach_ptr(
+		TableName, name,
+		validate_everything(cutover.tables, &(Objector){report_error, &report}))
 	{
-		CutTable *cut = assess_fit(&report, writers, tables_new_table(cutover.tables, *name));
+		CutTable *cut = assess_fit(&report, writers,
+								   tables_new_table(cutover.tables, *name));
 
 		CHECK_FOR_INTERRUPTS();
 		if (cut == NULL)
@@ -179,7 +207,8 @@ mysql_cdc_assess(PG_FUNCTION_ARGS)
 		tables_add(cut->table);
 		cutover.cut_tables = lappend(cutover.cut_tables, cut);
 	}
-	report_attempt(&report, "cutover", subscription->server, forecast, &cutover);
+	report_attempt(&report, "cutover", subscription->server, forecast,
+				   &cutover);
 	foreach_ptr(CutoverAction, action, cutover.actions)
 	{
 		if (!action->carried_over)

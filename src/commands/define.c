@@ -139,10 +139,13 @@ subscription_from_call(FunctionCallInfo fcinfo, int first, List *options)
 
 	subscription->server = required_text(fcinfo, first, "server");
 	subscription->owner = GetUserId();
-	subscription->tables = patterns_from_array(tables_argument(fcinfo, first + 1));
+	subscription->tables =
+		patterns_from_array(tables_argument(fcinfo, first + 1));
 	if (!PG_ARGISNULL(first + 2))
-		subscription->target_schema = name_argument(fcinfo, first + 2, "target_schema");
-	subscription_set_options(subscription, qualify_types(without_start(options), options));
+		subscription->target_schema =
+			name_argument(fcinfo, first + 2, "target_schema");
+	subscription_set_options(subscription,
+							 qualify_types(without_start(options), options));
 	return subscription;
 }
 
@@ -268,7 +271,8 @@ uses_time_zone(SyncTable *table)
 static bool
 time_zone_changes(const Subscription *before, const Subscription *after)
 {
-	return strcmp(before->time_zone ? before->time_zone : ZONE_UTC, after->time_zone ? after->time_zone : ZONE_UTC) != 0;
+	return strcmp(before->time_zone ? before->time_zone : ZONE_UTC,
+				  after->time_zone ? after->time_zone : ZONE_UTC) != 0;
 }
 
 /* Brings a subscribed table in line with the altered patterns and options. */

@@ -11,7 +11,8 @@
  * A subscription without a name, from checked options and the arguments server,
  * tables and target_schema, of which "first" is the first.
  */
-extern Subscription *subscription_from_call(FunctionCallInfo fcinfo, int first, List *options);
+extern Subscription *subscription_from_call(FunctionCallInfo fcinfo, int first,
+											List *options);
 
 /*
  * After request_begin().  Replaces the patterns by a text[] unless that is

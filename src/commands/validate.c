@@ -48,7 +48,8 @@ run_and_undo(void *arg)
 }
 
 static void
-run_step(Validation *v, void (*step)(Validation *v), const char *kind, const char *object)
+run_step(Validation *v, void (*step)(Validation *v), const char *kind,
+		 const char *object)
 {
 	ErrorData *error;
 
@@ -100,18 +101,31 @@ validate_name(Validation *v)
 	TableSet *tables = v->tables;
 	const Subscription *subscription = tables->subscription;
 
-	if (has_name(tables, v->current_tables, v->name) || tables_find(tables, v->name) != NULL ||
+	if (has_name(tables, v->current_tables, v->name) ||
+		tables_find(tables, v->name) != NULL ||
 		(v->start != NULL &&
-		 has_name(tables, history_list_tables(history_create(tables->source, subscription->options, tables_cover, tables), v->start), v->name)))
+		 has_name(tables,
+				  history_list_tables(history_create(tables->source,
+													 subscription->options,
+													 tables_cover, tables),
+									  v->start),
+				  v->name)))
 		return;
 	reject_if_view(tables->source, v->name);
 	if (!patterns_match(subscription->tables, v->name))
-		ereport(v->exists ? WARNING : ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("table %s is named, but is not among the subscription's tables", table_name_label(v->name)));
+		ereport(
+			v->exists ? WARNING : ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg(
+				"table %s is named, but is not among the subscription's tables",
+				table_name_label(v->name)));
 	else
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("table %s does not exist on server \"%s\"", table_name_label(v->name), subscription->server),
-				errhint("Check its letter case, and that the MySQL account has SELECT on it."));
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("table %s does not exist on server \"%s\"",
+				   table_name_label(v->name), subscription->server),
+			errhint(
+				"Check its letter case, and that the MySQL account has SELECT on it."));
 }
 
 static void
@@ -130,7 +144,9 @@ validate_names(Validation *v)
 			run_step(v, validate_name, "options", table_name_label(*name));
 	}
 	if (v->current_tables == NIL)
-		ereport(WARNING, errmsg("no table on server \"%s\" matches the subscription yet", subscription->server));
+		ereport(WARNING,
+				errmsg("no table on server \"%s\" matches the subscription yet",
+					   subscription->server));
 }
 
 /* The names in the options that are meant for the source's columns. */
@@ -245,7 +261,8 @@ validate_case(Validation *v)
 static void
 validate_logged(Validation *v)
 {
-	source_check_logged(v->tables->source, v->table->state.name.database, ERROR);
+	source_check_logged(v->tables->source, v->table->state.name.database,
+						ERROR);
 }
 
 static void
@@ -261,8 +278,12 @@ validate_target(Validation *v)
 static void
 report_missing_column(Validation *v)
 {
-	ereport(v->exists || v->start != NULL ? WARNING : ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-			errmsg("table_options names a column \"%s\" that the source does not have", v->column));
+	ereport(
+		v->exists || v->start != NULL ? WARNING : ERROR,
+		errcode(ERRCODE_UNDEFINED_COLUMN),
+		errmsg(
+			"table_options names a column \"%s\" that the source does not have",
+			v->column));
 }
 
 static void
@@ -272,7 +293,8 @@ validate(Validation *v)
 	int settings = NewGUCNestLevel();
 
 	v->end = source_log_end(tables->source, NULL);
-	v->current_tables = history_list_tables(history_create(tables->source, NIL, tables_cover, tables), &v->end);
+	v->current_tables = history_list_tables(
+		history_create(tables->source, NIL, tables_cover, tables), &v->end);
 	use_worker_settings(GUC_ACTION_SAVE);
 	run_step(v, validate_case, "options", tables->subscription->server);
 	validate_names(v);
@@ -298,7 +320,10 @@ void
 validate_tables(TableSet *tables, List *given_options, const Position *start,
 				bool exists)
 {
-	validate(&(Validation){.tables = tables, .given_options = given_options, .start = start, .exists = exists});
+	validate(&(Validation){.tables = tables,
+						   .given_options = given_options,
+						   .start = start,
+						   .exists = exists});
 }
 
 static void
@@ -310,7 +335,9 @@ validate_format(Validation *v)
 List *
 validate_everything(TableSet *tables, const Objector *objector)
 {
-	Validation v = {.tables = tables, .given_options = tables->subscription->table_options, .objector = objector};
+	Validation v = {.tables = tables,
+					.given_options = tables->subscription->table_options,
+					.objector = objector};
 
 	validate(&v);
 	run_step(&v, validate_format, "source", tables->subscription->server);

@@ -23,7 +23,8 @@ extern void validate_tables(TableSet *tables, List *given_options,
 /* Takes an error in place of its being raised. */
 typedef struct Objector
 {
-	void (*object)(void *arg, const char *kind, const char *object, ErrorData *error);
+	void (*object)(void *arg, const char *kind, const char *object,
+				   ErrorData *error);
 	void *arg;
 } Objector;
 

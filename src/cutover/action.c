@@ -102,7 +102,9 @@ cutover_recall_if(Cutover *cutover, const CutTable *table, const char *part,
 Oid
 target_namespace(const CutTable *table)
 {
-	return OidIsValid(table->target.relid) ? get_rel_namespace(table->target.relid) : PG_CATALOG_NAMESPACE;
+	return OidIsValid(table->target.relid)
+			   ? get_rel_namespace(table->target.relid)
+			   : PG_CATALOG_NAMESPACE;
 }
 
 char *

@@ -134,7 +134,8 @@ is_to_be_used(const CutTable *table)
 	return table->is_first_of_target && !table->table->kind.is_journal;
 }
 
-/* The schema of its target.  In a forecast, any will do for one still to come. */
+/* The schema of its target.  In a forecast, any will do for one still to come.
+ */
 extern Oid target_namespace(const CutTable *table);
 
 /* Queries for "offenders".  The arguments are SQL on the target's row "t". */

@@ -119,7 +119,8 @@ draft(Cutover *cutover, const CutTable *table, int index)
 	const TableColumn *column = &table->def->columns[index];
 	const Attribute *local = table->binding->columns[index].local;
 	HelperSet *helpers = proof_helpers(cutover, target_namespace(table));
-	bool has_it = OidIsValid(table->target.relid) && attribute_ignores_differences(table->target.relid, local);
+	bool has_it = OidIsValid(table->target.relid) &&
+				  attribute_ignores_differences(table->target.relid, local);
 	const char *obstacle = has_it ? NULL : find_obstacle(table, index);
 	Claim *claim = palloc(sizeof(Claim));
 
@@ -153,9 +154,11 @@ needs_collation(const CutTable *table, int i)
 {
 	const TableColumn *column = &table->def->columns[i];
 
-	return is_to_be_used(table) && table->was_created && column->collation != NULL && column->type != COLUMN_SET &&
-		collation_traits(column->collation).ignores_case && table->binding->columns[i].local != NULL &&
-		table->binding->columns[i].transform == NULL;
+	return is_to_be_used(table) && table->was_created &&
+		   column->collation != NULL && column->type != COLUMN_SET &&
+		   collation_traits(column->collation).ignores_case &&
+		   table->binding->columns[i].local != NULL &&
+		   table->binding->columns[i].transform == NULL;
 }
 
 void
@@ -163,7 +166,8 @@ forecast_collations(Cutover *cutover, const CutTable *table)
 {
 	for (int i = 0; i < table->def->ncolumns; i++)
 	{
-		Claim *claim = needs_collation(table, i) ? draft(cutover, table, i) : NULL;
+		Claim *claim =
+			needs_collation(table, i) ? draft(cutover, table, i) : NULL;
 
 		if (claim != NULL && claim->verdict != NULL)
 			claim_report(cutover, table, claim);

@@ -134,7 +134,8 @@ forecast_foreign_keys(Cutover *cutover, const CutTable *table)
 	for (int i = 0; i < table->def->nforeign_keys; i++)
 	{
 		const ForeignKeyDef *key = &table->def->foreign_keys[i];
-		const char *obstacle = find_obstacle(table, cutover_find_table(cutover, key->parent), key);
+		const char *obstacle =
+			find_obstacle(table, cutover_find_table(cutover, key->parent), key);
 
 		if (obstacle != NULL)
 			cutover_leave(cutover, table, key->name, "foreign key", obstacle);

@@ -110,7 +110,8 @@ forecast_table(Cutover *cutover, const CutTable *table)
 	HelperSet *helpers = proof_helpers(cutover, target_namespace(table));
 
 	forecast_collations(cutover, table);
-	foreach_ptr(Claim, claim, claims_of_table(helpers, table->def, table->binding))
+	foreach_ptr(Claim, claim,
+				claims_of_table(helpers, table->def, table->binding))
 	{
 		if (claim->verdict != NULL)
 			claim_report(cutover, table, claim);

@@ -236,8 +236,7 @@ add_views_of(ViewPlan *plan, const CutTable *table)
 			names = lappend(names, cell_to_string(&row[1]));
 	}
 	foreach_ptr(char, name, names)
-		add_view(plan, (TableName){database, name},
-				 target_namespace(table));
+		add_view(plan, (TableName){database, name}, target_namespace(table));
 }
 
 /* Without its indexes, a correlated subquery could take hours. */

@@ -109,8 +109,11 @@ future_attribute(const LocalColumn *column, int i)
 {
 	Attribute *attribute = palloc(sizeof(Attribute));
 
-	*attribute = (Attribute){.number = (AttrNumber) (i + 1), .name = column->name, .quoted = quote_identifier(column->name),
-		.type = column->type, .not_null = column->not_null};
+	*attribute = (Attribute){.number = (AttrNumber) (i + 1),
+							 .name = column->name,
+							 .quoted = quote_identifier(column->name),
+							 .type = column->type,
+							 .not_null = column->not_null};
 	return attribute;
 }
 
@@ -131,7 +134,8 @@ binding_create(const Layout *layout, Oid relid)
 
 		if (column->name == NULL)
 			continue;
-		bound->local = OidIsValid(relid) ? attribute_get(relid, column->name) : future_attribute(column, i);
+		bound->local = OidIsValid(relid) ? attribute_get(relid, column->name)
+										 : future_attribute(column, i);
 		bound->transform = column->transform;
 		bound->is_recoded = column->is_recoded;
 		if (bound->local->generated && column->in_key)

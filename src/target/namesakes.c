@@ -30,6 +30,7 @@ typedef struct NameIndex
 	Relation catalog;
 	Relation index;
 	AttrNumber attribute;
+	size_t offset; /* of that attribute in a row */
 } NameIndex;
 
 static bool
@@ -39,7 +40,6 @@ any_name_starts_with(const NameIndex *names, const char *prefix)
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
-	bool isnull;
 	bool found;
 
 	namestrcpy(&start, prefix);
@@ -48,21 +48,19 @@ any_name_starts_with(const NameIndex *names, const char *prefix)
 	scan =
 		systable_beginscan_ordered(names->catalog, names->index, NULL, 1, &key);
 	tuple = systable_getnext_ordered(scan, ForwardScanDirection);
-	found = tuple != NULL &&
-			strncmp(NameStr(*DatumGetName(heap_getattr(
-						tuple, names->attribute,
-						RelationGetDescr(names->catalog), &isnull))),
-					prefix, strlen(prefix)) == 0;
+	found = tuple != NULL && strncmp((char *) GETSTRUCT(tuple) + names->offset,
+									 prefix, strlen(prefix)) == 0;
 	systable_endscan_ordered(scan);
 	return found;
 }
 
 /* The spellings of a name with which some name in the catalog starts. */
 static List *
-spellings(Oid catalog, Oid index, AttrNumber attribute, const char *name)
+spellings(Oid catalog, Oid index, AttrNumber attribute, size_t offset,
+		  const char *name)
 {
 	NameIndex names = {table_open(catalog, AccessShareLock),
-					   index_open(index, AccessShareLock), attribute};
+					   index_open(index, AccessShareLock), attribute, offset};
 	List *prefixes = list_make1("");
 
 	for (const char *c = name; *c != '\0' && prefixes != NIL; c += pg_mblen(c))
@@ -96,14 +94,16 @@ List *
 find_namesakes(const char *schema, const char *name)
 {
 	List *names = spellings(RelationRelationId, ClassNameNspIndexId,
-							Anum_pg_class_relname, name);
+							Anum_pg_class_relname,
+							offsetof(FormData_pg_class, relname), name);
 	List *found = NIL;
 
 	if (names == NIL)
 		return NIL;
 	foreach_ptr(char, namespace,
 				spellings(NamespaceRelationId, NamespaceNameIndexId,
-						  Anum_pg_namespace_nspname, schema))
+						  Anum_pg_namespace_nspname,
+						  offsetof(FormData_pg_namespace, nspname), schema))
 	{
 		foreach_ptr(char, spelling, names)
 		{

@@ -242,7 +242,8 @@ read_likely_ascii(Converter *converter, const Cell *cell, bool *isnull)
 	size_t length = cell->length;
 
 	if (converter->column->type == COLUMN_CHAR)
-		while (length > 0 && cell->data[length - 1] == padding(converter))
+		while (length > 0 &&
+			   (char) cell->data[length - 1] == padding(converter))
 			length--;
 	if ((limit > 0 && length > (size_t) limit) ||
 		!is_plain_ascii(cell->data, length))
