@@ -39,6 +39,7 @@ typedef struct Claim
 	CutoverPhase phase;
 	const char *offenders;
 	const char *undo;
+	CutoverAction *recalled; /* in place of all that, if it was prepared */
 
 	const char *verdict; /* NULL while it awaits its proof */
 	const char *finding; /* sentences */

@@ -185,9 +185,15 @@ prove_table(Cutover *cutover, const CutTable *table)
 	{
 		const TableColumn *column = &table->def->columns[i];
 
-		if (!needs_collation(table, i) ||
-			cutover_recall(cutover, table, column->name, COLLATION_ACTION))
+		if (!needs_collation(table, i))
 			continue;
+		if (cutover_recall(cutover, table, column->name, COLLATION_ACTION))
+		{
+			claims[i] = palloc0(sizeof(Claim));
+			claims[i]->recalled = llast(cutover->actions);
+			claims[i]->verdict = claims[i]->recalled->verdict;
+			continue;
+		}
 		claims[i] = draft(cutover, table, i);
 		open = lappend(open, claims[i]);
 	}
@@ -208,16 +214,33 @@ will_ignore_case(KeyEnd end)
 {
 	const Attribute *local = end.table->binding->columns[end.column].local;
 
-	return (end.claim != NULL && claim_is_proved(end.claim)) ||
-		   (local != NULL &&
-			attribute_ignores_differences(end.table->target.relid, local));
+	if (end.claim != NULL &&
+		(end.claim->recalled || claim_is_proved(end.claim)))
+		return claim_is_proved(end.claim);
+	return local != NULL &&
+		   attribute_ignores_differences(end.table->target.relid, local);
+}
+
+/* Turns the action that prepare_cutover() has run into its reverse. */
+static void
+take_back(KeyEnd end)
+{
+	const Attribute *local = end.table->binding->columns[end.column].local;
+	CutoverAction *action = end.claim->recalled;
+
+	action->carried_over = false;
+	action->verdict = end.claim->verdict;
+	action->detail = end.claim->finding;
+	action->sql =
+		psprintf("ALTER TABLE %s ALTER %s TYPE %s COLLATE \"default\"",
+				 end.table->target.name, local->quoted, type_sql(local->type));
 }
 
 /* Returns whether it took a verdict back. */
 static bool
 align_end(KeyEnd end, KeyEnd other)
 {
-	if (end.claim == NULL || end.claim->sql == NULL ||
+	if (end.claim == NULL || (!end.claim->sql && !end.claim->recalled) ||
 		!claim_is_proved(end.claim) || will_ignore_case(other))
 		return false;
 	claim_leave(
@@ -225,6 +248,8 @@ align_end(KeyEnd end, KeyEnd other)
 		psprintf(
 			"A foreign key ties it to a column of %s that keeps its collation.",
 			table_name_label(other.table->table->state.name)));
+	if (end.claim->recalled != NULL)
+		take_back(end);
 	return true;
 }
 
@@ -305,7 +330,7 @@ plan_collations(Cutover *cutover)
 
 		for (int i = 0; i < table->def->ncolumns; i++)
 		{
-			if (own[i] != NULL &&
+			if (own[i] != NULL && own[i]->recalled == NULL &&
 				claim_report(cutover, table, own[i])->carried_over)
 				plan_like(cutover, table);
 		}

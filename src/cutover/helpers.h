@@ -35,8 +35,8 @@ typedef struct HelperSet
 /* A context that finds its helpers in the set, and no tables. */
 extern TranslateContext helpers_context(HelperSet *set, const char *database);
 
-/* As TranslateContext.helper. */
-extern const char *helper_name(void *set, HelperKind kind,
+/* As TranslateContext.helper; "arg" is a HelperSet. */
+extern const char *helper_name(void *arg, HelperKind kind,
 							   const char *collation);
 
 /* The operators by which LIKE works on a varchar that ignores case. */

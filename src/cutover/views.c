@@ -36,7 +36,6 @@ typedef struct Readable
 	const char *literal_collation;
 	bool is_visited;
 	bool is_carried;
-	CutoverAction *recalled;
 	List *reads; /* Readables */
 } Readable;
 
@@ -409,11 +408,11 @@ report_view(ViewPlan *plan, Readable *view)
 			claim_leave(&view->claim,
 						psprintf("It reads %s, which is not carried over.",
 								 table_name_label(readable->name)));
-			view->recalled = NULL;
+			view->claim.recalled = NULL;
 		}
 	}
-	if (view->recalled != NULL)
-		cutover->actions = lappend(cutover->actions, view->recalled);
+	if (view->claim.recalled != NULL)
+		cutover->actions = lappend(cutover->actions, view->claim.recalled);
 	else
 		claim_report(cutover, NULL, &view->claim);
 	view->is_carried =
@@ -456,7 +455,7 @@ plan_views(Cutover *cutover, List *first_tables)
 		if (cutover_recall_if(cutover, NULL, view->claim.part, "view",
 							  basis_of(view)))
 		{
-			view->recalled = llast(cutover->actions);
+			view->claim.recalled = llast(cutover->actions);
 			cutover->actions = list_delete_last(cutover->actions);
 		}
 		else if (view->claim.verdict == NULL)

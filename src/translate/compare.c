@@ -63,6 +63,14 @@ text_key(Translator *t, SqlValue text, bool ordered)
 		.sql;
 }
 
+static bool
+compares_alike(const TableColumn *column, bool ordered)
+{
+	return column != NULL &&
+		   (column->type == COLUMN_TIME || column->type == COLUMN_BIT ||
+			(column->type == COLUMN_UUID && !ordered));
+}
+
 /* What to group or sort a value by. */
 const char *
 comparison_key(Translator *t, SqlValue value, bool ordered)
@@ -70,9 +78,7 @@ comparison_key(Translator *t, SqlValue value, bool ordered)
 	if (value.kind == VALUE_TEXT)
 		return text_key(t, value, ordered);
 	if (value.kind == VALUE_JSON ||
-		(value.kind == VALUE_OTHER && value.column->type != COLUMN_TIME &&
-		 value.column->type != COLUMN_BIT &&
-		 (ordered || value.column->type != COLUMN_UUID)))
+		(value.kind == VALUE_OTHER && !compares_alike(value.column, ordered)))
 		return refuse(t, "it compares JSON, or another special type").sql;
 	return is_quotient(value) ? as_shown(t, value).sql : value.sql;
 }

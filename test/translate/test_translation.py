@@ -139,7 +139,10 @@ def test_the_stream_goes_on_under_the_new_collations(mysql, pg):
     # To ICU this key is there already.
     mysql.execute("INSERT INTO word VALUES ('straße', 3)")
     assert_in_sync(mysql, pg)
-    assert verdicts(take_over(mysql, pg), "collation")["word.w"] == "differs"
+    found = verdicts(take_over(mysql, pg), "collation")
+    assert (found["word.w"], found["uses.w"], found["bag.w"]) == (
+        "differs", "left to you", "proved")
+    assert pg.scalar("SELECT collation for (w) FROM uses") == '"default"'
 
 
 @on_8_4
