@@ -563,21 +563,6 @@ table_options_use_mode(List *entries, TableMode mode)
 	return false;
 }
 
-char *
-helper_stem(const char *name)
-{
-	static const char *const suffixes[] = {"_new", "_gho", "_old", "_del"};
-	size_t length = strlen(name);
-
-	for (size_t i = 0; name[0] == '_' && length > 5 && i < lengthof(suffixes);
-		 i++)
-	{
-		if (strcmp(name + length - 4, suffixes[i]) == 0)
-			return pnstrdup(name + 1, length - 5);
-	}
-	return NULL;
-}
-
 List *
 table_options_patterns(List *entries)
 {

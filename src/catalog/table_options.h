@@ -95,12 +95,6 @@ extern TableOptions table_options_from(List *entries, TableName name,
 extern bool table_options_have_own(List *entries, TableName name);
 extern bool table_options_use_mode(List *entries, TableMode mode);
 
-/*
- * For a helper table of gh-ost, pt-online-schema-change or Spirit, the part of
- * its name between the first "_" and the suffix.  Otherwise NULL.
- */
-extern char *helper_stem(const char *name);
-
 /* The Patterns of each entry. */
 extern List *table_options_patterns(List *entries);
 

@@ -4,7 +4,8 @@
  *
  * A table is in the set if a pattern includes it and none excludes it,
  * whatever their order.  Exclusions alone start from every table.  A wildcard
- * never includes a system database.
+ * never includes a system database, nor the helper tables into which an online
+ * schema change copies an excluded table.
  *
  * Each half of a pattern is kept unquoted, in UTF-8, with a byte that UTF-8
  * never uses in the place of each wildcard.
@@ -353,18 +354,71 @@ match_items(const Patterns *patterns, List *items, TableName name,
 	return false;
 }
 
+char *
+helper_stem(const char *name)
+{
+	static const char *const suffixes[] = {"_new", "_gho", "_old", "_del"};
+	size_t length = strlen(name);
+
+	for (size_t i = 0; name[0] == '_' && length > 5 && i < lengthof(suffixes);
+		 i++)
+	{
+		if (strcmp(name + length - 4, suffixes[i]) == 0)
+			return pnstrdup(name + 1, length - 5);
+	}
+	return NULL;
+}
+
+/* As match_items(), for all of them. */
+static bool
+match_all(const Patterns *patterns, TableName name, bool *included)
+{
+	if (patterns->exact == NULL)
+		return match_items(patterns, patterns->items, name, included);
+	return match_items(patterns, exact_patterns(patterns, name), name, included) ||
+		   match_items(patterns, patterns->wildcards, name, included);
+}
+
+/* Whether a pattern has the table's name without a wildcard. */
+static bool
+is_named(const Patterns *patterns, TableName name)
+{
+	foreach_ptr(Pattern, pattern, patterns->items)
+	{
+		TableName wanted = effective_name(patterns, pattern);
+
+		if (!has_wildcard(wanted.table) &&
+			name_matches(wanted.table, name.table, patterns->ignore_case) &&
+			name_matches(wanted.database, name.database, patterns->ignore_case))
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_helper_of_excluded(const Patterns *patterns, TableName name)
+{
+	char *stem = helper_stem(name.table);
+	bool excluded = false;
+	bool included = false;
+
+	if (stem == NULL)
+		return false;
+
+	/* pt-online-schema-change adds underscores until the name is free. */
+	for (size_t i = 0; !excluded && i <= strspn(stem, "_"); i++)
+		excluded = match_all(patterns, (TableName){name.database, stem + i}, &included);
+	pfree(stem);
+	return excluded;
+}
+
 bool
 patterns_match(const Patterns *patterns, TableName name)
 {
 	bool included = false;
 
-	if (patterns->exact == NULL)
-		return !match_items(patterns, patterns->items, name, &included) &&
-			   included;
-	return !match_items(patterns, exact_patterns(patterns, name), name,
-						&included) &&
-		   !match_items(patterns, patterns->wildcards, name, &included) &&
-		   included;
+	return !match_all(patterns, name, &included) && included &&
+		   (!is_helper_of_excluded(patterns, name) || is_named(patterns, name));
 }
 
 bool

@@ -24,6 +24,12 @@ extern void patterns_ignore_case(Patterns *patterns);
 
 extern bool patterns_match(const Patterns *patterns, TableName name);
 
+/*
+ * For a helper table of gh-ost, pt-online-schema-change or Spirit, the part of
+ * its name between the first "_" and the suffix.  Otherwise NULL.
+ */
+extern char *helper_stem(const char *name);
+
 /* Whether some table of the database could match. */
 extern bool patterns_match_database(const Patterns *patterns,
 									const char *database);
