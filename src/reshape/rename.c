@@ -165,20 +165,39 @@ make_new_target(TableSet *tables, Move *move)
 		target_attach(tables, name, move->def, ATTACH_TO_COPY);
 }
 
+/*
+ * A name outside the subscription may be taken here, as by a table that was
+ * removed from it.  The local table then keeps the one that it has.
+ */
+static void
+rename_local_table(SyncTable *table)
+{
+	const char *schema = pstrdup(table->state.target_schema);
+	const char *name = pstrdup(table->state.target_table);
+
+	target_choose_name(table);
+	if (tables_cover(table->set, table->state.name) ||
+		!OidIsValid(target_find_by_name(table)) ||
+		kept_target_find(table->set->subscription->name, &table->state) != NULL)
+		target_rename(table);
+	else
+	{
+		table->state.target_schema = schema;
+		table->state.target_table = name;
+	}
+}
+
 static void
 rename_target(Move *move)
 {
 	SyncTable *table = move->giver;
 	TableName old_name = table->state.name;
-
 	bool rows_hold;
+	bool takes_def;
 
 	tables_rename(table, move->change->new_name);
 	if (!table->kind.is_shared)
-	{
-		target_choose_name(table);
-		target_rename(table);
-	}
+		rename_local_table(table);
 	if (!tables_cover(table->set, table->state.name))
 	{
 		ereport(
@@ -196,8 +215,10 @@ rename_target(Move *move)
 	target_take_options(table, &move->options, true);
 	rows_hold = !is_being_copied(table) && move->change->rows_unknown == NULL &&
 				table_options_same_content(&move->options, &table->options);
-	table_set_shape(table,
-					rows_hold && move->def ? move->def : table->state.shape);
+
+	/* The target has missed DDL if it was set aside, or if that was skipped. */
+	takes_def = rows_hold && move->def != NULL && !is_set_aside(table) && !reshape_is_behind(table, move->def);
+	table_set_shape(table, takes_def ? move->def : table->state.shape);
 	if (!rows_hold)
 		copy_request(table, "it was renamed");
 }

@@ -151,3 +151,40 @@ def test_deleted_rows_keep_a_column_that_was_renamed_while_the_table_was_out(mys
     pg.wait_for_sync()
     assert pg.query(f"SELECT id, w FROM {db}.a WHERE _deleted_at IS NULL") == [(2, 2)]
     assert pg.query(f"SELECT id, v_dropped FROM {db}.a WHERE _deleted_at IS NOT NULL") == [(1, 1)]
+
+
+@pytest.mark.parametrize("new, old", [("_a_gho", "_a_del"), ("__a_new", "_a_old")])
+def test_an_online_schema_change_does_not_bring_in_an_excluded_table(mysql, pg, db, new, old):
+    mysql.execute("CREATE TABLE _b_old (id INT PRIMARY KEY)")
+    pg.subscribe([f"{db}.*", f"{db}._b_old", f"!{db}.b"])
+    command(pg, "remove_tables", [f"{db}.a"])
+    mysql.run(f"CREATE TABLE {new} LIKE a", f"INSERT INTO {new} SELECT id, 7, s FROM a")
+    pg.wait_for_sync()
+    assert sorted(pg.table_status()) == ["_b_old", "c1", "c2"]
+    mysql.execute(f"RENAME TABLE a TO {old}, {new} TO a")
+    pg.wait_for_sync()
+    assert sorted(pg.table_status()) == ["_b_old", "c1", "c2"]
+    assert pg.query(f"SELECT v FROM {db}.a ORDER BY 1") == [(1,), (2,)]
+
+
+def test_a_table_is_renamed_to_the_name_of_a_removed_one(mysql, pg, db):
+    pg.subscribe([f"{db}.*"])
+    command(pg, "remove_tables", [f"{db}.a"])
+    mysql.run("UPDATE b SET v = 7", "DROP TABLE a", "RENAME TABLE b TO a")
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT v FROM {db}.a ORDER BY 1") == [(1,), (2,)]
+    command(pg, "add_tables", [f"{db}.a"])
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT * FROM {db}.a ORDER BY 1") == mysql.query("SELECT * FROM a")
+
+
+def test_a_table_is_altered_and_renamed_while_it_is_set_aside(mysql, pg, db):
+    pg.subscribe([f"{db}.*"], options={"on_error": "set_aside"})
+    pg.execute(f"ALTER TABLE {db}.a ADD CONSTRAINT positive CHECK (id > 0)")
+    mysql.run("INSERT INTO a VALUES (-1, 5, '')", "ALTER TABLE a CHANGE v w INT, MODIFY s TEXT",
+              "UPDATE a SET s = REPEAT('x', 20)", "RENAME TABLE a TO z")
+    wait_until(lambda: "z" in pg.table_status())
+    pg.execute(f"ALTER TABLE {db}.z DROP CONSTRAINT positive")
+    command(pg, "resync_table", f"{db}.z")
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT * FROM {db}.z ORDER BY 1") == mysql.query("SELECT id, s, w FROM z")
