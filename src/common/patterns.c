@@ -375,7 +375,8 @@ match_all(const Patterns *patterns, TableName name, bool *included)
 {
 	if (patterns->exact == NULL)
 		return match_items(patterns, patterns->items, name, included);
-	return match_items(patterns, exact_patterns(patterns, name), name, included) ||
+	return match_items(patterns, exact_patterns(patterns, name), name,
+					   included) ||
 		   match_items(patterns, patterns->wildcards, name, included);
 }
 
@@ -407,7 +408,8 @@ is_helper_of_excluded(const Patterns *patterns, TableName name)
 
 	/* pt-online-schema-change adds underscores until the name is free. */
 	for (size_t i = 0; !excluded && i <= strspn(stem, "_"); i++)
-		excluded = match_all(patterns, (TableName){name.database, stem + i}, &included);
+		excluded = match_all(patterns, (TableName){name.database, stem + i},
+							 &included);
 	pfree(stem);
 	return excluded;
 }

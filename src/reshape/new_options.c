@@ -19,6 +19,7 @@
 #include "catalog/replaced_targets.h"
 #include "catalog/secrets.h"
 #include "common/glue.h"
+#include "common/row_filter.h"
 #include "history/literals.h"
 #include "reshape/columns.h"
 #include "reshape/dependents.h"
@@ -120,6 +121,21 @@ check_shards_agree(SyncTable *table, Target target, List *renamings)
 	}
 }
 
+/* The filter goes by local names, so it would now read another column. */
+static bool
+renames_filter_column(const SyncTable *table, List *renamings)
+{
+	List *columns = row_filter_columns(table->options.filter);
+
+	foreach_ptr(Renaming, renaming, renamings)
+	{
+		if (column_list_has(columns, renaming->from) ||
+			column_list_has(columns, renaming->to))
+			return true;
+	}
+	return false;
+}
+
 static bool
 values_change(const LocalColumn *old, const LocalColumn *new, bool by_ddl)
 {
@@ -136,7 +152,10 @@ static void
 remove_rows_for_new_key(const Reshape *r)
 {
 	if (!r->table->kind.keeps_past_rows)
+	{
 		target_empty(r->table);
+		target_renew_statistics(r->target);
+	}
 	else if (execute_as(r->target.owner, "SELECT FROM %s LIMIT 1",
 						r->target.name) > 0)
 		ereport(
@@ -321,6 +340,7 @@ target_take_options(SyncTable *table, const TableOptions *old, bool by_ddl)
 	needs_copy |= !same_string(old->source_charset, new->source_charset);
 	needs_copy |= follow_transforms(&r, by_ddl);
 	needs_copy |= add_new_columns(&r);
+	needs_copy |= !by_ddl && renames_filter_column(table, renamings);
 	if (!by_ddl && is_being_copied(table) && !copy_is_staged(table))
 		drop_excluded_columns(table);
 

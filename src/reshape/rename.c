@@ -217,7 +217,8 @@ rename_target(Move *move)
 				table_options_same_content(&move->options, &table->options);
 
 	/* The target has missed DDL if it was set aside, or if that was skipped. */
-	takes_def = rows_hold && move->def != NULL && !is_set_aside(table) && !reshape_is_behind(table, move->def);
+	takes_def = rows_hold && move->def != NULL && !is_set_aside(table) &&
+				!reshape_is_behind(table, move->def);
 	table_set_shape(table, takes_def ? move->def : table->state.shape);
 	if (!rows_hold)
 		copy_request(table, "it was renamed");

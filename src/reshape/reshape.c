@@ -141,17 +141,32 @@ add_constraints(Reshape *r, bool values_are_known)
 	table_set_shape(r->table, r->new->source);
 }
 
-/* The first new source column that is stored, masked or as it is; or NULL. */
-static const char *
-first_new_column(const Reshape *r, bool masked)
+/* The names of the new source columns that are stored, masked or as they are.
+ */
+static List *
+new_columns(const Reshape *r, bool masked)
 {
+	List *names = NIL;
+
 	for (int i = 0; i < r->new->source->ncolumns; i++)
 	{
 		if (r->sources[i] < 0 && r->new->columns[i].name != NULL &&
 			(r->new->columns[i].transform != NULL) == masked)
-			return r->new->source->columns[i].name;
+			names = lappend(
+				names, unconstify(char *, r->new->source->columns[i].name));
 	}
-	return NULL;
+	return names;
+}
+
+static const char *
+alternatives(List *names)
+{
+	StringInfo text = makeStringInfo();
+
+	foreach_ptr(char, name, names)
+		appendStringInfo(text, "%s\"%s\"", text->len ? " or " : "",
+						 printable(name));
+	return text->data;
 }
 
 /*
@@ -161,9 +176,10 @@ first_new_column(const Reshape *r, bool masked)
 static void
 check_exclusions_hold(const Reshape *r)
 {
-	const char *new = first_new_column(r, false);
+	List *unmasked = new_columns(r, false);
+	int spare_masks = list_length(new_columns(r, true));
 
-	for (int old = 0; new != NULL &&old < r->old->source->ncolumns; old++)
+	for (int old = 0; unmasked != NIL && old < r->old->source->ncolumns; old++)
 	{
 		const TableColumn *gone = &r->old->source->columns[old];
 
@@ -172,16 +188,15 @@ check_exclusions_hold(const Reshape *r)
 		if (column_list_has(r->table->options.excluded_columns, gone->name))
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("excluded column \"%s\" may have been renamed to \"%s\"",
-					   printable(gone->name), printable(new)),
+				errmsg("excluded column \"%s\" may have been renamed to %s",
+					   printable(gone->name), alternatives(unmasked)),
 				errhint(
 					"With mysql_cdc.alter_subscription(), put the new name in place of the old one in exclude_columns. If it is another column, just remove the old name."));
-		if (r->old->columns[old].transform != NULL &&
-			first_new_column(r, true) == NULL)
+		if (r->old->columns[old].transform != NULL && spare_masks-- == 0)
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("masked column \"%s\" may have been renamed to \"%s\"",
-					   printable(gone->name), printable(new)),
+				errmsg("masked column \"%s\" may have been renamed to %s",
+					   printable(gone->name), alternatives(unmasked)),
 				errhint(
 					"With mysql_cdc.alter_subscription(), add the new name to \"transform\". If it is another column, remove the old name."));
 	}

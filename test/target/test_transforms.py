@@ -356,7 +356,7 @@ def test_an_alter_does_not_make_a_computed_column_the_sources(mysql, pg, mode):
     assert_rows(mysql, pg, mode=mode)
 
 
-@pytest.mark.parametrize("column, rows_are_left", [("email", True), ("email", False)])
+@pytest.mark.parametrize("column, rows_are_left", [("email", True), ("email", False), ("id", True)])
 def test_a_new_mask_clears_all_statistics(mysql, pg, column, rows_are_left):
     mysql.execute("CREATE TABLE t (id VARCHAR(40) PRIMARY KEY, email VARCHAR(40), v INT)")
     fill(mysql, "t", 20, "n, n, 1")
@@ -385,3 +385,27 @@ def test_a_view_on_a_newly_excluded_column_has_a_hint_that_works(mysql, pg, u):
     command(pg, "resume_subscription")
     pg.wait_for_sync()
     assert list(pg.records(f"SELECT * FROM {u}")[0]) == ["id", "v", "email"]
+
+
+def test_local_names_that_trade_places_change_what_the_filter_reads(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT)",
+              "INSERT INTO t VALUES (1, 1, 0), (2, 0, 1)")
+    t = f"{mysql.name}.t"
+    pg.subscribe([t], options=table_options(mysql, t={"filter": "a > 0"}))
+    command(pg, "set_table_options", t, {"column_names": {"a": "b", "b": "a"}})
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT id, b, a FROM {t}") == mysql.query("SELECT * FROM t WHERE b > 0")
+
+
+def test_each_mask_must_find_its_column_after_unseen_renames(mysql, pg, u, assert_no_secret):
+    masks = {"email": "'*'::text", "pin": "'*'::text"}
+    pg.subscribe([u], options=table_options(mysql, u={"transform": masks}))
+    mysql.run("CREATE TABLE x (id INT PRIMARY KEY, w INT, mail TEXT, code TEXT)",
+              "INSERT INTO x SELECT * FROM u", "RENAME TABLE u TO old, x TO u")
+    assert '"email" may have been renamed to "w" or "mail" or "code"' in stopped_on(pg)
+    command(pg, "set_table_options", u, {"transform": {**masks, "mail": "'*'::text"}})
+    assert 'renamed to "w" or "code"' in stopped_on(pg)
+    command(pg, "set_table_options", u, {"transform": {"mail": "'*'::text", "code": "'*'::text"}})
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT id, w FROM {u} ORDER BY 1") == mysql.query("SELECT id, w FROM u")
+    assert_no_secret()
