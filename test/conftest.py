@@ -18,6 +18,7 @@ import pymysql
 import pytest
 
 from harness import FLAVORS, MySQLServer, PostgresServer, scripts
+from harness.folder import Folder
 from harness.mysql import is_installed, quote
 from harness.seeds import SEED
 
@@ -156,6 +157,14 @@ def pg(mysql_server, bare_pg):
     """The same, with a foreign server "source" that leads to the server of `mysql`."""
     bare_pg.add_server(mysql_server)
     return bare_pg
+
+
+@pytest.fixture
+def folder(mysql):
+    """An empty folder for the binlog files of `mysql`."""
+    made = Folder(mysql)
+    yield made
+    made.remove()
 
 
 @pytest.fixture

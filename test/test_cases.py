@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import oracle
+from harness.folder import dump_schema
 from harness.postgres import quote
 from harness.process import wait_until
 from harness.scripts import Case
@@ -152,6 +153,38 @@ def test_foreign_table_and_changes(case, mysql, pg):
                          (*start, [f"{mysql.name}.`{table}`"]))
         assert parsed(found) == parsed(expected)
         pg.execute("DROP TABLE present, logged")
+
+
+@each_value_case
+@pytest.mark.servers("8.4", "mariadb")
+def test_files_give_what_the_server_gives(case, mysql, pg, folder):
+    mysql.run(*case.before)
+    schema = folder.save("schema.sql", dump_schema(mysql.server, "--databases", mysql.name))
+    folder.copy()
+    start = mysql.rotate()
+    mysql.run(*case.stream)
+    first, *_ = folder.copy()
+    folder.add_server(pg, "files")
+
+    # Only a server can compute the virtual columns that the log has wrong.
+    lost = [name for (name,) in mysql.query(
+        "SELECT column_name FROM information_schema.columns WHERE table_schema = DATABASE()"
+        " AND extra LIKE '%VIRTUAL%'") if "virtual" in case.name]
+
+    def rows(server, *start):
+        return pg.query("""
+            SELECT (to_jsonb(c) - '{before,after}'::text[])::text, (before - lost)::text,
+                   (after - lost)::text
+            FROM mysql_cdc.changes(%s, %s, %s) c, CAST(%s AS text[]) lost""",
+                        (server, *(start or (None, None)), lost))
+
+    assert rows("files") == rows("source") != []
+    first.unlink()
+    folder.add_server(pg, "files", schema_file=schema)
+    if b"'?" in schema.read_bytes():  # The dump has lost a label.
+        assert "labels" in pg.error("SELECT * FROM mysql_cdc.changes('files')").pgerror
+    else:
+        assert rows("files") == rows("source", *start)
 
 
 @each_value_case

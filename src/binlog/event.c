@@ -8,8 +8,6 @@
 #include <libdeflate.h>
 #include <string.h>
 
-#define FLAGS_OFFSET 17
-
 #define BINLOG_VERSION 4
 #define SERVER_VERSION_SIZE 50
 
@@ -52,7 +50,7 @@ format_is_intact(const uint8_t *data, size_t length)
 	uint32_t checksum;
 
 	memcpy(header, data, sizeof(header));
-	header[FLAGS_OFFSET] &= ~EVENT_FLAG_IN_USE;
+	header[EVENT_FLAGS_OFFSET] &= ~EVENT_FLAG_IN_USE;
 	checksum = libdeflate_crc32(0, header, sizeof(header));
 	checksum = libdeflate_crc32(checksum, data + sizeof(header),
 								length - sizeof(header) - FORMAT_TRAILER_SIZE);
@@ -222,11 +220,10 @@ format_parse(const Event *event, LogFormat *format, Failure *failure)
 	Reader body = event_body(event);
 	uint16_t binlog_version = read_u16(&body);
 	const uint8_t *padded_version = read_bytes(&body, SERVER_VERSION_SIZE);
-	uint8_t header_size;
+	uint32_t server_started = read_u32(&body);
+	uint8_t header_size = read_u8(&body);
 	char version[SERVER_VERSION_SIZE + 1] = "";
 
-	read_u32(&body); /* when the server started */
-	header_size = read_u8(&body);
 	if (body.left == 0)
 		return fail_damaged(failure, "format description");
 	if (binlog_version != BINLOG_VERSION || header_size != EVENT_HEADER_SIZE)
@@ -240,6 +237,7 @@ format_parse(const Event *event, LogFormat *format, Failure *failure)
 	format->is_mariadb = strstr(version, "MariaDB") != NULL;
 	format->version = version_number(version);
 	format->created = event->timestamp;
+	format->follows_start = server_started != 0;
 	return true;
 }
 

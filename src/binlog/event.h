@@ -14,6 +14,12 @@
 #define EVENT_HEADER_SIZE 19
 #define EVENT_CHECKSUM_SIZE 4
 
+/* Where the header has these fields. */
+#define EVENT_TYPE_OFFSET 4
+#define EVENT_SIZE_OFFSET 9
+#define EVENT_END_OFFSET 13
+#define EVENT_FLAGS_OFFSET 17
+
 /* Also once decompressed.  No server sends more than 1 GB in one event. */
 #define EVENT_MAX_SIZE 0x7fffffff
 
@@ -90,6 +96,7 @@ typedef enum EventClass
 #define EVENT_FLAG_IN_USE 0x01
 #define EVENT_FLAG_THREAD_SPECIFIC 0x04
 #define EVENT_FLAG_ARTIFICIAL 0x20 /* made up by the dump; in no file */
+#define EVENT_FLAG_RELAY_LOG 0x40
 #define EVENT_FLAG_IGNORABLE 0x80
 
 typedef struct Event
@@ -109,8 +116,9 @@ typedef struct LogFormat
 {
 	bool has_checksums;
 	bool is_mariadb;
-	int version;	  /* of the server that wrote the file, as 80402 */
-	uint32_t created; /* when the file was begun, in seconds since 1970 */
+	int version;		/* of the server that wrote the file, as 80402 */
+	uint32_t created;	/* when the file was begun, in seconds since 1970 */
+	bool follows_start; /* it is the first file since the server started */
 } LogFormat;
 
 /*

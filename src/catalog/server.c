@@ -5,9 +5,11 @@
  * The rules are postgres_fdw's.  The operating system's user that runs
  * PostgreSQL may have ways into MySQL, and files, that a role should not have.
  * So a non-superuser logs in by password alone, and names nothing on this host.
+ * As with file_fdw, pg_read_server_files is enough to name a folder.
  */
 #include "postgres.h"
 
+#include "catalog/pg_authid_d.h"
 #include "catalog/pg_foreign_server.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
@@ -47,6 +49,9 @@ static const OptionSpec server_option_specs[] = {
 	{"max_lock_time", OPTION_INTEGER,
 	 .maximum = MAX_TIMEOUT * INT64CONST(1000)},
 	{.name = "server_id", .type = OPTION_TEXT},
+	{.name = "directory", .type = OPTION_TEXT},
+	{.name = "schema_file", .type = OPTION_TEXT},
+	{"lower_case_table_names", OPTION_INTEGER, .maximum = 2},
 	{0}};
 
 static const OptionSpec user_mapping_option_specs[] = {
@@ -83,7 +88,7 @@ parse_host(List *options)
 	const char *colon;
 
 	if (host == NULL)
-		return "localhost";
+		return option_text(options, "directory") ? NULL : "localhost";
 	length = strlen(host);
 	if (length > 2 && host[0] == '[' && host[length - 1] == ']')
 		host = pnstrdup(host + 1, length - 2);
@@ -147,6 +152,48 @@ parse_tls(List *options, SourceSettings *settings)
 				errmsg("options \"sslcert\" and \"sslkey\" go together"));
 }
 
+static const char *
+parse_path(List *options, const char *name)
+{
+	const char *given = option_text(options, name);
+	char *path;
+
+	if (given == NULL)
+		return NULL;
+	path = trim_spaces(given);
+	if (!is_absolute_path(path) || strlen(path) >= MAXPGPATH)
+		reject_option(name, "Give an absolute path on PostgreSQL's host.");
+	canonicalize_path(path);
+	return path;
+}
+
+static void
+require_option(List *options, const char *name, const char *needed)
+{
+	if (option_text(options, name) != NULL &&
+		trimmed_option(options, needed) == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+			errmsg("option \"%s\" needs the option \"%s\" here", name, needed),
+			errhint("Add that one, or leave this one out."));
+}
+
+static void
+parse_folder(List *options, SourceSettings *settings)
+{
+	settings->directory = parse_path(options, "directory");
+	settings->schema_file = parse_path(options, "schema_file");
+	settings->lower_case_table_names =
+		option_integer(options, "lower_case_table_names", 0) != 0;
+
+	require_option(options, "schema_file", "directory");
+	require_option(options, "lower_case_table_names", "directory");
+
+	/* With a folder, the host has no default. */
+	if (settings->directory != NULL)
+		require_option(options, "port", "host");
+}
+
 static SourceSettings
 parse_server_options(List *given)
 {
@@ -166,6 +213,7 @@ parse_server_options(List *given)
 	if (settings.port == 0)
 		reject_option("port", "Give a whole number from 1 to 65535.");
 	parse_tls(options, &settings);
+	parse_folder(options, &settings);
 	parse_server_ids(options, &settings);
 	return settings;
 }
@@ -173,7 +221,7 @@ parse_server_options(List *given)
 static void
 refuse_socket(const SourceSettings *settings)
 {
-	if (settings->host[0] == '/')
+	if (settings->host != NULL && settings->host[0] == '/')
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("only superusers may connect to MySQL through a socket"),
 				errhint("Set the option \"host\" to a name or an address."));
@@ -189,6 +237,20 @@ refuse_files(const SourceSettings *settings)
 				"only superusers may set the options \"sslrootcert\", \"sslcert\" and \"sslkey\""),
 			errhint(
 				"Have a superuser create the server, and grant USAGE on it."));
+}
+
+static void
+check_may_name_folder(const SourceSettings *settings)
+{
+	if (settings->directory != NULL &&
+		!has_privs_of_role(GetUserId(), ROLE_PG_READ_SERVER_FILES))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied to set the option \"directory\""),
+			errdetail(
+				"Only roles with privileges of the \"pg_read_server_files\" role may set it, or alter the options of a server that has it."),
+			errhint(
+				"Have such a role create the server, and grant USAGE on it."));
 }
 
 static List *
@@ -223,6 +285,7 @@ server_options_validate(List *options)
 
 	error_context_stack = &callback;
 	settings = parse_server_options(options);
+	check_may_name_folder(&settings);
 	if (!superuser())
 	{
 		refuse_socket(&settings);
@@ -277,6 +340,12 @@ read_credentials(const ForeignServer *server, Oid user,
 	settings->password = password ? to_utf8(password) : "";
 }
 
+bool
+server_is_folder(Oid server)
+{
+	return parse_server_options(GetForeignServer(server)->options).host == NULL;
+}
+
 Source *
 source_for_table(Oid server_oid, Oid user)
 {
@@ -285,6 +354,8 @@ source_for_table(Oid server_oid, Oid user)
 
 	settings = parse_server_options(server->options);
 	settings.name = server->servername;
+	if (settings.host == NULL)
+		return source_create(&settings);
 	read_credentials(server, user, &settings);
 
 	settings.password_required = !superuser_arg(user);

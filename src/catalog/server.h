@@ -18,6 +18,9 @@ extern void user_mapping_options_validate(List *options);
  */
 extern Source *source_for_server(const char *server_name, Oid user);
 
+/* Whether it has only a folder of binlog files. */
+extern bool server_is_folder(Oid server);
+
 /* Without the check of USAGE: the right to read a foreign table is enough. */
 extern Source *source_for_table(Oid server, Oid user);
 

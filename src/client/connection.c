@@ -168,6 +168,14 @@ establish(Connection *connection, const char *variables, bool required)
 	const SourceSettings *settings = &connection->source->settings;
 	Link *link = &connection->link;
 
+	if (!source_has_server(connection->source))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("server \"%s\" has only binlog files", settings->name),
+			errdetail(
+				"Subscriptions, snapshots and whatever else reads a table's present rows need MySQL itself."),
+			errhint(
+				"Read changes from a position, a time or the earliest file, or add the option \"host\" to the server."));
 	connection_hang_up(connection);
 	link->silence_limit_ms = settings->read_timeout_ms;
 	link->deadline =

@@ -279,7 +279,7 @@ server_writer(LogSource *log)
 static BinlogFile *
 server_files(LogSource *log, int *count)
 {
-	return source_binlogs((Source *) log, count);
+	return server_binlogs((Source *) log, count);
 }
 
 static Position

@@ -8,6 +8,7 @@
 #define CLIENT_INTERNAL_H
 
 #include "client/driver.h"
+#include "logsource/folder.h"
 
 /* The SQL for a Source's "instance". */
 #define MYSQL_INSTANCE "CONCAT(@@server_uuid)"
@@ -24,6 +25,12 @@ struct Source
 	ServerInfo *info;	  /* NULL before the first connection */
 	const char *instance; /* see name_server(); set together with "info" */
 	Connection *shared;
+
+	/* Of a source with a folder; see folder_log.c. */
+	Folder *folder;
+	char oldest_file[BINLOG_NAME_SIZE]; /* on the server; empty if not known */
+	struct SchemaFile *schema;
+
 	bool hides_literals;
 	bool runs_in_utc; /* false also until that has been asked */
 	TimestampTz replication_checked_at;
@@ -78,6 +85,13 @@ extern const LogSourceMethods server_log_methods;
 extern bool connection_is_lost(const Connection *connection);
 extern bool login_met_limit(const Connection *connection);
 extern void raise_login_error(Connection *connection) __attribute__((noreturn));
+
+/* folder_log.c */
+extern const LogSourceMethods folder_log_methods;
+extern ServerInfo describe_folder(Source *source);
+
+/* log_status.c */
+extern BinlogFile *server_binlogs(Source *source, int *count);
 
 /* query.c */
 extern bool connection_read_row(Connection *connection);

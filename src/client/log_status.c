@@ -183,9 +183,28 @@ read_mariadb_log_end(Source *source, char **gtid_set)
 	return end;
 }
 
+/* The GTIDs come from a scan to the folder's last boundary, which may move. */
+static Position
+read_folder_end(Source *source, char **gtid_set)
+{
+	Position end = folder_end(source->folder);
+
+	if (gtid_set == NULL)
+		return end;
+	*gtid_set = NULL;
+	if (!source_info(source)->has_gtids)
+		return end;
+	*gtid_set = pstrdup(folder_gtids(source->folder, GTIDS_COMMITTED));
+	strlcpy(end.file, source->folder->tail_file, sizeof(end.file));
+	end.pos = source->folder->tail.boundary;
+	return end;
+}
+
 Position
 source_log_end(Source *source, char **gtid_set)
 {
+	if (!source_has_server(source))
+		return read_folder_end(source, gtid_set);
 	source_require_binlog(source);
 	if (TimestampDifferenceExceeds(source->replication_checked_at,
 								   GetCurrentTimestamp(), REPLICATION_CHECK_MS))
@@ -201,6 +220,13 @@ source_log_end(Source *source, char **gtid_set)
 BinlogFile *
 source_binlogs(Source *source, int *count)
 {
+	return source->log.methods->files(&source->log, count);
+}
+
+/* Those that the server itself has. */
+BinlogFile *
+server_binlogs(Source *source, int *count)
+{
 	Arena arena = context_arena(CurrentMemoryContext);
 	BinlogFile *files = NULL;
 	Connection *connection;
@@ -213,8 +239,8 @@ source_binlogs(Source *source, int *count)
 		 (*count)++)
 	{
 		files = arena_extend(arena, files, *count, sizeof(BinlogFile));
+		files[*count] = (BinlogFile){.size = cell_to_uint64(&row[1])};
 		copy_file_name(files[*count].name, &row[0]);
-		files[*count].size = cell_to_uint64(&row[1]);
 		if (connection->result->field_count > 2 &&
 			strcmp(cell_to_string(&row[2]), "Yes") == 0)
 			files[*count].size -=
@@ -228,6 +254,8 @@ source_binlogs(Source *source, int *count)
 char *
 source_log_filters(Source *source)
 {
+	if (!source_has_server(source))
+		return NULL;
 	if (source->logged_only == NULL)
 		source_log_end(source, NULL);
 	if (source->logged_only[0] == '\0' && source->not_logged[0] == '\0')

@@ -21,7 +21,31 @@ source_create(const SourceSettings *settings)
 	source->log.name = settings->name;
 	source->settings = *settings;
 	source->context = source->log.context = CurrentMemoryContext;
+	if (settings->directory != NULL)
+	{
+		source->log.methods = &folder_log_methods;
+		source->log.is_folder = settings->host == NULL;
+		source->folder = folder_create(&source->log, settings->directory);
+	}
 	return source;
+}
+
+bool
+source_has_server(const Source *source)
+{
+	return !source->log.is_folder;
+}
+
+const char *
+source_schema_file(const Source *source)
+{
+	return source->settings.schema_file;
+}
+
+struct SchemaFile **
+source_parsed_schema(Source *source)
+{
+	return &source->schema;
 }
 
 LogSource *
@@ -192,8 +216,15 @@ source_identify(Source *source, Connection *connection)
 const ServerInfo *
 source_info(Source *source)
 {
-	if (source->info == NULL)
+	if (source->info == NULL && source_has_server(source))
 		source_connection(source);
+	else if (source->info == NULL)
+	{
+		ServerInfo info = describe_folder(source);
+
+		source->info =
+			arena_copy(context_arena(source->context), &info, sizeof(info));
+	}
 	return source->info;
 }
 
@@ -236,8 +267,8 @@ read_clock(Source *source)
 TimestampTz
 source_time_to_local(Source *source, TimestampTz time)
 {
-	if (time == 0)
-		return 0;
+	if (time == 0 || !source_has_server(source))
+		return time;
 	if (GetCurrentTimestamp() >
 		TimestampTzPlusMilliseconds(source->clock_read_at, CLOCK_CHECK_MS))
 		read_clock(source);

@@ -2,6 +2,8 @@
  * source.h
  *		A MySQL server: how to reach it, and queries on it.
  *
+ * A source can also have a folder of binlog files, or only that.
+ *
  * Every wait here can be cancelled.  A connection closes at the latest when
  * the memory context that it was opened in is reset.  Errors of the network
  * have a SQLSTATE of class 08.  So does finding that a new connection has
@@ -34,8 +36,11 @@ typedef enum SslMode
 /* Strings that may be left out are NULL. */
 typedef struct SourceSettings
 {
-	const char *name; /* of the foreign server */
-	const char *host; /* or, from a slash on, the path of a socket */
+	const char *name;	   /* of the foreign server */
+	const char *host;	   /* or, from a slash on, the path of a socket */
+	const char *directory; /* with this, "host" is NULL if there is no server */
+	const char *schema_file;
+	bool lower_case_table_names; /* of the server that wrote those files */
 	int port;
 	const char *username; /* this and the password are UTF-8 */
 	const char *password;
@@ -85,6 +90,19 @@ extern const ServerInfo *source_info(Source *source);
 
 /* Whether its default time_zone is UTC, in winter and in summer. */
 extern bool source_runs_in_utc(Source *source);
+
+/*
+ * False if there is only a folder.  Its log can be read, and source_info() has
+ * what the files tell, but it is an error to open a connection.
+ */
+extern bool source_has_server(const Source *source);
+
+/* The start of the folder's oldest file; no position if it is empty. */
+extern Position source_folder_start(Source *source);
+
+/* The option schema_file or NULL, and where history/ keeps what is in it. */
+extern const char *source_schema_file(const Source *source);
+extern struct SchemaFile **source_parsed_schema(Source *source);
 
 /* The milliseconds for which a read may make a writer wait; 0 for no limit. */
 extern int source_max_lock_time(const Source *source);

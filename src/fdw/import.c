@@ -188,8 +188,17 @@ import_schema(ImportForeignSchemaStmt *statement, Oid server)
 
 	catalog_check_version();
 	selection_prepare(&selection);
-	check_database(selection.source, statement->remote_schema);
+	if (source_has_server(selection.source))
+		check_database(selection.source, statement->remote_schema);
 	names = selection_current_tables(&selection);
+	if (names == NIL && !source_has_server(selection.source))
+		ereport(
+			ERROR, errcode(ERRCODE_FDW_SCHEMA_NOT_FOUND),
+			errmsg(
+				"the files of server \"%s\" define no table in database \"%s\"",
+				statement->server_name, statement->remote_schema),
+			errhint(
+				"Check the name's letter case, and the server option \"schema_file\"."));
 	foreach_ptr(TableName, name, names)
 	{
 		char *local = local_name(name->table, import.lowercase);

@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/server.h"
 #include "common/glue.h"
 #include "common/time_zone.h"
 #include "fdw/table_options.h"
@@ -62,8 +63,16 @@ parse_table_options(List *given, const char *own_name)
 ForeignTableOptions *
 foreign_table_options(Oid relid)
 {
-	return parse_table_options(GetForeignTable(relid)->options,
-							   get_rel_name(relid));
+	ForeignTable *foreign = GetForeignTable(relid);
+	ForeignTableOptions *table =
+		parse_table_options(foreign->options, get_rel_name(relid));
+
+	/* Files have no snapshot to give by default. */
+	if (table->start.kind == START_INITIAL &&
+		start_from_options(table->options).kind == START_UNSPECIFIED &&
+		server_is_folder(foreign->serverid))
+		table->start.kind = START_EARLIEST;
+	return table;
 }
 
 ColumnOptions

@@ -227,6 +227,8 @@ possible_children(KeyGraph *graph, const Position *at)
 
 	if (!patterns_have_wildcards(selection->tables))
 		return patterns_exact_names(selection->tables);
+	if (!source_has_server(selection->source))
+		return history_list_tables(graph->history, at);
 
 	/* In this order, so that a key that is dropped meanwhile is not missed. */
 	names = graph->with_parents ? current_children(selection) : NIL;

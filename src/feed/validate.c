@@ -199,9 +199,14 @@ validate_names(const Selection *selection, const Start *start, List *columns,
 	foreach_ptr(TableDef, table, known)
 		if (patterns_match(selection->tables, table->name))
 			see_table(&unseen, table);
-	see_current_tables(&unseen, selection);
+
+	/* In a folder, the current tables take a scan of all the files. */
+	if (source_has_server(selection->source))
+		see_current_tables(&unseen, selection);
 	if (!is_complete(&unseen) && start->kind != START_INITIAL)
 		see_log(&unseen, selection, start);
+	if (!source_has_server(selection->source))
+		see_current_tables(&unseen, selection);
 	report_missing(&unseen, selection);
 	MemoryContextSwitchTo(old);
 	MemoryContextDelete(context);

@@ -269,6 +269,8 @@ current_table_field(Source *source, TableName name, const char *field)
 {
 	StringInfoData sql;
 
+	if (!source_has_server(source))
+		return NULL;
 	initStringInfo(&sql);
 	appendStringInfo(
 		&sql, "SELECT %s FROM information_schema.tables WHERE table_schema = ",
@@ -376,6 +378,8 @@ read_whole_definition(Source *source, TableName name, Tolerance tolerance)
 TableDef *
 current_definition(Source *source, TableName name)
 {
+	if (!source_has_server(source))
+		return files_last_definition(source, name);
 	return read_whole_definition(source, name, TOLERATE_MISSING);
 }
 
@@ -409,10 +413,13 @@ current_definition_quick(Source *source, TableName name)
 List *
 current_tables(Source *source)
 {
-	Connection *connection = source_connection(source);
+	Connection *connection;
 	List *names = NIL;
 	const Cell *row;
 
+	if (!source_has_server(source))
+		return files_last_tables(source);
+	connection = source_connection(source);
 	connection_query(connection, "SELECT table_schema, table_name "
 								 "FROM information_schema.tables "
 								 "WHERE " IS_BASE_TABLE);
@@ -432,7 +439,8 @@ current_database_charset(Source *source, const char *database)
 {
 	DdlStatement statement;
 
-	if (!show_create(source, psprintf("DATABASE %s", quoted(database)),
+	if (!source_has_server(source) ||
+		!show_create(source, psprintf("DATABASE %s", quoted(database)),
 					 database, TOLERATE_MISSING, &statement))
 		return (CharsetSpec){NULL, NULL};
 	return statement.charset;

@@ -25,8 +25,12 @@ charset_set_before(DdlLog *log, const char *database, const DdlStep *next)
 	const DdlStep *creation = NULL; /* the oldest CREATE IF NOT EXISTS seen */
 	const DdlStep *step = next;
 	TableName name = {database, ""};
+	const SchemaFile *file = schema_file_before(log, next);
+	const Position *since =
+		file && schema_script_has_database(file->script, database) ? &file->at
+																   : NULL;
 
-	while ((step = ddl_log_search_previous(log, name, step)) != NULL)
+	while ((step = ddl_log_search_since(log, name, step, since)) != NULL)
 	{
 		if (!sets_database_charset(step, database))
 			continue;
@@ -37,6 +41,8 @@ charset_set_before(DdlLog *log, const char *database, const DdlStep *next)
 		else
 			return step_database_charset(log->source, step);
 	}
+	if (since != NULL && ddl_log_reaches(log, since))
+		return schema_script_database_charset(file->script, database);
 	return (CharsetSpec){NULL, NULL};
 }
 
@@ -46,6 +52,8 @@ trace_database_charset(DdlLog *log, const char *database, const LogPoint *point)
 	CharsetSpec current = current_database_charset(log->source, database);
 	TableName name = {database, ""};
 
+	if (!source_has_server(log->source))
+		return charset_set_before(log, database, step_after(log, point));
 	ddl_log_extend(log);
 	for (const DdlStep *step =
 			 ddl_log_first_on(log, name, step_after(log, point));

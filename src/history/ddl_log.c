@@ -18,6 +18,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "codec/definition.h"
 #include "history/ddl_file.h"
@@ -109,6 +110,20 @@ is_far_ahead(const Position *to, const Position *from, uint64 bytes)
 		   (strcmp(to->file, from->file) != 0 || to->pos - from->pos > bytes);
 }
 
+/* Whether a folder has every file from one position to the other. */
+static bool
+can_scan(DdlLog *log, const Position *from, const Position *to)
+{
+	RetainedLog retained = retained_log(source_log(log->source));
+	int first = retained_file(&retained, from->file);
+	int last = retained_file(&retained, to->file);
+
+	while (last > first && !retained.files[last].follows_gap)
+		last--;
+	pfree(retained.files);
+	return first >= 0 && last == first;
+}
+
 static bool
 range_is_usable(DdlLog *log, const DdlRange *range, const Position *at)
 {
@@ -118,9 +133,16 @@ range_is_usable(DdlLog *log, const DdlRange *range, const Position *at)
 
 	/*
 	 * Start afresh rather than scan a long gap, or keep much DDL that is behind
-	 * us.
+	 * us.  Without a server, a fresh range would have to grow back over the
+	 * gap.
 	 */
-	if (is_far_ahead(at, &range->scanned.to, MAX_GAP_BYTES))
+	if (is_far_ahead(at, &range->scanned.to, MAX_GAP_BYTES) &&
+		!(source_log(log->source)->is_folder &&
+		  can_scan(log, &range->scanned.to, at)))
+		return false;
+	if (position_compare(at, &range->scanned.from) < 0 &&
+		source_log(log->source)->is_folder &&
+		!can_scan(log, at, &range->scanned.from))
 		return false;
 	if (bytes_used(range) > DDL_LOG_MAX_BYTES / 2 &&
 		binlog_name_compare(at->file, range->scanned.from.file) > 0)
@@ -282,6 +304,15 @@ save_range(Source *source, DdlRange *range)
 	range->unsaved_bytes = 0;
 }
 
+static int64
+source_clock(Source *source)
+{
+	if (!source_has_server(source))
+		return timestamptz_to_time_t(GetCurrentTimestamp());
+	return pg_strtoint64(
+		connection_value(source_connection(source), "SELECT UNIX_TIMESTAMP()"));
+}
+
 /*
  * Extends the range to "edge", on either side.  The new part is scanned apart
  * and joined afterward, so an error leaves the range as it was.  Returns false
@@ -293,8 +324,7 @@ grow(DdlLog *log, const Position *edge)
 	DdlRange *range = log->range;
 	const ScannedRange *scanned = &range->scanned;
 	bool forward = position_compare(edge, &scanned->to) > 0;
-	int64 now = pg_strtoint64(connection_value(source_connection(log->source),
-											   "SELECT UNIX_TIMESTAMP()"));
+	int64 now = source_clock(log->source);
 	Size room = DDL_LOG_MAX_BYTES - Min(bytes_used(range), DDL_LOG_MAX_BYTES);
 	Part part = forward ? part_create(&scanned->to, edge)
 						: part_create(edge, &scanned->from);
@@ -403,6 +433,28 @@ number_of(const DdlLog *log, const DdlStep *next)
 	return next ? next->number : step_index_end(&log->range->index);
 }
 
+/* Extends the range over the group that starts at "at", and no further. */
+static void
+grow_past(DdlLog *log, const Position *at)
+{
+	Position edge = source_log_end(log->source, NULL);
+
+	if (position_compare(at, &edge) < 0)
+	{
+		Cursor *cursor = cursor_open(source_log(log->source),
+									 &(Boundary){.position = *at}, &edge);
+		const CursorEvent *next;
+
+		do
+			next = cursor_next(cursor);
+		while (next != NULL && next->end == GROUP_GOES_ON);
+		cursor_pass(cursor);
+		edge = cursor_finish(cursor).position;
+	}
+	if (position_compare(&edge, &log->range->scanned.to) > 0)
+		grow_or_fail(log, &edge);
+}
+
 void
 ddl_log_visit(DdlLog *log, const Position *at)
 {
@@ -415,8 +467,12 @@ ddl_log_visit(DdlLog *log, const Position *at)
 	log->range = range;
 	if (position_compare(at, &range->scanned.from) < 0)
 		grow_or_fail(log, at);
-	else if (position_compare(at, &range->scanned.to) >= 0)
+	else if (position_compare(at, &range->scanned.to) < 0)
+		return;
+	else if (source_has_server(log->source))
 		ddl_log_extend(log);
+	else
+		grow_past(log, at); /* there is no catalog to undo later DDL from */
 }
 
 DdlStep *
@@ -521,8 +577,8 @@ grow_backward(DdlLog *log)
 	int file = retained_file(&retained, from->file);
 	Position start;
 
-	if (from->pos <= BINLOG_FIRST_EVENT)
-		file--;
+	if (from->pos <= BINLOG_FIRST_EVENT && file >= 0)
+		file = retained.files[file].follows_gap ? -1 : file - 1;
 	if (file < 0)
 		return false;
 	start = retained_file_start(&retained, file);
@@ -530,15 +586,42 @@ grow_backward(DdlLog *log)
 	return grow(log, &start);
 }
 
+bool
+ddl_log_reaches(const DdlLog *log, const Position *position)
+{
+	return position != NULL &&
+		   position_compare(&log->range->scanned.from, position) <= 0;
+}
+
+bool
+ddl_log_ends_before(const DdlLog *log, const Position *position)
+{
+	return position_compare(&log->range->scanned.to, position) < 0;
+}
+
+void
+ddl_log_reach_back(DdlLog *log, const Position *position)
+{
+	while (!ddl_log_reaches(log, position) && grow_backward(log))
+		;
+}
+
 DdlStep *
-ddl_log_search_previous(DdlLog *log, TableName name, const DdlStep *next)
+ddl_log_search_since(DdlLog *log, TableName name, const DdlStep *next,
+					 const Position *since)
 {
 	DdlStep *step;
 
 	while ((step = ddl_log_previous_on(log, name, next)) == NULL)
-		if (!grow_backward(log))
-			break;
-	return step;
+		if (ddl_log_reaches(log, since) || !grow_backward(log))
+			return NULL;
+	return since != NULL && step_precedes(step, since) ? NULL : step;
+}
+
+DdlStep *
+ddl_log_search_previous(DdlLog *log, TableName name, const DdlStep *next)
+{
+	return ddl_log_search_since(log, name, next, NULL);
 }
 
 /* Makes the range reach back to the start of the file before this one. */

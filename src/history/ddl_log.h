@@ -58,6 +58,18 @@ extern DdlStep *ddl_log_previous_on(DdlLog *log, TableName name,
 extern DdlStep *ddl_log_search_previous(DdlLog *log, TableName name,
 										const DdlStep *next);
 
+/* The same among the steps from "since" on, unless that is NULL. */
+extern DdlStep *ddl_log_search_since(DdlLog *log, TableName name,
+									 const DdlStep *next,
+									 const Position *since);
+
+/* Scans older files until the range reaches the position; for NULL, all. */
+extern void ddl_log_reach_back(DdlLog *log, const Position *position);
+
+/* Whether the range begins at or before the position, and ends before it. */
+extern bool ddl_log_reaches(const DdlLog *log, const Position *position);
+extern bool ddl_log_ends_before(const DdlLog *log, const Position *position);
+
 /* Whether this step or any later one touches the name. */
 extern bool ddl_log_touches(DdlLog *log, const DdlStep *step, TableName name);
 

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "utils/formatting.h"
 #include "utils/memutils.h"
 
 #include "base/text.h"
@@ -529,6 +530,23 @@ check_assumption(FollowState *state, const DdlStep *step)
 	}
 }
 
+/* A server that ignores case logs rows under the name in lower case. */
+static void
+check_letter_case(FollowState *state, const DdlStep *step)
+{
+	SchemaHistory *history = state->history;
+	TableName lower = {
+		asc_tolower(step->name.database, strlen(step->name.database)),
+		asc_tolower(step->name.table, strlen(step->name.table))};
+
+	if (table_name_equal(lower, step->name) ||
+		tracked_table(state, lower) == NULL)
+		return;
+	ddl_log_visit(&history->log, state->at);
+	files_check_case(&history->log, step, lower,
+					 ddl_log_seek(&history->log, state->at));
+}
+
 /*
  * Returns false for a step on a temporary table.  This runs for all steps
  * before any is applied, since it also takes up supplied definitions, and those
@@ -544,6 +562,8 @@ prepare_step(FollowState *state, const DdlStep *step)
 
 	if (step->kind == DDL_STEP_CREATE_TEMPORARY)
 		return false;
+	if (step->name.table != NULL && !source_has_server(history->source))
+		check_letter_case(state, step);
 	if (step->name.table != NULL && !step_creates_table(step))
 		matters |= tracked_table(state, step->name) != NULL;
 	if (matters && step->ddl->statement.thread_specific &&

@@ -9,7 +9,8 @@
  * Learning relies on the DDL in the log, which ddl_log.c scans and caches as
  * steps (step.c).  The functions of trace.h work from those steps, either
  * backward from the server's catalog (current.c, rewind.c) or forward from a
- * CREATE TABLE (replay.c).  Following and replaying both go through apply.c.
+ * CREATE TABLE or a schema file (replay.c).  Following and replaying both go
+ *through apply.c.
  */
 #include "postgres.h"
 
@@ -34,7 +35,7 @@ history_create(Source *source, List *options, TableFilter wants, void *arg)
 	history->wants = wants;
 	history->wants_arg = arg;
 	history->assume_no_ddl = option_boolean(options, "assume_no_ddl", false);
-	history->supplied = supplied ? supplied_parse(source, supplied) : NIL;
+	history->supplied = supplied ? supplied_parse(source, supplied) : NULL;
 	history->tables =
 		table_hash_create("mysql_cdc definitions", sizeof(TrackedTable));
 	history->databases =
@@ -340,7 +341,7 @@ history_lookup(SchemaHistory *history, TableName name, const Position *at,
 	MemoryContext old;
 
 	if (tracked != NULL && tracked->table != NULL && map == NULL &&
-		history->supplied == NIL)
+		history->supplied == NULL)
 		return tracked->table;
 
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "mysql_cdc lookup",
@@ -389,6 +390,9 @@ history_list_tables(SchemaHistory *history, const Position *at)
 	if (history->assume_no_ddl)
 		return history_current_tables(history);
 	point = history_visit(history, at);
+	if (!source_has_server(history->source))
+		return files_tables(&history->log, &point, history->wants,
+							history->wants_arg);
 	return trace_tables(&history->log, &point, history->wants,
 						history->wants_arg);
 }

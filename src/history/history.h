@@ -143,7 +143,10 @@ extern const StatementOutcome *history_follow(SchemaHistory *history,
 											  const LoggedStatement *logged,
 											  const Position *at);
 
-/* The definition that the server has now, or NULL if there is no such table. */
+/*
+ * The definition that the server has now, or NULL if there is no such table.
+ * For a folder alone, "now" is the end of its files.
+ */
 extern TableDef *current_definition(Source *source, TableName name);
 
 /* Raises an error if a name that is not a table's is a view's. */

@@ -42,7 +42,7 @@ struct SchemaHistory
 	void *wants_arg;
 	bool assume_no_ddl;
 	bool numbers_unknown;
-	List *supplied; /* the DdlStatements of table_definitions */
+	SchemaScript *supplied; /* table_definitions, or NULL */
 
 	DdlLog log;
 	int scans_for_bulk; /* see consider_bulk_read() */
@@ -118,7 +118,7 @@ extern bool session_renamed_temporary(SchemaHistory *history,
 									  const DdlStep *step, const Position *at);
 
 /* supplied.c */
-extern List *supplied_parse(Source *source, const char *option);
+extern SchemaScript *supplied_parse(Source *source, const char *option);
 extern const DdlStatement *supplied_statement(const SchemaHistory *history,
 											  TableName name);
 extern TableDef *supplied_definition(SchemaHistory *history, TableName name,

@@ -7,7 +7,7 @@
  * 1. the server's current definition, with the later DDL undone;
  * 2. what a subscription or a slot stored when it passed the position, or
  *    later if no DDL lies between;
- * 3. the table's CREATE TABLE in an older part of the log, replayed;
+ * 3. its CREATE TABLE in an older part of the log or a schema file, replayed;
  * 4. the column names in the table map.
  *
  * A scan only needs enough to read values.  A reader that stores definitions
@@ -139,7 +139,8 @@ consider_bulk_read(SchemaHistory *history)
 {
 	List *names;
 
-	if (history->log.scans < Max(history->scans_for_bulk, SCANS_BEFORE_BULK))
+	if (!source_has_server(history->source) ||
+		history->log.scans < Max(history->scans_for_bulk, SCANS_BEFORE_BULK))
 		return;
 	names = history_current_tables(history);
 	history->scans_for_bulk = list_length(names) / TABLES_PER_SCAN;
@@ -202,6 +203,8 @@ search_sources(SchemaHistory *history, TableName name, const Position *at,
 	if (learned.table != NULL || reader->map == NULL)
 		return learned;
 
+	if (!source_has_server(history->source) && learned.obstacle.blame == NULL)
+		learned.obstacle.reason = files_obstacle(history->source, at);
 	learned.origin = ORIGIN_TABLE_MAP;
 	learned.keys_lost = true;
 	learned.table = table_from_map(

@@ -9,14 +9,16 @@
 
 #include "history/trace.h"
 
-/* Collects the DDL on a table from the step "first" on. */
+/* Collects the DDL on a table from the step "first" on, and before "stop". */
 LaterDdl
-trace_later_ddl(DdlLog *log, TableName name, const DdlStep *first)
+trace_ddl_between(DdlLog *log, TableName name, const DdlStep *first,
+				  const DdlStep *stop)
 {
 	LaterDdl later = {.name = name};
 	bool touched = false;
 
-	for (DdlStep *step = ddl_log_first_on(log, name, first); step != NULL;
+	for (DdlStep *step = ddl_log_first_on(log, name, first);
+		 step != NULL && (stop == NULL || step->number < stop->number);
 		 step = ddl_log_next_on(log, later.name, step))
 	{
 		bool makes;
@@ -46,15 +48,46 @@ trace_later_ddl(DdlLog *log, TableName name, const DdlStep *first)
 	return later;
 }
 
-/* The last step before "next" that touches the name, or NULL. */
-DdlStep *
-trace_previous_step(DdlLog *log, TableName name, const DdlStep *next)
+/* The same to the end of the range. */
+LaterDdl
+trace_later_ddl(DdlLog *log, TableName name, const DdlStep *first)
 {
-	DdlStep *step = ddl_log_search_previous(log, name, next);
+	return trace_ddl_between(log, name, first, NULL);
+}
+
+/* The source's schema file, unless it was dumped after the step "next". */
+const SchemaFile *
+schema_file_before(DdlLog *log, const DdlStep *next)
+{
+	const SchemaFile *file = schema_file_of(log->source);
+
+	if (file == NULL || (next ? step_precedes(next, &file->at)
+							  : ddl_log_ends_before(log, &file->at)))
+		return NULL;
+	return file;
+}
+
+/*
+ * The last step before "next" that touches the name, or NULL.  If the schema
+ * file is more recent and has that database, returns NULL and sets *dumped.
+ */
+DdlStep *
+trace_previous_step(DdlLog *log, TableName name, const DdlStep *next,
+					const SchemaFile **dumped)
+{
+	const SchemaFile *file = schema_file_before(log, next);
+	const Position *since =
+		file != NULL && schema_script_has_database(file->script, name.database)
+			? &file->at
+			: NULL;
+	DdlStep *step = ddl_log_search_since(log, name, next, since);
 
 	while (step != NULL &&
 		   (!step_touches(step, name) || ddl_log_is_temporary(log, step)))
-		step = ddl_log_search_previous(log, name, step);
+		step = ddl_log_search_since(log, name, step, since);
+	*dumped = step == NULL && since != NULL && ddl_log_reaches(log, since)
+				  ? file
+				  : NULL;
 	return step;
 }
 
@@ -62,10 +95,14 @@ trace_previous_step(DdlLog *log, TableName name, const DdlStep *next)
 Existence
 trace_existence(DdlLog *log, TableName name, const DdlStep *next)
 {
-	const DdlStep *step = trace_previous_step(log, name, next);
+	const SchemaFile *dumped;
+	const DdlStep *step = trace_previous_step(log, name, next, &dumped);
 
 	while (step != NULL && step->kind == DDL_STEP_ALTER && step->conditional)
-		step = trace_previous_step(log, name, step);
+		step = trace_previous_step(log, name, step, &dumped);
+	if (dumped != NULL)
+		return schema_script_statement(dumped->script, name) ? EXISTED
+															 : DID_NOT_EXIST;
 	if (step == NULL)
 		return EXISTENCE_UNKNOWN;
 

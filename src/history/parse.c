@@ -22,10 +22,13 @@
 static bool
 ask_server(Source *source, const char *query, Bytes *result)
 {
-	Connection *connection = connection_open(source);
+	Connection *connection;
 	const Cell *row = NULL;
 	bool answered;
 
+	if (!source_has_server(source))
+		return false;
+	connection = connection_open(source);
 	if (connection_try_query(connection, query) == 0)
 		row = connection_fetch(connection, 1);
 	answered = row != NULL && row[0].state == CELL_VALUE;

@@ -3,7 +3,8 @@
  *		Works out a definition from a CREATE TABLE in an older part of the log.
  *
  * The table is first traced back through its renames to its creation.  Then the
- * steps of that lineage are applied in order.
+ * steps of that lineage are applied in order.  A schema file that has the table
+ * ends the search, and takes the place of the creation.
  */
 #include "postgres.h"
 
@@ -14,15 +15,16 @@
 /*
  * Returns the steps that made the table what it is before the step "next",
  * latest first, down to its creation.  NIL if the log does not go back that
- * far.
+ * far.  If they begin with a table of the schema file, *table is set to that.
  */
 static List *
-find_lineage(DdlLog *log, TableName name, const DdlStep *next)
+find_lineage(DdlLog *log, TableName name, const DdlStep *next, TableDef **table)
 {
-	DdlStep *step = trace_previous_step(log, name, next);
+	const SchemaFile *dumped;
+	DdlStep *step = trace_previous_step(log, name, next, &dumped);
 	List *lineage = NIL;
 
-	for (; step != NULL; step = trace_previous_step(log, name, step))
+	for (; step != NULL; step = trace_previous_step(log, name, step, &dumped))
 	{
 		bool renames = step->kind == DDL_STEP_RENAME;
 		bool creates = step_creates_table(step);
@@ -44,7 +46,10 @@ find_lineage(DdlLog *log, TableName name, const DdlStep *next)
 			return lineage;
 		name = step->name;
 	}
-	return NIL;
+	if (dumped == NULL || schema_script_statement(dumped->script, name) == NULL)
+		return NIL;
+	*table = schema_file_definition(dumped, name);
+	return lineage;
 }
 
 static const TableDef *
@@ -67,17 +72,17 @@ find_database_charset(void *log, const DdlStep *step)
 								  &(LogPoint){.step = step});
 }
 
-/* The step of the lineage or on a parent that comes after "step", or NULL. */
+/* The first step of the lineage or on a parent from "from" on, or NULL. */
 static const DdlStep *
 next_in_family(DdlLog *log, const TableDef *table, List *lineage,
-			   const DdlStep *step)
+			   const DdlStep *from)
 {
 	const DdlStep *first = lineage ? llast(lineage) : NULL;
 
 	for (int i = 0; i < table->nforeign_keys; i++)
 	{
 		const DdlStep *next =
-			ddl_log_next_on(log, table->foreign_keys[i].parent, step);
+			ddl_log_first_on(log, table->foreign_keys[i].parent, from);
 
 		if (first == NULL || (next != NULL && next->number < first->number))
 			first = next;
@@ -85,22 +90,34 @@ next_in_family(DdlLog *log, const TableDef *table, List *lineage,
 	return first;
 }
 
+/* The lookups may add steps at the end, so compare with the point itself. */
+static bool
+is_before(const DdlStep *step, const LogPoint *point)
+{
+	return step != NULL && (point->step ? step->number < point->step->number
+										: step_precedes(step, &point->at));
+}
+
 const TableDef *
 trace_replay(DdlLog *log, TableName name, const LogPoint *point)
 {
 	StepContext context = {log->source, find_model, find_database_charset, log};
-	List *lineage = find_lineage(log, name, step_after(log, point));
 	TableDef *table = NULL;
+	List *lineage = find_lineage(log, name, step_after(log, point), &table);
+	const DdlStep *first = lineage ? llast(lineage) : NULL;
+	const DdlStep *step;
 
 	check_stack_depth();
+	if (table != NULL)
+		first = ddl_log_seek(log, &schema_file_of(log->source)->at);
+	if (!source_has_server(log->source))
+		for (step = first; is_before(step, point);
+			 step = ddl_log_next(log, step))
+			files_check_case(log, step, name, step);
 
-	/*
-	 * The lookups may add steps at the end, so compare with the point itself.
-	 */
-	for (const DdlStep *step = lineage ? llast(lineage) : NULL;
-		 step != NULL && (point->step ? step->number < point->step->number
-									  : step_precedes(step, &point->at));
-		 step = next_in_family(log, table, lineage, step))
+	for (step = table ? next_in_family(log, table, lineage, first) : first;
+		 is_before(step, point);
+		 step = next_in_family(log, table, lineage, ddl_log_next(log, step)))
 	{
 		ForeignKeyDef *keys;
 		TableChange change;

@@ -191,14 +191,48 @@ trace_in_bulk(DdlLog *log, List *names)
 			ddl_log_set_verified(log, table);
 }
 
+/* Without a server, a schema file that is later than the point can serve. */
+static Rewound
+rewind_schema_file(DdlLog *log, TableName name, const LogPoint *point)
+{
+	const SchemaFile *file = schema_file_of(log->source);
+	Rewound result = {.obstacle.reason = "there is no server to ask"};
+	const DdlStep *stop;
+	LaterDdl later;
+
+	if (file == NULL || schema_file_before(log, step_after(log, point)))
+		return result;
+	ddl_log_extend(log);
+	if (ddl_log_ends_before(log, &file->at))
+		return result;
+	stop = ddl_log_seek(log, &file->at);
+	later = trace_ddl_between(log, name, step_after(log, point), stop);
+	if (later.end != NULL)
+		result.obstacle = obstacle_at_end(log->source, &later);
+	else if (schema_script_statement(file->script, later.name) != NULL)
+	{
+		PartialTable *partial = partial_create(
+			current_arena(), schema_file_definition(file, later.name),
+			source_info(log->source)->is_mariadb);
+
+		if (undo_steps(log, partial, &later, stop, step_after(log, point),
+					   &result.obstacle))
+			result.partial = partial;
+	}
+	return result;
+}
+
 Rewound
 trace_rewind(DdlLog *log, TableName name, const LogPoint *point)
 {
 	Rewound result = {0};
 	LaterDdl later;
-	TableDef *current = read_current(log, name, point, &later);
+	TableDef *current;
 
 	check_stack_depth();
+	if (!source_has_server(log->source))
+		return rewind_schema_file(log, name, point);
+	current = read_current(log, name, point, &later);
 	if (current == NULL)
 		result.obstacle = obstacle_at_end(log->source, &later);
 	else

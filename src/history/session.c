@@ -37,7 +37,8 @@ session_disproves(SchemaHistory *history, const DdlStatement *statement,
 	TableDef *current;
 	LogPoint point;
 
-	if (!depends_on_session(statement) || history->assume_no_ddl)
+	if (!depends_on_session(statement) || history->assume_no_ddl ||
+		!source_has_server(history->source))
 		return false;
 
 	/* A later ALTER TABLE ... ENGINE would not bring foreign keys back. */
@@ -81,7 +82,7 @@ session_renamed_temporary(SchemaHistory *history, const DdlStep *step,
 	bool new_was_taken;
 
 	if (!source_info(source)->is_mariadb || step->kind != DDL_STEP_RENAME ||
-		history->assume_no_ddl)
+		history->assume_no_ddl || !source_has_server(source))
 		return false;
 	old_exists = current_is_base_table(source, step->name);
 	new_exists = current_is_base_table(source, step->other);

@@ -11,6 +11,7 @@
 
 #include "history/ddl_log.h"
 #include "history/history.h"
+#include "history/schema_file.h"
 #include "schema/rewind.h"
 
 /*
@@ -73,11 +74,24 @@ extern List *current_tables(Source *source);
 extern CharsetSpec current_database_charset(Source *source,
 											const char *database);
 
+/* files.c */
+extern List *files_tables(DdlLog *log, const LogPoint *point, TableFilter wants,
+						  void *arg);
+extern List *files_last_tables(Source *source);
+extern TableDef *files_last_definition(Source *source, TableName name);
+extern const char *files_obstacle(Source *source, const Position *at);
+extern void files_check_case(DdlLog *log, const DdlStep *step, TableName name,
+							 const DdlStep *next);
+
 /* names.c */
+extern const SchemaFile *schema_file_before(DdlLog *log, const DdlStep *next);
+extern LaterDdl trace_ddl_between(DdlLog *log, TableName name,
+								  const DdlStep *first, const DdlStep *stop);
 extern LaterDdl trace_later_ddl(DdlLog *log, TableName name,
 								const DdlStep *first);
 extern DdlStep *trace_previous_step(DdlLog *log, TableName name,
-									const DdlStep *next);
+									const DdlStep *next,
+									const SchemaFile **dumped);
 extern Existence trace_existence(DdlLog *log, TableName name,
 								 const DdlStep *next);
 extern bool trace_table_existed(DdlLog *log, TableName name,

@@ -26,10 +26,6 @@
 #include "logread/same_log.h"
 #include "logread/tape.h"
 
-/* Where the header has these fields. */
-#define HEADER_TYPE 4
-#define HEADER_FLAGS 17
-
 /* After this long with only heartbeats, check that the log was not reset. */
 #define IDLE_CHECK_MS 5000
 
@@ -426,11 +422,11 @@ read_packet(EventReader *reader)
 		handle_refusal(reader, refusal);
 	else if (data == NULL)
 		handle_end_of_file(reader);
-	else if (data[HEADER_TYPE] == EVENT_HEARTBEAT ||
-			 data[HEADER_TYPE] == EVENT_HEARTBEAT_V2)
+	else if (data[EVENT_TYPE_OFFSET] == EVENT_HEARTBEAT ||
+			 data[EVENT_TYPE_OFFSET] == EVENT_HEARTBEAT_V2)
 		handle_heartbeat(reader);
-	else if (data[HEADER_TYPE] == EVENT_ROTATE &&
-			 (data[HEADER_FLAGS] & EVENT_FLAG_ARTIFICIAL))
+	else if (data[EVENT_TYPE_OFFSET] == EVENT_ROTATE &&
+			 (data[EVENT_FLAGS_OFFSET] & EVENT_FLAG_ARTIFICIAL))
 		enter_file(reader, data, length);
 	else if (accept_event(reader, data, length))
 	{
@@ -549,6 +545,10 @@ events_record(EventReader *reader)
 	MemoryContext caller;
 
 	Assert(reader->dump == NULL);
+
+	/* Files are as quick to read again as a tape. */
+	if (reader->source->is_folder)
+		return;
 
 	/* This dump would begin with the head of the file; see start_dump(). */
 	if (reader->position.pos > PG_UINT32_MAX)

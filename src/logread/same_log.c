@@ -58,6 +58,18 @@ is_same_file(LogSource *source, const SourceOffset *offset)
 		   offset->file_created;
 }
 
+/* Whether the position is in a gap among a folder's files, or was cut off. */
+static bool
+folder_lacks(const RetainedLog *log, const Position *position)
+{
+	int file = retained_file(log, position->file);
+
+	if (file >= 0)
+		return log->files[file].is_copy &&
+			   position->pos > log->files[file].size;
+	return log->files[0].is_copy && position_compare(position, &log->end) < 0;
+}
+
 LogMatch
 log_match(LogSource *source, const SourceOffset *offset)
 {
@@ -65,10 +77,12 @@ log_match(LogSource *source, const SourceOffset *offset)
 	RetainedLog log = retained_log(source);
 	int file = retained_file(&log, position->file);
 
-	if (offset->identity != NULL &&
+	/* Files do not name their server. */
+	if (offset->identity != NULL && !source->is_folder &&
 		strcmp(offset->identity, log_writer(source).identity) != 0)
 		return LOG_OF_OTHER_SERVER;
-	if (binlog_name_compare(position->file, log.files[0].name) < 0)
+	if (binlog_name_compare(position->file, log.files[0].name) < 0 ||
+		folder_lacks(&log, position))
 		return LOG_PURGED;
 	if (file < 0 || position->pos > log.files[file].size ||
 		!is_same_file(source, offset))

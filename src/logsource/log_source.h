@@ -3,8 +3,8 @@
  *		Where the bytes of a binary log come from.
  *
  * This is all that logread/ needs to read a log and to search it.  A MySQL
- * server provides it over the network; see source_log().  Anything else that
- * holds binlog files could provide it too.
+ * server provides it over the network, and a folder from its files; see
+ * source_log().
  */
 #ifndef LOGSOURCE_LOG_SOURCE_H
 #define LOGSOURCE_LOG_SOURCE_H
@@ -32,6 +32,8 @@ typedef struct BinlogFile
 {
 	char name[BINLOG_NAME_SIZE];
 	uint64 size;
+	bool is_copy;	  /* in a folder, where it may be incomplete */
+	bool follows_gap; /* the file before it is missing from a folder */
 } BinlogFile;
 
 typedef enum GtidState
@@ -85,6 +87,7 @@ struct LogSource
 {
 	const LogSourceMethods *methods;
 	const char *name; /* for messages */
+	bool is_folder;	  /* no server stands behind it */
 	int raised;		  /* the SQLSTATE last given to errsource(), or 0 */
 	MemoryContext context;
 	Tape *tape; /* awaits its reader, or is NULL; see logread/tape.c */

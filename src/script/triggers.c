@@ -55,6 +55,17 @@ warn_of_triggers(Source *source, List *written_tables)
 {
 	bool may_be_hidden = false;
 
+	if (!source_has_server(source))
+	{
+		if (written_tables != NIL)
+			ereport(
+				NOTICE,
+				errmsg(
+					"the statements may fire triggers, which the files of server \"%s\" do not show",
+					source_name(source)),
+				errhint("Run SHOW TRIGGERS where the statements are to run."));
+		return;
+	}
 	foreach_ptr(WrittenTable, table, written_tables)
 	{
 		Connection *connection = source_connection(source);

@@ -43,7 +43,7 @@ map_is_of_sequence(Source *source, SchemaHistory *history, const TableMap *map,
 	if (!has_columns_of_sequence(map) ||
 		history_lookup(history, name, at, NULL) != NULL)
 		return false;
-	type = table_present_type(source, name);
+	type = source_has_server(source) ? table_present_type(source, name) : NULL;
 	if (type != NULL)
 		return strcmp(type, "SEQUENCE") == 0;
 

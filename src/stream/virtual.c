@@ -280,7 +280,7 @@ virtual_compute(VirtualColumns *plan, const RowsEvent *rows)
 
 	plan->results = NIL;
 	plan->next_result = 0;
-	if (count == 0)
+	if (count == 0 || !source_has_server(plan->convert.source))
 		return;
 	images = makeStringInfo();
 	before = palloc(2 * plan->table->ncolumns * sizeof(Cell));

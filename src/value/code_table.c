@@ -4,7 +4,8 @@
  *
  * MySQL's tables differ from iconv's and PostgreSQL's in hundreds of codes,
  * and from MariaDB's in some.  So the server converts every possible code
- * once, in a SELECT that reads no table, and its answers are kept.
+ * once, in a SELECT that reads no table, and its answers are kept.  Without a
+ * server, they come from known_codes.c.
  */
 #include "postgres.h"
 
@@ -12,6 +13,7 @@
 
 #include "base/reader.h"
 #include "value/code_table.h"
+#include "value/known_codes.h"
 
 /* Every three-byte code, in ujis and eucjpms, starts with this. */
 #define EUC_SHIFT 0x8F
@@ -161,23 +163,69 @@ mark_ambiguous(CodeTable *table, int count)
 	bms_free(seen_again);
 }
 
-CodeTable *
-code_table_fetch(Source *source, const char *charset, int max_bytes)
+static void
+ask_for_codes(CodeTable *table, Source *source, const char *charset)
 {
-	int count = entry_counts[max_bytes - 1];
-	CodeTable *table =
-		palloc0(offsetof(CodeTable, entries) + count * sizeof(uint32));
 	Connection *connection = connection_open(source);
 	const Cell *row;
 
-	table->max_bytes = max_bytes;
-	for (int size = 1; size <= max_bytes; size++)
+	for (int size = 1; size <= table->max_bytes; size++)
 	{
 		connection_query(connection, candidates_query(charset, size));
 		while ((row = connection_fetch(connection, 4)) != NULL)
 			add_code(table, row, size);
 	}
 	connection_close(connection);
+}
+
+/* Adds the candidates of that size that begin with "known" bytes of "code". */
+static void
+add_known_codes(CodeTable *table, KnownCodes *codes, uint8 *code, int known,
+				int size)
+{
+	uint32 point;
+
+	if (known < size)
+	{
+		ByteRange range = candidates[size - 1][known];
+
+		for (int byte = range.first; byte <= range.last; byte++)
+		{
+			code[known] = (uint8) byte;
+			add_known_codes(table, codes, code, known + 1, size);
+		}
+	}
+	else if (known_codes_read(codes, code, size, &point))
+	{
+		table->entries[entry_index(code, size)] = CODE_VALID | point;
+		if (point < BASIC_PLANE_SIZE && table->codes[point] == 0)
+			table->codes[point] = load_be(code, size);
+	}
+}
+
+static void
+work_out_codes(CodeTable *table, const char *charset)
+{
+	KnownCodes *codes = known_codes_begin(charset);
+	uint8 code[lengthof(candidates)];
+
+	for (int size = 1; size <= table->max_bytes; size++)
+		add_known_codes(table, codes, code, 0, size);
+	known_codes_check(codes);
+}
+
+CodeTable *
+code_table_fetch(Source *source, const char *charset, int max_bytes)
+{
+	int count = entry_counts[max_bytes - 1];
+	CodeTable *table =
+		palloc0(offsetof(CodeTable, entries) + count * sizeof(uint32));
+
+	table->max_bytes = max_bytes;
+	if (source_has_server(source))
+		ask_for_codes(table, source, charset);
+	else
+		work_out_codes(table, charset);
 	mark_ambiguous(table, count);
 	return table;
 }

@@ -14,7 +14,8 @@
 
 typedef struct CodeTable CodeTable;
 
-/* Asks the server.  The table is in the current memory context. */
+/* Asks the server, if there is one.  The table is in the current memory
+ * context. */
 extern CodeTable *code_table_fetch(Source *source, const char *charset,
 								   int max_bytes);
 

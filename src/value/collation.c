@@ -8,7 +8,7 @@
 #include "utils/memutils.h"
 
 #include "common/compat.h"
-#include "value/charset.h"
+#include "value/known_collations.h"
 
 /* From this version on, MariaDB lists some ids only in another table. */
 #define MARIADB_SHARED_COLLATIONS 101001
@@ -88,7 +88,8 @@ server_collations(Source *source)
 	server = palloc(sizeof(ServerCollations));
 	server->identity = pstrdup(info->identity);
 	server->version = info->version;
-	server->collations = fetch_collations(source);
+	server->collations = source_has_server(source) ? fetch_collations(source)
+												   : known_collations(info);
 	MemoryContextSwitchTo(caller);
 
 	MemoryContextSetParent(context, TopMemoryContext);
