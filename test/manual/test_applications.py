@@ -97,7 +97,7 @@ def test_roundcube(mysql_server, pg):
             "INSERT INTO contacts (user_id, name, email) VALUES (@user, 'Zoë', 'zoe@example.com')",
             "INSERT INTO dictionary (user_id, language, data) VALUES (@user, 'de', 'a')",
             "UPDATE dictionary SET data = CONCAT('ü', @user) WHERE user_id IS NULL",
-            "DELETE FROM users WHERE user_id = @user - 5 AND user_id % 3 = 0")
+            "DELETE FROM users WHERE user_id + 5 = @user AND user_id % 3 = 0")
 
     for seed in range(30):
         write(mysql, random.Random(seed))
