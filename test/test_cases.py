@@ -202,3 +202,25 @@ def test_debezium_log_gives_its_snapshot(case, mysql, pg):
                              if value["payload"].get(image)))
 
     assert rows("earliest") == rows("initial") != []
+
+
+@each_value_case
+@pytest.mark.servers("8.4", "mariadb")
+def test_as_of(case, mysql, pg):
+    """Without a key, a row is taken back only if the log and a query give the very same values."""
+    mysql.run(*case.before, *case.stream)
+    for table in mysql.tables():
+        columns = oracle.columns(mysql, table)
+        expected = oracle.expected_rows(mysql, table, columns)
+        twin = f"{table}_twin"
+        mysql.run("SET sql_mode = 'ALLOW_INVALID_DATES'",
+                  f"CREATE TABLE `{twin}` AS SELECT * FROM `{table}`")
+        twin_columns = oracle.columns(mysql, twin)
+        twin_rows = oracle.expected_rows(mysql, twin, twin_columns)
+        file, pos = mysql.position()
+        mysql.run(f"INSERT INTO `{twin}` SELECT * FROM `{table}`", f"DELETE FROM `{table}`")
+        pg.execute(f"IMPORT FOREIGN SCHEMA {mysql.name} LIMIT TO ({quote(table)}, {quote(twin)})"
+                   f" FROM SERVER source INTO public"
+                   f" OPTIONS (as_of_file '{file}', as_of_pos '{pos}')")
+        oracle.assert_same_rows(oracle.found_rows(pg, quote(table), columns), expected, table)
+        oracle.assert_same_rows(oracle.found_rows(pg, quote(twin), twin_columns), twin_rows, twin)

@@ -113,6 +113,15 @@
 	ExecInsertIndexTuples(result, slot, estate, is_update, defers, NULL, NIL)
 #endif
 
+/* The next Datum of a sort, in the current memory context. */
+#if PG_VERSION_NUM >= 160000
+#define tuplesort_copy_datum(sort, value, isnull)                              \
+	tuplesort_getdatum(sort, true, true, value, isnull, NULL)
+#else
+#define tuplesort_copy_datum(sort, value, isnull)                              \
+	tuplesort_getdatum(sort, true, value, isnull, NULL)
+#endif
+
 #if PG_VERSION_NUM >= 180000
 #define begin_index_scan(table, index, snapshot, nkeys)                        \
 	index_beginscan(table, index, snapshot, NULL, nkeys, 0)

@@ -395,3 +395,9 @@ option_choice(List *options, const char *name, const char *const *choices)
 			return i;
 	return 0;
 }
+
+DefElem *
+text_option(const char *name, const char *value)
+{
+	return make_option(name, value, false);
+}

@@ -32,6 +32,7 @@ typedef struct OptionSpec
 	const char *const *aliases; /* ends with NULL */
 } OptionSpec;
 
+extern DefElem *text_option(const char *name, const char *value);
 extern List *options_from_jsonb(Jsonb *object);
 extern Jsonb *options_to_jsonb(List *options);
 

@@ -4,14 +4,19 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "foreign/fdwapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/json.h"
+#include "utils/timestamp.h"
 
 #include "catalog/server.h"
 #include "catalog/version.h"
 #include "common/compat.h"
 #include "common/glue.h"
+#include "common/table_hash.h"
+#include "fdw/as_of.h"
 #include "fdw/import.h"
 #include "feed/metadata.h"
 #include "feed/read_options.h"
@@ -32,6 +37,10 @@ typedef struct Import
 	List *options;
 	bool lowercase;
 	const char *metadata_prefix;
+
+	/* With as_of, the tables are those that "history" has at that moment. */
+	SchemaHistory *history;
+	const Position *moment;
 } Import;
 
 /* Quotes a name, if need be, so that as a pattern it matches only itself. */
@@ -107,16 +116,18 @@ create_command(const Import *import, const TableDef *table)
 	appendStringInfo(
 		&sql, "CREATE FOREIGN TABLE %s (",
 		quote_identifier(local_name(table->name.table, import->lowercase)));
-	append_metadata_column(&sql, import, table, METADATA_OP);
+	if (import->moment == NULL)
+		append_metadata_column(&sql, import, table, METADATA_OP);
 	for (int i = 0; i < table->ncolumns; i++)
 	{
 		if (table->columns[i].hidden)
 			continue;
-		appendStringInfoString(&sql, ", ");
+		if (sql.data[sql.len - 1] != '(')
+			appendStringInfoString(&sql, ", ");
 		append_column(&sql, import, &table->columns[i]);
 	}
-	for (Metadata metadata = METADATA_FILE; metadata <= METADATA_COMMIT_TIME;
-		 metadata++)
+	for (Metadata metadata = METADATA_FILE;
+		 import->moment == NULL && metadata <= METADATA_COMMIT_TIME; metadata++)
 	{
 		appendStringInfoString(&sql, ", ");
 		append_metadata_column(&sql, import, table, metadata);
@@ -168,20 +179,62 @@ check_listed_tables(const ImportForeignSchemaStmt *statement, List *local_names)
 	}
 }
 
+/*
+ * Prepares to import the tables of a past moment, and returns their TableNames.
+ * A time such as "today" is spelled out, so that it means the same in each
+ * scan.
+ */
+static List *
+begin_past_import(Import *import, Selection *selection, const Start *moment)
+{
+	import->moment = &as_of_resolve(selection->source, moment)->position;
+	foreach_ptr(DefElem, option, import->options)
+		if (strcmp(option->defname, "as_of") == 0)
+			option->arg = (Node *) makeString(JsonEncodeDateTime(
+				NULL, TimestampTzGetDatum(moment->time), TIMESTAMPTZOID, NULL));
+	selection->options = import->options;
+	selection->uses_outlines = true;
+	import->history = key_graph_history(key_graph_create(selection, false));
+	return history_list_tables(import->history, import->moment);
+}
+
+/* NULL if the table is to be left out. */
+static const TableDef *
+definition_to_import(const Import *import, Source *source, TableName name)
+{
+	const TableDef *table;
+
+	if (import->moment == NULL)
+		return current_definition(source, name);
+	table = history_lookup(import->history, name, import->moment, NULL);
+	if (table == NULL)
+		ereport(
+			WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"leaving out table %s, whose columns at that moment are not known",
+				table_name_label(name)),
+			errhint(
+				"Give its CREATE TABLE of that time in option \"table_definitions\"."));
+	return table;
+}
+
 List *
 import_schema(ImportForeignSchemaStmt *statement, Oid server)
 {
-	List *options = CHECK_OPTIONS(statement->options, import_specs,
+	List *options = CHECK_OPTIONS(statement->options, import_specs, as_of_specs,
 								  reading_specs, time_zone_specs,
 								  start_option_specs, history_option_specs);
 	const char *prefix = option_text(options, "metadata_prefix");
-	Import import = {statement->server_name, options,
-					 option_boolean(options, "lowercase_names", false),
-					 prefix ? prefix : ""};
+	Import import = {.server = statement->server_name,
+					 .options = options,
+					 .lowercase =
+						 option_boolean(options, "lowercase_names", false),
+					 .metadata_prefix = prefix ? prefix : ""};
 	Selection selection = {
 		.source = source_for_server(statement->server_name, GetUserId()),
 		.tables = patterns_from_names(
 			literal_pattern(to_utf8(statement->remote_schema)), "*")};
+	Start moment = as_of_from_options(options);
 	List *names;
 	List *local_names = NIL;
 	List *commands = NIL;
@@ -190,7 +243,9 @@ import_schema(ImportForeignSchemaStmt *statement, Oid server)
 	selection_prepare(&selection);
 	if (source_has_server(selection.source))
 		check_database(selection.source, statement->remote_schema);
-	names = selection_current_tables(&selection);
+	names = moment.kind == START_UNSPECIFIED
+				? selection_current_tables(&selection)
+				: begin_past_import(&import, &selection, &moment);
 	if (names == NIL && !source_has_server(selection.source))
 		ereport(
 			ERROR, errcode(ERRCODE_FDW_SCHEMA_NOT_FOUND),
@@ -206,7 +261,7 @@ import_schema(ImportForeignSchemaStmt *statement, Oid server)
 
 		local_names = lappend(local_names, makeString(local));
 		if (IsImportableForeignTable(local, statement))
-			table = current_definition(selection.source, *name);
+			table = definition_to_import(&import, selection.source, *name);
 		if (table != NULL)
 			commands = lappend(commands, create_command(&import, table));
 	}

@@ -12,6 +12,7 @@
 #include "optimizer/restrictinfo.h"
 
 #include "common/compat.h"
+#include "fdw/pushdown.h"
 #include "fdw/range.h"
 #include "fdw/scan.h"
 #include "fdw/table_options.h"
@@ -67,10 +68,12 @@ scan_make_plan(PlannerInfo *root, RelOptInfo *relation, Oid relid,
 	List *description = NIL;
 
 	/* A slot has no window: it must see every change that it consumes. */
-	if (table->start.kind == START_INITIAL)
+	if (table->start.kind == START_INITIAL || table->is_past)
 		refused = range_window_column(relation, relid);
 	else if (table->slot == NULL)
 		bounds = range_plan(relation, relid, &description);
+	if (table->is_past)
+		bounds = pushdown_plan(relation->relid, conditions, &description);
 	return make_foreignscan(targets, conditions, relation->relid, bounds,
 							list_make3(used_columns(relation, conditions),
 									   description, makeInteger(refused)),

@@ -26,7 +26,9 @@
 #include "catalog/version.h"
 #include "common/compat.h"
 #include "common/glue.h"
+#include "fdw/as_of.h"
 #include "fdw/columns.h"
+#include "fdw/pushdown.h"
 #include "fdw/range.h"
 #include "fdw/scan.h"
 #include "fdw/table_options.h"
@@ -37,7 +39,8 @@ typedef struct ChangeScan
 {
 	ForeignTableOptions *table;
 	Columns *columns;
-	Range *range; /* NULL if the conditions give no window */
+	Range *range;	/* NULL if the conditions give no window */
+	List *compared; /* with as_of, the ExprStates for pushdown_evaluate() */
 	FeedRequest request;
 	MemoryContext context;
 
@@ -113,7 +116,9 @@ scan_begin(ForeignScanState *node, int flags)
 		range_reject_snapshot(RelationGetRelid(relation), refused);
 	scan->columns = columns_create(
 		relation, list_nth(plan->fdw_private, PLAN_USED_COLUMNS));
-	if (plan->fdw_exprs != NIL)
+	if (scan->table->is_past)
+		scan->compared = ExecInitExprList(plan->fdw_exprs, &node->ss.ps);
+	else if (plan->fdw_exprs != NIL)
 		scan->range = range_create(node, plan->fdw_exprs,
 								   list_nth(plan->fdw_private, PLAN_RANGE));
 
@@ -125,7 +130,9 @@ scan_begin(ForeignScanState *node, int flags)
 	scan->request = (FeedRequest){
 		.selection = {.source = source_for_table(plan->fs_server, user),
 					  .tables = scan->table->tables,
-					  .options = scan->table->options},
+					  .options = scan->table->options,
+					  .uses_outlines = scan->table->is_past},
+		.is_past = scan->table->is_past,
 		.start = scan->table->start,
 		.wait_ms = scan->table->wait_ms,
 		.rows_only = true};
@@ -169,7 +176,12 @@ prepare_first_pass(ChangeScan *scan)
 	Source *source = request->selection.source;
 
 	selection_prepare(&request->selection);
-	if (request->start.kind == START_LATEST)
+	if (request->is_past)
+	{
+		request->start.offset = *as_of_resolve(source, &request->start);
+		request->start.kind = START_STORED;
+	}
+	else if (request->start.kind == START_LATEST)
 		request->start =
 			stored_start(start_resolve(source_log(source), &request->start));
 	if (request->slot == NULL)
@@ -193,8 +205,10 @@ may_narrow(const ForeignTableOptions *table)
 }
 
 static void
-begin_pass(ChangeScan *scan)
+begin_pass(ForeignScanState *node)
 {
+	ChangeScan *scan = node->fdw_state;
+	ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
 	MemoryContext old = MemoryContextSwitchTo(scan->pass_context);
 	FeedRequest request;
 
@@ -211,6 +225,8 @@ begin_pass(ChangeScan *scan)
 			errhint(
 				"Read the foreign table in a WITH query that is MATERIALIZED."));
 	request = scan->request;
+	request.conditions = pushdown_evaluate(
+		node, scan->compared, list_nth(plan->fdw_private, PLAN_RANGE));
 	request.quiet = request.start.quiet = scan->passes++ > 0;
 	if (scan->range == NULL ||
 		range_apply(scan->range, &request, may_narrow(scan->table)))
@@ -229,6 +245,7 @@ total_progress(const ChangeScan *scan)
 		progress = feed_progress(scan->feed);
 		progress.events += scan->progress.events;
 		progress.bytes += scan->progress.bytes;
+		progress.source_rows += scan->progress.source_rows;
 	}
 	return progress;
 }
@@ -272,7 +289,7 @@ scan_iterate(ForeignScanState *node)
 
 	if (!scan->in_pass)
 	{
-		begin_pass(scan);
+		begin_pass(node);
 		if (scan->feed == NULL)
 			reach_end(scan);
 	}
@@ -382,10 +399,14 @@ scan_explain(ForeignScanState *node, ExplainState *explain)
 	ChangeScan *scan = node->fdw_state;
 	ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
 	FeedProgress progress = total_progress(scan);
-	List *conditions = range_narrowing_conditions(
-		plan->fdw_exprs, list_nth(plan->fdw_private, PLAN_RANGE));
+	bool is_past = scan->table->is_past;
+	List *conditions =
+		is_past ? NIL
+				: range_narrowing_conditions(
+					  plan->fdw_exprs, list_nth(plan->fdw_private, PLAN_RANGE));
 
-	ExplainPropertyText("Binlog Start", start_text(scan->table), explain);
+	ExplainPropertyText(is_past ? "As Of" : "Binlog Start",
+						start_text(scan->table), explain);
 	if (conditions != NIL && may_narrow(scan->table))
 		explain_conditions(plan, conditions, explain);
 	if (!explain->analyze)
@@ -397,4 +418,7 @@ scan_explain(ForeignScanState *node, ExplainState *explain)
 							explain);
 	ExplainPropertyUInteger("Events Read", NULL, progress.events, explain);
 	ExplainPropertyUInteger("Bytes Read", NULL, progress.bytes, explain);
+	if (is_past)
+		ExplainPropertyUInteger("Source Rows", NULL, progress.source_rows,
+								explain);
 }

@@ -11,7 +11,7 @@
 enum
 {
 	PLAN_USED_COLUMNS,	/* their numbers */
-	PLAN_RANGE,			/* from range_plan() */
+	PLAN_RANGE,			/* from range_plan(), or with as_of pushdown_plan() */
 	PLAN_REFUSED_COLUMN /* range_window_column() of a snapshot */
 };
 

@@ -12,6 +12,7 @@
 #include "catalog/server.h"
 #include "common/glue.h"
 #include "common/time_zone.h"
+#include "fdw/as_of.h"
 #include "fdw/table_options.h"
 #include "feed/read_options.h"
 
@@ -32,9 +33,9 @@ ForeignTableOptions *
 parse_table_options(List *given, const char *own_name)
 {
 	ForeignTableOptions *table = palloc0(sizeof(ForeignTableOptions));
-	List *options =
-		CHECK_OPTIONS(given, table_specs, reading_specs, time_zone_specs,
-					  start_option_specs, history_option_specs);
+	List *options = CHECK_OPTIONS(given, table_specs, as_of_specs,
+								  reading_specs, time_zone_specs,
+								  start_option_specs, history_option_specs);
 	const char *database = option_text(options, "database_name");
 	const char *name = option_text(options, "table_name");
 	const char *wait = option_text(options, "wait");
@@ -46,7 +47,10 @@ parse_table_options(List *given, const char *own_name)
 	(void) time_zone_option(options);
 	table->options = options;
 	table->tables = patterns_from_names(database, name ? name : own_name);
-	table->start = start_from_options(options);
+	table->start = as_of_from_options(options);
+	table->is_past = table->start.kind != START_UNSPECIFIED;
+	if (!table->is_past)
+		table->start = start_from_options(options);
 	table->slot = option_text(options, "slot");
 	if (table->slot != NULL && table->start.kind != START_UNSPECIFIED)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

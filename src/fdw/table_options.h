@@ -14,6 +14,7 @@ typedef struct ForeignTableOptions
 	List *options; /* checked */
 	Patterns *tables;
 	Start start;
+	bool is_past; /* it shows the rows at "start", by the option as_of */
 	const char *slot;
 	int wait_ms;
 } ForeignTableOptions;

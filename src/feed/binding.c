@@ -14,7 +14,7 @@ find_visible_column(const TableDef *table, const char *name)
 	return column >= 0 && !table->columns[column].hidden ? column : -1;
 }
 
-static bool
+bool
 is_in_primary_key(const TableDef *table, int column)
 {
 	const KeyDef *key = table_row_key(table);

@@ -18,6 +18,8 @@ typedef struct BoundColumn
 /* Like table_find_column(), but -1 for a column that no MySQL user sees. */
 extern int find_visible_column(const TableDef *table, const char *name);
 
+extern bool is_in_primary_key(const TableDef *table, int column);
+
 /*
  * Binds a column, for rows from the log and from a snapshot alike.  The
  * converter is in the current memory context, and uses the StreamTable.

@@ -5,10 +5,11 @@
  * A feed first reads either a snapshot of its tables, or the log up to the
  * current end.  If that gave no change and the reader asked to wait, it then
  * follows the log until a transaction changes one of its tables.
+ *
+ * A feed of the past returns nothing but each table's rows at its start.
  */
 #include "postgres.h"
 
-#include "nodes/makefuncs.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -38,6 +39,11 @@ struct Feed
 	/* At most one of these is set; none at the end. */
 	SnapshotReader *snapshot;
 	LogReader *log;
+	PastTable *past;
+
+	PastRequest past_request;
+	PastCounts past_counts;
+	List *past_names; /* the TableNames that are still to be read */
 
 	bool resumes_snapshot;
 	bool waiting;
@@ -99,6 +105,49 @@ open_readers(Feed *feed)
 	feed->read.from = *snapshot_reader_began(feed->snapshot);
 }
 
+static void
+open_past(Feed *feed)
+{
+	const FeedRequest *request = &feed->request;
+	const Selection *selection = &request->selection;
+
+	Assert(request->start.kind == START_STORED);
+	check_log_filters(selection);
+	feed->past_request =
+		(PastRequest){selection, &request->start.offset, request->start.time,
+					  request->columns, request->conditions};
+	feed->past_names =
+		patterns_have_wildcards(selection->tables)
+			? history_list_tables(
+				  key_graph_history(key_graph_create(selection, false)),
+				  &request->start.offset.position)
+			: patterns_exact_names(selection->tables);
+}
+
+static const LogEntry *
+next_past_row(Feed *feed)
+{
+	const LogEntry *entry = NULL;
+
+	while (feed->past == NULL || (entry = past_table_next(feed->past)) == NULL)
+	{
+		MemoryContext old;
+
+		if (feed->past != NULL)
+			past_table_close(feed->past);
+		feed->past = NULL;
+		if (feed->past_names == NIL)
+			break;
+		old = MemoryContextSwitchTo(feed->context);
+		feed->past = past_table_open(&feed->past_request,
+									 *(TableName *) linitial(feed->past_names),
+									 &feed->past_counts);
+		feed->past_names = list_delete_first(feed->past_names);
+		MemoryContextSwitchTo(old);
+	}
+	return entry;
+}
+
 /* The position from which a foreign table's columns are followed, or NULL. */
 static const Position *
 renames_since(const Feed *feed)
@@ -136,9 +185,14 @@ feed_open(const FeedRequest *request)
 	feed->on_cascade = on_cascade_option(
 		options, request->rows_only ? ON_CASCADE_ERROR : ON_CASCADE_MARK);
 	feed->read.as_of = GetCurrentTimestamp();
-	open_readers(feed);
-	feed->renames =
-		renames_create(feed->read.history, renames_since(feed), request->slot);
+	if (request->is_past)
+		open_past(feed);
+	else
+	{
+		open_readers(feed);
+		feed->renames = renames_create(feed->read.history, renames_since(feed),
+									   request->slot);
+	}
 	MemoryContextSwitchTo(old);
 	return feed;
 }
@@ -184,6 +238,8 @@ end_part(Feed *feed)
 static const LogEntry *
 next_entry(Feed *feed)
 {
+	if (feed->request.is_past)
+		return next_past_row(feed);
 	while (feed->log != NULL || feed->snapshot != NULL)
 	{
 		const LogEntry *entry = feed->log
@@ -195,12 +251,6 @@ next_entry(Feed *feed)
 		end_part(feed);
 	}
 	return NULL;
-}
-
-static DefElem *
-make_option(char *name, char *value)
-{
-	return makeDefElem(name, (Node *) makeString(value), -1);
 }
 
 /*
@@ -221,9 +271,9 @@ whole_log_has_item(const Feed *feed)
 
 	/* What lies before the scan's window must not make it fail. */
 	request.selection.options =
-		list_concat(list_make3(make_option("on_statement", "warn"),
-							   make_option("on_ddl", "warn"),
-							   make_option("on_cascade", "ignore")),
+		list_concat(list_make3(text_option("on_statement", "warn"),
+							   text_option("on_ddl", "warn"),
+							   text_option("on_cascade", "ignore")),
 					request.selection.options);
 	whole = feed_open(&request);
 	found = feed_next(whole) != NULL;
@@ -456,8 +506,10 @@ feed_next(Feed *feed)
 int
 feed_find_column(const FeedItem *item, const TableDef *table, const char *name)
 {
-	int column = renames_find_column(item->feed->renames, table, name,
-									 &item->entry->transaction->start);
+	int column = item->feed->request.is_past
+					 ? find_visible_column(table, name)
+					 : renames_find_column(item->feed->renames, table, name,
+										   &item->entry->transaction->start);
 	TableOptions options = column_lists_options(item->columns, table->name);
 
 	if (column >= 0 &&
@@ -500,6 +552,9 @@ feed_progress(const Feed *feed)
 {
 	FeedProgress progress = feed->progress;
 
+	progress.events += feed->past_counts.events;
+	progress.bytes += feed->past_counts.bytes;
+	progress.source_rows = feed->past_counts.rows;
 	if (feed->log != NULL)
 	{
 		Stream *stream = log_reader_stream(feed->log);
@@ -531,5 +586,7 @@ feed_close(Feed *feed)
 				"Set the option \"on_invalid_value\" to \"error\" to stop at the first."));
 	if (feed->log != NULL)
 		log_reader_close(feed->log);
+	if (feed->past != NULL)
+		past_table_close(feed->past);
 	MemoryContextDelete(feed->context);
 }

@@ -6,6 +6,7 @@
 #define FEED_FEED_H
 
 #include "feed/binding.h"
+#include "feed/past_table.h"
 #include "feed/slot.h"
 #include "feed/snapshot_reader.h"
 
@@ -30,6 +31,10 @@ typedef struct FeedRequest
 	bool rows_only;
 	List *columns; /* the names of those that it uses */
 	bool needs_table_names;
+
+	/* Set to get the rows as they were at the start, instead of changes. */
+	bool is_past;
+	List *conditions; /* as in PastRequest */
 
 	/* If conditions have moved the start, where it was. */
 	bool narrowed_from_earliest;
@@ -85,6 +90,7 @@ typedef struct FeedProgress
 	Position to;
 	uint64 events;
 	uint64 bytes;
+	uint64 source_rows; /* fetched for a table's past */
 } FeedProgress;
 
 extern FeedProgress feed_progress(const Feed *feed);

@@ -100,6 +100,8 @@ key_graph_create(const Selection *selection, bool with_parents)
 									is_followed, graph);
 	if (selection->numbers_unknown)
 		history_number_unknown(graph->history);
+	if (selection->uses_outlines)
+		history_use_outlines(graph->history);
 	return graph;
 }
 

@@ -287,6 +287,7 @@ log_reader_next(LogReader *reader)
 		if (reader->cascades != NIL)
 			return next_cascade(reader);
 		reader->entry.cascade = NULL;
+		reader->entry.gap = NULL;
 		switch (stream_next(reader->stream, time_left(reader), change))
 		{
 			case STREAM_ROW:
@@ -299,6 +300,11 @@ log_reader_next(LogReader *reader)
 				take_statement(reader);
 				return &reader->entry;
 			case STREAM_GAP:
+				if (reader->selection->returns_gaps)
+				{
+					reader->entry.gap = change->gap;
+					return &reader->entry;
+				}
 				report_gap(reader, change->gap);
 				break;
 			case STREAM_BEGIN:

@@ -14,6 +14,7 @@ typedef struct LogEntry
 {
 	Change change;			/* "statement" is NULL unless it is one */
 	const Cascade *cascade; /* if set, "change" is the row that caused it */
+	const Gap *gap;			/* if set, "change" means nothing; see Selection */
 	bool is_snapshot_row;
 	const Transaction *transaction;
 	const char *gtid;

@@ -18,6 +18,8 @@ typedef struct Selection
 	bool needs_gtid;
 	bool needs_query;
 	bool numbers_unknown; /* on_unknown_columns, for a reader that can */
+	bool uses_outlines;	  /* see history_use_outlines() */
+	bool returns_gaps;	  /* as entries, instead of reporting them */
 
 	/* As in StreamOptions. */
 	const TimestampTz *until;

@@ -93,6 +93,9 @@ find_model(void *arg, const DdlStep *step)
 	const TableDef *model =
 		history_lookup(state->history, step->other, state->at, NULL);
 
+	if (model != NULL &&
+		history_tracked(state->history, step->other, state->at)->is_outline)
+		model = NULL;
 	if (!was_tracked && !history_wants(state->history, step->other))
 		history_forget(state->history, step->other);
 	return model;
@@ -307,6 +310,9 @@ static void
 follow_rename(FollowState *state, const DdlStep *step)
 {
 	const TableDef *table = tracked_table(state, step->name);
+	bool is_outline =
+		table != NULL &&
+		history_tracked(state->history, step->name, state->at)->is_outline;
 	TableChange *change = NULL;
 	TableChange applied;
 	Failure failure;
@@ -331,6 +337,9 @@ follow_rename(FollowState *state, const DdlStep *step)
 	track(state, step->name, NULL);
 	if (table == NULL || !apply(state, step, table, &applied, &failure))
 		track(state, step->other, NULL);
+	else
+		history_tracked(state->history, step->other, state->at)->is_outline =
+			is_outline;
 }
 
 static const ColumnOrigin *

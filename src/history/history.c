@@ -57,6 +57,13 @@ history_number_unknown(SchemaHistory *history)
 	history->numbers_unknown = true;
 }
 
+void
+history_use_outlines(SchemaHistory *history)
+{
+	Assert(!history->keeps_entries);
+	history->uses_outlines = true;
+}
+
 List *
 history_take_entries(SchemaHistory *history)
 {
@@ -172,6 +179,7 @@ history_track(SchemaHistory *history, TableName name, const TableDef *table,
 		table = tracked->table;
 		tracked->supplied = old.supplied;
 		tracked->keys_lost = old.keys_lost;
+		tracked->is_outline = old.is_outline;
 		if (old.assumed_until != NULL)
 			tracked->assumed_until =
 				arena_copy(context_arena(tracked->context), old.assumed_until,
@@ -261,6 +269,8 @@ learn_and_track(SchemaHistory *history, TableName name, const Position *at,
 	MapReader reader = map_reader(history->source, map);
 	TrackedTable *tracked;
 
+	if (learned.table == NULL && map == NULL && history->uses_outlines)
+		learned = learn_outline(history, name, at);
 	if (learned.table == NULL)
 		return NULL;
 	if (disproved && !differ_in_hidden(&reader, disproved, learned.table))
@@ -268,6 +278,7 @@ learn_and_track(SchemaHistory *history, TableName name, const Position *at,
 	history_track(history, name, learned.table, at, learned.origin);
 	tracked = find_tracked(history, name);
 	tracked->keys_lost = learned.keys_lost;
+	tracked->is_outline = learned.is_outline;
 	if (learned.origin == ORIGIN_ASSUMED)
 	{
 		Position end = source_log_end(history->source, NULL);
@@ -311,7 +322,7 @@ look_up(SchemaHistory *history, TableName name, const Position *at,
 {
 	TrackedTable *tracked = history_tracked(history, name, at);
 
-	if (tracked == NULL)
+	if (tracked == NULL || (tracked->is_outline && map != NULL))
 		return learn_and_track(history, name, at, map, NULL);
 	if (map == NULL)
 		return tracked->table;

@@ -71,6 +71,12 @@ extern void history_keep_entries(SchemaHistory *history);
  */
 extern void history_number_unknown(SchemaHistory *history);
 
+/*
+ * Makes a lookup without a table map settle for an outline, which has only the
+ * right names and keys.  DDL is applied to that until a map tells more.
+ */
+extern void history_use_outlines(SchemaHistory *history);
+
 /* Empties the queue of entries, oldest first, into the current memory context.
  */
 extern List *history_take_entries(SchemaHistory *history);

@@ -19,9 +19,10 @@ typedef struct TrackedTable
 	/* NULL marks a table whose supplied definition no longer applies. */
 	const TableDef *table;
 	ParentReference *references; /* see children.c */
-	bool supplied;	/* by the user, and no table map has matched it yet */
-	bool keys_lost; /* the table may have keys that the definition lacks */
-	bool seeded;	/* by history_seed(), and not completed since */
+	bool supplied;	 /* by the user, and no table map has matched it yet */
+	bool keys_lost;	 /* the table may have keys that the definition lacks */
+	bool seeded;	 /* by history_seed(), and not completed since */
+	bool is_outline; /* or was made from one; see partial_outline() */
 
 	/* With assume_no_ddl, where the log ended when the catalog was read. */
 	const Position *assumed_until;
@@ -42,6 +43,7 @@ struct SchemaHistory
 	void *wants_arg;
 	bool assume_no_ddl;
 	bool numbers_unknown;
+	bool uses_outlines;
 	SchemaScript *supplied; /* table_definitions, or NULL */
 
 	DdlLog log;
@@ -69,6 +71,7 @@ typedef struct LearnedTable
 	HistoryOrigin origin;
 	Obstacle obstacle;
 	bool keys_lost;
+	bool is_outline;
 } LearnedTable;
 
 static inline bool
@@ -102,6 +105,8 @@ extern const TableDef *history_track(SchemaHistory *history, TableName name,
 /* learn.c */
 extern LearnedTable learn_definition(SchemaHistory *history, TableName name,
 									 const Position *at, const TableMap *map);
+extern LearnedTable learn_outline(SchemaHistory *history, TableName name,
+								  const Position *at);
 extern const TableDef *learn_more(SchemaHistory *history, const TableDef *table,
 								  const Position *at);
 extern CharsetSpec learn_database_charset(SchemaHistory *history,

@@ -243,6 +243,24 @@ learn_definition(SchemaHistory *history, TableName name, const Position *at,
 	return learned;
 }
 
+LearnedTable
+learn_outline(SchemaHistory *history, TableName name, const Position *at)
+{
+	PartialTable *partial;
+	LogPoint point;
+
+	if (history->assume_no_ddl)
+		return (LearnedTable){0};
+	point = history_visit(history, at);
+	partial = trace_rewind(&history->log, name, &point).partial;
+	if (partial == NULL)
+		return (LearnedTable){0};
+	return (LearnedTable){.table = partial_outline(partial),
+						  .origin = ORIGIN_REWOUND,
+						  .keys_lost = partial->keys_lost,
+						  .is_outline = true};
+}
+
 /* Fills the gaps in a definition from the server's current one, rewound. */
 const TableDef *
 learn_more(SchemaHistory *history, const TableDef *table, const Position *at)

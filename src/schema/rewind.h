@@ -60,6 +60,13 @@ extern int partial_find_column(const PartialTable *partial, const char *name);
 extern TableDef *partial_to_table(const PartialTable *partial);
 
 /*
+ * Makes one with the right names and keys, in which a lost type is
+ * UNKNOWN_TYPE. Its columns may be out of order, so no row can be read by it.
+ * Returns NULL if even the names are in doubt.
+ */
+extern TableDef *partial_outline(const PartialTable *partial);
+
+/*
  * Makes the definition that fits a table map, or fails.  If the map allows a
  * column more than one place, the column gets UNKNOWN_PLACE.
  */

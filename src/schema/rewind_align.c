@@ -294,8 +294,8 @@ placed_table(const PartialTable *partial, const Placement *placement,
 	return table;
 }
 
-TableDef *
-partial_to_table(const PartialTable *partial)
+static TableDef *
+table_without_map(const PartialTable *partial, bool is_outline)
 {
 	TableColumn *columns = by_column(partial, sizeof(TableColumn));
 	Placement placement = placement_create(partial);
@@ -303,15 +303,38 @@ partial_to_table(const PartialTable *partial)
 	for (int i = 0; i < partial->table.ncolumns; i++)
 	{
 		const ColumnDoubt *doubt = &partial->doubts[i];
+		TableColumn *column = &columns[placement.ncolumns];
 
 		placement.positions[i] = doubt->absent ? NOWHERE : placement.ncolumns;
 		if (doubt->absent)
 			continue;
-		if (doubt->optional || doubt->type_lost || doubt->null_lost)
+		if (doubt->optional ||
+			(!is_outline && (doubt->type_lost || doubt->null_lost)))
 			return NULL;
-		columns[placement.ncolumns++] = partial->columns[i];
+		*column = partial->columns[i];
+		column->nullable |= doubt->null_lost;
+		if (doubt->type_lost)
+			*column = (TableColumn){.name = column->name,
+									.type = COLUMN_TEXT,
+									.nullable = true,
+									.unknown = UNKNOWN_TYPE | UNKNOWN_CHARSET |
+											   UNKNOWN_DEFAULT,
+									.unknown_since = doubt->blame};
+		placement.ncolumns++;
 	}
 	return placed_table(partial, &placement, columns);
+}
+
+TableDef *
+partial_to_table(const PartialTable *partial)
+{
+	return table_without_map(partial, false);
+}
+
+TableDef *
+partial_outline(const PartialTable *partial)
+{
+	return table_without_map(partial, true);
 }
 
 /* The statement that made the places of columns uncertain. */

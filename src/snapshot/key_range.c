@@ -137,13 +137,15 @@ range_select(const TableDef *table, const char *select_list,
 
 	appendStringInfo(sql, "SELECT %s FROM ", select_list);
 	append_table_name(sql, table);
-	if (key != NULL && key->kind == KEY_PRIMARY)
+	if (key != NULL && key->kind == KEY_PRIMARY && range->condition == NULL)
 		appendStringInfoString(sql, " FORCE INDEX (PRIMARY)");
 	appendStringInfoString(sql, " WHERE TRUE");
 	if (range->after != NIL)
 		append_bound(sql, table, range->after, true);
 	if (range->upto != NIL)
 		append_bound(sql, table, range->upto, false);
+	if (range->condition != NULL)
+		appendStringInfoString(sql, range->condition);
 	return sql->data;
 }
 

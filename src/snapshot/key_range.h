@@ -14,6 +14,7 @@ typedef struct KeyRange
 {
 	List *after; /* SQL literals, one a key part */
 	List *upto;
+	const char *condition; /* SQL that starts with AND, or NULL */
 } KeyRange;
 
 /* Whether the table's key can be cut into ranges. */

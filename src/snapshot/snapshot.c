@@ -157,9 +157,14 @@ snapshot_begin(Source *source, Connection *reader, const TableDef *table,
 			   const bool *wanted, const KeyRange *range,
 			   const SourceOffset *since, bool exact, Watermarks *watermarks)
 {
-	ChunkRead read = {
-		source, reader, table,		  wanted, range ? range : &(KeyRange){0},
-		since,	false,	range == NULL};
+	ChunkRead read = {source,
+					  reader,
+					  table,
+					  wanted,
+					  range ? range : &(KeyRange){0},
+					  since,
+					  false,
+					  range == NULL || range->condition != NULL};
 	char *select_list = column_list(table, wanted);
 	bool begun;
 

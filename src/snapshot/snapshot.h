@@ -30,6 +30,7 @@ extern bool snapshot_bound_range(Source *source, const TableDef *table,
  * Starts to read a chunk on "reader".  Its rows then come from
  * connection_fetch() in FORMAT_RESULT, with a cell for each column; those not
  * "wanted" are NULL.  Without a range, it is the whole table as of one moment.
+ * A range with a condition is read at one moment too.
  *
  * The low watermark is at or after "since", whose GTID set must be exact or
  * NULL.  Without "since" there is no low watermark.  With "exact", which needs
