@@ -42,13 +42,13 @@ typedef struct TableSize
 typedef struct TakenTarget
 {
 	TableName name;
-	const SyncTable *table;
+	SyncTable *table;
 } TakenTarget;
 
 static void
 check_target_is_free(Report *report, HTAB *taken, CutTable *cut)
 {
-	const SyncTable *table = cut->table;
+	SyncTable *table = cut->table;
 	bool found;
 	TakenTarget *first = hash_search(
 		taken,
@@ -61,12 +61,14 @@ check_target_is_free(Report *report, HTAB *taken, CutTable *cut)
 		return;
 	}
 	cut->is_first_of_target = false;
-	if (!table->kind.is_shared || !first->table->kind.is_shared)
+	if (table->kind.is_shared && first->table->kind.is_shared)
+		return;
+	foreach_ptr(SyncTable, rival, list_make2(first->table, table))
 		report_add(
 			report, SEVERITY_ERROR, "target",
-			table_name_label(table->state.name),
-			"Another of these tables would have the same target.",
-			"Give it another target, or merge the two with origin_column, in table_options.");
+			table_name_label(rival->state.name),
+			"Several tables would have the same target.",
+			"Give each a target of its own, or merge them with origin_column, in table_options.");
 }
 
 static void

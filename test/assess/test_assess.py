@@ -47,7 +47,7 @@ def test_every_mismatch_is_listed_at_once(mysql, pg):
         ("column", "a.at"), ("column", "a.own"), ("column", "a.x", "a.y", "b.z"),
         ("options", "masked"), ("options", "typo"), ("options", "zz"), ("source", "hole"),
         ("target", "absent", "hole"), ("target", "filled"), ("target", "filtered"),
-        ("target", "twin"), ("target", "viewed")]
+        ("target", "masked", "twin"), ("target", "viewed")]
     assert [row for row in found(findings, "warning") if row[0] in ("type", "not null")] == [
         ("not null", "a.name"), ("not null", "a.zero"), ("type", "a.id", "b.id"),
         ("type", "a.name"), ("type", "a.raw")]
