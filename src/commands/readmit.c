@@ -7,21 +7,14 @@
  */
 #include "postgres.h"
 
-#include "nodes/makefuncs.h"
-
 #include "catalog/events.h"
 #include "catalog/removed_targets.h"
 #include "commands/readmit.h"
+#include "common/options.h"
 #include "reshape/attach.h"
 #include "reshape/new_options.h"
 #include "target/copy_state.h"
 #include "target/owner.h"
-
-static DefElem *
-make_option(const char *name, const char *value)
-{
-	return makeDefElem(pstrdup(name), (Node *) makeString(pstrdup(value)), -1);
-}
 
 void
 dismiss_table(SyncTable *table, const Subscription *before)
@@ -31,12 +24,12 @@ dismiss_table(SyncTable *table, const Subscription *before)
 	RemovedTarget target = {
 		table->state.target_oid, table->state.shape,
 		list_make3(
-			make_option(
+			text_option(
 				"table_options",
 				table_options_to_json(table_options_put(NIL, name, &options))),
-			make_option("lowercase_names",
+			text_option("lowercase_names",
 						before->lowercase_names ? "true" : "false"),
-			make_option("tinyint1_as_boolean",
+			text_option("tinyint1_as_boolean",
 						before->tinyint1_as_boolean ? "true" : "false"))};
 
 	removed_target_store(before->name, name, &target);

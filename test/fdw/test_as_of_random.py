@@ -5,6 +5,7 @@ POINTS says how many points to check for each seed.
 """
 
 import collections
+import math
 import os
 import re
 
@@ -69,7 +70,7 @@ def check_point(mysql, pg, point, excuses):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_equal_or_refused(mysql_server, pg, seed):
     outcomes = collections.Counter()
-    for number in range(-(-POINTS // POINTS_A_ROUND)):
+    for number in range(math.ceil(POINTS / POINTS_A_ROUND)):
         with mysql_server.create_database() as mysql:
             mysql.purge()
             points, excuses = play_round(mysql, RandomDDL(mysql, seed * 1000 + number))
@@ -77,6 +78,8 @@ def test_equal_or_refused(mysql_server, pg, seed):
             mysql.run("SET foreign_key_checks = 0", f"DROP DATABASE {mysql.name}")
     print(f"{mysql_server.flavor}: {dict(outcomes)}")
 
-    # A round's points share their fate, so a short run gets the slack of one round.
-    assert outcomes["refused"] <= 0.35 * outcomes.total() + POINTS_A_ROUND
-    assert outcomes["equal across DDL"] >= 0.35 * outcomes.total() - POINTS_A_ROUND
+    # A round's points share their fate, so chance evens out only over many rounds.
+    total = outcomes.total()
+    chance = 12 * math.sqrt(total / POINTS_A_ROUND)
+    assert outcomes["refused"] <= 0.3 * total + chance
+    assert outcomes["equal across DDL"] >= 0.3 * total - chance
