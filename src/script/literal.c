@@ -121,9 +121,13 @@ static void
 append_logged_integer(StringInfo sql, const TableColumn *column,
 					  const LoggedColumn *logged, const Cell *cell)
 {
-	uint64 bits = load_le(cell->data, cell->length);
-	int64 value = sign_extend(bits, cell->length);
 	bool is_unsigned = logged->signedness == SIGNEDNESS_UNSIGNED;
+	uint64 bits;
+	int64 value;
+
+	require_readable(column, cell->length > 0 && cell->length <= sizeof(bits));
+	bits = load_le(cell->data, cell->length);
+	value = sign_extend(bits, cell->length);
 
 	if (value < 0 && logged->signedness == SIGNEDNESS_NOT_LOGGED)
 	{
