@@ -32,6 +32,7 @@
 #include "verify/search.h"
 
 #define SHOWN_KEY_BYTES 100
+#define HAS_REPLACED_VALUES '!'
 
 /* "row" finds a source row on MySQL, and is NULL for a local one. */
 #define SCRATCH_COLUMNS "\"row\" text, vals text[], meets_filter boolean"
@@ -56,8 +57,10 @@ typedef struct TableFallback
 	List *ways;		   /* a WayBack for each element of "vals" */
 	TableDef *holding; /* the temporary table on MySQL, once it is needed */
 	int writes;
-	bool may_lose_values; /* a row with excluded columns was deleted */
-	char **values;		  /* of the row at hand, for the context of an error */
+	bool may_lose_values; /* a deleted row has some that the target lacks */
+	uint64
+		replaced;  /* the count of replaced values, as of the last source row */
+	char **values; /* of the row at hand, for the context of an error */
 } TableFallback;
 
 static void
@@ -114,7 +117,10 @@ has_kept_columns(const SyncTable *table)
 	return now != NULL;
 }
 
-/* A RowNote: the condition by which MySQL finds the row. */
+/*
+ * A RowNote: HAS_REPLACED_VALUES or a space, and then the condition by which
+ * MySQL finds the row.  The row has just been converted.
+ */
 static char *
 print_row_condition(void *arg, const Cell *cells)
 {
@@ -130,6 +136,10 @@ print_row_condition(void *arg, const Cell *cells)
 		literals[i] = pstrdup(sql->data);
 		resetStringInfo(sql);
 	}
+	appendStringInfoChar(sql, t->table->convert.replaced != t->replaced
+								  ? HAS_REPLACED_VALUES
+								  : ' ');
+	t->replaced = t->table->convert.replaced;
 	append_row_condition(sql, t->def, literals, table_row_key(t->def) != NULL);
 	return from_utf8(sql->data);
 }
@@ -376,7 +386,7 @@ insert_row(TableFallback *t, const char **literals)
 		ereport(
 			WARNING,
 			errmsg(
-				"the statements both delete and insert rows of %s, which has excluded columns",
+				"the statements both delete and insert rows of %s, and a deleted one has excluded or replaced values",
 				table_name_label(t->def->name)),
 			errdetail(
 				"If one row is both, since its key has changed or the table has none, it loses those values."));
@@ -457,9 +467,9 @@ write_difference(TableFallback *t, TupleTableSlot *slot)
 {
 	char **old = read_values(slot, DIFFERENCE_SOURCE);
 	char **new = read_values(slot, DIFFERENCE_LOCAL);
-	const char *row =
-		old ? to_utf8(TextDatumGetCString(slot->tts_values[DIFFERENCE_ROW]))
-			: NULL;
+	const char *note =
+		old ? TextDatumGetCString(slot->tts_values[DIFFERENCE_ROW]) : " ";
+	const char *row = to_utf8(note + 1);
 	const char **literals;
 
 	t->values = new ? new : old;
@@ -467,8 +477,9 @@ write_difference(TableFallback *t, TupleTableSlot *slot)
 	{
 		script_delete(t->fallback->script, t->def, row);
 		t->writes |= SCRIPT_DELETES;
-		t->may_lose_values = t->table->options.excluded_columns != NIL ||
-							 t->table->options.included_columns != NIL;
+		t->may_lose_values |= note[0] == HAS_REPLACED_VALUES ||
+							  t->table->options.excluded_columns != NIL ||
+							  t->table->options.included_columns != NIL;
 	}
 	else if ((literals = literals_of(t, new, old)) == NULL)
 		return;
@@ -581,6 +592,7 @@ fallback_table(Fallback *fallback, SyncTable *table)
 	{
 		const char *scratch = scratch_table(&t);
 
+		t.replaced = table->convert.replaced;
 		load_suspects(&t, search, scratch);
 		write_differences(&t, scratch);
 	}

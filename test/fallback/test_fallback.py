@@ -153,7 +153,7 @@ def test_random_values_of_every_type(mysql, pg):
 def test_replaced_values_stay_unless_changed(mysql, pg):
     mysql.run("SET sql_mode = ''",
               "CREATE TABLE t (id INT, day DATE NOT NULL, born DATE NOT NULL, s VARCHAR(9),"
-              " n INT, u INT UNIQUE, PRIMARY KEY (id, day))",
+              " n INT, u INT UNIQUE, PRIMARY KEY (id, day)) CHARSET utf8mb4",
               r"INSERT INTO t VALUES (1, 0, '2020-00-00', 'a\0', 0, 1), (2, 0, 0, 'b\0', 0, 2),"
               r" (3, 0, 0, 'c\0', 0, 3)")
     migrate(mysql, pg)
@@ -165,6 +165,10 @@ def test_replaced_values_stay_unless_changed(mysql, pg):
     assert mysql.query("SELECT id, day + 0, born + 0, s, n, u FROM t ORDER BY id") == [
         (1, 0, 20200000, "a\0", 1, 2), (2, 0, 0, "b\0", 1, 1), (3, 0, 20010203, "c", 0, 3),
         (4, 0, 0, "", 0, None)]
+    assert not any("replaced values" in warning for warning in warnings(pg))
+    pg.execute("UPDATE t SET id = 9 WHERE id = 1")
+    fallback_sql(pg)
+    assert "replaced values" in warnings(pg)[0]
 
 
 @on_any
@@ -280,4 +284,31 @@ def test_side_effects_are_named(mysql, pg):
     warnings(pg)
     fallback_sql(pg)
     excluded, engine = warnings(pg)
-    assert "excluded columns" in excluded and "cannot be rolled back" in engine
+    assert "excluded or replaced" in excluded and "cannot be rolled back" in engine
+
+
+@pytest.mark.servers("5.7")
+def test_swapped_unique_values_under_gtids(flavor, new_mysql, bare_pg):
+    """This version then allows no DDL on a temporary table inside a transaction."""
+    server = new_mysql(flavor, gtids=True)
+    bare_pg.add_server(server)
+    with server.create_database() as mysql:
+        mysql.run("CREATE TABLE t (id VARCHAR(9), u INT UNIQUE, PRIMARY KEY (id(3)))",
+                  "INSERT INTO t VALUES ('a', 1), ('b', 2)")
+        migrate(mysql, bare_pg)
+        bare_pg.execute("UPDATE t SET u = -u; UPDATE t SET u = 3 + u")
+        go_back(mysql, bare_pg)
+        assert mysql.query("SELECT * FROM t ORDER BY id") == [("a", 2), ("b", 1)]
+
+
+@on_any
+def test_a_database_in_another_encoding(mysql, shared_postgres):
+    mysql.run("CREATE TABLE `té` (`é` VARCHAR(9) COLLATE utf8mb4_bin, j JSON)",
+              """INSERT INTO `té` VALUES ('é', '["é"]')""")
+    with shared_postgres.create_database(
+            mysql.server, clauses="ENCODING LATIN1 LOCALE 'C'") as pg:
+        migrate(mysql, pg)
+        pg.execute("UPDATE té SET é = 'ü'")
+        go_back(mysql, pg)
+    shared_postgres.drop_database(pg.name)
+    assert mysql.query("SELECT * FROM `té`") == [("ü", '["é"]')]
