@@ -113,7 +113,8 @@ def test_the_demo_prints_the_changelog_and_cleans_up(flavor):
                             capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
 
-    _, _, present, since, unaligned, synced = re.split(r"^== ", result.stdout, flags=re.M)
+    _, _, present, since, unaligned, synced, _, past, undone = re.split(
+        r"^== ", result.stdout, flags=re.M)
     assert [row[:2] for row in printed_rows(present)] == [["+I", str(n)] for n in (1, 2, 3, 4)]
     assert printed_rows(since) == printed_rows(unaligned) == [
         ["+I", "3", "2020-09-03 23:56:17", "2333", "3213.00000", "11", "false"],
@@ -123,6 +124,8 @@ def test_the_demo_prints_the_changelog_and_cleans_up(flavor):
     assert "NOTICE" in unaligned and "NOTICE" not in since
     assert [(row[0], row[-1]) for row in printed_rows(synced)[:-1]] == [
         (str(n), "EUR") for n in (1, 3, 4, 5)]
+    assert printed_rows(past) == printed_rows(undone) == [
+        ["1", "50.50000"], ["3", "3213.00000"], ["4", "222.00000"], ["5", "25.25000"]]
     assert list(scratch.iterdir()) == []
 
 
