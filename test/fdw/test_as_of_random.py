@@ -80,6 +80,6 @@ def test_equal_or_refused(mysql_server, pg, seed):
 
     # A round's points share their fate, so chance evens out only over many rounds.
     total = outcomes.total()
-    chance = 12 * math.sqrt(total / POINTS_A_ROUND)
-    assert outcomes["refused"] <= 0.3 * total + chance
-    assert outcomes["equal across DDL"] >= 0.3 * total - chance
+    chance = 11 * math.sqrt(total / POINTS_A_ROUND)
+    assert outcomes["refused"] <= 0.35 * total + chance
+    assert outcomes["equal across DDL"] >= 0.35 * total - chance
