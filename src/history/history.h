@@ -74,6 +74,7 @@ extern void history_number_unknown(SchemaHistory *history);
 /*
  * Makes a lookup without a table map settle for an outline, which has only the
  * right names and keys.  DDL is applied to that until a map tells more.
+ * Such a reader acts on keys, so the history also searches harder for those.
  */
 extern void history_use_outlines(SchemaHistory *history);
 

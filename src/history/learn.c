@@ -179,6 +179,7 @@ search_sources(SchemaHistory *history, TableName name, const Position *at,
 	partial = rewound.partial;
 	if (table_is_readable(learned.table) && !partial->foreign_keys_lost &&
 		!letter_case_is_in_doubt(partial) &&
+		!(history->uses_outlines && partial->keys_lost) &&
 		(!history->keeps_entries ||
 		 (partial->blame == NULL && !partial->keys_lost)))
 		return learned;

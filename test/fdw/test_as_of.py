@@ -141,6 +141,15 @@ def test_import_by_time(mysql, pg):
 
 
 @one_server
+def test_a_zero_date_in_a_key_that_is_gone(mysql, pg):
+    mysql.run("SET sql_mode = ''", "CREATE TABLE t (day DATE PRIMARY KEY)",
+              "INSERT INTO t VALUES ('0000-00-00')")
+    create_past(pg, mysql, "day date", mysql.position())
+    mysql.execute("ALTER TABLE t DROP PRIMARY KEY")
+    assert pg.scalar("SELECT day::text FROM past") == "-infinity"
+
+
+@one_server
 def test_a_time_before_the_log_began(mysql, pg):
     mysql.run("CREATE TABLE t (id INT)", "INSERT INTO t VALUES (1)")
     reset_log(mysql)
