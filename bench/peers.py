@@ -121,6 +121,16 @@ def mysqlbinlog(rig: Rig, source: MySQLServer, start: Position, changes: int) ->
                f"--host={source.host}", f"--port={source.port}", "--user=root",
                "--ssl-mode=DISABLED", "--to-last-log", "-v", "--base64-output=DECODE-ROWS",
                start.file]
+    return printing_seconds(rig, command, changes)
+
+
+def mysqlbinlog_on_files(rig: Rig, source: MySQLServer, files: list[str],
+                         changes: int) -> list[float]:
+    return printing_seconds(rig, [str(source.program("mysqlbinlog")), "--no-defaults", "-v",
+                                  "--base64-output=DECODE-ROWS", *files], changes)
+
+
+def printing_seconds(rig: Rig, command: list[str], changes: int) -> list[float]:
     with subprocess.Popen(command, stdout=subprocess.PIPE) as reader:
         printed = subprocess.run(["grep", "-acE", "^### (INSERT|UPDATE|DELETE) "],
                                  stdin=reader.stdout, stdout=subprocess.PIPE).stdout

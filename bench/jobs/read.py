@@ -5,6 +5,7 @@ import time
 from typing import Iterator
 
 from harness import MySQLDatabase, Position, PostgresDatabase
+from harness.folder import Folder, dump_schema
 
 from .. import checksum, peers, workloads
 from ..checksum import Checksum, require_equal
@@ -14,6 +15,7 @@ from ..rig import Rig, backlog_start, create_changelog, mysql_checksums, timed
 from ..workloads import COLUMNS, Sysbench, live_source
 
 CHANGELOG_WEIGHT = "CASE left(op, 1) WHEN '+' THEN 1 ELSE -1 END"
+COUNT_COLUMNS = "SELECT count(op), count(id), count(k), count(c), count(pad) FROM changelog"
 
 # Where sessions leave the DDL that they have found.
 DDL_FILES = "base/pgsql_tmp/pgsql_tmp.mysql_cdc"
@@ -33,11 +35,47 @@ def query_seconds(rig: Rig, pg: PostgresDatabase, name: str, sql: str, expected:
     return rig.repeated(measure)
 
 
-def read(rig: Rig, workload: Sysbench) -> Iterator[Result]:
+def growth_of(rig: Rig, workload: Sysbench) -> Checksum:
+    """What the backlog adds to the table."""
     before = mysql_checksums(rig.source(workload, "before"), workload)["sbtest1"]
+    after = mysql_checksums(rig.source(workload, "after"), workload)["sbtest1"]
+    return Checksum(after.rows - before.rows, after.total - before.total)
+
+
+def read_files(rig: Rig, workload: Sysbench) -> Iterator[Result]:
+    growth = growth_of(rig, workload)
     source = rig.source(workload, "after")
-    after = mysql_checksums(source, workload)["sbtest1"]
-    growth = Checksum(after.rows - before.rows, after.total - before.total)
+    with source.connect() as session:
+        start = backlog_start(session)
+        folder = Folder(session)
+        files = [str(path) for path in folder.copy() if path.name >= start.file]
+    schema = folder.save("schema.sql", dump_schema(source, "--databases", workloads.DATABASE))
+    peer, theirs = "", None
+    if rig.peers:
+        peer = "mysqlbinlog"
+        theirs = Figure.rate(workload.changes,
+                             peers.mysqlbinlog_on_files(rig, source, files, workload.changes))
+
+    images = 3 * workload.transactions
+    with rig.database() as pg:
+        folder.add_server(pg, schema_file=schema)
+        create_changelog(pg, "sbtest1", start)
+        require_equal(checksum.of_postgres(pg, "changelog", COLUMNS, CHANGELOG_WEIGHT), growth,
+                      "the sum of the foreign table's rows")
+        seconds = query_seconds(rig, pg, "files-foreign-table", COUNT_COLUMNS, (2 * images,) * 5)
+        yield Result("read its files through the foreign table",
+                     Figure.rate(workload.changes, seconds), peer, theirs, ratio=10)
+        seconds = query_seconds(
+            rig, pg, "files-changes", "SELECT count(before), count(after)"
+            f" FROM mysql_cdc.changes('source', '{start.file}', {start.pos})", (images, images))
+        yield Result("read its files through changes()", Figure.rate(workload.changes, seconds),
+                     peer, theirs, ratio=2)
+    folder.remove()
+
+
+def read(rig: Rig, workload: Sysbench) -> Iterator[Result]:
+    growth = growth_of(rig, workload)
+    source = rig.source(workload, "after")
     with source.connect() as session:
         start = backlog_start(session)
     peer, theirs = "", None
@@ -53,10 +91,8 @@ def read(rig: Rig, workload: Sysbench) -> Iterator[Result]:
         require_equal(checksum.of_postgres(pg, "changelog", COLUMNS, CHANGELOG_WEIGHT), growth,
                       "the sum of the foreign table's rows")
         for again, which in ((False, "first"), (True, "later")):
-            seconds = query_seconds(
-                rig, pg, f"foreign-table-{which}",
-                "SELECT count(op), count(id), count(k), count(c), count(pad) FROM changelog",
-                (2 * images,) * 5, again)
+            seconds = query_seconds(rig, pg, f"foreign-table-{which}", COUNT_COLUMNS,
+                                    (2 * images,) * 5, again)
             yield Result(f"read it through the foreign table, the {which} session",
                          Figure.rate(workload.changes, seconds), peer, theirs, ratio=8)
 
@@ -114,5 +150,6 @@ def poll(rig: Rig) -> Iterator[Result]:
 def jobs(scale: float) -> dict[str, Job]:
     return {
         "read": Job(read, Sysbench(scale)),
+        "files": Job(read_files, Sysbench(scale)),
         "poll": Job(poll),
     }

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.docs import blocks, run_page
+from harness.folder import dump_schema
 from harness.log import reset_log
 
 pytestmark = pytest.mark.servers("8.4", "mariadb")
@@ -18,6 +19,17 @@ def shop(mysql, pg):
                                   "docs/kafka.md", "docs/recovery.md"])
 def test_how_to(mysql, pg, page):
     run_page(page, pg, mysql)
+
+
+def test_binlog_files(mysql, pg, folder):
+    mysql.run("CREATE DATABASE shop", "CREATE TABLE shop.orders (id INT PRIMARY KEY, price INT)",
+              "INSERT INTO shop.orders VALUES (1, 30)")
+    schema = folder.save("schema.sql", dump_schema(mysql.server, "--databases", "shop"))
+    mysql.purge()
+    mysql.execute("UPDATE shop.orders SET price = 0")
+    folder.copy()
+    run_page("docs/binlog-files.md", pg, mysql,
+             {"/backup/binlog": str(folder.path), "/backup/schema.sql": str(schema)})
 
 
 def test_reference(mysql, pg):
