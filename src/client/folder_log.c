@@ -235,9 +235,8 @@ joined_read(Dump *opaque, size_t *length, char **refusal)
 	}
 	dump->has_answered = true;
 	if (dump->files != NULL && data != NULL &&
-		data[EVENT_TYPE_OFFSET] == EVENT_FORMAT_DESCRIPTION)
+		folder_dump_check_server(dump->files, data, *length))
 	{
-		folder_dump_check_server(dump->files, data, *length);
 		folder_dump_close(dump->files);
 		dump->files = NULL;
 	}

@@ -33,6 +33,14 @@ typedef enum DumpStage
 	STAGE_EVENTS
 } DumpStage;
 
+/* A file of MariaDB's that a crash may have ended. */
+typedef struct UnclosedFile
+{
+	GtidSet *gtids; /* at its end; NULL if there is no such file */
+	const char *path;
+	bool next_has_checksums;
+} UnclosedFile;
+
 struct FolderDump
 {
 	MemoryContext context;
@@ -46,6 +54,7 @@ struct FolderDump
 	DumpStage stage;
 	uint64 cut_at;		/* where its unfinished transaction begins */
 	uint64 waited_size; /* its size when it last had no event, or 0 */
+	UnclosedFile unclosed;
 	uint8 made_up[ROTATE_NAME_OFFSET + BINLOG_NAME_SIZE];
 };
 
@@ -190,6 +199,48 @@ rotates_to(const Event *rotate, const char *name)
 		   strcmp(strrchr(next.file, '.'), strrchr(name, '.')) == 0;
 }
 
+static void __attribute__((noreturn)) reject_unclosed(const char *path)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+		errmsg("binlog file \"%s\" is cut short", path),
+		errdetail("It lacks the event that closes a file, and no crash explains that."),
+		errhint(
+			"It may have been copied while it was in use.  Copy it again, or read only before or after its end."));
+}
+
+/* Notes the GTIDs at the end of the file just read, for check_gtids(). */
+static void
+await_gtids(FolderDump *dump, const FileHead *next)
+{
+	MemoryContext caller = MemoryContextSwitchTo(dump->context);
+	FileTail tail = {0};
+
+	file_tail_scan(&tail, dump->reader);
+	dump->unclosed = (UnclosedFile){tail.gtids, pstrdup(file_path(dump->reader)),
+									next->format.has_checksums};
+	MemoryContextSwitchTo(caller);
+}
+
+/* The next file must begin with no GTID that the unclosed one lacks. */
+static void
+check_gtids(FolderDump *dump, const uint8 *data, size_t length)
+{
+	UnclosedFile *unclosed = &dump->unclosed;
+	Failure failure;
+	GtidSet *before;
+	Event event;
+
+	if (data[EVENT_TYPE_OFFSET] != EVENT_GTID_LIST ||
+		!event_parse(data, length, unclosed->next_has_checksums, &event, &failure))
+		return;
+	before = gtid_set_read(context_arena(dump->scratch), true, event.body,
+						   event.body_length, &failure);
+	if (before != NULL && !gtid_set_is_subset(before, unclosed->gtids))
+		reject_unclosed(unclosed->path);
+	unclosed->gtids = NULL;
+}
+
 /*
  * Checks that the file just read is whole, and that the log goes on in the one
  * with that head.  Only a crash leaves a file without a closing event, and the
@@ -217,27 +268,32 @@ check_succession(FolderDump *dump, const FileHead *next)
 			errdetail_internal("%s", why),
 			errhint(
 				"Keep only one log in the folder.  A log that is reset starts anew, under the old names."));
-	if (!is_closed &&
-		(!next->format.follows_start || file_head(dump->reader)->is_in_use))
-		ereport(
-			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("binlog file \"%s\" is cut short", path),
-			errdetail(
-				"It ends at position %llu, without the event that closes a file.",
-				(unsigned long long) file_position(dump->reader)),
-			errhint(
-				"It may have been copied while it was in use.  Copy it again, or read only before or after its end."));
+	if (is_closed)
+		return;
+
+	/* After a crash MySQL clears the flag.  MariaDB leaves it, but has GTIDs. */
+	if (!next->format.follows_start ||
+		(file_head(dump->reader)->is_in_use && !next->format.is_mariadb))
+		reject_unclosed(path);
+	if (next->format.is_mariadb)
+		await_gtids(dump, next);
 }
 
-void
-folder_dump_check_server(FolderDump *dump, const uint8 *format, size_t length)
+bool
+folder_dump_check_server(FolderDump *dump, const uint8 *data, size_t length)
 {
 	FileHead head;
 	Failure failure;
 
-	if (!file_head_parse(format, length, &head, &failure))
+	if (dump->unclosed.gtids != NULL)
+		check_gtids(dump, data, length);
+	else if (data[EVENT_TYPE_OFFSET] != EVENT_FORMAT_DESCRIPTION)
+		return false;
+	else if (file_head_parse(data, length, &head, &failure))
+		check_succession(dump, &head);
+	else
 		raise_failure(&failure);
-	check_succession(dump, &head);
+	return dump->unclosed.gtids == NULL;
 }
 
 /* Returns a refusal, or NULL. */
@@ -325,9 +381,11 @@ folder_dump_read(FolderDump *dump, size_t *length, char **refusal)
 			file_path(dump->reader), (unsigned long long) dump->cut_at);
 		return NULL;
 	}
-	if (likely(file_next(dump->reader, &data, length) == FILE_EVENT))
-		return data;
-	return read_at_end(dump, length, refusal);
+	if (unlikely(file_next(dump->reader, &data, length) != FILE_EVENT))
+		return read_at_end(dump, length, refusal);
+	if (unlikely(dump->unclosed.gtids != NULL))
+		check_gtids(dump, data, *length);
+	return data;
 }
 
 bool

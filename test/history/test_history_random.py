@@ -16,6 +16,7 @@ import psycopg2
 import pytest
 
 from harness import oracle
+from harness.folder import dump_schema
 from harness.mysql import Position
 from harness.postgres import quote
 from harness.process import wait_until
@@ -40,7 +41,7 @@ class Write(NamedTuple):
 class Run:
     """Plays the statements, and remembers what each write did."""
 
-    def __init__(self, mysql, pg, seed, hide_create, steps=12, **choices):
+    def __init__(self, mysql, pg, seed, hide_create, steps=12, with_dump=False, **choices):
         self.mysql, self.pg = mysql, pg
         pg.execute("ALTER SERVER source OPTIONS (ADD sslmode 'disable')")  # It connects often.
         self.random = random.Random(seed)
@@ -49,6 +50,8 @@ class Run:
         self.starts = []
         for table in "tu":
             print(self.player.create(table) + ";")
+        if with_dump:
+            self.dump = dump_schema(mysql.server, "--databases", mysql.name)
         if hide_create:
             mysql.purge()
         self.start = mysql.position()
@@ -194,6 +197,16 @@ def is_blurred_label(mysql, error):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_never_refused_with_the_create_table(mysql, pg, seed):
     assert Run(mysql, pg, seed, hide_create=False).read_all() == []
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_from_files_and_a_dump(mysql, pg, folder, seed):
+    run = Run(mysql, pg, seed, hide_create=True, with_dump=True)
+    folder.copy()
+    folder.add_server(pg, schema_file=folder.save("schema.sql", run.dump))
+    for _, error in run.read_all():
+        assert b"?" in run.dump and "labels" in error.diag.message_primary, error
 
 
 @pytest.mark.servers("5.7", "8.4", "mariadb")

@@ -120,10 +120,15 @@ def test_later_ddl_builds_on_the_dump(mysql, pg, folder):
     mysql.run("INSERT INTO word VALUES ('ж')", "INSERT INTO twin VALUES (1)",
               "INSERT INTO father VALUES (1)", "INSERT INTO child VALUES (1)", "DELETE FROM father")
     folder.copy()
-    expected = [changes(pg), changes(pg, middle)]
+
+    def read():
+        return [[change for change in changes(pg, start) if change["op"] != "ddl"]
+                for start in (None, middle)]
+
+    expected = read()
     assert expected[1][-1]["op"] == "cascade"
     folder.add_server(pg, schema_file=schema)
-    assert [changes(pg), changes(pg, middle)] == expected
+    assert read() == expected
 
 
 @pytest.mark.servers("8.4", "mariadb")

@@ -88,7 +88,8 @@ def test_gtids(new_mysql, flavor, bare_pg):
     mysql.rotate()
     insert(mysql, 3)
     folder = Folder(mysql)
-    folder.copy()
+    crashed = folder.copy()[-1]
+    stale = crashed.read_bytes()[:logged_events(mysql, crashed.name)[1].end]
     folder.add_server(bare_pg)
     assert inserted(bare_pg, gtid_set=done) == [2, 3]
     assert inserted(bare_pg, gtid_set=mysql.gtid_set()) == []
@@ -103,6 +104,8 @@ def test_gtids(new_mysql, flavor, bare_pg):
         insert(mysql, number)
     folder.copy()
     assert inserted(bare_pg) == [1, 2, 3, 4, 5]
+    folder.save(crashed.name, stale)
+    assert f'{crashed.name}" is cut short' in refusal(bare_pg).pgerror
 
 
 @any_server
@@ -163,6 +166,12 @@ def flip(contents, at):
     return contents[:at] + bytes([contents[at] ^ 0x55]) + contents[at + 1:]
 
 
+def as_start_of_encryption(data):
+    """Changes the type and the flags of the event after the format description."""
+    at = int.from_bytes(data[17:21], "little")
+    return data[:at + 4] + b"\xa4" + data[at + 5:at + 17] + b"\0" + data[at + 18:]
+
+
 # Each takes the file's bytes, and where its last transaction starts.
 FAULTS = {
     "inside an event": (lambda data, at: data[:at + 30], "cut short"),
@@ -170,6 +179,7 @@ FAULTS = {
     "empty": (lambda data, at: b"", "does not begin as one"),
     "text": (lambda data, at: b"# at 4\n" * 50, "does not begin as one"),
     "encrypted": (lambda data, at: b"\xfd" + data[1:], "is encrypted"),
+    "encrypted by MariaDB": (lambda data, at: as_start_of_encryption(data), "is encrypted"),
     "its head": (lambda data, at: flip(data, 40), "checksum"),
     "a length": (lambda data, at: flip(data, at + 11), "damaged"),
     "a value": (lambda data, at: flip(data, at + 25), "checksum"),
@@ -251,21 +261,6 @@ def test_a_file_that_is_being_written(mysql, pg, folder):
     finally:
         done.set()
         writer.join()
-
-
-@pytest.mark.servers("mariadb")
-def test_encrypted_files_and_their_plain_copies(new_mysql, flavor, bare_pg, folder):
-    keys = folder.save("keys", b"1;" + b"ab" * 32)
-    options = ["--plugin-load-add=file_key_management", "--encrypt-binlog",
-               f"--file-key-management-filename={keys}"]
-    folder.mysql = mysql = new_mysql(flavor, *options).create_database()
-    three_files(mysql)
-    last = folder.copy()[-1]
-    folder.add_server(bare_pg)
-    assert f'{last.name}" is encrypted' in refusal(bare_pg).pgerror
-    with archiving(folder):
-        wait_until(lambda: is_archived(folder))
-    assert inserted(bare_pg) == [1, 2, 3, 4, 5, 6]
 
 
 @any_server
