@@ -284,8 +284,8 @@ source_runs_in_utc(Source *source)
 {
 	Connection *connection;
 
-	if (source->runs_in_utc)
-		return true;
+	if (source->runs_in_utc || !source_has_server(source))
+		return source->runs_in_utc;
 	connection = connection_open(source);
 	source->runs_in_utc =
 		connection_value(

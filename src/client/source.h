@@ -88,7 +88,7 @@ extern Source *source_create(const SourceSettings *settings);
 extern const char *source_name(const Source *source);
 extern const ServerInfo *source_info(Source *source);
 
-/* Whether its default time_zone is UTC, in winter and in summer. */
+/* Whether its default time_zone is known to be UTC, in winter and in summer. */
 extern bool source_runs_in_utc(Source *source);
 
 /*

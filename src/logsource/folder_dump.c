@@ -204,7 +204,8 @@ static void __attribute__((noreturn)) reject_unclosed(const char *path)
 	ereport(
 		ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 		errmsg("binlog file \"%s\" is cut short", path),
-		errdetail("It lacks the event that closes a file, and no crash explains that."),
+		errdetail(
+			"It lacks the event that closes a file, and no crash explains that."),
 		errhint(
 			"It may have been copied while it was in use.  Copy it again, or read only before or after its end."));
 }
@@ -217,8 +218,9 @@ await_gtids(FolderDump *dump, const FileHead *next)
 	FileTail tail = {0};
 
 	file_tail_scan(&tail, dump->reader);
-	dump->unclosed = (UnclosedFile){tail.gtids, pstrdup(file_path(dump->reader)),
-									next->format.has_checksums};
+	dump->unclosed =
+		(UnclosedFile){tail.gtids, pstrdup(file_path(dump->reader)),
+					   next->format.has_checksums};
 	MemoryContextSwitchTo(caller);
 }
 
@@ -232,7 +234,8 @@ check_gtids(FolderDump *dump, const uint8 *data, size_t length)
 	Event event;
 
 	if (data[EVENT_TYPE_OFFSET] != EVENT_GTID_LIST ||
-		!event_parse(data, length, unclosed->next_has_checksums, &event, &failure))
+		!event_parse(data, length, unclosed->next_has_checksums, &event,
+					 &failure))
 		return;
 	before = gtid_set_read(context_arena(dump->scratch), true, event.body,
 						   event.body_length, &failure);
@@ -271,7 +274,8 @@ check_succession(FolderDump *dump, const FileHead *next)
 	if (is_closed)
 		return;
 
-	/* After a crash MySQL clears the flag.  MariaDB leaves it, but has GTIDs. */
+	/* After a crash MySQL clears the flag.  MariaDB leaves it, but has GTIDs.
+	 */
 	if (!next->format.follows_start ||
 		(file_head(dump->reader)->is_in_use && !next->format.is_mariadb))
 		reject_unclosed(path);

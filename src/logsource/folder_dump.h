@@ -27,8 +27,10 @@ extern bool folder_dump_wait(FolderDump *dump, int timeout_ms);
 
 /*
  * For a dump that has ended before the server's file: takes that file's first
- * events, until it returns true.  It is an error if the log does not go on there.
+ * events, until it returns true.  It is an error if the log does not go on
+ * there.
  */
-extern bool folder_dump_check_server(FolderDump *dump, const uint8 *data, size_t length);
+extern bool folder_dump_check_server(FolderDump *dump, const uint8 *data,
+									 size_t length);
 
 #endif

@@ -333,8 +333,11 @@ require_zone(const Converter *converter)
 			errmsg(
 				"column \"%s\" has no time zone on the source, but is a timestamptz here",
 				printable(converter->column->name)),
-			errdetail("Server \"%s\" does not run in UTC.",
-					  source_name(source)),
+			source_has_server(source)
+				? errdetail("Server \"%s\" does not run in UTC.",
+							source_name(source))
+				: errdetail(
+					  "Binlog files do not tell their server's time zone."),
 			errhint(
 				"Set the option source_time_zone to the zone in which the application writes its times."));
 }

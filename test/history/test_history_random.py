@@ -102,7 +102,7 @@ class Run:
         """Checks one column from the start, which takes it past others that are in doubt."""
         name = quote(column.name)
         create_log(self.pg, self.mysql, f"{PLACE}, {name} {column.local_type}", table_name=table,
-                   on_cascade="ignore", **starting_at(self.start))
+                   on_cascade="ignore", source_time_zone="UTC", **starting_at(self.start))
         try:
             rows = self.pg.query(
                 f"SELECT file, pos, {column.kind.postgres_expression.format(name)} FROM log")

@@ -130,6 +130,17 @@ def test_foreign_tables_and_import(mysql, pg, folder):
 
 
 @any_server
+def test_the_time_zone_is_not_guessed(mysql, pg, folder):
+    mysql.run("CREATE TABLE t (at DATETIME)", "INSERT INTO t VALUES ('2020-01-01 12:00')")
+    folder.copy()
+    folder.add_server(pg)
+    create_log(pg, mysql, "at timestamptz")
+    assert "source_time_zone" in pg.error("TABLE log").pgerror
+    create_log(pg, mysql, "at timestamptz", source_time_zone="+02:00")
+    assert pg.scalar("SELECT at = '2020-01-01 10:00+00' FROM log")
+
+
+@any_server
 def test_a_slot_follows_a_growing_folder(mysql, pg, folder):
     three_files(mysql)
     folder.copy()
