@@ -180,6 +180,7 @@ mysql_cdc_worker_as_of(PG_FUNCTION_ARGS)
 {
 	WorkerSlot slot;
 
+	catalog_check_version();
 	if (!shared_read_slot(required_text(fcinfo, 0, "name"), &slot) ||
 		slot.as_of == 0)
 		PG_RETURN_NULL();

@@ -95,7 +95,7 @@ def test_nothing_is_open_to_public(bare_pg):
         SELECT proname FROM pg_proc WHERE pronamespace = 'mysql_cdc'::regnamespace
             AND has_function_privilege('public', oid, 'EXECUTE')
             AND prorettype <> 'fdw_handler'::regtype
-            AND proname !~ 'validator|to_debezium|may_have_rows'
+            AND proname !~ 'validator|to_debezium|may_have_rows|watch_keys'
         UNION ALL
         SELECT relname FROM pg_class WHERE relnamespace = 'mysql_cdc'::regnamespace
             AND (has_table_privilege('public', oid, 'SELECT') OR

@@ -136,6 +136,7 @@ def test_to_debezium_refuses_a_cascade(mysql, pg, start):
 
 
 @pytest.mark.servers("8.4")
+@pytest.mark.tls
 def test_a_new_replica_of_an_old_source_lacks_the_rows_too(mysql, new_mysql, bare_pg):
     replica = new_mysql("9", "--gtid-mode=OFF")
     position = mysql.position()

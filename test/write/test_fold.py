@@ -216,7 +216,7 @@ def test_waiting_keeps_a_snapshot_only_if_the_query_needs_it(mysql, pg, call, le
     with pg.connect() as waiter, concurrent.futures.ThreadPoolExecutor() as threads:
         answer = threads.submit(waiter.scalar, call)
         session = f"FROM pg_stat_activity WHERE pid = {waiter.connection.get_backend_pid()}"
-        wait_until(lambda: pg.query(f"SELECT {session} AND wait_event = 'Extension'"))
+        wait_until(lambda: pg.query(f"SELECT {session} AND wait_event_type = 'Extension'"))
         xid = pg.scalar("SELECT pg_current_xact_id()::xid::text")
         has_passed = f"SELECT {session} AND age(backend_xmin) < age('{xid}'::xid)"
         try:
