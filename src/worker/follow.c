@@ -14,7 +14,6 @@
 #include "apply/rows.h"
 #include "catalog/events.h"
 #include "common/glue.h"
-#include "common/memory.h"
 #include "worker/batch.h"
 #include "worker/follow.h"
 #include "worker/recovery.h"
@@ -213,7 +212,6 @@ trim_memory_when_idle(Worker *worker, TimestampTz turn_began)
 								   MAX_TURN_MS / 2))
 	{
 		writers_release_memory(worker->applier->writers);
-		memory_trim();
 		worker->needs_trim = false;
 	}
 }

@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 
 #include "common/glue.h"
+#include "common/memory.h"
 #include "common/row_filter.h"
 #include "target/owner.h"
 #include "target/target.h"
@@ -47,6 +48,9 @@ writers_release_memory(WriterSet *writers)
 
 	Assert(writers->open == NIL);
 	MemoryContextDelete(writers->edit_context);
+
+	/* Any later, and malloc() might hand those same pages to the new block. */
+	memory_trim();
 	writers->edit_context = create_edit_context(parent);
 }
 

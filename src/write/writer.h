@@ -99,7 +99,7 @@ extern void writers_close_unchecked(WriterSet *writers);
 /* After the subtransaction in which all were opened has been rolled back. */
 extern void writers_abandon(WriterSet *writers);
 
-/* Frees the room that is kept for edits.  No writer may be open. */
+/* Gives back the room for edits, and all freed memory.  None may be open. */
 extern void writers_release_memory(WriterSet *writers);
 
 static inline RowValue
