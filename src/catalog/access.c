@@ -150,6 +150,10 @@ catalog_run_in_snapshot(Snapshot snapshot, const char *sql, int nargs, ...)
 					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 	prefer_index_scans();
 
+	/* A bitmap is built whole, also for a LIMIT, and over all dead versions. */
+	set_config_option("enable_bitmapscan", "off", PGC_USERSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, 0, false);
+
 	SPI_connect();
 	va_start(arguments, nargs);
 	execute_plan(plan_for(sql), snapshot, nargs, arguments);

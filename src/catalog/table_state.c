@@ -399,8 +399,7 @@ table_state_sibling_aliases(const char *subscription, const TableState *state)
 Oid
 table_state_shared_target(const TableState *state)
 {
-	/* The view's column "dropped" could be planned as a hash of all pg_class.
-	 */
+	/* The view's column "dropped" could be planned as a hash of pg_class. */
 	char **row = catalog_row(
 		"SELECT relid FROM mysql_cdc.targets WHERE (target_schema, target_table) = ($1, $2) "
 		"AND EXISTS (SELECT FROM pg_class c WHERE c.oid = relid OFFSET 0) LIMIT 1",
@@ -416,7 +415,11 @@ table_state_alias_column(const char *subscription, const TableState *state,
 	catalog_run(
 		"UPDATE mysql_cdc.subscription_tables "
 		"SET column_aliases = column_aliases || ARRAY[$6::text, $7::text] "
-		"WHERE ((target_schema, target_table) = ($4, $5) OR target_oid = $8) AND NOT " THIS_TABLE,
+		"WHERE (subscription, database_name, table_name) IN ("
+		"SELECT subscription, database_name, table_name FROM mysql_cdc.subscription_tables WHERE " SAME_TARGET_NAME
+		" UNION "
+		"SELECT subscription, database_name, table_name FROM mysql_cdc.subscription_tables WHERE target_oid = $8) "
+		"AND NOT " THIS_TABLE,
 		8, THIS_TABLE_ARGS(subscription, state->name), state->target_schema,
 		state->target_table, old_name, new_name, target_oid_text(state));
 }
