@@ -50,6 +50,19 @@ refuse_after_cutover(const char *name, const char *deed)
 			errhint("If those writes may be lost, add force => true."));
 }
 
+void
+refuse_if_ended(const Subscription *subscription, const char *deed)
+{
+	if (subscription_has_ended(subscription))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot %s, since subscription \"%s\" has been cut over",
+				   deed, subscription->name),
+			errdetail("Its tables are the application's now."),
+			errhint(
+				"To follow the source again, first use mysql_cdc.resume_subscription() with force => true."));
+}
+
 bool
 is_target_elsewhere(const char *name, Oid relid)
 {

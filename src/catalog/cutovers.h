@@ -21,6 +21,9 @@ extern bool subscription_has_ended(const Subscription *subscription);
 /* Raises if it has been cut over.  "deed" is what the caller is about to do. */
 extern void refuse_after_cutover(const char *name, const char *deed);
 
+/* Raises if it has ended, for a deed that only a running one could finish. */
+extern void refuse_if_ended(const Subscription *subscription, const char *deed);
+
 /* Whether another subscription, which has not been cut over, writes there. */
 extern bool is_target_elsewhere(const char *name, Oid relid);
 

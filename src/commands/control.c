@@ -126,6 +126,7 @@ mysql_cdc_resync_table(PG_FUNCTION_ARGS)
 	bool found = false;
 	ListCell *cell;
 
+	refuse_if_ended(subscription, "copy a table again");
 	foreach(cell, table_state_names(subscription->name))
 	{
 		TableName name = *(TableName *) lfirst(cell);

@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "catalog/created_targets.h"
+#include "catalog/cutovers.h"
 #include "catalog/events.h"
 #include "catalog/kept_targets.h"
 #include "catalog/rejections.h"
@@ -275,6 +276,23 @@ time_zone_changes(const Subscription *before, const Subscription *after)
 				  after->time_zone ? after->time_zone : ZONE_UTC) != 0;
 }
 
+/* Whether all that has changed is to exclude columns that the target lacks. */
+static bool
+only_excludes_absent_columns(const TableOptions *old, const SyncTable *table)
+{
+	TableOptions rest = table->options;
+
+	rest.excluded_columns = NIL;
+	foreach_ptr(char, name, table->options.excluded_columns)
+	{
+		if (column_list_has(old->excluded_columns, name) ||
+			attribute_find(table->state.target_oid,
+						   layout_column_name(table, name)) != NULL)
+			rest.excluded_columns = lappend(rest.excluded_columns, name);
+	}
+	return table_options_same_content(old, &rest);
+}
+
 /* Brings a subscribed table in line with the altered patterns and options. */
 static void
 review_table(TableSet *tables, const Subscription *before, SyncTable *table)
@@ -300,6 +318,12 @@ review_table(TableSet *tables, const Subscription *before, SyncTable *table)
 	if (table_options_same_content(&old, &table->options))
 		return;
 
+	/* The application has dropped them, and the rest may still go back. */
+	if (subscription_has_ended(after) &&
+		get_rel_name(table->state.target_oid) != NULL &&
+		only_excludes_absent_columns(&old, table))
+		return;
+
 	/* These may show values that are now to be kept out. */
 	if (options_have_secrets(&table->options))
 	{
@@ -307,6 +331,19 @@ review_table(TableSet *tables, const Subscription *before, SyncTable *table)
 		events_delete_of_table(after->name, table->state.name);
 	}
 	copy_request(table, "its options have changed");
+}
+
+/* A change that needs a copy may first empty a column, or the whole target. */
+static void
+refuse_copies_if_ended(const TableSet *tables)
+{
+	foreach_ptr(SyncTable, table, tables->all)
+	{
+		if (table->state.copy.state != COPY_DONE)
+			refuse_if_ended(tables->subscription,
+							psprintf("make a change that copies table %s again",
+									 table_name_label(table->state.name)));
+	}
 }
 
 static void
@@ -322,12 +359,14 @@ review_tables(Subscription *subscription, Subscription *before,
 		review_table(tables, before, table);
 	staying = list_copy(tables->all);
 	readmit_tables(tables);
+	refuse_copies_if_ended(tables);
 	tables_store_progress(tables);
 	validate_tables(tables, given_options, NULL, true);
 
 	/* Those that have come back have taken the new options already. */
 	tables->all = staying;
 	targets_take_options(tables, before->table_options);
+	refuse_copies_if_ended(tables);
 	source_disconnect(tables->source);
 }
 
@@ -389,6 +428,7 @@ set_subscription_position(FunctionCallInfo fcinfo, List *given)
 		source_for_server(subscription->server, subscription->owner);
 
 	require_start_given(&start);
+	refuse_if_ended(subscription, "move the position");
 	subscription_set_options(subscription, without_start(options));
 	subscription_update(subscription, NULL);
 	jump_to(subscription, source, &start);
