@@ -169,6 +169,8 @@ static void
 plan_columns(TableFallback *t)
 {
 	const Binding *binding = t->source->binding;
+	const char *deleted_at = t->table->kind.added[ADDED_DELETED_AT];
+	Bitmapset *ours = bms_copy(binding->written);
 	OwnerScope scope;
 
 	become_owner(t->source->target.owner, &scope);
@@ -189,8 +191,11 @@ plan_columns(TableFallback *t)
 											 t->fallback->round_times));
 	}
 	leave_owner(&scope);
+	if (deleted_at != NULL)
+		ours = bms_add_member(
+			ours, attribute_get(t->source->target.relid, deleted_at)->number);
 	if (target_was_created(t->source->target.relid) &&
-		has_extra_columns(t->source->target.relid, binding->written))
+		has_extra_columns(t->source->target.relid, ours))
 		ereport(
 			WARNING,
 			errmsg(

@@ -49,10 +49,47 @@ way_back_create(const Binding *binding, int i, ConvertContext *context,
 	return way;
 }
 
+/* MySQL keeps neither the order of a SET's members, nor their repeats. */
+static char *
+members_sql(const char *array)
+{
+	return psprintf(
+		"ARRAY(SELECT DISTINCT unnest(%s) COLLATE \"C\" ORDER BY 1)", array);
+}
+
+/*
+ * One spelling for values that are one on MySQL, or every round would write
+ * them again.  Outside the identity, same_local_value() sees to the scale.
+ */
+static char *
+canonical_sql(const WayBack *way, char *value)
+{
+	if (way->column->type == COLUMN_SET && type_is_array(way->type))
+		return members_sql(psprintf("%s::text[]", value));
+	if (way->column->type == COLUMN_SET &&
+		(way->type == TEXTOID || way->type == VARCHAROID))
+		return psprintf("array_to_string(%s, ',')",
+						members_sql(psprintf(
+							"string_to_array(%s COLLATE \"C\", ',')", value)));
+
+	/* MariaDB has no negative zero. */
+	if ((way->type == FLOAT4OID || way->type == FLOAT8OID) &&
+		source_info(way->context->source)->is_mariadb)
+		return psprintf("(%s + '0')", value);
+	if (way->bound->in_identity && way->type == NUMERICOID &&
+		(way->column->type == COLUMN_DECIMAL || column_is_integer(way->column)))
+		return psprintf("trim_scale(%s)", value);
+	if (way->bound->in_identity && way->type == INTERVALOID &&
+		way->column->type == COLUMN_TIME)
+		return psprintf("justify_hours(%s)", value);
+	return value;
+}
+
 char *
 way_back_sql(const WayBack *way)
 {
-	char *value = psprintf("t.%s", way->bound->local->quoted);
+	char *column = psprintf("t.%s", way->bound->local->quoted);
+	char *value = column;
 
 	if (way->rounds)
 		value = psprintf("%s::%s(%d)", value,
@@ -64,8 +101,8 @@ way_back_sql(const WayBack *way)
 
 	/* concat() calls the output function, which a cast to text need not. */
 	return psprintf(
-		"CASE WHEN num_nulls(%s) = 0 THEN concat(%s) COLLATE \"C\" END", value,
-		value);
+		"CASE WHEN num_nulls(%s) = 0 THEN concat(%s) COLLATE \"C\" END", column,
+		way->forward ? canonical_sql(way, value) : value);
 }
 
 static Datum

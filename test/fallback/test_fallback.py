@@ -312,3 +312,28 @@ def test_a_database_in_another_encoding(mysql, shared_postgres):
         go_back(mysql, pg)
     shared_postgres.drop_database(pg.name)
     assert mysql.query("SELECT * FROM `té`") == [("ü", '["é"]')]
+
+
+@on_three
+@pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
+def test_another_spelling_of_a_value_is_written_once(mysql, pg, key):
+    mysql.execute(f"""CREATE TABLE t (n DECIMAL(5,2) {key}, lap TIME, zero DOUBLE,
+        tags SET('b', 'a'), words SET('b', 'a'))""")
+    migrate(mysql, pg, **table_options(mysql, t={
+        "column_types": {"n": "numeric", "words": "text"}}))
+    pg.execute("""INSERT INTO t VALUES (1.5, '1 day 02:00', '-0', '{a,b,a}', 'a,b'),
+        (20, '-30:00', 1, '{}', ''), (3.000, NULL, NULL, NULL, NULL)""")
+    go_back(mysql, pg)
+    assert list(mysql.query("SELECT CONCAT_WS(' ', n, lap, ABS(zero), tags, words) FROM t"
+                            " ORDER BY n")) == [
+        ("1.50 26:00:00 0 b,a b,a",), ("3.00",), ("20.00 -30:00:00 1  ",)]
+
+
+@on_any
+def test_soft_deletes_go_back_as_deletes(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1), (2)")
+    migrate(mysql, pg, **table_options(mysql, t={"mode": "soft_delete"}))
+    pg.execute("UPDATE t SET _deleted_at = now() WHERE id = 1")
+    warnings(pg)
+    go_back(mysql, pg)
+    assert (list(mysql.query("SELECT id FROM t")), warnings(pg)) == ([(2,)], [])
