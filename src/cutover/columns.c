@@ -11,6 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "common/attempt.h"
 #include "common/glue.h"
 #include "cutover/action.h"
 #include "target/owner.h"
@@ -40,15 +41,36 @@ now_sql(const CutColumn *column)
 	return psprintf("%s(%d)", now, column->source->scale);
 }
 
+typedef struct ConstantDefault
+{
+	const CutTable *table;
+	const CutColumn *column;
+	Cell cell;
+	const char *sql; /* NULL for an invalid date */
+} ConstantDefault;
+
+/* Raises if the local type, or source_charset, does not take the value. */
+static bool
+convert_default(void *arg)
+{
+	ConstantDefault *constant = arg;
+	const CutColumn *column = constant->column;
+	ConvertContext context = constant->table->table->convert;
+
+	context.invalid_is_error = false;
+	constant->sql =
+		literal_sql(constant->table->target.owner, &context, column->source,
+					&constant->cell, column->local->type, column->in_key);
+	return true;
+}
+
 /* Returns whether the default is a value on the source, and NULL here. */
 static bool
 plan_default(Cutover *cutover, const CutTable *table, const CutColumn *column)
 {
 	const TableColumn *source = column->source;
-	ConvertContext context = table->table->convert;
 	const char *value = NULL;
 
-	context.invalid_is_error = false;
 	if (source->default_kind == DEFAULT_NOW)
 		value = now_sql(column);
 	else if (source->default_kind == DEFAULT_CONSTANT ||
@@ -56,12 +78,26 @@ plan_default(Cutover *cutover, const CutTable *table, const CutColumn *column)
 			  source->type == COLUMN_ENUM))
 	{
 		Cell cell = column_default(context_arena(CurrentMemoryContext), source);
+		ConstantDefault constant = {table, column, cell, NULL};
+		ErrorData *error = cell.state == CELL_VALUE
+							   ? attempt_work(convert_default, &constant)
+							   : NULL;
 
 		if (cell.state == CELL_NULL)
 			return false;
-		if (cell.state == CELL_VALUE)
-			value = literal_sql(table->target.owner, &context, source, &cell,
-								column->local->type, column->in_key);
+		if (error != NULL)
+		{
+			int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+			if (category != ERRCODE_DATA_EXCEPTION &&
+				category != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION)
+				ReThrowError(error);
+			cutover_leave(
+				cutover, table, source->name, "default",
+				psprintf("It does not fit here: %s.", error->message));
+			return false;
+		}
+		value = constant.sql;
 		if (cell.state == CELL_VALUE && value == NULL &&
 			!column->local->not_null)
 		{
@@ -133,24 +169,64 @@ plan_column(Cutover *cutover, const CutTable *table, const CutColumn *column)
 							 quote_literal_cstr(from_utf8(source->comment))));
 }
 
-/* As on MySQL: if the row changes, and the update leaves the column alone. */
+/* A trigger's condition that a foreign key's action makes the update. */
+static char *
+is_cascade_sql(const CutTable *table)
+{
+	StringInfo changes = makeStringInfo();
+
+	appendStringInfoString(changes, "false");
+	for (int i = 0; i < table->def->nforeign_keys; i++)
+	{
+		const ForeignKeyDef *key = &table->def->foreign_keys[i];
+		bool updates = key->on_update != ACTION_RESTRICT ||
+					   key->on_delete == ACTION_SET_NULL;
+
+		for (int part = 0; updates && part < key->ncolumns; part++)
+		{
+			const Attribute *local =
+				table->binding->columns[key->columns[part]].local;
+
+			if (local != NULL)
+				appendStringInfo(
+					changes, " OR record_image_ne(ROW(NEW.%s), ROW(OLD.%s))",
+					always_quoted(local), always_quoted(local));
+		}
+	}
+	return psprintf("pg_trigger_depth() > 1 AND (%s)", changes->data);
+}
+
+/*
+ * As on MySQL: if the row changes, other than by a cascade, and the update does
+ * not assign the column.  Even its old value counts as an assignment, which
+ * only UPDATE OF can see.  So such a trigger, whose name sorts first, tells the
+ * other one through a setting.
+ */
 static void
 plan_on_update(Cutover *cutover, const CutTable *table, const CutColumn *column)
 {
 	const char *name = always_quoted(column->local);
 	char *suffix = psprintf("%s_on_update", to_utf8(column->local->name));
+	char *assigned = psprintf("!%s_assigned", to_utf8(column->local->name));
 	char *function = companion_name(table, suffix);
-	char *body =
-		psprintf("BEGIN IF NEW *<> OLD AND NEW.%s IS NOT DISTINCT FROM OLD.%s "
-				 "THEN NEW.%s := %s; END IF; RETURN NEW; END",
-				 name, name, name, now_sql(column));
+	char *body = psprintf(
+		"DECLARE is_assigned text := 'on_update.column_%d_of_' || TG_RELID; BEGIN "
+		"IF TG_NARGS > 0 THEN PERFORM set_config(is_assigned, 'on', true); "
+		"ELSIF current_setting(is_assigned, true) = 'on' THEN PERFORM set_config(is_assigned, '', true); "
+		"ELSIF NEW *<> OLD AND NEW.%s IS NOT DISTINCT FROM OLD.%s AND NOT (%s) THEN NEW.%s := %s; "
+		"END IF; RETURN NEW; END",
+		column->local->number, name, name, is_cascade_sql(table), name,
+		now_sql(column));
 
 	cutover_add(
 		cutover, table, column->source->name, "on update",
 		psprintf(
 			"CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql AS %s; "
+			"CREATE OR REPLACE TRIGGER %s BEFORE UPDATE OF %s ON %s FOR EACH ROW EXECUTE FUNCTION %s('assigned'); "
 			"CREATE OR REPLACE TRIGGER %s BEFORE UPDATE ON %s FOR EACH ROW EXECUTE FUNCTION %s()",
 			function, quote_literal_cstr(body),
+			quote_identifier(local_name(assigned, false)), name,
+			table->target.name, function,
 			quote_identifier(local_name(suffix, false)), table->target.name,
 			function));
 }

@@ -5,6 +5,7 @@ import pytest
 from harness import oracle
 from harness.cutover import cutover, left
 from harness.process import wait_until
+from harness.statements import run_statements
 from harness.syncing import command
 
 on_any = pytest.mark.servers("any")
@@ -31,6 +32,37 @@ def test_repair_and_resume_need_force(mysql, pg, t):
     assert pg.query(f"TABLE {t} ORDER BY 1") == [(1,), (2,)]
     pg.execute("SELECT mysql_cdc.verify('sub', repair => true, force => true)")
     oracle.assert_copied(mysql, pg)
+
+
+@on_any
+def test_no_command_empties_a_table_or_bars_the_way_back(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, a INT NOT NULL, b INT, day DATETIME)",
+              "CREATE TABLE gone LIKE t", "INSERT INTO t VALUES (1, 1, 1, NULL)")
+    pg.subscribe(mysql, options={"source_time_zone": "UTC",
+                                 "type_rules": {"datetime": "timestamptz"}})
+    cutover(pg)
+    t = f"{mysql.name}.t"
+    pg.execute(f"INSERT INTO {t} VALUES (2, 2, 2, NULL)")
+    pg.execute(f"SELECT mysql_cdc.remove_tables('sub', '{{{mysql.name}.gone}}')")
+    for call in (*(f"set_table_options('sub', '{t}', '{options}')" for options in (
+                     '{"key": ["a"]}', '{"transform": {"b": "b + 1"}}', '{"filter": "a > 1"}',
+                     '{"exclude_columns": ["b"]}')),
+                 """alter_subscription('sub', options => '{"source_time_zone": "+02:00"}')""",
+                 f"add_tables('sub', '{{{mysql.name}.gone}}')", f"resync_table('sub', '{t}')",
+                 """set_position('sub', options => '{"startup_mode": "initial"}')"""):
+        assert "has been cut over" in pg.error(f"SELECT mysql_cdc.{call}").pgerror, call
+    assert pg.query(f"SELECT id, a, b FROM {t} ORDER BY 1") == [(1, 1, 1), (2, 2, 2)]
+
+    pg.execute(f"ALTER TABLE {t} DROP b")
+    assert "exclude_columns" in pg.error("SELECT mysql_cdc.fallback_sql('sub')").pgerror
+    pg.execute(f"""SELECT mysql_cdc.set_table_options('sub', '{t}',
+        '{{"exclude_columns": ["b"]}}')""")
+    run_statements(mysql, [row[0] for row in
+                           pg.query("SELECT sql FROM mysql_cdc.fallback_sql('sub')")])
+    assert list(mysql.query("SELECT id, a, b FROM t ORDER BY 1")) == [(1, 1, 1), (2, 2, None)]
+
+    command(pg, "resume_subscription", force=True)
+    pg.execute(f"SELECT mysql_cdc.resync_table('sub', '{t}')")
 
 
 @on_any
@@ -114,3 +146,34 @@ def test_on_update_takes_any_column_name(mysql, pg):
     pg.subscribe(mysql)
     cutover(pg)
     assert None not in pg.query(f"UPDATE {mysql.name}.t SET id = 2 RETURNING *")[0]
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_on_update_fires_just_where_it_does_on_mysql(mysql, pg):
+    stamp = "DATETIME NOT NULL DEFAULT '2001-01-01' ON UPDATE CURRENT_TIMESTAMP"
+    mysql.run("CREATE TABLE p (id INT PRIMARY KEY)",
+              f"""CREATE TABLE t (id INT PRIMARY KEY, p INT, n INT, a {stamp}, is_assigned {stamp},
+        FOREIGN KEY (p) REFERENCES p (id) ON UPDATE CASCADE ON DELETE SET NULL)""",
+              "INSERT INTO p VALUES (1), (2), (3), (4), (5), (6), (7), (8)",
+              "INSERT INTO t (id, p) SELECT id, id FROM p")
+    pg.subscribe(mysql)
+    cutover(pg)
+    updates = ("UPDATE p SET id = 10 WHERE id = 1", "DELETE FROM p WHERE id = 2",
+               "UPDATE t SET p = 4 WHERE id = 3", "UPDATE t SET n = 1, a = a WHERE id IN (4, 5)",
+               "UPDATE t SET n = 1 WHERE id = 6", "UPDATE t SET n = n WHERE id = 7",
+               "UPDATE t SET is_assigned = '2000-01-01' WHERE id = 8")
+    mysql.run(*updates)
+    pg.execute(";".join((f"SET search_path = {mysql.name}", *updates)))
+    stamped = """SELECT id, p, CASE WHEN a > '2002-01-01' THEN 1 END,
+        CASE WHEN is_assigned > '2002-01-01' THEN 1 END FROM t ORDER BY id"""
+    assert pg.query(stamped) == list(mysql.query(stamped))
+
+
+@on_any
+def test_a_default_that_does_not_fit_is_left(mysql, pg):
+    mysql.run("""CREATE TABLE t (id INT PRIMARY KEY, flag TINYINT(1) DEFAULT -1,
+        word VARCHAR(5) CHARSET latin1 DEFAULT 'é', n INT DEFAULT 7)""")
+    pg.subscribe(mysql, options={"tinyint1_as_boolean": True, "table_options": {
+        f"{mysql.name}.t": {"source_charset": "utf8mb4"}}})
+    assert {("default", "t.flag"), ("default", "t.word")} <= left(cutover(pg))
+    assert pg.query(f"INSERT INTO {mysql.name}.t (id) VALUES (1) RETURNING n") == [(7,)]
