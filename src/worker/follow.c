@@ -19,6 +19,9 @@
 #include "worker/recovery.h"
 
 #define MAX_TURN_MS 1000
+
+/* Longer than a turn, since work is timed by the start of its turn. */
+#define TRIM_AFTER_MS 2000
 #define BOUNDARY_WAIT_MS 100
 
 void
@@ -203,16 +206,14 @@ has_other_work(const Worker *worker)
 		   worker->applier->tables->copy_wanted;
 }
 
-/* Once after each spell of work, when a whole turn has passed without any. */
+/* Once after each spell of work. */
 static void
-trim_memory_when_idle(Worker *worker, TimestampTz turn_began)
+trim_memory_when_idle(Worker *worker, TimestampTz now)
 {
-	if (worker->needs_trim && !worker->in_batch &&
-		TimestampDifferenceExceeds(turn_began, GetCurrentTimestamp(),
-								   MAX_TURN_MS / 2))
+	if (worker->worked_at != 0 && !worker->in_batch && TimestampDifferenceExceeds(worker->worked_at, now, TRIM_AFTER_MS))
 	{
 		writers_release_memory(worker->applier->writers);
-		worker->needs_trim = false;
+		worker->worked_at = 0;
 	}
 }
 
@@ -221,16 +222,16 @@ follow_for_a_while(Worker *worker, int wait_ms)
 {
 	TimestampTz began = GetCurrentTimestamp();
 	bool had_other_work = has_other_work(worker);
-	bool was_idle = !had_other_work;
+	
 
-	worker->needs_trim |= had_other_work;
+	if (had_other_work)
+		worker->worked_at = began;
 	if (wait_ms > 0 && !worker->in_batch)
 		report_activity(worker, false, "waiting for changes");
 	for (int turn = 1; follow_once(worker, wait_ms, NULL) != STREAM_IDLE;
 		 turn++)
 	{
-		was_idle = false;
-		worker->needs_trim = true;
+		worker->worked_at = began;
 		if (has_other_work(worker) && !had_other_work)
 			return;
 
@@ -244,8 +245,7 @@ follow_for_a_while(Worker *worker, int wait_ms)
 		}
 		wait_ms = 0;
 	}
-	if (was_idle)
-		trim_memory_when_idle(worker, began);
+	trim_memory_when_idle(worker, began);
 }
 
 void

@@ -40,7 +40,7 @@ typedef struct Worker
 	MemoryContext item_context;
 	Transaction transaction;
 	bool holds_begin; /* the stream has begun a transaction, and we have not */
-	bool needs_trim;  /* it has worked since it last gave memory back */
+	TimestampTz worked_at; /* 0 if it has given memory back since */
 	bool holds_history; /* its new entries must not commit yet */
 
 	ComparisonRounds comparisons;
