@@ -96,9 +96,10 @@ prepared_action_find(const char *subscription, const char *object,
 List *
 prepared_actions_of_target(Oid relid)
 {
-	return read_actions(
-		catalog_run(SELECT_ACTIONS "WHERE target_oid = $1 ORDER BY number DESC",
-					1, int64_text(relid)));
+	return read_actions(catalog_run(
+		SELECT_ACTIONS
+		"WHERE EXISTS (SELECT FROM mysql_cdc.prepared_actions) AND target_oid = $1 ORDER BY number DESC",
+		1, int64_text(relid)));
 }
 
 List *

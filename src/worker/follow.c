@@ -210,7 +210,8 @@ has_other_work(const Worker *worker)
 static void
 trim_memory_when_idle(Worker *worker, TimestampTz now)
 {
-	if (worker->worked_at != 0 && !worker->in_batch && TimestampDifferenceExceeds(worker->worked_at, now, TRIM_AFTER_MS))
+	if (worker->worked_at != 0 && !worker->in_batch &&
+		TimestampDifferenceExceeds(worker->worked_at, now, TRIM_AFTER_MS))
 	{
 		writers_release_memory(worker->applier->writers);
 		worker->worked_at = 0;
@@ -222,7 +223,6 @@ follow_for_a_while(Worker *worker, int wait_ms)
 {
 	TimestampTz began = GetCurrentTimestamp();
 	bool had_other_work = has_other_work(worker);
-	
 
 	if (had_other_work)
 		worker->worked_at = began;

@@ -41,7 +41,7 @@ typedef struct Worker
 	Transaction transaction;
 	bool holds_begin; /* the stream has begun a transaction, and we have not */
 	TimestampTz worked_at; /* 0 if it has given memory back since */
-	bool holds_history; /* its new entries must not commit yet */
+	bool holds_history;	   /* its new entries must not commit yet */
 
 	ComparisonRounds comparisons;
 
