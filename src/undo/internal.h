@@ -37,6 +37,7 @@ typedef struct UndoTable
 	Bitmapset *updated; /* by any update in the range */
 	int writes;			/* SCRIPT_*: what undoing the range takes */
 	bool was_warned_of_cascade;
+	bool was_doubted;
 	bool lost_track; /* a cascade in the range may have given rows other keys */
 } UndoTable;
 
@@ -129,7 +130,7 @@ extern void refuse_undo(const Undo *undo, TableName table, const char *detail)
 	__attribute__((noreturn));
 
 /* Later changes to the table may be hidden, for that reason. */
-extern void doubt_later_changes(const Undo *undo, const UndoTable *table,
+extern void doubt_later_changes(const Undo *undo, UndoTable *table,
 								const char *detail);
 
 /* Whether a statement can give the column a value. */

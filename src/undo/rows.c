@@ -7,7 +7,8 @@
  *
  *	- has changed a column that the range changed, or any if the range inserted
  *	  the row;
- *	- has deleted a row that the range updated; or
+ *	- has deleted a row that the range updated, or shows that it is gone by
+ *	  giving its key to another; or
  *	- has put another row under a key that the row must get back.
  *
  * Keys are compared as literals, so two that only a collation takes for equal
@@ -262,11 +263,10 @@ update_later(Undo *undo, UndoRow *row, const Bitmapset *columns)
 	const Bitmapset *stamps = row->key.table->stamps;
 
 	keep_columns(undo, &row->changed_later, columns);
-	if (row->was_inserted
-			? !bms_is_empty(columns)
-			: bms_overlap(columns, bms_is_subset(row->changed, stamps)
-									   ? row->changed
-									   : bms_difference(row->changed, stamps)))
+	if (row->was_inserted ||
+		bms_overlap(columns, bms_is_subset(row->changed, stamps)
+								 ? row->changed
+								 : bms_difference(row->changed, stamps)))
 		note_conflict(row, lasting_position(undo));
 }
 
@@ -293,6 +293,26 @@ delete_later(Undo *undo, const RowChange *change, Place *place)
 			row->last_values[i] = MemoryContextStrdup(undo->context, values[i]);
 	if (change->table->keyed)
 		place->left_by = row;
+}
+
+/*
+ * Another row has come under the key of one that the log has not deleted, so a
+ * foreign key has.  The old row's steps must not reach the new one.
+ */
+static void
+lose_holder(Undo *undo, Place *place)
+{
+	UndoRow *row = place->holder;
+
+	leave(place);
+	row->deleted_later = true;
+	if (row->was_inserted)
+		return;
+	note_conflict(row, lasting_position(undo));
+	if (undo->on_conflict == ON_CONFLICT_OVERWRITE)
+		refuse_undo(
+			undo, row->key.table->today->name,
+			"It has reused the key of one of the rows, whose last values the log lacks.");
 }
 
 static bool
@@ -332,6 +352,8 @@ track_later_change(Undo *undo, const RowChange *row)
 		!find_later_key(undo, row, true, &key))
 		return;
 	place = tracked ? enter_place(undo, key) : places_lookup(undo->places, key);
+	while (place != NULL && place->holder != NULL && row->table->keyed)
+		lose_holder(undo, place);
 	if (place != NULL && (tracked == NULL || place->left_by != tracked))
 		place->taken_at = lasting_position(undo);
 	if (tracked != NULL)

@@ -128,6 +128,14 @@ follow_column(Undo *undo, UndoTable *table, const TableChange *change, int i)
 				"column \"%s\" of %s was dropped at %s, so its values are not restored",
 				printable(name), table_name_label(change->name),
 				position_label(undo->at)));
+	if (new >= 0 && table->then->columns[i].generated &&
+		is_writable(&change->after->columns[new]) &&
+		(table->writes & (SCRIPT_INSERTS | SCRIPT_UPDATES)))
+		refuse_undo(
+			undo, change->name,
+			psprintf(
+				"It has made column \"%s\" an ordinary one, which MySQL would no longer compute.",
+				printable(name)));
 	if (new >= 0 && (finds_rows || is_restored) &&
 		!keeps_literals(&change->before->columns[old],
 						&change->after->columns[new], &change->origins[new],

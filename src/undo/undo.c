@@ -59,18 +59,25 @@ refuse_undo(const Undo *undo, TableName table, const char *detail)
 }
 
 void
-doubt_later_changes(const Undo *undo, const UndoTable *table,
-					const char *detail)
+doubt_later_changes(const Undo *undo, UndoTable *table, const char *detail)
 {
-	if (undo->on_conflict != ON_CONFLICT_OVERWRITE)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"cannot tell which rows of %s the later transaction at %s has changed",
-				table_name_label(table->today->name), position_label(undo->at)),
-			errdetail("%s", detail),
-			errhint(
-				"To undo the range whatever came later, set the option \"on_conflict\" to \"overwrite\"."));
+	bool goes_on = undo->on_conflict == ON_CONFLICT_OVERWRITE;
+
+	if (table->was_doubted)
+		return;
+	table->was_doubted = true;
+	ereport(
+		goes_on ? WARNING : ERROR,
+		errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg(
+			"cannot tell which rows of %s the later transaction at %s has changed",
+			table_name_label(table->today->name), position_label(undo->at)),
+		errdetail("%s", detail),
+		goes_on
+			? errhint(
+				  "If it has changed a row's key, that row's statement finds no row, or another one.")
+			: errhint(
+				  "To undo the range whatever came later, set the option \"on_conflict\" to \"overwrite\"."));
 }
 
 static bool
@@ -81,12 +88,18 @@ is_selected(const UndoReader *reader, TableName name)
 }
 
 static bool
+wants_parents(const UndoReader *reader)
+{
+	return reader->in_range || reader->has_children;
+}
+
+static bool
 is_wanted(void *arg, TableName name)
 {
 	UndoReader *reader = arg;
 
 	return is_selected(reader, name) ||
-		   ((reader->in_range || reader->has_children) &&
+		   (wants_parents(reader) &&
 			key_graph_is_parent(reader->undo.graph, name));
 }
 
@@ -245,6 +258,20 @@ describe_statement(const char *what, const StatementOutcome *statement)
 		abbreviate(statement_text(statement), SHOWN_STATEMENT_BYTES));
 }
 
+/* An ALTER TABLE after the range may give one of its tables a foreign key. */
+static void
+watch_new_parents(UndoReader *reader, const StatementOutcome *statement)
+{
+	Undo *undo = &reader->undo;
+
+	foreach_ptr(TableChange, change, statement->changes)
+	{
+		const UndoTable *table = undo_table_find(undo, change->name);
+
+		reader->has_children |= table && table->today->nforeign_keys > 0;
+	}
+}
+
 static void
 take_statement(UndoReader *reader, const StatementOutcome *statement)
 {
@@ -261,6 +288,7 @@ take_statement(UndoReader *reader, const StatementOutcome *statement)
 				doubt_later_changes(undo, table,
 									describe_statement(write, statement));
 		follow_later_ddl(undo, statement);
+		watch_new_parents(reader, statement);
 		return;
 	}
 	foreach_ptr(TableChange, change, statement->changes)
@@ -314,7 +342,8 @@ raise_no_transaction(const Position *at)
 static bool
 reach_boundary(UndoReader *reader, int *known_parents)
 {
-	int parents = key_graph_parent_count(reader->undo.graph);
+	int parents =
+		wants_parents(reader) ? key_graph_parent_count(reader->undo.graph) : 0;
 	bool leaves_range =
 		reader->in_range &&
 		position_compare(stream_position(reader->stream), &reader->until) >= 0;

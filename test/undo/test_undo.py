@@ -315,6 +315,53 @@ def test_cascades_that_hide_conflicts(mysql, pg, t):
     assert "cannot tell which rows" in refusal(pg, first, last)
     run_statements(mysql, undo_sql(pg, first, last, on_conflict="overwrite"))
     assert (rows(mysql), rows(mysql, "child")) == (t, [(1, 1)])
+    assert "finds no row, or another one" in "".join(pg.notices)
+
+
+@on_three
+def test_a_key_that_is_reused_after_a_cascade(mysql, pg, t):
+    mysql.run("CREATE TABLE child (id INT PRIMARY KEY, p INT, n INT,"
+              " FOREIGN KEY (p) REFERENCES t (id) ON DELETE CASCADE)",
+              "INSERT INTO child VALUES (1, 1, 1), (2, 2, 2)")
+    start = commit(mysql, "UPDATE child SET n = 0", "INSERT INTO child VALUES (3, 1, 3)")
+    commit(mysql, "DELETE FROM t WHERE id = 1", "INSERT INTO child VALUES (1, 2, 7), (3, 2, 9)")
+    assert "conflict with undoing 1 row" in refusal(pg, start)
+    assert "reused the key" in refusal(pg, start, on_conflict="overwrite")
+    run_statements(mysql, undo_sql(pg, start, on_conflict="skip"))
+    assert rows(mysql, "child") == [(1, 2, 7), (2, 2, 2), (3, 2, 9)]
+
+
+@on_three
+@pytest.mark.parametrize("parent_of_another", [False, True])
+def test_a_foreign_key_that_is_added_later(mysql, pg, t, parent_of_another):
+    key = "FOREIGN KEY (p) REFERENCES t (id) ON UPDATE CASCADE"
+    mysql.run("CREATE TABLE child (id INT PRIMARY KEY, p INT)", "INSERT INTO child VALUES (1, 1)")
+    if parent_of_another:
+        mysql.execute(f"CREATE TABLE other (p INT, {key})")
+    start = commit(mysql, "UPDATE child SET p = 2")
+    mysql.run("UPDATE t SET a = 0", f"ALTER TABLE child ADD {key}",
+              "UPDATE t SET id = 7 WHERE id = 2")
+    assert "cannot tell which rows" in refusal(pg, start)
+
+
+@on_any
+def test_an_inserted_row_is_updated_in_a_new_column(mysql, pg, t):
+    start = commit(mysql, "INSERT INTO t VALUES (4, 40, 400)")
+    mysql.run("ALTER TABLE t ADD c INT", "UPDATE t SET c = 1 WHERE id = 4")
+    assert "conflict with undoing 1 row" in refusal(pg, start)
+
+
+@on_any
+def test_a_generated_column_becomes_an_ordinary_one(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, a INT, g INT AS (a + 1) STORED)",
+              "INSERT INTO t (id, a) VALUES (1, 1), (2, 2)")
+    lost = [commit(mysql, "DELETE FROM t WHERE id = 1"), commit(mysql, "UPDATE t SET a = 5")]
+    inserted = commit(mysql, "INSERT INTO t (id, a) VALUES (3, 3)")
+    mysql.execute("ALTER TABLE t MODIFY g INT")
+    for start in lost:
+        assert 'column "g" an ordinary one' in refusal(pg, start)
+    run_statements(mysql, undo_sql(pg, inserted))
+    assert rows(mysql) == [(2, 5, 6)]
 
 
 @pytest.mark.servers("8.4")
