@@ -219,6 +219,16 @@ read_limits(FunctionCallInfo fcinfo, int first, FeedRequest *request)
 		request->wait_ms = wait_milliseconds(PG_GETARG_INTERVAL_P(first + 1));
 }
 
+/* At most "limit", and 0 for a time in the past. */
+static int
+milliseconds_until(TimestampTz time, int limit)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	return (int) TimestampDifferenceMilliseconds(
+		now, Min(Max(time, now), TimestampTzPlusMilliseconds(now, (int64) limit)));
+}
+
 /*
  * Gives the call a memory context of its own.  Deleting that closes the call's
  * connections and releases its slot before the query goes on.
@@ -266,6 +276,10 @@ read_log(FunctionCallInfo fcinfo, const DebeziumFormat *debezium)
 		request.start.kind = START_EARLIEST;
 	selection->until = until_from_call(fcinfo, UNTIL, &request.start);
 	read_limits(fcinfo, LIMITS, &request);
+
+	/* What commits from then on would not be returned. */
+	if (selection->until != NULL)
+		request.wait_ms = milliseconds_until(*selection->until, request.wait_ms);
 	choose_numbering(selection, debezium);
 
 	selection_prepare(selection);

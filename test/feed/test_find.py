@@ -108,6 +108,14 @@ def test_until(mysql, pg):
         (until, until - datetime.timedelta(seconds=1))).pgerror
 
 
+@pytest.mark.servers("any")
+@pytest.mark.parametrize("until", ["'-infinity'", "now()", "now() + '200 ms'"])
+def test_until_ends_a_wait(mysql, pg, until):
+    pg.execute("SET statement_timeout = '1 min'")
+    assert pg.query("SELECT * FROM mysql_cdc.changes('source', %s, %s, wait => '1 day',"
+                    f" until => {until})", tuple(mysql.position())) == []
+
+
 @both_kinds
 def test_who_and_what(mysql, pg):
     mysql.execute("CREATE TABLE t (id INT, v TEXT)")
