@@ -226,7 +226,8 @@ milliseconds_until(TimestampTz time, int limit)
 	TimestampTz now = GetCurrentTimestamp();
 
 	return (int) TimestampDifferenceMilliseconds(
-		now, Min(Max(time, now), TimestampTzPlusMilliseconds(now, (int64) limit)));
+		now,
+		Min(Max(time, now), TimestampTzPlusMilliseconds(now, (int64) limit)));
 }
 
 /*
@@ -279,7 +280,8 @@ read_log(FunctionCallInfo fcinfo, const DebeziumFormat *debezium)
 
 	/* What commits from then on would not be returned. */
 	if (selection->until != NULL)
-		request.wait_ms = milliseconds_until(*selection->until, request.wait_ms);
+		request.wait_ms =
+			milliseconds_until(*selection->until, request.wait_ms);
 	choose_numbering(selection, debezium);
 
 	selection_prepare(selection);

@@ -8,9 +8,49 @@
  */
 #include "postgres.h"
 
+#include "datatype/timestamp.h"
 #include "miscadmin.h"
 
 #include "history/trace.h"
+
+static void
+reject_late_dump(const SchemaFile *file, const DdlStep *step)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		errmsg(
+			"schema file \"%s\" is newer than the oldest binlog file, and gives no position",
+			file->path),
+		errdetail("It may already show what the DDL at %s:%llu did to %s.",
+				  printable(step->ddl->file),
+				  (unsigned long long) step->ddl->pos,
+				  table_name_label(step->name)),
+		errhint(
+			"Dump with --source-data.  Or find where the dump was made with mysql_cdc.resolve_position(), and add the line \"-- CHANGE MASTER TO MASTER_LOG_FILE='file', MASTER_LOG_POS=pos;\" to it."));
+}
+
+/*
+ * Whether the dump may already show what DDL in the log did to the table.  That
+ * is an error without a server, since nothing else would tell its foreign keys.
+ */
+static bool
+may_be_too_new(DdlLog *log, const SchemaFile *file, TableName name)
+{
+	if (file->made_by == 0)
+		return false;
+	ddl_log_extend(log);
+	for (const DdlStep *step =
+			 ddl_log_first_on(log, name, ddl_log_seek(log, &file->at));
+		 step != NULL; step = ddl_log_next_on(log, name, step))
+		if (step->ddl->statement.time / USECS_PER_SEC <= file->made_by &&
+			step_touches(step, name) && !ddl_log_is_temporary(log, step))
+		{
+			if (!source_has_server(log->source))
+				reject_late_dump(file, step);
+			return true;
+		}
+	return false;
+}
 
 /*
  * Returns the steps that made the table what it is before the step "next",
@@ -46,7 +86,9 @@ find_lineage(DdlLog *log, TableName name, const DdlStep *next, TableDef **table)
 			return lineage;
 		name = step->name;
 	}
-	if (dumped == NULL || schema_script_statement(dumped->script, name) == NULL)
+	if (dumped == NULL ||
+		schema_script_statement(dumped->script, name) == NULL ||
+		may_be_too_new(log, dumped, name))
 		return NIL;
 	*table = schema_file_definition(dumped, name);
 	return lineage;

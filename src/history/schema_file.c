@@ -7,14 +7,20 @@
 #include <sys/stat.h>
 
 #include "storage/fd.h"
+#include "utils/datetime.h"
 
 #include "history/schema_file.h"
+#include "logread/events.h"
 #include "value/charset.h"
 
 #define MAX_SCHEMA_MB 256
 
 /* PowerShell redirects output in this encoding. */
 #define UTF16LE_MARK "\xFF\xFE"
+
+/* The date at the end of a dump is in a time zone that it does not name. */
+#define DATE_LINE "\n-- Dump completed on "
+#define MAX_ZONE_SECONDS (14 * SECS_PER_HOUR)
 
 /* The text has a NUL after it. */
 static char *
@@ -79,6 +85,27 @@ find_position(const char *text, Position *at)
 	return false;
 }
 
+/* The value for SchemaFile.made_by. */
+static int64
+find_late_date(Source *source, const char *text, const Position *start)
+{
+	const char *line = strstr(text, DATE_LINE);
+	int year, month, day, hour, minute;
+	int64 local;
+
+	if (line == NULL || start->file[0] == '\0' ||
+		sscanf(line + strlen(DATE_LINE), "%4d-%2d-%2d %2d:%2d", &year, &month,
+			   &day, &hour, &minute) != 5)
+		return 0;
+	local =
+		(int64) (date2j(year, month, day) - UNIX_EPOCH_JDATE) * SECS_PER_DAY +
+		(int64) (hour * MINS_PER_HOUR + minute) * SECS_PER_MINUTE;
+	return local - MAX_ZONE_SECONDS >
+				   binlog_file_created(source_log(source), start->file)
+			   ? local + MAX_ZONE_SECONDS
+			   : 0;
+}
+
 static SchemaFile *
 read_schema_file(Source *source, const char *path)
 {
@@ -99,7 +126,10 @@ read_schema_file(Source *source, const char *path)
 	if (schema_script_is_empty(file->script))
 		schema_script_reject(file->script, "it has no CREATE TABLE statement");
 	if (!find_position(text, &file->at))
+	{
 		file->at = source_folder_start(source);
+		file->made_by = find_late_date(source, text, &file->at);
+	}
 	return file;
 }
 

@@ -12,6 +12,12 @@ typedef struct SchemaFile
 	const char *path;
 	SchemaScript *script;
 	Position at; /* the one that the dump gives, or the start of the folder */
+
+	/*
+	 * If it gives none, and its date shows that it is newer than the folder's
+	 * start: the latest time at which it can have been made.  Else 0.
+	 */
+	int64 made_by; /* seconds since 1970 */
 } SchemaFile;
 
 /* Reads the source's file, once.  NULL if it has none. */

@@ -42,7 +42,8 @@ struct SchemaScript
 	const char *path;
 	HTAB *tables;
 	HTAB *databases;
-	int line; /* of the statement being added, or 0 */
+	int line;	  /* of the statement being added, or 0 */
+	bool is_dump; /* it has mysqldump's header */
 };
 
 /* The state of the client that runs the script. */
@@ -52,6 +53,7 @@ typedef struct Client
 	const char *next;
 	const char *end;
 	const char *delimiter;
+	uint64 saved_mode; /* the sql_mode before the last that was spelled out */
 } Client;
 
 SchemaScript *
@@ -173,10 +175,21 @@ use_database(Client *client, char *name)
 	client->context.database = name;
 }
 
-/* A dump sets the mode that each trigger and routine was written in. */
+/*
+ * A dump sets the mode that each trigger and routine was written in, and then
+ * restores its own from a variable.
+ */
 static void
-set_sql_mode(Client *client, const char *modes)
+set_sql_mode(Client *client, const Lexer *value)
 {
+	const char *modes = token_text(value);
+
+	if (value->token.kind != TOKEN_STRING)
+	{
+		client->context.sql_mode = client->saved_mode;
+		return;
+	}
+	client->saved_mode = client->context.sql_mode;
 	client->context.sql_mode =
 		(strcasestr(modes, "NO_BACKSLASH_ESCAPES")
 			 ? SQL_MODE_NO_BACKSLASH_ESCAPES
@@ -206,7 +219,7 @@ run_other(SchemaScript *script, Client *client, const char *text, size_t length)
 		if (is_mode && lexer.token.length == 1 && lexer.token.start[0] == '=')
 		{
 			lexer_advance(&lexer);
-			set_sql_mode(client, token_text(&lexer));
+			set_sql_mode(client, &lexer);
 		}
 	}
 }
@@ -281,7 +294,7 @@ trimmed_rest_of_line(const Client *client, const char *from)
 
 /* A dump of one database has no USE, but names it in a comment. */
 static void
-read_header(Client *client, const char *end)
+read_header(SchemaScript *script, Client *client, const char *end)
 {
 	const char *label = "Database: ";
 
@@ -292,6 +305,7 @@ read_header(Client *client, const char *end)
 						 : "";
 		char *name = strstr(line, label);
 
+		script->is_dump |= line[0] != '\0';
 		if (name != NULL)
 			use_database(client, name + strlen(label));
 	}
@@ -357,7 +371,7 @@ void
 schema_script_add(SchemaScript *script, const char *text, size_t length)
 {
 	Client client = {catalog_ddl_context(script->source, ANY_DATABASE), text,
-					 text + length, ";"};
+					 text + length, ";", 0};
 	const char *counted = text;
 
 	/* In the option a label is as the user wrote it, question marks and all. */
@@ -373,7 +387,7 @@ schema_script_add(SchemaScript *script, const char *text, size_t length)
 					client.end - client.next);
 		for (; counted < lexer.token.start; counted++)
 			script->line += *counted == '\n';
-		read_header(&client, lexer.token.start);
+		read_header(script, &client, lexer.token.start);
 
 		/* Files that are joined can each have the mark. */
 		if (starts_with(&client, lexer.token.start, BYTE_ORDER_MARK))
@@ -408,6 +422,9 @@ schema_script_definition(const SchemaScript *script, TableName name,
 	Failure failure;
 	TableDef *table;
 
+	/* --skip-opt and --compatible leave out a table's own character set. */
+	if (script->is_dump)
+		database = (CharsetSpec){NULL, NULL};
 	statement.context.arena = current_arena();
 	table = table_create(&statement, database, &failure);
 	if (table == NULL)

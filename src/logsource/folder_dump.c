@@ -381,7 +381,7 @@ folder_dump_read(FolderDump *dump, size_t *length, char **refusal)
 	if (unlikely(file_position(dump->reader) >= dump->cut_at))
 	{
 		*refusal = psprintf(
-			"File \"%s\" is cut short: it ends inside a transaction.  Its first %llu bytes are whole.",
+			"File \"%s\" is cut short: it ends inside a transaction.  Its first %llu bytes are whole.  If no complete copy is left, truncate this one to that size.",
 			file_path(dump->reader), (unsigned long long) dump->cut_at);
 		return NULL;
 	}

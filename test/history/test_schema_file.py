@@ -107,6 +107,41 @@ def test_a_dump_that_gives_its_position(mysql, pg, folder):
 
 
 @pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_a_dump_that_is_newer_than_the_files(mysql, pg, folder):
+    mysql.run("CREATE TABLE t (a INT, b INT)", "CREATE TABLE u (a INT, b INT)")
+    mysql.purge()
+    mysql.run("INSERT INTO u VALUES (1, 2)", "INSERT INTO t VALUES (3, 4)",
+              "ALTER TABLE t ADD c INT FIRST")
+    dumped = mysql.position()
+    dump, dates = re.subn(rb"(?<=Dump completed on )\d+", b"2099",
+                          dump_schema(mysql.server, mysql.name))
+    assert dates == 1
+    folder.copy()
+    folder.add_server(pg, schema_file=folder.save("schema.sql", dump))
+    assert rows(pg, tables=["*.u"]) == [("u", {"a": 1, "b": 2})]
+    assert "is newer than the oldest binlog file" in refusal(pg)
+    expected = [("u", {"a": 1, "b": 2}), ("t", {"a": 3, "b": 4})]
+    line = f"-- CHANGE MASTER TO MASTER_LOG_FILE='{dumped.file}', MASTER_LOG_POS={dumped.pos};\n"
+    folder.add_server(pg, schema_file=folder.save("placed.sql", dump + line.encode()))
+    assert rows(pg) == expected
+
+
+@pytest.mark.servers("mariadb")
+@pytest.mark.parametrize("option", ["--skip-opt", "--compatible=ansi"])
+def test_a_dump_without_the_character_sets_of_tables(mysql, pg, folder, option):
+    mysql.run("ALTER DATABASE CHARACTER SET latin1", "CREATE TABLE t (s TEXT) CHARSET cp1251",
+              "CREATE TRIGGER note BEFORE INSERT ON t FOR EACH ROW SET @a = 1",
+              "CREATE TABLE u (id INT)")
+    dump = dump_schema(mysql.server, option, "--databases", mysql.name)
+    mysql.purge()
+    mysql.run("INSERT INTO t VALUES ('ж')", "INSERT INTO u VALUES (1)")
+    folder.copy()
+    folder.add_server(pg, schema_file=folder.save("schema.sql", dump))
+    assert rows(pg, tables=["*.u"]) == [("u", {"id": 1})]
+    assert "character set" in refusal(pg)
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
 def test_later_ddl_builds_on_the_dump(mysql, pg, folder):
     mysql.run("ALTER DATABASE CHARACTER SET koi8r", "CREATE TABLE parent (id INT PRIMARY KEY)",
               "CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES parent (id)"

@@ -246,6 +246,7 @@ def test_the_newest_file_is_cut(mysql, pg, folder):
     folder.save(last.name, whole[:logged_events(mysql, last.name)[-1].start])
     error = refusal(pg).pgerror
     assert last.name in error and f"first {starts[5].pos} bytes are whole" in error
+    assert "truncate this one to that size" in error
     folder.save(last.name, whole[:starts[5].pos])
     assert inserted(pg) == [1, 2, 3, 4, 5]
 
