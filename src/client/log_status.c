@@ -254,11 +254,10 @@ server_binlogs(Source *source, int *count)
 char *
 source_log_filters(Source *source)
 {
-	if (!source_has_server(source))
-		return NULL;
-	if (source->logged_only == NULL)
+	if (source->logged_only == NULL && source_has_server(source))
 		source_log_end(source, NULL);
-	if (source->logged_only[0] == '\0' && source->not_logged[0] == '\0')
+	if (source->logged_only == NULL ||
+		(source->logged_only[0] == '\0' && source->not_logged[0] == '\0'))
 		return NULL;
 	return printable(
 		psprintf("binlog_do_db is \"%s\", and binlog_ignore_db is \"%s\"",

@@ -185,11 +185,11 @@ key_object(ConvertContext *values, const Change *change, const Cascade *cascade,
 		   bool old)
 {
 	bool all_null = !old && cascade->sets_null;
+	bool is_known = cascade->key && (all_null || cascade->sources);
 	JsonbParseState *state = NULL;
 
 	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-	for (int i = 0;
-		 (all_null || cascade->sources) && i < cascade->key->ncolumns; i++)
+	for (int i = 0; is_known && i < cascade->key->ncolumns; i++)
 	{
 		Field field = {.key = json_key(
 						   &cascade->child->columns[cascade->key->columns[i]])};
