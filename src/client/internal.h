@@ -34,6 +34,7 @@ struct Source
 	bool hides_literals;
 	bool runs_in_utc; /* false also until that has been asked */
 	TimestampTz replication_checked_at;
+	int64 round_trip_us;	/* see source_round_trip_ms() */
 	Position visible_until; /* see source_visible_until() */
 
 	/* binlog_do_db and binlog_ignore_db; NULL until the log's end is read. */

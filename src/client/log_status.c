@@ -203,18 +203,35 @@ read_folder_end(Source *source, char **gtid_set)
 Position
 source_log_end(Source *source, char **gtid_set)
 {
+	TimestampTz began = GetCurrentTimestamp();
+	Position end;
+	int64 taken;
+
 	if (!source_has_server(source))
 		return read_folder_end(source, gtid_set);
 	source_require_binlog(source);
-	if (TimestampDifferenceExceeds(source->replication_checked_at,
-								   GetCurrentTimestamp(), REPLICATION_CHECK_MS))
+	if (TimestampDifferenceExceeds(source->replication_checked_at, began,
+								   REPLICATION_CHECK_MS))
 		source_check_replication(source);
 	if (gtid_set != NULL)
 		*gtid_set = NULL;
 	if (gtid_set == NULL || !source->info->has_gtids)
-		return read_log_status(source, NULL);
-	return source->info->is_mariadb ? read_mariadb_log_end(source, gtid_set)
-									: read_log_status(source, gtid_set);
+		end = read_log_status(source, NULL);
+	else if (source->info->is_mariadb)
+		end = read_mariadb_log_end(source, gtid_set);
+	else
+		end = read_log_status(source, gtid_set);
+
+	taken = GetCurrentTimestamp() - began;
+	if (source->round_trip_us == 0 || taken < source->round_trip_us)
+		source->round_trip_us = taken;
+	return end;
+}
+
+long
+source_round_trip_ms(const Source *source)
+{
+	return source->round_trip_us / 1000;
 }
 
 BinlogFile *

@@ -107,6 +107,9 @@ extern struct SchemaFile **source_parsed_schema(Source *source);
 /* The milliseconds for which a read may make a writer wait; 0 for no limit. */
 extern int source_max_lock_time(const Source *source);
 
+/* The least time that source_log_end() has taken; 0 before its first call. */
+extern long source_round_trip_ms(const Source *source);
+
 /* The server's binary log, for logread/. */
 extern LogSource *source_log(Source *source);
 

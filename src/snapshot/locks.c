@@ -222,22 +222,29 @@ somebody_waits(Connection *connection, const WaiterWatch *watch)
 	return true;
 }
 
-/* A QueryWatcher.  Over a slow network it takes a tenth of the time at most. */
+/*
+ * Over a slow network, the probes of a read that locks no rows take a tenth of
+ * its time at most.  Else they would make a copy's chunks seem slow, and small.
+ */
+static int
+pause_before_probe(Source *source, const WaiterWatch *watch)
+{
+	int pause = share_of_lock_time(source, WATCH_PAUSE_SHARE);
+
+	if (watch->session != 0)
+		return pause;
+	return (int) Max(pause, Min(10 * source_round_trip_ms(source), STALL_MS));
+}
+
+/* A QueryWatcher. */
 static int
 watch_for_waiters(Source *source, void *state)
 {
 	const WaiterWatch *watch = state;
 	Connection *connection = source_connection(source);
-	TimestampTz began = GetCurrentTimestamp();
-	int pause = share_of_lock_time(source, WATCH_PAUSE_SHARE);
 
-	if (connection_is_busy(connection))
-		return pause;
-	if (!somebody_waits(connection, watch))
-		return watch->session != 0
-				   ? pause
-				   : (int) Max(pause,
-							   Min(10 * milliseconds_since(began), STALL_MS));
+	if (connection_is_busy(connection) || !somebody_waits(connection, watch))
+		return pause_before_probe(source, watch);
 	if (watch->session == 0)
 		ereport(
 			ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
@@ -267,7 +274,7 @@ begin_watch(Source *source, Connection *reader, const TableDef *table,
 			PROBE_SIZE);
 	strlcpy(watch.label, table_name_label(table->name), PROBE_SIZE);
 	connection_watch(reader, watch_for_waiters, &watch, sizeof(watch),
-					 share_of_lock_time(source, WATCH_PAUSE_SHARE), in_silence);
+					 pause_before_probe(source, &watch), in_silence);
 }
 
 void

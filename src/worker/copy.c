@@ -72,7 +72,6 @@ typedef struct Copier
 	List *replica_credentials;
 	Lookahead ahead;
 	TimestampTz asked_at; /* where the log ends */
-	long round_trip_ms;	  /* the least that this has taken */
 
 	/* The round that is open, if it has chunks. */
 	MemoryContext round_context;
@@ -97,7 +96,6 @@ create_copier(TableSet *tables)
 												  ALLOCSET_SMALL_SIZES);
 	copier->round_context = AllocSetContextCreate(context, "mysql_cdc chunks",
 												  ALLOCSET_DEFAULT_SIZES);
-	copier->round_trip_ms = LONGEST_PIECE_MS;
 	MemoryContextSwitchTo(old);
 	return copier;
 }
@@ -138,22 +136,19 @@ is_on_replica(const Copier *copier)
 static Position
 ask_log_end(Worker *worker)
 {
-	Copier *copier = worker->copier;
-	TimestampTz began = GetCurrentTimestamp();
 	Position end = source_log_end(worker->applier->tables->source, NULL);
-	long taken;
 
-	copier->asked_at = GetCurrentTimestamp();
-	taken = TimestampDifferenceMilliseconds(began, copier->asked_at);
-	copier->round_trip_ms = Min(copier->round_trip_ms, taken);
+	worker->copier->asked_at = GetCurrentTimestamp();
 	return end;
 }
 
 static long
 piece_ms(const Copier *copier)
 {
-	return Max(PIECE_MS, Min(ROUND_TRIPS_PER_PIECE * copier->round_trip_ms,
-							 LONGEST_PIECE_MS));
+	long round_trip = source_round_trip_ms(copier->source_readers->source);
+
+	return Max(PIECE_MS,
+			   Min(ROUND_TRIPS_PER_PIECE * round_trip, LONGEST_PIECE_MS));
 }
 
 /* NULL once the chunk is of no use.  The stream may have dropped its table. */
