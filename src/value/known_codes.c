@@ -13,6 +13,17 @@
 #include "base/reader.h"
 #include "value/known_codes.h"
 
+/* Some builds of PostgreSQL bring GNU libiconv, whose header hides glibc's. */
+#if defined(__GLIBC__) && defined(_LIBICONV_VERSION)
+#undef iconv_open
+#undef iconv
+#undef iconv_close
+extern iconv_t iconv_open(const char *to, const char *from);
+extern size_t iconv(iconv_t converter, char **in, size_t *in_left, char **out,
+					size_t *out_left);
+extern int iconv_close(iconv_t converter);
+#endif
+
 /* Codes that have consecutive code points, or else are all unassigned. */
 typedef struct Correction
 {
