@@ -9,8 +9,10 @@
  */
 #include "schema/column.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "schema/charsets.h"
@@ -201,13 +203,28 @@ stored_year(Arena arena, const Literal *literal, const char *text)
 		return "0000";
 	if (year < 100)
 		year += year < 70 ? 2000 : 1900;
-	return format_unsigned(arena, year);
+	return year >= 1901 && year <= 2155 ? format_unsigned(arena, year) : NULL;
 }
 
 static const char *
 if_made_of(const char *text, const char *characters, const char *needed)
 {
 	return strspn(text, characters) == strlen(text) && strpbrk(text, needed)
+			   ? text
+			   : NULL;
+}
+
+/* The server checks a default in parentheses only when a row takes it. */
+static const char *
+stored_bits(const TableColumn *column, const char *text)
+{
+	uint64_t number;
+
+	if (if_made_of(text, "0123456789", "0123456789") == NULL)
+		return NULL;
+	errno = 0;
+	number = strtoull(text, NULL, 10);
+	return errno == 0 && (column->length >= 64 || number >> column->length == 0)
 			   ? text
 			   : NULL;
 }
@@ -238,9 +255,8 @@ stored_plain(const DdlContext *context, const TableColumn *column,
 					   ? NULL
 					   : stored_time(context, column, text);
 		case COLUMN_BIT:
-			return literal->kind == LITERAL_STRING
-					   ? NULL
-					   : if_made_of(text, "0123456789", "0123456789");
+			return literal->kind == LITERAL_STRING ? NULL
+												   : stored_bits(column, text);
 		case COLUMN_JSON:
 			return stored_json(text);
 		case COLUMN_UUID:
