@@ -261,6 +261,10 @@ store_plan_lookups(const Store *store)
 	prefer_index_scans();
 	set_config_option("enable_bitmapscan", "off", PGC_USERSET, PGC_S_SESSION,
 					  GUC_ACTION_SAVE, true, 0, false);
+
+	/* Or a table that seems small is read whole, again for each key. */
+	set_config_option("enable_material", "off", PGC_USERSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, 0, false);
 	return level;
 }
 
