@@ -63,6 +63,10 @@ class Run:
             self.starts.append(mysql.position())
             print(self.player.step() + ";")
 
+        # The last statement may put all earlier rows in doubt, but not these.
+        for table in self.player.tables():
+            self.write(table)
+
     def write(self, table):
         if table is None:
             return
