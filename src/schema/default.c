@@ -329,6 +329,11 @@ is_in_doubt(const DdlContext *context, const TableColumn *column,
 		return context->from_catalog && column->length == 0 &&
 			   strcmp(literal->bytes.data, "0") != 0;
 
+	/* Each session that takes such a default reads it in its own time zone. */
+	if (column->type == COLUMN_TIMESTAMP &&
+		is_kept_as_text(context, column, literal))
+		return true;
+
 	if (is_kept_as_text(context, column, literal) &&
 		literal->kind != LITERAL_NUMBER &&
 		!survives_as_text(context, column, literal))

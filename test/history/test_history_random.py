@@ -64,8 +64,9 @@ class Run:
             print(self.player.step() + ";")
 
         # The last statement may put all earlier rows in doubt, but not these.
-        for table in self.player.tables():
-            self.write(table)
+        print(self.player.create("last") + ";")
+        for _ in range(5):
+            self.write("last")
 
     def write(self, table):
         if table is None:

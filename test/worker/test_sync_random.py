@@ -6,6 +6,7 @@ RUNS=50 plays more seeds.
 """
 
 import contextlib
+import dataclasses
 import random
 
 import psycopg2
@@ -125,6 +126,13 @@ def test_a_prepared_cutover_changes_nothing_for_the_stream(mysql, pg, seed):
 def test_shaped_targets(mysql, pg, seed, options, shape, live):
     for _ in play(mysql, pg, seed, {**options, **table_options(mysql, **{"*": shape})}):
         for table in mysql.tables() if live else []:
-            columns = oracle.columns(mysql, table)
-            found = oracle.found_rows(pg, f"{oracle.target_of(mysql, table)} WHERE {live}", columns)
+            target = oracle.target_of(mysql, table)
+
+            # A kept column whose name differs only by case takes the values.
+            local = oracle.local_types(pg, target)
+            spelling = {name.lower(): name for name in local}
+            columns = [column if column.local_name in local else dataclasses.replace(
+                column, local_name=spelling[column.local_name.lower()])
+                for column in oracle.columns(mysql, table)]
+            found = oracle.found_rows(pg, f"{target} WHERE {live}", columns)
             oracle.assert_same_rows(found, oracle.expected_rows(mysql, table, columns), table)
