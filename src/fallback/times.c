@@ -105,8 +105,10 @@ date_cell(const WayBack *way, const char *value)
 Cell
 time_cell(const WayBack *way, const char *value)
 {
+	/* Only MariaDB allows a fraction in the last second. */
 	const int64 longest =
-		(MYSQL_TIME_MAX_HOURS + 1) * USECS_PER_HOUR - USECS_PER_SEC;
+		(MYSQL_TIME_MAX_HOURS + 1) * USECS_PER_HOUR -
+		(source_info(way->context->source)->is_mariadb ? 1 : USECS_PER_SEC);
 	char *clock = way->type == TIMETZOID ? pnstrdup(value, strcspn(value, "+-"))
 										 : pstrdup(value);
 	Interval *span = DatumGetIntervalP(

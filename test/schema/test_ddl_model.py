@@ -155,6 +155,8 @@ def checker(mysql):
         yield checker
 
 
+# MySQL 9.6 itself crashes on some of these statements.
+@pytest.mark.servers("5.7", "8.0", "8.4", "mariadb")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_ddl(mysql, checker, seed):
     player = RandomDDL(mysql, seed)
