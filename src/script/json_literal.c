@@ -86,6 +86,10 @@ append_temporal(StringInfo sql, const JsonItem *item)
 
 	temporal_format(&item->temporal, item->type, TEMPORAL_MAX_SCALE, written);
 	stretched.hour += stretched.hour / 24 * (32 - 24);
+
+	/* At the end of TIME's range, leave the last day in the remainder. */
+	if (stretched.hour >= MYSQL_TIME_MAX_HOURS && item->temporal.hour % 24 < 8)
+		stretched.hour -= 32 - 24;
 	if (is_time && item->temporal.hour >= 32 &&
 		stretched.hour <= MYSQL_TIME_MAX_HOURS)
 	{

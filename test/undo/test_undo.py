@@ -100,6 +100,17 @@ def test_random_transactions_over_every_type(mysql, pg, seed):
     assert state() == before
 
 
+@pytest.mark.servers("5.7", "8.0", "8.4", "9")
+def test_the_longest_times_in_json(mysql, pg):
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY, doc JSON)")
+    for hour in range(800, 838):
+        mysql.execute(f"INSERT INTO t VALUES ({hour},"
+                      f" JSON_ARRAY(CAST('-{hour}:59:59.5' AS TIME(6))))")
+    before = rows(mysql)
+    run_statements(mysql, undo_sql(pg, commit(mysql, "DELETE FROM t")))
+    assert rows(mysql) == before
+
+
 @on_any
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_later_changes(mysql, pg, seed):
