@@ -102,7 +102,10 @@ translate_expression(const TranslateContext *context, Input *table, Bytes text,
 {
 	const Term *term = syntax_parse_expression(&context->ddl, text, failure);
 	Scope scope = {0};
-	Translator t = {.context = context, .scope = &scope, .failure = failure};
+	Translator t = {.context = context,
+					.scope = &scope,
+					.in_check = purpose == PURPOSE_CHECK,
+					.failure = failure};
 	SqlValue value;
 
 	if (term == NULL)

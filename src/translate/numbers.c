@@ -125,12 +125,26 @@ divide_exactly(Translator *t, SqlValue a, SqlValue b)
 						 a.scale + DIV_PRECISION_INCREMENT, held);
 }
 
+/* In strict mode a zero divisor refuses the row; our NULL would pass it. */
+static void
+check_divisor(Translator *t, const Call *call)
+{
+	SqlValue divisor = call->arguments[1];
+
+	if (t->in_check &&
+		(divisor.literal == NULL ||
+		 !(divisor.kind == VALUE_INTEGER || divisor.kind == VALUE_DECIMAL) ||
+		 strpbrk(divisor.sql, "123456789") == NULL))
+		refuse(t, "its divisor may be zero, which makes MySQL refuse the row");
+}
+
 static SqlValue
 translate_division(Translator *t, const Call *call)
 {
 	SqlValue a;
 	SqlValue b;
 
+	check_divisor(t, call);
 	if (take_operands(t, call, &a, &b) != VALUE_DOUBLE)
 		return divide_exactly(t, a, b);
 	return double_value(sql_format(t, "(%s / nullif(%s, 0))", a.sql, b.sql));
@@ -146,6 +160,7 @@ translate_integer_division(Translator *t, const Call *call)
 	const char *sql = sql_format(t, "%s(%s::numeric, nullif(%s, 0))",
 								 call->function->name, a.sql, b.sql);
 
+	check_divisor(t, call);
 	if (kind == VALUE_DOUBLE || is_quotient(a) || is_quotient(b))
 		return refuse(t, "it takes %s of a float or a quotient",
 					  call->function->sql);

@@ -62,6 +62,7 @@ typedef struct Translator
 	const TranslateContext *context;
 	Scope *scope;
 	bool in_view;
+	bool in_check;
 	int depth;
 	size_t bytes;
 	Failure *failure;

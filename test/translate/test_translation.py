@@ -408,3 +408,14 @@ def test_sakila(sakila, pg, shows_views):
     pg.execute("SET search_path = sakila")
     assert_alike(sakila, pg, *(f"SELECT * FROM {view}" for view in (
         "actor_info", "customer_list", "sales_by_store", "sales_by_film_category", "staff_list")))
+
+
+@pytest.mark.servers("8.4", "mariadb")
+def test_a_check_that_may_divide_by_zero_is_left(mysql, pg):
+    mysql.execute("CREATE TABLE t (a INT, b INT, CONSTRAINT rest CHECK (a % b = 0),"
+                  " CONSTRAINT ratio CHECK (a / b > 1), CONSTRAINT zero CHECK (a DIV 0 > 1),"
+                  " CONSTRAINT even CHECK (a % 2 = 0), CONSTRAINT half CHECK (a / 0.5 > 1))")
+    pg.subscribe(mysql)
+    assert verdicts(steps_of(pg), "check") == {
+        "t.rest": "left to you", "t.ratio": "left to you", "t.zero": "left to you",
+        "t.even": "proved", "t.half": "proved"}
