@@ -14,7 +14,6 @@
 
 #define BUFFER_SIZE ((size_t) 128 * 1024)
 #define MAX_KEPT_SIZE (32 * BUFFER_SIZE)
-#define EVENT_SIZE_OFFSET 9
 
 #define FIELD_END 0
 #define FIELD_COMPRESSED_SIZE 1

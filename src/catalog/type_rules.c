@@ -27,19 +27,13 @@ typedef struct TypeRule
 } TypeRule;
 
 static bool
-is_binary(const TableColumn *column)
-{
-	return column_is_string(column) && same_string(column->charset, "binary");
-}
-
-static bool
 covers(const TypeRule *rule, const TableColumn *column)
 {
 	const TableColumn *from = &rule->from;
 
 	if (from->type != column->type ||
 		from->is_unsigned != column->is_unsigned ||
-		is_binary(from) != is_binary(column))
+		is_binary_string(from) != is_binary_string(column))
 		return false;
 	return !rule->is_sized ||
 		   (from->length == column->length && from->scale == column->scale &&

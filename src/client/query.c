@@ -260,6 +260,32 @@ append_mysql_identifier(StringInfo sql, const char *name)
 	appendStringInfoChar(sql, '`');
 }
 
+char *
+mysql_identifier(const char *name)
+{
+	StringInfo sql = makeStringInfo();
+
+	append_mysql_identifier(sql, name);
+	return sql->data;
+}
+
+void
+append_table_name(StringInfo sql, TableName name)
+{
+	append_mysql_identifier(sql, name.database);
+	appendStringInfoChar(sql, '.');
+	append_mysql_identifier(sql, name.table);
+}
+
+char *
+mysql_table_name(TableName name)
+{
+	StringInfo sql = makeStringInfo();
+
+	append_table_name(sql, name);
+	return sql->data;
+}
+
 void
 append_mysql_string(StringInfo sql, const char *charset, const void *data,
 					size_t length)

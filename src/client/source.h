@@ -20,6 +20,7 @@
 
 #include "base/cell.h"
 #include "logsource/log_source.h"
+#include "schema/table.h"
 
 typedef struct Source Source;
 typedef struct Connection Connection;
@@ -252,6 +253,9 @@ extern void connection_read_ahead(Connection *connection, Size max_bytes);
 
 /* Appends a UTF-8 name in backquotes. */
 extern void append_mysql_identifier(StringInfo sql, const char *name);
+extern char *mysql_identifier(const char *name);
+extern void append_table_name(StringInfo sql, TableName name);
+extern char *mysql_table_name(TableName name);
 
 /* Appends _charset X'..', which is a string under every sql_mode. */
 extern void append_mysql_string(StringInfo sql, const char *charset,

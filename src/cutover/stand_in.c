@@ -19,15 +19,6 @@
 #define MAX_DECIMAL_DIGITS 65
 #define MAX_FRACTION_DIGITS 6
 
-char *
-mysql_identifier(const char *name)
-{
-	StringInfo sql = makeStringInfo();
-
-	append_mysql_identifier(sql, name);
-	return sql->data;
-}
-
 StandIn *
 stand_in_begin(Oid owner)
 {

@@ -53,6 +53,4 @@ extern void stand_in_query(const StandIn *stand_in, Source *source,
 extern void stand_in_scan(const StandIn *stand_in, Source *source,
 						  Connection *connection, const TableDef *table);
 
-extern char *mysql_identifier(const char *name);
-
 #endif

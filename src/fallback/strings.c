@@ -15,6 +15,7 @@
 #include "common/glue.h"
 #include "fallback/value.h"
 #include "schema/charsets.h"
+#include "schema/unicode.h"
 #include "script/literal.h"
 #include "value/charset.h"
 
@@ -113,16 +114,6 @@ has_labels(const TableColumn *column, Utf8 string)
 	return true;
 }
 
-static size_t
-count_characters(Utf8 string)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < string.length; i++)
-		count += ((uint8) string.data[i] & 0xC0) != 0x80;
-	return count;
-}
-
 Cell
 text_cell(const WayBack *way, const char *value)
 {
@@ -148,8 +139,9 @@ text_cell(const WayBack *way, const char *value)
 	if (column_has_labels(column) && !has_labels(column, stored))
 		raise_no_way_back(way, value, "The column has no such label there.");
 	if (!column_has_labels(column) &&
-		(column->type == COLUMN_TEXT ? cell.length : count_characters(stored)) >
-			column->length)
+		(column->type == COLUMN_TEXT
+			 ? cell.length
+			 : unicode_count(stored.data, stored.length)) > column->length)
 		raise_no_way_back(way, value, TOO_LONG);
 	return cell;
 }

@@ -19,22 +19,6 @@
 /* Limits how long the server may search a table for the labels in use. */
 #define LABEL_SEARCH_HINT "/*+ MAX_EXECUTION_TIME(3000) */"
 
-static char *
-quoted(const char *name)
-{
-	StringInfoData sql;
-
-	initStringInfo(&sql);
-	append_mysql_identifier(&sql, name);
-	return sql.data;
-}
-
-static char *
-quoted_table(TableName name)
-{
-	return psprintf("%s.%s", quoted(name.database), quoted(name.table));
-}
-
 /* Which errors make a read of the catalog return nothing. */
 typedef enum Tolerance
 {
@@ -151,14 +135,15 @@ labels_by_type_query(TableName table, const TableColumn *column)
 					"FROM (SELECT 1) o LEFT JOIN %s t ON FALSE "
 					"UNION ALL SELECT n + 1, %s, %s FROM c WHERE n < %d) "
 					"SELECT number, %s FROM c",
-					quoted(column->name), quoted_table(table), number, number,
-					Min(column->nlabels, 999), in_utf8(column, "v"));
+					mysql_identifier(column->name), mysql_table_name(table),
+					number, number, Min(column->nlabels, 999),
+					in_utf8(column, "v"));
 }
 
 static char *
 labels_in_use_query(TableName table, const TableColumn *column)
 {
-	const char *name = quoted(column->name);
+	const char *name = mysql_identifier(column->name);
 	StringInfoData wanted;
 	uint64 bits = 0;
 	int missing = 0;
@@ -174,7 +159,7 @@ labels_in_use_query(TableName table, const TableColumn *column)
 	return psprintf(
 		"SELECT " LABEL_SEARCH_HINT " * FROM ("
 		"SELECT DISTINCT CAST(%s AS UNSIGNED), %s FROM %s WHERE %s LIMIT %d) v",
-		name, in_utf8(column, name), quoted_table(table),
+		name, in_utf8(column, name), mysql_table_name(table),
 		column->type == COLUMN_ENUM
 			? psprintf("%s + 0 IN (%s)", name, wanted.data)
 			: psprintf("%s & " UINT64_FORMAT, name, bits),
@@ -198,7 +183,7 @@ recover_labels(Source *source, TableName table, TableColumn *column)
 static char *
 default_query(TableName table, const TableColumn *column)
 {
-	char *value = psprintf("DEFAULT(t.%s)", quoted(column->name));
+	char *value = psprintf("DEFAULT(t.%s)", mysql_identifier(column->name));
 
 	switch (column->type)
 	{
@@ -207,7 +192,7 @@ default_query(TableName table, const TableColumn *column)
 			return psprintf(
 				"(SELECT %s + 0e0 FROM (SELECT 1) o LEFT JOIN %s t ON FALSE) "
 				"UNION ALL (SELECT %s + 0e0 FROM %s t LIMIT 1)",
-				value, quoted_table(table), value, quoted_table(table));
+				value, mysql_table_name(table), value, mysql_table_name(table));
 		case COLUMN_ENUM:
 		case COLUMN_SET:
 			value = psprintf("CAST(%s AS UNSIGNED)", value);
@@ -219,7 +204,8 @@ default_query(TableName table, const TableColumn *column)
 		default:
 			return NULL;
 	}
-	return psprintf("SELECT %s FROM %s t LIMIT 1", value, quoted_table(table));
+	return psprintf("SELECT %s FROM %s t LIMIT 1", value,
+					mysql_table_name(table));
 }
 
 /* Whether the column has a constant default that was not printed exactly. */
@@ -304,7 +290,7 @@ read_definition(Source *source, TableName name, Tolerance tolerance)
 	/* On a view, SHOW CREATE TABLE needs a further grant, and can crash 5.7. */
 	if (is_view(source, name))
 		return NULL;
-	if (!show_create(source, psprintf("TABLE %s", quoted_table(name)),
+	if (!show_create(source, psprintf("TABLE %s", mysql_table_name(name)),
 					 name.database, tolerance, &statement) ||
 		statement.kind != DDL_CREATE_TABLE)
 		return NULL;
@@ -395,7 +381,7 @@ current_is_unreadable(Source *source, TableName name)
 {
 	Connection *connection = source_connection(source);
 	int error = connection_try_query(
-		connection, psprintf("SHOW CREATE TABLE %s", quoted_table(name)));
+		connection, psprintf("SHOW CREATE TABLE %s", mysql_table_name(name)));
 
 	if (error == 0)
 		connection_discard_rows(connection);
@@ -440,7 +426,8 @@ current_database_charset(Source *source, const char *database)
 	DdlStatement statement;
 
 	if (!source_has_server(source) ||
-		!show_create(source, psprintf("DATABASE %s", quoted(database)),
+		!show_create(source,
+					 psprintf("DATABASE %s", mysql_identifier(database)),
 					 database, TOLERATE_MISSING, &statement))
 		return (CharsetSpec){NULL, NULL};
 	return statement.charset;

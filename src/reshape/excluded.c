@@ -81,12 +81,8 @@ target_clear_column(const SyncTable *table, Target target, const char *column)
 	const TargetKind *kind = &table->kind;
 	const char *quoted = quote_identifier(column);
 
-	execute_as(
-		target.owner, "UPDATE %s SET %s = NULL WHERE %s", target.name, quoted,
-		kind->is_shared
-			? psprintf("%s = %s", quote_identifier(kind->added[ADDED_ORIGIN]),
-					   quote_literal_cstr(kind->origin))
-			: "true");
+	execute_as(target.owner, "UPDATE %s SET %s = NULL WHERE %s", target.name,
+			   quoted, kind_origin_sql(kind));
 	target_renew_statistics(target);
 }
 

@@ -41,10 +41,7 @@ decode_column(void *arg)
 		"UPDATE %s SET %s = convert_from(decode(replace(%s, '00 ', 'e29080'), 'hex'), 'UTF8')::%s "
 		"WHERE %s::text COLLATE \"C\" ~ '^\\\\x(?:[0-9a-f][0-9a-f])*$' AND %s",
 		d->target.name, name, pairs, type_sql(d->column->type), name,
-		kind->is_shared
-			? psprintf("%s = %s", quote_identifier(kind->added[ADDED_ORIGIN]),
-					   quote_literal_cstr(kind->origin))
-			: "true");
+		kind_origin_sql(kind));
 	return true;
 }
 

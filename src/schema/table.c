@@ -154,6 +154,13 @@ column_is_string(const TableColumn *column)
 		   column->type == COLUMN_TEXT;
 }
 
+bool
+is_binary_string(const TableColumn *column)
+{
+	return column_is_string(column) && column->charset != NULL &&
+		   strcmp(column->charset, "binary") == 0;
+}
+
 int
 column_integer_bits(const TableColumn *column)
 {

@@ -190,6 +190,10 @@ extern int table_find_column(const TableDef *table, const char *name);
 
 extern bool column_is_integer(const TableColumn *column);
 extern bool column_is_string(const TableColumn *column); /* not ENUM or SET */
+
+/* BINARY, VARBINARY or a BLOB. */
+extern bool is_binary_string(const TableColumn *column);
+
 extern bool column_has_labels(const TableColumn *column);
 extern int column_integer_bits(const TableColumn *column);
 

@@ -93,23 +93,6 @@ script_use_foreign_keys(Script *script, bool use)
 	script->foreign_key_checks = use;
 }
 
-static void
-append_table_name(StringInfo sql, TableName name)
-{
-	append_mysql_identifier(sql, name.database);
-	appendStringInfoChar(sql, '.');
-	append_mysql_identifier(sql, name.table);
-}
-
-char *
-mysql_table_name(TableName name)
-{
-	StringInfo sql = makeStringInfo();
-
-	append_table_name(sql, name);
-	return sql->data;
-}
-
 static StringInfo
 begin_statement(Script *script, const char *verb, const TableDef *table)
 {

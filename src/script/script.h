@@ -53,8 +53,6 @@ extern void script_delete(Script *script, const TableDef *table,
 extern void append_row_condition(StringInfo sql, const TableDef *table,
 								 const char *const *identity, bool is_key);
 
-extern char *mysql_table_name(TableName name);
-
 /* Returns the statements as rows of one text; none if nothing was added. */
 extern void script_return(Script *script, ReturnSetInfo *result);
 

@@ -120,14 +120,6 @@ append_bound(StringInfo sql, const TableDef *table, List *literals, bool lower)
 	}
 }
 
-static void
-append_table_name(StringInfo sql, const TableDef *table)
-{
-	append_mysql_identifier(sql, table->name.database);
-	appendStringInfoChar(sql, '.');
-	append_mysql_identifier(sql, table->name.table);
-}
-
 char *
 range_select(const TableDef *table, const char *select_list,
 			 const KeyRange *range)
@@ -136,7 +128,7 @@ range_select(const TableDef *table, const char *select_list,
 	StringInfo sql = makeStringInfo();
 
 	appendStringInfo(sql, "SELECT %s FROM ", select_list);
-	append_table_name(sql, table);
+	append_table_name(sql, table->name);
 	if (key != NULL && key->kind == KEY_PRIMARY && range->condition == NULL)
 		appendStringInfoString(sql, " FORCE INDEX (PRIMARY)");
 	appendStringInfoString(sql, " WHERE TRUE");
@@ -292,7 +284,7 @@ table_open_query(const TableDef *table)
 	StringInfo sql = makeStringInfo();
 
 	appendStringInfoString(sql, "SELECT 1 FROM ");
-	append_table_name(sql, table);
+	append_table_name(sql, table->name);
 	appendStringInfoString(sql, " LIMIT 0");
 	return sql->data;
 }

@@ -70,3 +70,13 @@ added_column_type(AddedColumn column)
 
 	return types[column];
 }
+
+const char *
+kind_origin_sql(const TargetKind *kind)
+{
+	return kind->is_shared
+			   ? psprintf("%s = %s",
+						  quote_identifier(kind->added[ADDED_ORIGIN]),
+						  quote_literal_cstr(kind->origin))
+			   : "true";
+}

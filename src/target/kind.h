@@ -48,6 +48,9 @@ extern TargetKind target_kind(const Subscription *subscription,
 /* Appends "_" to a source column's local name if a journal needs that name. */
 extern const char *kind_column_name(const TargetKind *kind, const char *name);
 
+/* SQL: the row is this table's, even if it is soft-deleted. */
+extern const char *kind_origin_sql(const TargetKind *kind);
+
 extern Oid added_column_type(AddedColumn column);
 
 #endif

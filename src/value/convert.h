@@ -68,9 +68,6 @@ extern bool shifts_times(const ConvertContext *context,
 
 extern PgType mapped_type(const TableColumn *column);
 
-/* BINARY, VARBINARY or a BLOB. */
-extern bool is_binary_string(const TableColumn *column);
-
 /*
  * Makes a converter to any type, in the current memory context.  A value that
  * does not fit the type is an error that names the column.  "logged" is needed

@@ -26,13 +26,6 @@ numeric_type(int precision, int scale)
 	return (PgType){NUMERICOID, ((precision << 16) | scale) + VARHDRSZ};
 }
 
-bool
-is_binary_string(const TableColumn *column)
-{
-	return column_is_string(column) && column->charset != NULL &&
-		   strcmp(column->charset, "binary") == 0;
-}
-
 /* PostGIS's type, in whichever schema it is installed, or else bytea. */
 static Oid
 geometry_type(void)

@@ -35,12 +35,22 @@
 /* Each keeps a few locks, which all sessions take from one pool. */
 #define MAX_BATCH_TABLES 600
 
-/* False if the extension is gone.  Its lock keeps DROP EXTENSION waiting. */
+bool
+lock_extension(void)
+{
+	Oid extension = get_extension_oid("mysql_cdc", true);
+
+	if (!OidIsValid(extension))
+		return false;
+	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
+	return get_extension_oid("mysql_cdc", true) == extension;
+}
+
+/* False if the extension is gone. */
 static bool
 start_transaction(Worker *worker)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	Oid extension;
 
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
@@ -50,11 +60,7 @@ start_transaction(Worker *worker)
 	worker->batch_began = GetCurrentStatementStartTimestamp();
 
 	lock_waits_enter_batch(worker);
-	extension = get_extension_oid("mysql_cdc", true);
-	if (!OidIsValid(extension))
-		return false;
-	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
-	return get_extension_oid("mysql_cdc", true) == extension;
+	return lock_extension();
 }
 
 static void

@@ -39,4 +39,7 @@ extern void batch_idle(Worker *worker);
  */
 extern List *batch_credentials(const char *server_name, Oid owner);
 
+/* Keeps DROP EXTENSION waiting.  False if the extension is gone. */
+extern bool lock_extension(void);
+
 #endif

@@ -41,6 +41,7 @@
 #include "target/engine.h"
 #include "target/owner.h"
 #include "verify/check.h"
+#include "worker/batch.h"
 #include "worker/checker.h"
 #include "worker/worker.h"
 
@@ -201,22 +202,17 @@ set_lock_timeout(const char *value)
 	SetConfigOption("lock_timeout", value, PGC_USERSET, PGC_S_OVERRIDE);
 }
 
-/* Exits if the extension is gone.  Its lock keeps DROP EXTENSION waiting. */
+/* Exits if the extension is gone. */
 static void
 start_transaction(void)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	Oid extension;
 
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	MemoryContextSwitchTo(caller);
-	extension = get_extension_oid("mysql_cdc", true);
-	if (OidIsValid(extension))
-		LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
-	if (!OidIsValid(extension) ||
-		get_extension_oid("mysql_cdc", true) != extension)
+	if (!lock_extension())
 		proc_exit(0);
 	catalog_check_version();
 }
