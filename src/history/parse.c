@@ -171,10 +171,10 @@ logged_ddl_text(Source *source, const LoggedStatement *logged, size_t limit)
 	}
 	if (source_hides_literals(source))
 	{
-		char *whole = pstrdup(text.data);
+		const char *hidden = hide_literals(text.data, logged->sql_mode);
 
 		resetStringInfo(&text);
-		appendStringInfoString(&text, hide_literals(whole, logged->sql_mode));
+		appendStringInfoString(&text, hidden);
 	}
 	if (logged->length > limit)
 		appendStringInfoString(&text, "...");

@@ -105,6 +105,7 @@ dependents_lock(Reshape *r, List *columns)
 {
 	Dependents *dependents = palloc(sizeof(Dependents));
 	List *locked = NIL;
+	List *wanted;
 
 	*dependents = (Dependents){.r = r, .columns = columns};
 
@@ -112,8 +113,8 @@ dependents_lock(Reshape *r, List *columns)
 	while (columns != NIL &&
 		   (dependents->all = find_dependents(r->target.relid, columns)) !=
 			   NIL &&
-		   !equal(relations_to_lock(dependents), locked))
-		lock_together(locked = relations_to_lock(dependents));
+		   !equal(wanted = relations_to_lock(dependents), locked))
+		lock_together(locked = wanted);
 	return dependents;
 }
 

@@ -303,6 +303,8 @@ charset_encode(const Charset *charset, Utf8 string, StringInfo out)
 static int
 latin1_byte(pg_wchar point)
 {
+	if (point < 0x80)
+		return (int) point;
 	for (size_t i = 0; i < lengthof(latin1_from_0x80); i++)
 		if (latin1_from_0x80[i] == point)
 			return 0x80 + (int) i;

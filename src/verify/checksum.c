@@ -120,14 +120,10 @@ checksum_request(const ChecksumPlan *plan, Connection *reader,
 			? "COUNT(*) n, SHA2(IFNULL(GROUP_CONCAT(%s SEPARATOR ''), ''), 256) s"
 			: "COUNT(*) n, SUM(CAST(CONV(LEFT(SHA2(%s, 256), 16), 16, 10) AS UNSIGNED)) s",
 		plan->row_text);
-	Source *source = connection_source(reader);
 	const TableDef *def = plan->source->binding->def;
 	const char *query = range_select(def, list, range);
 
-	/* A checksum that runs out of time is void, so the rows are compared. */
-	if (table_reads_lock(source, def))
-		query = time_limited(source, query, 0);
-	else if (!key_range_possible(def))
+	if (!key_range_possible(def))
 		give_way_to_ddl(reader, def, true);
 	connection_send(reader, query);
 }
