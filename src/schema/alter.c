@@ -148,7 +148,8 @@ carry_old_columns(TableEdit *edit, bool *used)
 {
 	for (int i = 0; i < edit->before->ncolumns; i++)
 	{
-		EditedColumn edited = {edit->before->columns[i], i, NULL};
+		EditedColumn edited = {.column = edit->before->columns[i],
+							   .old_column = i};
 		const char *name = edited.column.name;
 		const AlterClause *clause;
 
@@ -192,7 +193,9 @@ add_column(TableEdit *edit, const AlterClause *clause)
 		(table_find_column(edit->before, spec->column.name) >= 0 ||
 		 find_edited(edit, spec->column.name) >= 0))
 		return true;
-	return place_column(edit, clause, (EditedColumn){spec->column, -1, spec});
+	return place_column(
+		edit, clause,
+		(EditedColumn){.column = spec->column, .old_column = -1, .spec = spec});
 }
 
 static bool
@@ -218,9 +221,10 @@ redefine_new_column(TableEdit *edit, const AlterClause *clause)
 	if (place < 0 || edit->edited[place].old_column >= 0)
 		return no_such_column(edit, clause->name);
 	remove_edited(edit, place);
-	return place_column(
-		edit, clause,
-		(EditedColumn){clause->column->column, -1, clause->column});
+	return place_column(edit, clause,
+						(EditedColumn){.column = clause->column->column,
+									   .old_column = -1,
+									   .spec = clause->column});
 }
 
 static bool
@@ -337,9 +341,14 @@ set_defaults(TableEdit *edit)
 			continue;
 		place = find_default_target(edit, clause->name);
 		if (place >= 0)
-			column_replace_default(&edit->statement->context,
-								   &edit->edited[place].column,
+		{
+			EditedColumn *edited = &edit->edited[place];
+
+			edited->dropped_now = edited->column.default_kind == DEFAULT_NOW &&
+								  clause->default_value.kind == LITERAL_ABSENT;
+			column_replace_default(&edit->statement->context, &edited->column,
 								   &clause->default_value);
+		}
 		else if (!clause->conditional)
 			return no_such_column(edit, clause->name);
 	}
@@ -357,6 +366,10 @@ promote_timestamp(const DdlContext *context, EditedColumn *edited, bool first)
 	static const Literal zero = {.kind = LITERAL_NUMBER, .bytes = {"0", 1}};
 	TableColumn *column = &edited->column;
 	bool automatic = first && !column->on_update_now;
+
+	/* MariaDB gives back what was dropped, and ON UPDATE with it. */
+	if (context->mariadb && first && !column->nullable && edited->dropped_now)
+		column->on_update_now = true;
 
 	if (column->nullable || column->generated ||
 		column->default_kind != DEFAULT_NONE ||
@@ -397,7 +410,8 @@ add_period_column(TableEdit *edit, const char *name, int old_column)
 						  .generated = true,
 						  .hidden = true};
 
-	edit->edited[edit->nedited++] = (EditedColumn){column, old_column, NULL};
+	edit->edited[edit->nedited++] =
+		(EditedColumn){.column = column, .old_column = old_column};
 }
 
 /* Finds the row end of a versioned table, or adds the hidden pair. */

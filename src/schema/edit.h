@@ -13,6 +13,7 @@ typedef struct EditedColumn
 	TableColumn column;
 	int old_column;			/* -1 if it is new */
 	const ColumnSpec *spec; /* NULL if the statement did not define it */
+	bool dropped_now;		/* DROP DEFAULT took its CURRENT_TIMESTAMP */
 } EditedColumn;
 
 typedef struct TableEdit
