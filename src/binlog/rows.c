@@ -50,10 +50,19 @@ is_version_1(EventType type)
 static FORCE_INLINE ImageColumns
 read_image_columns(Reader *body, int ncolumns)
 {
-	ImageColumns columns = {read_bytes(body, bitmap_size(ncolumns)), 0};
+	const uint8_t *present = read_bytes(body, bitmap_size(ncolumns));
+	ImageColumns columns = {present, present ? ncolumns : 0};
 
-	for (int i = 0; columns.present && i < ncolumns; i++)
-		columns.count += bitmap_has(columns.present, i);
+	/* Most images are full, so count the columns that are not there. */
+	for (int i = 0; present && i < ncolumns; i += 8)
+	{
+		unsigned absent = (uint8_t) ~present[i / 8];
+
+		if (ncolumns - i < 8)
+			absent &= (1U << (ncolumns - i)) - 1;
+		for (; absent != 0; absent &= absent - 1)
+			columns.count--;
+	}
 	return columns;
 }
 
@@ -102,6 +111,15 @@ rows_parse(const Event *event, RowsEvent *rows, Failure *failure)
 	rows->images = body;
 	rows->is_empty = !rows_remain(rows);
 	return !body.overrun || fail_damaged(failure, "rows");
+}
+
+bool
+rows_end_statement(const Event *event)
+{
+	Reader body = event_body(event);
+
+	read_bytes(&body, TABLE_ID_SIZE);
+	return read_u16(&body) & ROWS_END_OF_STATEMENT;
 }
 
 bool

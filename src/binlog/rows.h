@@ -45,6 +45,9 @@ typedef struct RowsEvent
 /* Reads the head of any event of CLASS_ROWS, and decompresses nothing. */
 extern bool rows_parse(const Event *event, RowsEvent *rows, Failure *failure);
 
+/* Reads only that flag, of an event that may never be parsed. */
+extern bool rows_end_statement(const Event *event);
+
 /* Readies the rows for reading.  The arena is for compressed ones. */
 extern bool rows_open(RowsEvent *rows, const TableMap *map, Arena arena,
 					  Failure *failure);

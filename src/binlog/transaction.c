@@ -45,9 +45,11 @@ typedef enum TaggedField
 static void
 read_mysql_gtid(Reader *body, GtidEvent *parsed)
 {
+	const uint8_t *uuid;
+
 	read_u8(body); /* flags */
-	for (size_t i = 0; i < GTID_UUID_SIZE; i++)
-		parsed->gtid.uuid[i] = read_u8(body);
+	if ((uuid = read_bytes(body, GTID_UUID_SIZE)) != NULL)
+		memcpy(parsed->gtid.uuid, uuid, GTID_UUID_SIZE);
 	parsed->gtid.number = read_u64(body);
 
 	/* Each version of the server has added to the end. */

@@ -15,28 +15,10 @@
 
 #include "common/spool.h"
 
-#define TAIL_SIZE (8 * 1024 * 1024)
 #define READ_AHEAD (256 * 1024)
 
 /* The most that one system call moves. */
 #define IO_SIZE (64 * 1024 * 1024)
-
-struct Spool
-{
-	MemoryContext context;
-	MemoryContextCallback on_reset;
-
-	File file; /* 0 if there is none */
-	uint64 file_size;
-	uint8 *tail;
-	size_t tail_size;
-
-	/* The part of the file that was read last. */
-	uint8 *window;
-	uint64 window_offset;
-	size_t window_size;
-	size_t window_capacity;
-};
 
 static void
 close_file(void *arg)
@@ -55,17 +37,11 @@ spool_create(void)
 	Spool *spool = palloc0(sizeof(Spool));
 
 	spool->context = CurrentMemoryContext;
-	spool->tail = palloc(TAIL_SIZE);
+	spool->tail = palloc(SPOOL_TAIL_SIZE);
 	spool->on_reset.func = close_file;
 	spool->on_reset.arg = spool;
 	MemoryContextRegisterResetCallback(spool->context, &spool->on_reset);
 	return spool;
-}
-
-uint64
-spool_size(const Spool *spool)
-{
-	return spool->file_size + spool->tail_size;
 }
 
 static void
@@ -122,20 +98,17 @@ append_to_file(Spool *spool, const void *data, size_t length)
 }
 
 void
-spool_append(Spool *spool, const void *data, size_t length)
+spool_append_beyond_tail(Spool *spool, const void *data, size_t length)
 {
-	if (unlikely(length > TAIL_SIZE - spool->tail_size))
+	append_to_file(spool, spool->tail, spool->tail_size);
+	spool->tail_size = 0;
+	if (length > SPOOL_TAIL_SIZE)
+		append_to_file(spool, data, length);
+	else
 	{
-		append_to_file(spool, spool->tail, spool->tail_size);
-		spool->tail_size = 0;
-		if (length > TAIL_SIZE)
-		{
-			append_to_file(spool, data, length);
-			return;
-		}
+		memcpy(spool->tail, data, length);
+		spool->tail_size = length;
 	}
-	memcpy(spool->tail + spool->tail_size, data, length);
-	spool->tail_size += length;
 }
 
 void
@@ -188,11 +161,8 @@ move_window(Spool *spool, uint64 offset, size_t length)
 }
 
 const uint8 *
-spool_read(Spool *spool, uint64 offset, size_t length)
+spool_read_file(Spool *spool, uint64 offset, size_t length)
 {
-	Assert(offset + length <= spool_size(spool));
-	if (offset >= spool->file_size)
-		return spool->tail + (offset - spool->file_size);
 	if (offset < spool->window_offset ||
 		offset + length > spool->window_offset + spool->window_size)
 		move_window(spool, offset, length);

@@ -16,6 +16,19 @@
 #include "fdw/columns.h"
 #include "fdw/table_options.h"
 
+typedef enum RowKind
+{
+	ROW_INSERTED,
+	ROW_BEFORE_UPDATE,
+	ROW_AFTER_UPDATE,
+	ROW_DELETED,
+	ROW_CASCADED,
+	ROW_TRUNCATED
+} RowKind;
+
+static const char *const row_kind_names[] = {"+I", "-U", "+U",
+											 "-D", "-C", "-T"};
+
 typedef struct DataColumn
 {
 	int index; /* in the foreign table */
@@ -42,6 +55,7 @@ struct Columns
 	DataColumn *data;
 	int nmetadata;
 	MetadataColumn *metadata;
+	Datum row_kinds[lengthof(row_kind_names)];
 };
 
 static void
@@ -63,6 +77,8 @@ columns_create(Relation relation, List *used)
 	TupleDesc descriptor = RelationGetDescr(relation);
 	Columns *columns = palloc0(sizeof(Columns));
 
+	for (size_t i = 0; i < lengthof(row_kind_names); i++)
+		columns->row_kinds[i] = CStringGetTextDatum(row_kind_names[i]);
 	columns->data = palloc(descriptor->natts * sizeof(DataColumn));
 	columns->metadata = palloc(descriptor->natts * sizeof(MetadataColumn));
 	for (int i = 0; i < descriptor->natts; i++)
@@ -217,21 +233,21 @@ store_cascade(const Columns *columns, const FeedItem *item,
 	}
 }
 
-static const char *
+static RowKind
 row_kind(Operation operation, bool old_row)
 {
 	switch (operation)
 	{
 		case OPERATION_INSERT:
-			return "+I";
+			return ROW_INSERTED;
 		case OPERATION_UPDATE:
-			return old_row ? "-U" : "+U";
+			return old_row ? ROW_BEFORE_UPDATE : ROW_AFTER_UPDATE;
 		case OPERATION_DELETE:
-			return "-D";
+			return ROW_DELETED;
 		case OPERATION_CASCADE:
-			return "-C";
+			return ROW_CASCADED;
 		default:
-			return "-T";
+			return ROW_TRUNCATED;
 	}
 }
 
@@ -266,7 +282,7 @@ print_metadata(Metadata metadata, Datum value)
 }
 
 static void
-store_metadata(MetadataColumn *column, const FeedItem *item, bool old_row,
+store_metadata(MetadataColumn *column, const FeedItem *item, Datum kind,
 			   TupleTableSlot *slot)
 {
 	bool *isnull = &slot->tts_isnull[column->index];
@@ -274,7 +290,7 @@ store_metadata(MetadataColumn *column, const FeedItem *item, bool old_row,
 
 	*isnull = false;
 	if (column->metadata == METADATA_OP)
-		value = CStringGetTextDatum(row_kind(item->operation, old_row));
+		value = kind;
 	else
 		value = metadata_value(column->metadata, item, isnull);
 	if (column->is_converted && !*isnull)
@@ -298,6 +314,8 @@ columns_store(const Columns *columns, const FeedItem *item, bool old_row,
 		store_data(columns, item, old_row ? change->before : change->after,
 				   slot);
 	for (int i = 0; i < columns->nmetadata; i++)
-		store_metadata(&columns->metadata[i], item, old_row, slot);
+		store_metadata(&columns->metadata[i], item,
+					   columns->row_kinds[row_kind(item->operation, old_row)],
+					   slot);
 	ExecStoreVirtualTuple(slot);
 }

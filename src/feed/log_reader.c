@@ -25,6 +25,7 @@ struct LogReader
 	Stream *stream;
 	TimestampTz deadline; /* 0 if it does not wait */
 	Position until;		  /* its file is empty if there is no such limit */
+	char earlier_file[BINLOG_NAME_SIZE]; /* one that is before that limit */
 	bool stop_at_commit;
 	bool in_transaction;
 	bool ended;
@@ -83,17 +84,23 @@ log_reader_open(const Selection *selection, KeyGraph *graph, const Start *start,
 	return reader;
 }
 
+/* Ordering two files' names for each transaction would be slow. */
 static bool
-is_past_limit(const LogReader *reader, const Position *position)
+is_past_limit(LogReader *reader, const Position *position)
 {
-	return reader->until.file[0] != '\0' &&
-		   position_compare(position, &reader->until) >= 0;
+	if (reader->until.file[0] == '\0' ||
+		strcmp(position->file, reader->earlier_file) == 0)
+		return false;
+	if (binlog_name_compare(position->file, reader->until.file) < 0)
+		strlcpy(reader->earlier_file, position->file, BINLOG_NAME_SIZE);
+	return position_compare(position, &reader->until) >= 0;
 }
 
 void
 log_reader_stop_at(LogReader *reader, const Position *until)
 {
 	reader->until = *until;
+	reader->earlier_file[0] = '\0';
 	reader->ended |= is_past_limit(reader, stream_position(reader->stream));
 }
 

@@ -144,18 +144,15 @@ receive_rows(Stream *stream, Received *received, const CursorEvent *current)
 	/* Playback reports rows that have no table map. */
 	bool wanted = !received->in_statement || received->statement_wanted;
 	bool kept = wanted || stream->options.number_all;
-	Failure failure;
-	RowsEvent rows;
+	bool ends_statement = rows_end_statement(&current->event->event);
 
-	if (!rows_parse(&current->event->event, &rows, &failure))
-		raise_failure_at(&failure, &current->event->at);
 	if (kept)
 		records_add(&stream->records, current);
 	if (wanted)
 		received->wanted_end = spool_size(stream->records.spool);
-	if (rows.ends_statement && !kept)
+	if (ends_statement && !kept)
 		spool_truncate(stream->records.spool, received->statement_start);
-	if (rows.ends_statement)
+	if (ends_statement)
 		received->in_statement = false;
 }
 

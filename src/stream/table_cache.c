@@ -121,24 +121,33 @@ name_of(const MappedTable *table)
 	return (TableName){table->head.database, table->head.table};
 }
 
+/* Whether the event is that table's map again, under any id. */
+static inline bool
+repeats_map(const Event *event, const MappedTable *table)
+{
+	return table != NULL && event->body_length == table->event.body_length &&
+		   memcmp(event->body + TABLE_ID_SIZE, table->head.identity,
+				  table->head.identity_length) == 0;
+}
+
 MappedTable *
 table_cache_find(TableCache *cache, const Event *event, uint64 *table_id,
 				 Failure *failure)
 {
 	MappedTable *table = cache->last_found;
-	TableMapHead head;
 
-	if (!table_map_peek(event, &head, failure))
-		return NULL;
-	*table_id = head.table_id;
-
-	if (table == NULL || !same_map(&table->head, &head))
+	if (!repeats_map(event, table))
 	{
-		MapEntry *entry = maps_lookup(cache->maps, &head);
+		TableMapHead head;
+		MapEntry *entry;
 
+		if (!table_map_peek(event, &head, failure))
+			return NULL;
+		entry = maps_lookup(cache->maps, &head);
 		table = entry ? entry->table : add_table(cache, event);
 		cache->last_found = table;
 	}
+	*table_id = load_le(event->body, TABLE_ID_SIZE);
 	if (table->filter_round != cache->filter_round)
 	{
 		table->wanted =

@@ -114,26 +114,34 @@ charset_extends_ascii(const Charset *charset)
 	return charset->scheme == SCHEME_UTF8 || charset->scheme == SCHEME_LATIN1;
 }
 
+/* As signed bytes, the plain ones are those above zero. */
 bool
 is_plain_ascii(const uint8 *bytes, size_t length)
 {
-	const uint64 ones = UINT64CONST(0x0101010101010101);
-	uint64 seen = 0;
+	typedef int8 Block __attribute__((vector_size(16)));
+	Block flawed = {0};
+	Block block;
+	uint64 halves[2];
 
-	/* Only a zero byte borrows, and that sets its top bit. */
-	if (length < sizeof(uint64))
+	if (length < sizeof(Block))
+	{
+		bool is_plain = true;
+
 		for (size_t i = 0; i < length; i++)
-			seen |= bytes[i] | (uint8) (bytes[i] - 1);
-	else
-		for (size_t i = 0; i < length; i += sizeof(uint64))
-		{
-			uint64 word;
+			is_plain &= (int8) bytes[i] > 0;
+		return is_plain;
+	}
+	for (size_t i = 0; i < length - sizeof(Block); i += sizeof(Block))
+	{
+		memcpy(&block, bytes + i, sizeof(Block));
+		flawed |= block <= 0;
+	}
 
-			/* The last word may overlap the one before. */
-			memcpy(&word, bytes + Min(i, length - sizeof(word)), sizeof(word));
-			seen |= word | (word - ones);
-		}
-	return (seen & (ones << 7)) == 0;
+	/* The last block may overlap the one before. */
+	memcpy(&block, bytes + length - sizeof(Block), sizeof(Block));
+	flawed |= block <= 0;
+	memcpy(halves, &flawed, sizeof(halves));
+	return (halves[0] | halves[1]) == 0;
 }
 
 /*

@@ -98,7 +98,7 @@ parse_integer(const Converter *converter, const Cell *cell)
 	return (WideInteger){magnitude, minus && magnitude != 0};
 }
 
-static inline WideInteger
+static pg_attribute_always_inline WideInteger
 load_integer(const Converter *converter, const Cell *cell)
 {
 	uint64 bits;
@@ -135,7 +135,7 @@ raise_out_of_range(const Converter *converter, WideInteger value)
 }
 
 /* The value, which must lie in -max - 1 to max. */
-static inline int64
+static pg_attribute_always_inline int64
 load_up_to(const Converter *converter, const Cell *cell, uint64 max)
 {
 	WideInteger value = load_integer(converter, cell);
