@@ -94,7 +94,20 @@ class MySQLSession:
 
     def rotate(self) -> Position:
         self.execute("FLUSH NO_WRITE_TO_BINLOG BINARY LOGS")
+        if self.flavor == "mariadb":
+            self._await_checkpoint(self.position().file)
         return self.position()
+
+    def _await_checkpoint(self, file: str) -> None:
+        """MariaDB adds this event a moment later, which moves the next transaction's position."""
+        def is_logged() -> bool:
+            self.execute("FLUSH NO_WRITE_TO_BINLOG ENGINE LOGS")
+            events = self.query("SHOW BINLOG EVENTS IN %s LIMIT 8", (file,))
+            return any((event[2], event[5]) == ("Binlog_checkpoint", file) for event in events)
+
+        # Under load it may come after more events than those.
+        with contextlib.suppress(TimeoutError):
+            wait_until(is_logged, 2)
 
     def purge(self, first_kept: Optional[str] = None) -> None:
         """Removes the files before that one; by default, rotates and removes all old files."""
