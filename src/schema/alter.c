@@ -329,6 +329,19 @@ find_default_target(const TableEdit *edit, const char *name)
 	return place;
 }
 
+static void
+set_default(const DdlContext *context, EditedColumn *edited,
+			const Literal *value)
+{
+	bool has_now = edited->column.default_kind == DEFAULT_NOW;
+
+	/* MariaDB keeps a CURRENT_TIMESTAMP that the same statement has given. */
+	if (has_now && context->mariadb && edited->spec != NULL)
+		return;
+	edited->dropped_now = has_now && value->kind == LITERAL_ABSENT;
+	column_replace_default(context, &edited->column, value);
+}
+
 static bool
 set_defaults(TableEdit *edit)
 {
@@ -341,14 +354,8 @@ set_defaults(TableEdit *edit)
 			continue;
 		place = find_default_target(edit, clause->name);
 		if (place >= 0)
-		{
-			EditedColumn *edited = &edit->edited[place];
-
-			edited->dropped_now = edited->column.default_kind == DEFAULT_NOW &&
-								  clause->default_value.kind == LITERAL_ABSENT;
-			column_replace_default(&edit->statement->context, &edited->column,
-								   &clause->default_value);
-		}
+			set_default(&edit->statement->context, &edit->edited[place],
+						&clause->default_value);
 		else if (!clause->conditional)
 			return no_such_column(edit, clause->name);
 	}

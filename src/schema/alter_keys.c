@@ -61,6 +61,20 @@ follow_column(const TableEdit *edit, int old_column)
 																  : -1;
 }
 
+/* An index also passes to an added namesake that stands before its column. */
+static int
+follow_key_column(const TableEdit *edit, int old_column)
+{
+	int column = follow_column(edit, old_column);
+	int namesake =
+		table_find_column(edit->after, edit->before->columns[old_column].name);
+
+	return namesake >= 0 && namesake < column &&
+				   edit->edited[namesake].old_column < 0
+			   ? namesake
+			   : column;
+}
+
 /* The most characters of a column that a key can hold. */
 static uint32_t
 longest_prefix(const TableDef *table, const TableColumn *column)
@@ -130,7 +144,7 @@ carry_key(const TableEdit *edit, const KeyDef *old)
 		{
 			const TableColumn *was = &edit->before->columns[part.column];
 
-			part.column = follow_column(edit, part.column);
+			part.column = follow_key_column(edit, part.column);
 			if (part.column < 0)
 				continue;
 			if (column_has_labels(was) && !column_lacks_labels(was) &&

@@ -169,11 +169,16 @@ void
 column_convert_spec(const DdlContext *context, ColumnSpec *spec,
 					const TableColumn *old, CharsetSpec charset)
 {
-	/* The conversion overrides even a charset that the statement gives. */
+	/*
+	 * The conversion overrides even a charset that the statement gives.  Only
+	 * MySQL 5.7 then keeps a BINARY that stood beside it.
+	 */
 	if (!charset_is(spec->column.charset, "binary"))
 	{
+		if (spec->column.charset != NULL &&
+			(context->mariadb || context->version >= 80000))
+			spec->binary_collation = false;
 		spec->column.charset = spec->column.collation = NULL;
-		spec->binary_collation = false;
 	}
 
 	/* MySQL 8 sizes a TEXT for the old column, whichever kind was named. */

@@ -125,6 +125,10 @@ class Checker:
         for column in table["columns"]:
             if DEFAULTS[column["default_kind"]] != "constant":
                 continue
+            # There DEFAULT() gives the row's own bits.
+            if (self.database.flavor, TYPES[column["type"]]) == ("mariadb", "bit") and (
+                    table["engine"] != "innodb"):
+                continue
             value = literal_expression(column, f"DEFAULT({quote(column['name'])})")
             try:
                 rows = self.observer.query(f"SELECT {value} FROM {quote(table['name'])} LIMIT 1")
@@ -213,6 +217,12 @@ FORMS = [
     (ALL, "ALTER TABLE e MODIFY v LONGTEXT, CONVERT TO CHARACTER SET utf8mb4"),
     (ALL, "ALTER TABLE e DROP e, MODIFY t TINYTEXT, CONVERT TO CHARACTER SET utf16"),
     (ALL, "ALTER TABLE e CONVERT TO CHARACTER SET binary"),
+    (ALL, "CREATE TABLE b (a YEAR, b CHAR(3) BINARY) CHARSET latin1"),
+    (ALL, "ALTER TABLE b MODIFY a CHAR(5) BINARY, ADD c CHAR(3) CHARSET utf8 BINARY,"
+          " CONVERT TO CHARSET utf16"),
+    (ALL, "CREATE TABLE k (a INT PRIMARY KEY, b INT UNIQUE)"),
+    (ALL, "ALTER TABLE k CHANGE b c INT, ADD b INT"),
+    (MODERN + " mariadb", "ALTER TABLE k CHANGE a d INT, ADD a INT NOT NULL FIRST"),
     (ALL, "ALTER TABLE r ENGINE = MyISAM"),
     (ALL, "SET explicit_defaults_for_timestamp = 1"),
     (ALL, "CREATE TABLE ts1 (a TIMESTAMP NOT NULL, b TIMESTAMP NOT NULL)"),
@@ -220,6 +230,11 @@ FORMS = [
     (ALL, "ALTER TABLE ts2 ALTER a DROP DEFAULT"),
     (ALL, "CREATE TABLE ts3 (a DATETIME DEFAULT NOW() ON UPDATE NOW())"),
     (ALL, "ALTER TABLE ts3 ALTER a SET DEFAULT '2020-01-01'"),
+    ("mariadb", "ALTER TABLE ts3 MODIFY a DATETIME DEFAULT NOW() FIRST, ALTER a DROP DEFAULT"),
+    ("mariadb", "ALTER TABLE ts3 ADD b DATETIME DEFAULT NOW() ON UPDATE NOW(),"
+                " ALTER b DROP DEFAULT"),
+    ("mariadb", "ALTER TABLE ts3 MODIFY b DATETIME DEFAULT NOW() ON UPDATE NOW() FIRST,"
+                " ALTER b SET DEFAULT '2020-01-01'"),
     (ALL, "SET explicit_defaults_for_timestamp = 0"),
     (MODERN + " 5.7", "ALTER TABLE ts1 ADD n INT"),
     (MODERN + " 5.7", "ALTER TABLE ts1 ADD m INT"),
