@@ -197,7 +197,8 @@ const Function aggregate_functions[] = {
 	{"last_value", 1, 1, translate_neighbor, NULL},
 	{0}};
 
-/* An aggregate reads the rows of its group, and a window function the groups.
+/*
+ * An aggregate reads the rows of its group, and a window function the groups.
  */
 SqlValue
 translate_aggregate(Translator *t, const Term *term)

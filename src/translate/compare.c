@@ -30,6 +30,20 @@ collated(Translator *t, SqlValue text)
 					  name ? name : "\"default\"");
 }
 
+/* Whether "=" on collated() would differ from MySQL's, as on trailing spaces.
+ */
+bool
+needs_comparison_key(Translator *t, SqlValue value)
+{
+	CollationTraits traits;
+
+	if (value.kind != VALUE_TEXT)
+		return false;
+	traits = need_traits(t, value.collation);
+	return traits.pads || (traits.method != COMPARES_CODES &&
+						   traits.method != COMPARES_BY_UCA);
+}
+
 static const char *
 text_key(Translator *t, SqlValue text, bool ordered)
 {

@@ -319,6 +319,8 @@ cast_to_decimal(Translator *t, const Call *call, SqlValue a)
 		const char *most =
 			sql_format(t, "1e%d - 1e-%d", precision - scale, scale);
 
+		if (t->in_check)
+			refuse(t, "a cast may overflow, which makes MySQL refuse the row");
 		sql = sql_format(t, "(sign(%s) * least(abs(%s), %s))", sql, sql, most);
 	}
 	return decimal_value(t, sql, fmin(limit, a.limit + 1), scale, scale);

@@ -50,8 +50,8 @@ find_input(Translator *t, TableName name)
 }
 
 /*
- * Text columns are joined under their own collation, so that their indexes
- * serve.  Returns NULL for any other condition.
+ * Where it is exact, text columns are joined under their own collation, so that
+ * their indexes serve.  Returns NULL for any other condition.
  */
 static const char *
 join_on_text(Translator *t, const Term *term)
@@ -68,7 +68,8 @@ join_on_text(Translator *t, const Term *term)
 		if (sides[i].kind != VALUE_TEXT || sides[i].collation == NULL)
 			return NULL;
 	}
-	if (strcmp(sides[0].collation, sides[1].collation) != 0)
+	if (strcmp(sides[0].collation, sides[1].collation) != 0 ||
+		needs_comparison_key(t, sides[0]))
 		return NULL;
 	if (collation_traits(sides[0].collation).ignores_case)
 		need_helper(t, HELPER_COLLATION, sides[0].collation);
@@ -211,6 +212,8 @@ translate_block(Translator *t, const Select *select, TermList names)
 		result->columns[i].only_selectable =
 			!aggregates &&
 			(is_quotient(value) || (source != NULL && source->only_selectable));
+		if (select->distinct && aggregates && needs_comparison_key(t, value))
+			refuse(t, "it has DISTINCT on text beside an aggregate");
 		value.any_spelling |= select->distinct;
 		sql_append(t, &items,
 				   add_output(t, &result->columns[i],
@@ -234,6 +237,24 @@ translate_block(Translator *t, const Select *select, TermList names)
 	return result;
 }
 
+/* Keeps one of each set of rows that MySQL takes for equal. */
+static const char *
+distinct_rows(Translator *t, const Input *rows)
+{
+	SqlList keys = {0};
+
+	for (int i = 0; i < rows->ncolumns; i++)
+	{
+		SqlValue value = rows->columns[i].value;
+
+		sql_append(t, &keys,
+				   value.kind == VALUE_TEXT ? comparison_key(t, value, false)
+											: value.sql);
+	}
+	return sql_format(t, "SELECT DISTINCT ON (%s) * FROM (%s) AS sides",
+					  sql_join(t, keys, ", "), rows->sql);
+}
+
 /* Each side is wrapped in a query that converts it to the common types. */
 static Input *
 translate_combination(Translator *t, const Select *select, TermList names)
@@ -242,6 +263,7 @@ translate_combination(Translator *t, const Select *select, TermList names)
 					  translate_query(t, select->right, (TermList){0})};
 	Input *result = new_input(t, sides[0]->ncolumns);
 	SqlList items[2] = {{0}, {0}};
+	bool needs_keys = false;
 
 	if (t->failed || sides[1]->ncolumns != result->ncolumns)
 	{
@@ -255,8 +277,7 @@ translate_combination(Translator *t, const Select *select, TermList names)
 		SqlValue type = unify(t, values, 2);
 
 		type.any_spelling = strcmp(select->combination, "UNION ALL") != 0;
-		if (type.kind == VALUE_TEXT && type.any_spelling)
-			need_traits(t, type.collation);
+		needs_keys |= type.any_spelling && needs_comparison_key(t, type);
 		for (int side = 0; side < 2; side++)
 			sql_append(t, &items[side],
 					   add_output(t, &result->columns[i],
@@ -265,10 +286,15 @@ translate_combination(Translator *t, const Select *select, TermList names)
 													 ? "NULL"
 													 : values[side].sql)));
 	}
+	if (needs_keys && strcmp(select->combination, "UNION") != 0)
+		refuse(t, "it has %s on text", select->combination);
 	result->sql = sql_format(
 		t, "SELECT %s FROM (%s) AS side %s SELECT %s FROM (%s) AS side",
-		sql_join(t, items[0], ", "), sides[0]->sql, select->combination,
+		sql_join(t, items[0], ", "), sides[0]->sql,
+		needs_keys ? "UNION ALL" : select->combination,
 		sql_join(t, items[1], ", "), sides[1]->sql);
+	if (needs_keys)
+		result->sql = distinct_rows(t, result);
 	if (select->order.count == 0)
 		return result;
 	scope_add_range(t, "", "sides.", result);

@@ -188,7 +188,8 @@ translate_substring_index(Translator *t, const Call *call)
 									 call->arguments[1].sql, count));
 }
 
-/* MySQL searches under the collation.  No collation has other forms of these.
+/*
+ * MySQL searches under the collation.  No collation has other forms of these.
  */
 static SqlValue
 translate_locate(Translator *t, const Call *call)

@@ -149,6 +149,7 @@ extern SqlValue unify(Translator *t, SqlValue *values, int count);
 /* compare.c: these rewrite values so that PostgreSQL compares as MySQL does. */
 extern CollationTraits need_traits(Translator *t, const char *collation);
 extern const char *collated(Translator *t, SqlValue text);
+extern bool needs_comparison_key(Translator *t, SqlValue value);
 extern const char *comparison_key(Translator *t, SqlValue value, bool ordered);
 extern void make_comparable(Translator *t, SqlValue *values, int count,
 							bool ordered);

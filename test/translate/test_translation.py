@@ -360,6 +360,28 @@ def test_views(mysql, pg, shows_views):
     assert pg.error("UPDATE large SET total = 1").pgcode == "44000"
 
 
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+@pytest.mark.parametrize("collation", ["utf8mb4_general_ci", "utf8mb4_bin", "latin1_swedish_ci"])
+def test_views_join_and_unite_later_text_as_mysql_does(mysql, pg, shows_views, collation):
+    views = {"joined": "SELECT a.id, b.id AS other FROM a JOIN b ON a.s = b.s",
+             "united": "SELECT COUNT(*) AS n FROM both_sides"}
+    for table in "ab":
+        mysql.run(f"CREATE TABLE {table} (id INT PRIMARY KEY, s VARCHAR(9) COLLATE {collation})",
+                  f"INSERT INTO {table} VALUES (0, 'x')")
+    mysql.run("CREATE VIEW both_sides AS SELECT s FROM a UNION SELECT s FROM b",
+              *(f"CREATE VIEW {name} AS {query}" for name, query in views.items()),
+              "CREATE VIEW counted AS SELECT DISTINCT s, COUNT(*) AS n FROM a GROUP BY id")
+    pg.subscribe(mysql)
+    assert verdicts(steps_of(pg), "view") == {
+        "joined": "proved", "both_sides": "proved", "united": "proved", "counted": "left to you"}
+
+    pg.execute(f"SET search_path = {mysql.name}")
+    for session in (mysql, pg):
+        session.execute("INSERT INTO a VALUES (1, 'x '), (2, 'ß'), (3, 'ü'), (4, 'æ'), (5, NULL)")
+        session.execute("INSERT INTO b VALUES (1, 'X'), (2, 's'), (3, 'ss'), (4, 'y'), (5, 'ae')")
+    assert_alike(mysql, pg, *(f"SELECT * FROM {name}" for name in views))
+
+
 @on_8_4
 def test_a_cutover_uses_the_prepared_proofs_unless_the_text_has_changed(mysql, pg, shows_views):
     mysql.run("CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(9), g INT AS (id + 1) STORED,"
@@ -411,11 +433,12 @@ def test_sakila(sakila, pg, shows_views):
 
 
 @pytest.mark.servers("8.4", "mariadb")
-def test_a_check_that_may_divide_by_zero_is_left(mysql, pg):
+def test_a_check_that_may_raise_an_error_is_left(mysql, pg):
     mysql.execute("CREATE TABLE t (a INT, b INT, CONSTRAINT rest CHECK (a % b = 0),"
                   " CONSTRAINT ratio CHECK (a / b > 1), CONSTRAINT zero CHECK (a DIV 0 > 1),"
-                  " CONSTRAINT even CHECK (a % 2 = 0), CONSTRAINT half CHECK (a / 0.5 > 1))")
+                  " CONSTRAINT even CHECK (a % 2 = 0), CONSTRAINT half CHECK (a / 0.5 > 1),"
+                  " CONSTRAINT narrow CHECK (CAST(a AS DECIMAL(5, 1)) > b))")
     pg.subscribe(mysql)
     assert verdicts(steps_of(pg), "check") == {
         "t.rest": "left to you", "t.ratio": "left to you", "t.zero": "left to you",
-        "t.even": "proved", "t.half": "proved"}
+        "t.even": "proved", "t.half": "proved", "t.narrow": "left to you"}
