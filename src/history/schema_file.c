@@ -21,10 +21,15 @@
 /* The date at the end of a dump is in a time zone that it does not name. */
 #define DATE_LINE "\n-- Dump completed on "
 #define MAX_ZONE_SECONDS (14 * SECS_PER_HOUR)
+#define ZONE_STEP_SECONDS (15 * SECS_PER_MINUTE)
+
+/* How long after that date a dump's last bytes may reach its file. */
+#define WRITING_SECONDS 30
 
 /* The text has a NUL after it. */
 static char *
-read_text(const SchemaScript *script, const char *path, size_t *length)
+read_text(const SchemaScript *script, const char *path, size_t *length,
+		  int64 *modified)
 {
 	struct stat status;
 	FILE *file = NULL;
@@ -53,6 +58,7 @@ read_text(const SchemaScript *script, const char *path, size_t *length)
 				errmsg("could not read schema file \"%s\": %m", path));
 	FreeFile(file);
 	text[*length] = '\0';
+	*modified = status.st_mtime;
 	return text;
 }
 
@@ -85,24 +91,38 @@ find_position(const char *text, Position *at)
 	return false;
 }
 
-/* The value for SchemaFile.made_by. */
+/*
+ * The value for SchemaFile.made_by.  A file that has kept the time at which it
+ * was written tells the date's zone.  Otherwise it may be any.
+ */
 static int64
-find_late_date(Source *source, const char *text, const Position *start)
+find_late_date(Source *source, const char *text, int64 modified,
+			   const Position *start)
 {
 	const char *line = strstr(text, DATE_LINE);
-	int year, month, day, hour, minute;
+	int year, month, day, hour, minute, second;
+	int64 earliest;
+	int64 latest;
 	int64 local;
+	int64 delay;
 
 	if (line == NULL || start->file[0] == '\0' ||
-		sscanf(line + strlen(DATE_LINE), "%4d-%2d-%2d %2d:%2d", &year, &month,
-			   &day, &hour, &minute) != 5)
+		sscanf(line + strlen(DATE_LINE), "%4d-%2d-%2d %2d:%2d:%2d", &year,
+			   &month, &day, &hour, &minute, &second) != 6)
 		return 0;
 	local =
 		(int64) (date2j(year, month, day) - UNIX_EPOCH_JDATE) * SECS_PER_DAY +
-		(int64) (hour * MINS_PER_HOUR + minute) * SECS_PER_MINUTE;
-	return local - MAX_ZONE_SECONDS >
-				   binlog_file_created(source_log(source), start->file)
-			   ? local + MAX_ZONE_SECONDS
+		(int64) (hour * MINS_PER_HOUR + minute) * SECS_PER_MINUTE + second;
+	earliest = local - MAX_ZONE_SECONDS;
+	latest = local + MAX_ZONE_SECONDS;
+	delay = (modified - earliest) % ZONE_STEP_SECONDS;
+
+	/* DDL in the dump's own second is taken to have come after it. */
+	if (modified >= earliest && modified - delay <= latest &&
+		delay <= WRITING_SECONDS)
+		earliest = latest = modified - delay - 1;
+	return earliest >= binlog_file_created(source_log(source), start->file)
+			   ? latest
 			   : 0;
 }
 
@@ -111,11 +131,12 @@ read_schema_file(Source *source, const char *path)
 {
 	SchemaFile *file = palloc0(sizeof(SchemaFile));
 	size_t length;
+	int64 modified;
 	char *text;
 
 	file->path = path;
 	file->script = schema_script_create(source, path);
-	text = read_text(file->script, path, &length);
+	text = read_text(file->script, path, &length, &modified);
 	if (strncmp(text, UTF16LE_MARK, strlen(UTF16LE_MARK)) == 0)
 		text = charset_to_utf8(source, "utf16le", text, length, &length);
 	if (memchr(text, '\0', Min(length, 16)) != NULL)
@@ -128,7 +149,7 @@ read_schema_file(Source *source, const char *path)
 	if (!find_position(text, &file->at))
 	{
 		file->at = source_folder_start(source);
-		file->made_by = find_late_date(source, text, &file->at);
+		file->made_by = find_late_date(source, text, modified, &file->at);
 	}
 	return file;
 }

@@ -126,6 +126,21 @@ def test_a_dump_that_is_newer_than_the_files(mysql, pg, folder):
     assert rows(pg) == expected
 
 
+@pytest.mark.servers("8.4", "mariadb")
+def test_a_dump_that_is_newer_by_seconds_in_another_time_zone(mysql, pg, folder, monkeypatch):
+    monkeypatch.setenv("TZ", "NPT-5:45")
+    mysql.execute("CREATE TABLE t (a INT, b INT)")
+    mysql.purge()
+    in_time = folder.save("in_time.sql", dump_schema(mysql.server, mysql.name))
+    mysql.run("INSERT INTO t VALUES (1, 2)", "ALTER TABLE t MODIFY b INT FIRST", "DO SLEEP(1)")
+    too_new = folder.save("too_new.sql", dump_schema(mysql.server, mysql.name))
+    folder.copy()
+    folder.add_server(pg, schema_file=in_time)
+    assert rows(pg) == [("t", {"a": 1, "b": 2})]
+    folder.add_server(pg, schema_file=too_new)
+    assert "is newer than the oldest binlog file" in refusal(pg)
+
+
 @pytest.mark.servers("mariadb")
 @pytest.mark.parametrize("option", ["--skip-opt", "--compatible=ansi"])
 def test_a_dump_without_the_character_sets_of_tables(mysql, pg, folder, option):
