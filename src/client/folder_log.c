@@ -177,21 +177,26 @@ joined_close(Dump *opaque)
 	pfree(dump);
 }
 
+static void
+open_server(JoinedDump *dump)
+{
+	MemoryContext caller = MemoryContextSwitchTo(dump->context);
+
+	dump->server =
+		server_log_methods.open(&dump->source->log, &dump->from, dump->waits);
+	MemoryContextSwitchTo(caller);
+}
+
 /* Returns NULL, with no refusal, where the server's files begin. */
 static const uint8 *
 read_folder(JoinedDump *dump, size_t *length, char **refusal)
 {
 	const uint8 *data = folder_dump_read(dump->files, length, refusal);
-	MemoryContext caller;
 
-	if (likely(data != NULL) || *refusal != NULL ||
-		!source_has_server(dump->source))
-		return data;
-	caller = MemoryContextSwitchTo(dump->context);
-	dump->server =
-		server_log_methods.open(&dump->source->log, &dump->from, dump->waits);
-	MemoryContextSwitchTo(caller);
-	return NULL;
+	if (unlikely(data == NULL) && *refusal == NULL &&
+		source_has_server(dump->source))
+		open_server(dump);
+	return data;
 }
 
 /* If the server has purged the file since it listed it, turns to the folder. */
@@ -234,13 +239,21 @@ joined_read(Dump *opaque, size_t *length, char **refusal)
 		return joined_read(opaque, length, refusal);
 	}
 	dump->has_answered = true;
-	if (dump->files != NULL && data != NULL &&
-		folder_dump_check_server(dump->files, data, *length))
+	if (dump->files == NULL || data == NULL)
+		return data;
+
+	/* No offset may pass into the server's file before that is known to follow.
+	 */
+	if (folder_dump_check_next(dump->files, data, *length))
 	{
 		folder_dump_close(dump->files);
 		dump->files = NULL;
+		server_log_methods.close(dump->server);
+		dump->server = NULL;
+		dump->has_answered = false;
+		open_server(dump);
 	}
-	return data;
+	return joined_read(opaque, length, refusal);
 }
 
 static bool

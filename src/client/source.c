@@ -36,6 +36,12 @@ source_has_server(const Source *source)
 	return !source->log.is_folder;
 }
 
+bool
+source_has_folder(const Source *source)
+{
+	return source->folder != NULL;
+}
+
 const char *
 source_schema_file(const Source *source)
 {

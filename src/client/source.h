@@ -97,6 +97,7 @@ extern bool source_runs_in_utc(Source *source);
  * what the files tell, but it is an error to open a connection.
  */
 extern bool source_has_server(const Source *source);
+extern bool source_has_folder(const Source *source);
 
 /* The start of the folder's oldest file; no position if it is empty. */
 extern Position source_folder_start(Source *source);

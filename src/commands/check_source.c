@@ -13,10 +13,11 @@
 #include "utils/builtins.h"
 
 #include "catalog/access.h"
-#include "common/attempt.h"
 #include "catalog/server.h"
 #include "catalog/version.h"
+#include "common/attempt.h"
 #include "common/glue.h"
+#include "history/schema_file.h"
 #include "logread/events.h"
 
 #define SECONDS_OF_LOG_WANTED SECS_PER_DAY
@@ -135,17 +136,21 @@ check_select(Source *source)
 }
 
 static Finding
-check_replication_client(Source *source)
+range_of(const RetainedLog *log)
 {
-	int count;
-	BinlogFile *files = source_binlogs(source, &count);
-	Position end = source_log_end(source, NULL);
-
 	return (Finding){true,
 					 psprintf("the log runs from %s:%d to %s",
-							  printable(files[0].name), BINLOG_FIRST_EVENT,
-							  position_label(&end)),
+							  printable(log->files[0].name), BINLOG_FIRST_EVENT,
+							  position_label(&log->end)),
 					 NULL};
+}
+
+static Finding
+check_replication_client(Source *source)
+{
+	RetainedLog log = retained_log(source_log(source));
+
+	return range_of(&log);
 }
 
 static Finding
@@ -270,6 +275,41 @@ check_retention(Source *source)
 		"Raise binlog_expire_logs_seconds above the longest time that a reader may be down.");
 }
 
+static Finding
+check_directory(Source *source)
+{
+	RetainedLog log = retained_log(source_log(source));
+
+	for (int i = 0; i < log.count; i++)
+	{
+		if (log.files[i].follows_gap)
+			return (Finding){
+				false,
+				psprintf("files are missing between %s and %s",
+						 printable(log.files[i - 1].name),
+						 printable(log.files[i].name)),
+				"Put them in the folder, or read only before or after them."};
+		if (log.files[i].is_copy)
+			binlog_file_created(source_log(source), log.files[i].name);
+	}
+	return range_of(&log);
+}
+
+static Finding
+check_schema_file(Source *source)
+{
+	const SchemaFile *file = schema_file_of(source);
+
+	return (Finding){true,
+					 file ? psprintf("taken to show the tables at %s",
+									 position_label(&file->at))
+						  : "not used while the folder is empty",
+					 NULL};
+}
+
+static const SourceCheck directory_check = {"directory", check_directory, true};
+static const SourceCheck schema_file_check = {"schema_file", check_schema_file,
+											  true};
 static const SourceCheck connection_check = {"connection", check_connection,
 											 false};
 static const SourceCheck checks[] = {
@@ -333,19 +373,14 @@ report(ReturnSetInfo *result, const SourceCheck *check, Source *source)
 	return finding.ok;
 }
 
-Datum
-mysql_cdc_check_source(PG_FUNCTION_ARGS)
+/* Returns whether the server lists its log. */
+static bool
+report_on_server(ReturnSetInfo *result, Source *source)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	Source *source;
 	bool log_is_listed = true;
 
-	catalog_check_version();
-	source =
-		source_for_server(text_to_cstring(PG_GETARG_TEXT_PP(0)), GetUserId());
-	InitMaterializedSRF(fcinfo, 0);
 	if (!report(result, &connection_check, source))
-		PG_RETURN_VOID();
+		return false;
 	for (size_t i = 0; i < lengthof(checks); i++)
 	{
 		const SourceCheck *check = &checks[i];
@@ -358,6 +393,23 @@ mysql_cdc_check_source(PG_FUNCTION_ARGS)
 			 check->run == check_replication_client))
 			log_is_listed = false;
 	}
+	return log_is_listed;
+}
+
+Datum
+mysql_cdc_check_source(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Source *source;
+
+	catalog_check_version();
+	source =
+		source_for_server(text_to_cstring(PG_GETARG_TEXT_PP(0)), GetUserId());
+	InitMaterializedSRF(fcinfo, 0);
+	if ((!source_has_server(source) || report_on_server(result, source)) &&
+		source_has_folder(source) && report(result, &directory_check, source) &&
+		source_schema_file(source) != NULL)
+		report(result, &schema_file_check, source);
 	source_disconnect(source);
 	PG_RETURN_VOID();
 }

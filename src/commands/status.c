@@ -263,7 +263,8 @@ measure_lag(void *arg)
 			lag->warning =
 				lag->bytes > 0 ? warn_of_later_write(lag->ended, source) : NULL;
 		/* The file that is being written cannot be purged. */
-		else if (at == 0 && log.count > 1)
+		else if (at < log.count - 1 && !log.files[at].is_copy &&
+				 (at == 0 || log.files[at - 1].is_copy))
 			lag->warning =
 				"the offset is in the oldest file that the source has";
 	}

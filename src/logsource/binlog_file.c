@@ -224,7 +224,8 @@ read_head(FileReader *reader)
 	if (!file_head_parse(data, length, &reader->head, &failure))
 		reject_file(reader, failure.message);
 
-	/* MariaDB marks this event as ignorable when it sends the rest decrypted.
+	/*
+	 * MariaDB marks this event as ignorable when it sends the rest decrypted.
 	 */
 	if (file_next(reader, &data, &length) == FILE_EVENT &&
 		data[EVENT_TYPE_OFFSET] == EVENT_START_ENCRYPTION &&

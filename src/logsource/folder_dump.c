@@ -33,13 +33,13 @@ typedef enum DumpStage
 	STAGE_EVENTS
 } DumpStage;
 
-/* A file of MariaDB's that a crash may have ended. */
-typedef struct UnclosedFile
+/* A file whose end does not prove that the next one follows it. */
+typedef struct DoubtfulEnd
 {
-	GtidSet *gtids; /* at its end; NULL if there is no such file */
-	const char *path;
-	bool next_has_checksums;
-} UnclosedFile;
+	GtidSet *gtids; /* at that end; NULL if there is no such file */
+	bool is_closed;
+	LogFormat next_format;
+} DoubtfulEnd;
 
 struct FolderDump
 {
@@ -54,7 +54,7 @@ struct FolderDump
 	DumpStage stage;
 	uint64 cut_at;		/* where its unfinished transaction begins */
 	uint64 waited_size; /* its size when it last had no event, or 0 */
-	UnclosedFile unclosed;
+	DoubtfulEnd doubtful;
 	uint8 made_up[ROTATE_NAME_OFFSET + BINLOG_NAME_SIZE];
 };
 
@@ -199,49 +199,86 @@ rotates_to(const Event *rotate, const char *name)
 		   strcmp(strrchr(next.file, '.'), strrchr(name, '.')) == 0;
 }
 
-static void __attribute__((noreturn)) reject_unclosed(const char *path)
+static void __attribute__((noreturn)) reject_unclosed(const FolderDump *dump)
 {
 	ereport(
 		ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-		errmsg("binlog file \"%s\" is cut short", path),
+		errmsg("binlog file \"%s\" is cut short", file_path(dump->reader)),
 		errdetail(
 			"It lacks the event that closes a file, and no crash explains that."),
 		errhint(
 			"It may have been copied while it was in use.  Copy it again, or read only before or after its end."));
 }
 
+static void __attribute__((noreturn))
+reject_successor(const FolderDump *dump, const char *why)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+		errmsg("binlog file \"%s\" is not of the same log as \"%s\"",
+			   printable(next_file_name(dump->from.file)),
+			   file_path(dump->reader)),
+		errdetail_internal("%s", why),
+		errhint(
+			"Keep only one log in the folder.  A log that is reset starts anew, under the old names."));
+}
+
 /* Notes the GTIDs at the end of the file just read, for check_gtids(). */
 static void
-await_gtids(FolderDump *dump, const FileHead *next)
+await_gtids(FolderDump *dump, bool is_closed, const FileHead *next)
 {
 	MemoryContext caller = MemoryContextSwitchTo(dump->context);
+	uint64 end = file_position(dump->reader);
 	FileTail tail = {0};
 
 	file_tail_scan(&tail, dump->reader);
-	dump->unclosed =
-		(UnclosedFile){tail.gtids, pstrdup(file_path(dump->reader)),
-					   next->format.has_checksums};
+	file_seek(dump->reader, end);
+	dump->doubtful = (DoubtfulEnd){tail.gtids, is_closed, next->format};
 	MemoryContextSwitchTo(caller);
 }
 
-/* The next file must begin with no GTID that the unclosed one lacks. */
+/* The next file must begin with the GTIDs that the doubtful one ends with. */
 static void
 check_gtids(FolderDump *dump, const uint8 *data, size_t length)
 {
-	UnclosedFile *unclosed = &dump->unclosed;
+	DoubtfulEnd end = dump->doubtful;
 	Failure failure;
 	GtidSet *before;
 	Event event;
 
-	if (data[EVENT_TYPE_OFFSET] != EVENT_GTID_LIST ||
-		!event_parse(data, length, unclosed->next_has_checksums, &event,
-					 &failure))
+	if (data[EVENT_TYPE_OFFSET] == EVENT_START_ENCRYPTION)
 		return;
-	before = gtid_set_read(context_arena(dump->scratch), true, event.body,
-						   event.body_length, &failure);
-	if (before != NULL && !gtid_set_is_subset(before, unclosed->gtids))
-		reject_unclosed(unclosed->path);
-	unclosed->gtids = NULL;
+	dump->doubtful.gtids = NULL;
+	if (!event_parse(data, length, end.next_format.has_checksums, &event,
+					 &failure) ||
+		event_class(&event) != CLASS_GTID_STATE)
+		return;
+	before =
+		gtid_set_read(context_arena(dump->scratch), end.next_format.is_mariadb,
+					  event.body, event.body_length, &failure);
+	if (before == NULL)
+		return;
+	if (!end.is_closed && !gtid_set_is_subset(before, end.gtids))
+		reject_unclosed(dump);
+	if (!gtid_set_is_subset(before, end.gtids) ||
+		!gtid_set_is_subset(end.gtids, before))
+		reject_successor(
+			dump,
+			"The later file does not begin with the GTIDs that the earlier one ends with.");
+}
+
+/* Whether the folder has another file under the name of the one with that head.
+ */
+static bool
+has_rival(FolderDump *dump, const FileHead *next)
+{
+	FileReader *copy = open_file(dump, next_file_name(dump->from.file));
+	bool differs =
+		copy != NULL && file_head(copy)->format.created != next->format.created;
+
+	if (copy != NULL)
+		file_close(copy);
+	return differs;
 }
 
 /*
@@ -252,44 +289,40 @@ check_gtids(FolderDump *dump, const uint8 *data, size_t length)
 static void
 check_succession(FolderDump *dump, const FileHead *next)
 {
-	const char *path = file_path(dump->reader);
-	const char *name = next_file_name(dump->from.file);
 	Event last;
 	bool is_closed =
 		file_last_event(dump->reader, file_position(dump->reader), &last) &&
 		last.type != EVENT_XID;
+	bool is_rotated = is_closed && last.type == EVENT_ROTATE;
 	const char *why = mismatch(dump, is_closed ? &last : NULL, next);
 
-	if (why == NULL && is_closed && last.type == EVENT_ROTATE &&
-		!rotates_to(&last, name))
-		why = "The earlier file names another as the next, so it was renamed.";
 	if (why != NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("binlog file \"%s\" is not of the same log as \"%s\"",
-				   printable(name), path),
-			errdetail_internal("%s", why),
-			errhint(
-				"Keep only one log in the folder.  A log that is reset starts anew, under the old names."));
-	if (is_closed)
+		reject_successor(dump, why);
+	if (is_rotated && !rotates_to(&last, next_file_name(dump->from.file)))
+		reject_successor(
+			dump,
+			"The earlier file names another as the next, so it was renamed.");
+	if (is_rotated && last.timestamp == next->format.created)
 		return;
 
-	/* After a crash MySQL clears the flag.  MariaDB leaves it, but has GTIDs.
-	 */
-	if (!next->format.follows_start ||
-		(file_head(dump->reader)->is_in_use && !next->format.is_mariadb))
-		reject_unclosed(path);
-	if (next->format.is_mariadb)
-		await_gtids(dump, next);
+	/* After a crash MySQL clears the flag.  MariaDB leaves it. */
+	if (!is_closed &&
+		(!next->format.follows_start ||
+		 (file_head(dump->reader)->is_in_use && !next->format.is_mariadb)))
+		reject_unclosed(dump);
+	if (has_rival(dump, next))
+		reject_successor(dump,
+						 "The folder's file of that name is not the server's.");
+	await_gtids(dump, is_closed, next);
 }
 
 bool
-folder_dump_check_server(FolderDump *dump, const uint8 *data, size_t length)
+folder_dump_check_next(FolderDump *dump, const uint8 *data, size_t length)
 {
 	FileHead head;
 	Failure failure;
 
-	if (dump->unclosed.gtids != NULL)
+	if (dump->doubtful.gtids != NULL)
 		check_gtids(dump, data, length);
 	else if (data[EVENT_TYPE_OFFSET] != EVENT_FORMAT_DESCRIPTION)
 		return false;
@@ -297,7 +330,7 @@ folder_dump_check_server(FolderDump *dump, const uint8 *data, size_t length)
 		check_succession(dump, &head);
 	else
 		raise_failure(&failure);
-	return dump->unclosed.gtids == NULL;
+	return dump->doubtful.gtids == NULL;
 }
 
 /* Returns a refusal, or NULL. */
@@ -306,10 +339,16 @@ enter_next_file(FolderDump *dump, const char *name)
 {
 	FileReader *reader = open_file(dump, name);
 	Position start = {.pos = BINLOG_FIRST_EVENT};
+	const uint8 *data;
+	size_t length;
 
 	if (reader == NULL)
 		return psprintf("File \"%s\" has been removed.", printable(name));
-	check_succession(dump, file_head(reader));
+	while (file_next(reader, &data, &length) == FILE_EVENT &&
+		   !folder_dump_check_next(dump, data, length))
+		;
+	dump->doubtful.gtids = NULL;
+	file_seek(reader, BINLOG_FIRST_EVENT);
 	strlcpy(start.file, name, sizeof(start.file));
 	file_close(dump->reader);
 	begin_file(dump, reader, &start);
@@ -387,8 +426,6 @@ folder_dump_read(FolderDump *dump, size_t *length, char **refusal)
 	}
 	if (unlikely(file_next(dump->reader, &data, length) != FILE_EVENT))
 		return read_at_end(dump, length, refusal);
-	if (unlikely(dump->unclosed.gtids != NULL))
-		check_gtids(dump, data, *length);
 	return data;
 }
 

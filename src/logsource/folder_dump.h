@@ -30,7 +30,7 @@ extern bool folder_dump_wait(FolderDump *dump, int timeout_ms);
  * events, until it returns true.  It is an error if the log does not go on
  * there.
  */
-extern bool folder_dump_check_server(FolderDump *dump, const uint8 *data,
-									 size_t length);
+extern bool folder_dump_check_next(FolderDump *dump, const uint8 *data,
+								   size_t length);
 
 #endif

@@ -375,7 +375,7 @@ recovery_handle_error(Worker *worker)
 	if (from_source == SOURCE_ERROR_PURGED &&
 		applier->tables->activity.table == NULL)
 		errhint(
-			"Set the option on_purged to \"copy\" with mysql_cdc.alter_subscription(), or give up the missing changes with mysql_cdc.set_position().");
+			"Set the option on_purged to \"copy\" with mysql_cdc.alter_subscription(), or give up the missing changes with mysql_cdc.set_position().  If you have the missing files, put them in the folder that the server's option \"directory\" names.");
 	if (kind == WORKER_ERROR_PERMANENT)
 		hint_at_remedy(worker);
 	lock_waits_explain(worker);

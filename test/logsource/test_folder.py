@@ -9,7 +9,7 @@ import pytest
 
 from harness import oracle
 from harness.folder import Folder, tool
-from harness.log import insert, inserted, logged_events
+from harness.log import insert, inserted, logged_events, reset_log
 from harness.process import wait_until
 from harness.reading import OP, PLACE, create_log
 from harness.statements import run_statements
@@ -387,6 +387,75 @@ def test_a_subscription_does_not_pass_a_hole_in_the_folder(mysql, pg, folder):
     assert pg.table_status()["t"]["copies"] == 1
 
 
+def paused_beside_a_folder(server, pg, request):
+    """A subscription that has yet to read the insert of id 1."""
+    mysql = server.create_database()
+    folder = Folder(mysql)
+    request.addfinalizer(folder.remove)
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    pg.add_server(server, directory=folder.path)
+    pg.subscribe(mysql)
+    command(pg, "pause_subscription")
+    insert(mysql, 1)
+    return mysql, folder
+
+
+@pytest.mark.servers("8.4", "mariadb")
+@pytest.mark.parametrize("evidence", ["gtids", "a file"])
+def test_a_folder_from_before_a_reset(new_mysql, flavor, bare_pg, request, evidence):
+    server = new_mysql(flavor, gtids=evidence == "gtids")
+    mysql, folder = paused_beside_a_folder(server, bare_pg, request)
+    last = mysql.rotate().file
+    folder.copy()
+    if evidence == "gtids":
+        (folder.path / last).unlink()
+    mysql.execute("DO SLEEP(1)")
+    reset_log(mysql)
+    insert(mysql, 2)
+    while mysql.rotate().file < last:
+        pass
+    mysql.purge(last)
+    command(bare_pg, "resume_subscription")
+    assert "is not of the same log" in stopped_on(bare_pg)
+
+
+@pytest.mark.servers("8.4", "mariadb")
+def test_a_copy_that_stopped_before_a_restart(new_mysql, flavor, bare_pg, request):
+    server = new_mysql(flavor, gtids=True)
+    mysql, folder = paused_beside_a_folder(server, bare_pg, request)
+    file, cut = mysql.position()
+    insert(mysql, 2)
+    server.restart()
+    mysql.reconnect()
+    whole = (server.data / file).read_bytes()
+    folder.save(file, whole[:cut])
+    mysql.purge(mysql.position().file)
+    command(bare_pg, "resume_subscription")
+    assert f'{file}" is cut short' in stopped_on(bare_pg)
+
+    command(bare_pg, "pause_subscription")
+    folder.save(file, whole)
+    command(bare_pg, "resume_subscription")
+    bare_pg.wait_for_sync()
+    oracle.assert_table_copied(mysql, bare_pg, "t")
+
+
+@pytest.mark.servers("5.7", "8.4", "mariadb")
+def test_files_go_on_after_a_crash_and_a_restart(new_mysql, flavor, bare_pg, request):
+    server = new_mysql(flavor, gtids=True)
+    mysql, folder = paused_beside_a_folder(server, bare_pg, request)
+    for number, end in (2, server.kill), (3, server.stop):
+        end()
+        server.start()
+        mysql.reconnect()
+        insert(mysql, number)
+    folder.copy()
+    mysql.purge(mysql.position().file)
+    command(bare_pg, "resume_subscription")
+    bare_pg.wait_for_sync()
+    oracle.assert_table_copied(mysql, bare_pg, "t")
+
+
 @any_server
 def test_a_read_waits_for_the_folder(mysql, pg, folder):
     three_files(mysql)
@@ -403,3 +472,22 @@ def test_a_read_waits_for_the_folder(mysql, pg, folder):
         insert(mysql, 7)
         reader.join()
     assert found == [7]
+
+
+@any_server
+def test_check_source(mysql, pg, folder):
+    def findings():
+        return pg.query("SELECT item, ok, detail FROM mysql_cdc.check_source('source')")
+
+    three_files(mysql)
+    first, second, third = folder.copy()
+    folder.add_server(pg, schema_file=folder.save("schema.sql", b"nothing"))
+    assert [row[:2] for row in findings()] == [("directory", True), ("schema_file", False)]
+    folder.add_server(pg)
+    assert findings() == [("directory", True, f"the log runs from {first.name}:4 to"
+                                              f" {third.name}:{mysql.position().pos}")]
+    second.write_bytes(b"another file")
+    assert findings()[0][1] is False and second.name in findings()[0][2]
+    second.unlink()
+    assert findings() == [("directory", False,
+                           f"files are missing between {first.name} and {third.name}")]
