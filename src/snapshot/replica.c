@@ -57,7 +57,7 @@ reject(const Channel *channel, const char *detail)
 			   source_name(channel->replica), source_name(channel->source)),
 		errdetail_internal("%s", detail),
 		errhint(
-			"With mysql_cdc.alter_subscription(), set copy_server to an exact and direct replica of the source, or to null."));
+			"Set the subscription's option copy_server to an exact and direct replica of the source, or to null."));
 }
 
 static void
