@@ -10,6 +10,7 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/fmgrprotos.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "catalog/access.h"
@@ -220,11 +221,12 @@ subscription_find(const char *name)
 		SKIP_POS,
 		PAUSED,
 		REVISION,
-		ASSUMES_UTC
+		ASSUMES_UTC,
+		ROW_VERSION
 	};
 	char **row = catalog_row(
 		"SELECT server, owner::oid, tables, target_schema, options, "
-		"new_tables, skip_file, skip_pos, paused, revision, assumes_utc "
+		"new_tables, skip_file, skip_pos, paused, revision, assumes_utc, s.xmin "
 		"FROM mysql_cdc.subscriptions s LEFT JOIN mysql_cdc.activations a "
 		"ON a.name = s.name AND a.database = $2 WHERE s.name = $1",
 		2, name, int64_text(MyDatabaseId));
@@ -255,6 +257,7 @@ subscription_find(const char *name)
 		subscription->activation =
 			row[PAUSED][0] == 't' ? ACTIVATION_PAUSED : ACTIVATION_RUNNING;
 	subscription->revision = row[REVISION];
+	subscription->row_version = row[ROW_VERSION];
 	subscription->assumes_utc = row[ASSUMES_UTC][0] == 't';
 	return subscription;
 }
@@ -313,6 +316,26 @@ subscription_is_at_revision(const Subscription *subscription)
 	return catalog_row(
 			   "SELECT FROM mysql_cdc.activations WHERE name = $1 AND revision = $2",
 			   2, subscription->name, subscription->revision) != NULL;
+}
+
+bool
+subscription_refresh_table_options(Subscription *subscription)
+{
+	MemoryContext old;
+	Subscription *now;
+
+	if (catalog_row(
+			"SELECT FROM mysql_cdc.subscriptions WHERE name = $1 AND xmin::text <> $2",
+			2, subscription->name, subscription->row_version) == NULL)
+		return false;
+	old = MemoryContextSwitchTo(GetMemoryChunkContext(subscription));
+	now = subscription_find(subscription->name);
+	MemoryContextSwitchTo(old);
+	if (now == NULL)
+		return false;
+	subscription->table_options = now->table_options;
+	subscription->row_version = now->row_version;
+	return true;
 }
 
 void

@@ -56,6 +56,7 @@ typedef struct Subscription
 	Position skip; /* of the transaction to leave out */
 	Activation activation;
 	const char *revision; /* NULL if stopped */
+	const char *row_version;
 
 	List *options;
 	List *table_options; /* see table_options.h */
@@ -120,6 +121,9 @@ extern void subscription_lock(const char *name, LOCKMODE mode);
 extern void subscription_set_activation(const char *name,
 										Activation activation);
 extern bool subscription_is_at_revision(const Subscription *subscription);
+
+/* Reads them again if they may have changed, and returns whether it has. */
+extern bool subscription_refresh_table_options(Subscription *subscription);
 
 /* Whether it has come from a dump, and has not been given an activation yet. */
 extern bool subscription_is_newly_restored(const char *name);

@@ -213,6 +213,7 @@ run_in_mode(FunctionCallInfo fcinfo, CutoverMode mode)
 	use_worker_settings(GUC_ACTION_SAVE);
 	if (mode != CUTOVER_DRY_RUN)
 		hold_worker(fcinfo, cutover.tables);
+	tables_refresh_options(cutover.tables);
 	tables_load(cutover.tables);
 	if (mode == CUTOVER_DRY_RUN)
 		cutover_plan(&cutover);

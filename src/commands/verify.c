@@ -113,6 +113,7 @@ verify_table(Verification *v, TableName name)
 
 		if (!wait_until_caught_up(tables->subscription, tables->source))
 			break;
+		tables_refresh_options(tables);
 		if ((table = tables_read(tables, name)) == NULL)
 			return NULL;
 		if (is_set_aside(table))

@@ -273,6 +273,13 @@ tables_put_options(TableSet *tables, TableName name, const TableOptions *own)
 		table_load_options(table);
 }
 
+void
+tables_refresh_options(TableSet *tables)
+{
+	if (subscription_refresh_table_options(tables->subscription))
+		subscription_match_case(tables->subscription, tables->source);
+}
+
 const char *
 table_filter(const SyncTable *table)
 {

@@ -121,6 +121,12 @@ extern void tables_rename(SyncTable *table, TableName name);
 extern void tables_put_options(TableSet *tables, TableName name,
 							   const TableOptions *own);
 
+/*
+ * The worker's options follow DDL with no new revision.  So whoever has waited
+ * for the worker calls this before reading a table.
+ */
+extern void tables_refresh_options(TableSet *tables);
+
 /* The table's filter, on its columns as they are named here; or NULL. */
 extern const char *table_filter(const SyncTable *table);
 

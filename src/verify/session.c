@@ -61,6 +61,17 @@ session_charge(CompareSession *session, TimestampTz since)
 	session->source_time += Max(GetCurrentTimestamp() - since, 0);
 }
 
+static bool
+options_are_unchanged(const SyncTable *table)
+{
+	TableOptions now;
+
+	tables_refresh_options(table->set);
+	now = table_options_for(table->set->subscription->table_options,
+							table->state.name);
+	return table_options_equal(&now, &table->options);
+}
+
 bool
 table_is_unchanged(const SyncTable *table)
 {
@@ -68,7 +79,8 @@ table_is_unchanged(const SyncTable *table)
 	TableState *now =
 		table_state_load(table->set->subscription->name, before->name);
 
-	return now != NULL && now->copy.state == COPY_DONE &&
+	return options_are_unchanged(table) && now != NULL &&
+		   now->copy.state == COPY_DONE &&
 		   now->copy.completed == before->copy.completed &&
 		   now->target_oid == before->target_oid &&
 		   get_rel_name(now->target_oid) != NULL &&

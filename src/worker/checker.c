@@ -46,7 +46,7 @@
 #include "worker/worker.h"
 
 /* An allowance for the small queries on the source that are not timed. */
-#define UNTIMED_PERCENT 20
+#define UNTIMED_PERCENT 50
 
 /* How much of an earlier rest counts, so that a small table needs none. */
 #define LONGEST_CREDIT (3 * USECS_PER_SEC)
@@ -327,10 +327,11 @@ static void
 check_named_table(TableName name, TimestampTz deadline)
 {
 	TableSet *tables = checker.session.tables;
-	SyncTable *table = tables_read(tables, name);
+	SyncTable *table;
 	MemoryContext old;
 
-	if (table == NULL)
+	tables_refresh_options(tables);
+	if ((table = tables_read(tables, name)) == NULL)
 		return;
 
 	/* This raises if the owner may no longer use the server. */

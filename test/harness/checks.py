@@ -26,5 +26,5 @@ def differences(pg: PostgresDatabase) -> dict[str, Optional[int]]:
 def assert_no_alarm(pg: PostgresDatabase) -> None:
     """Neither now nor at any time before."""
     assert set(differences(pg).values()) <= {0}
-    assert pg.query("SELECT table_name, detail FROM mysql_cdc.events"
-                    " WHERE kind = 'difference'") == []
+    alarms = pg.query("SELECT table_name, detail FROM mysql_cdc.events WHERE kind = 'difference'")
+    assert not alarms, alarms
