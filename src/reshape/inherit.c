@@ -250,6 +250,18 @@ is_taken_again(List *changes, TableName name)
 	return false;
 }
 
+/* The first copy may not have come to a table that had the name. */
+static bool
+had_table(TableSet *tables, List *changes, TableName name)
+{
+	foreach_ptr(TableChange, change, changes)
+	{
+		if (table_name_equal(change->name, name) && tables_cover(tables, name))
+			return true;
+	}
+	return tables_find(tables, name) != NULL;
+}
+
 /* Secrets stay with the name, in case a like table is made under it. */
 void
 options_vacate_name(TableSet *tables, TableName name)
@@ -278,12 +290,12 @@ options_follow_renames(TableSet *tables, List *changes)
 
 	/* The renames happen at once, so work all out before storing any. */
 	foreach_ptr(TableChange, change, changes)
-		own[foreach_current_index(change)] =
-			inherit(entries, change->name, change->new_name,
-					tables_find(tables, change->new_name) ? INHERIT_CONTENT
-					: is_taken_again(changes, change->name)
-						? inherited_by_new_table(change->new_name)
-						: INHERIT_TARGET);
+		own[foreach_current_index(change)] = inherit(
+			entries, change->name, change->new_name,
+			had_table(tables, changes, change->new_name) ? INHERIT_CONTENT
+			: is_taken_again(changes, change->name)
+				? inherited_by_new_table(change->new_name)
+				: INHERIT_TARGET);
 	foreach_ptr(TableChange, change, changes)
 		store_if_changed(tables, change->new_name,
 						 &own[foreach_current_index(change)]);

@@ -102,7 +102,8 @@ rename_local_columns(Target target, List *renamings)
 	}
 }
 
-/* The first shard renames a column for all, and the others must find it done.
+/*
+ * The first shard renames a column for all, and the others must find it done.
  */
 static void
 check_shards_agree(SyncTable *table, Target target, List *renamings)
@@ -229,7 +230,8 @@ follow_transforms(Reshape *r, bool by_ddl)
 					  ? i
 					  : table_find_column(r->new->def, name);
 
-		/* An excluded column goes with the copy; see drop_excluded_columns().
+		/*
+		 * An excluded column goes with the copy; see drop_excluded_columns().
 		 */
 		if (r->old->columns[i].name == NULL ||
 			(now >= 0 && (r->new->columns[now].name == NULL ||
@@ -286,14 +288,12 @@ mask_dropped_columns(const Reshape *r, const TableOptions *old)
 }
 
 /*
- * A second copy gives the target its new columns when it ends.  A first one
- * writes the target itself, so they must be there before.  Returns whether
- * there are any.
+ * Returns whether there are any.  They cannot wait for the copy that fills
+ * them, since from now on the target's shape is taken to have them.
  */
 static bool
 add_new_columns(const Reshape *r)
 {
-	bool writes_target = is_being_copied(r->table) && !copy_is_staged(r->table);
 	bool any = false;
 
 	for (int i = 0; i < r->new->def->ncolumns; i++)
@@ -305,7 +305,7 @@ add_new_columns(const Reshape *r)
 			(old >= 0 && r->old->columns[old].name != NULL))
 			continue;
 		any = true;
-		if (writes_target && attribute_find(r->target.relid, new->name) == NULL)
+		if (attribute_find(r->target.relid, new->name) == NULL)
 			alter(r, "ADD %s %s", quote_identifier(new->name),
 				  type_sql(new->type));
 	}
@@ -437,7 +437,8 @@ has_new_secret(const TableOptions *old, const TableOptions *new,
 	return false;
 }
 
-/* Clears the catalog of what it has stored about columns that are now secret.
+/*
+ * Clears the catalog of what it has stored about columns that are now secret.
  */
 static void
 forget_new_secrets(const Subscription *subscription, List *before,

@@ -141,7 +141,8 @@ add_constraints(Reshape *r, bool values_are_known)
 	table_set_shape(r->table, r->new->source);
 }
 
-/* The names of the new source columns that are stored, masked or as they are.
+/*
+ * The names of the new source columns that are stored, masked or as they are.
  */
 static List *
 new_columns(const Reshape *r, bool masked)
@@ -408,11 +409,7 @@ reshape_and_refill(SyncTable *table, const TableDef *def, Oid rows)
 	drop_excluded_columns(table);
 	change_columns(r);
 	if (pairing != NIL)
-	{
 		merge_rows_by_columns(table, r->new, rows, pairing);
-		if (table->kind.soft_deletes && r->new->key != NIL)
-			move_deleted_rows_aside(r->table, r->target);
-	}
 	else
 		merge_rows(table, r->new, rows, "true");
 	add_constraints(r, true);

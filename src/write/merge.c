@@ -16,6 +16,7 @@
 #include "target/engine.h"
 #include "target/differences.h"
 #include "target/key_index.h"
+#include "target/leftover.h"
 #include "target/live_rows.h"
 #include "target/owner.h"
 #include "write/deferred.h"
@@ -66,7 +67,8 @@ add_column(Merge *merge, const Attribute *attribute, const char *value,
 		return;
 	merge->key_part = old_value;
 
-	/* Unlike IS NOT DISTINCT FROM, the equality of arrays can join by a hash.
+	/*
+	 * Unlike IS NOT DISTINCT FROM, the equality of arrays can join by a hash.
 	 */
 	if (merge->binding->layout->key_is_nullable)
 		appendStringInfo(
@@ -518,6 +520,10 @@ merge_rows_by_columns(SyncTable *table, const Layout *layout, Oid rows,
 					 numbered_sql("t.*", digest, new_rows)),
 			"t.tableoid = o.part AND t.ctid = o.tid", false);
 	}
+
+	/* A row that found no partner may hold the key of one that is to come. */
+	if (merge->binding->keyed && table->kind.soft_deletes)
+		move_deleted_rows_aside(table, merge->target);
 	if (merge->binding->keyed)
 		insert_missing_keys(merge);
 	else

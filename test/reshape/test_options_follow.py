@@ -2,9 +2,11 @@
 
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.process import wait_until
 from harness.syncing import command, stopped_on, table_options
 
 pytestmark = pytest.mark.servers("any")
@@ -58,6 +60,44 @@ def test_exclusions_and_filters(mysql, pg, statements, tables):
     command(pg, "resume_subscription")
     mysql.execute("INSERT INTO users (id, v, secret) VALUES (4, 4, 'hush'), (5, 50, 'hush')")
     assert_private(mysql, pg, *tables)
+
+
+def test_a_swap_before_the_first_copy_leaves_the_modes(mysql, pg):
+    mysql.execute("CREATE TABLE plain LIKE u")
+    pg.execute("BEGIN")
+    pg.subscribe(mysql, wait=False, options=table_options(mysql, u={"mode": "soft_delete"}))
+    mysql.execute("RENAME TABLE u TO x, plain TO u, x TO plain")
+    pg.execute("COMMIT")
+    pg.wait_for_sync()
+    mysql.execute("DELETE FROM plain")
+    pg.wait_for_sync()
+    assert pg.query(f"TABLE {mysql.name}.plain") == []
+
+
+@pytest.mark.parametrize("mode", ["mirror", "history"])
+def test_a_swap_brings_a_computed_column(mysql, pg, mode):
+    mysql.execute("CREATE TABLE plain LIKE u")
+    pg.subscribe(mysql, options=table_options(mysql, u={"transform": {"twice": "v * 2"}},
+                                              plain={"mode": mode}))
+    mysql.run("RENAME TABLE u TO x, plain TO u, x TO plain", "INSERT INTO plain VALUES (4, 4, '')")
+    pg.wait_for_sync()
+    assert sorted(pg.query(f"SELECT id, twice FROM {mysql.name}.plain")) == mysql.query(
+        "SELECT id, v * 2 FROM plain ORDER BY id")
+
+
+def test_verify_takes_the_options_that_a_table_inherits_meanwhile(mysql, pg):
+    pg.subscribe(mysql, options=table_options(mysql, u=PRIVATE))
+    with pg.connect() as blocker, ThreadPoolExecutor() as threads:
+        blocker.execute(f"BEGIN; LOCK {mysql.name}.u")
+        mysql.execute("RENAME TABLE u TO users")
+        found = threads.submit(
+            pg.query, "SELECT table_name, missing, different FROM mysql_cdc.verify('sub', true)")
+        wait_until(lambda: blocker.query(
+            "SELECT FROM pg_stat_clear_snapshot(), pg_stat_activity WHERE state = 'active'"
+            " AND query LIKE 'SELECT table_name%' AND wait_event IS NOT NULL"))
+        blocker.execute("COMMIT")
+        assert found.result() == [("users", 0, 0)]
+    assert_private(mysql, pg, "users")
 
 
 @pytest.mark.parametrize("mode", ["mirror", "soft_delete", "history"])
@@ -243,6 +283,18 @@ def test_a_swap_that_changes_the_key_soft_deletes_no_live_row(mysql, pg, u):
     pg.wait_for_sync()
     assert pg.query(f"SELECT id, _deleted_at FROM {u} ORDER BY id") == [(2, None), (3, None)]
     assert pg.query(f"SELECT id FROM {u}_dropped") == [(1,)]
+
+
+@pytest.mark.parametrize("build_indexes", [False, True])
+def test_a_new_key_while_the_old_one_is_rewritten(mysql, pg, build_indexes):
+    mysql.run("CREATE TABLE w (id INT NOT NULL UNIQUE, at TIME(6) PRIMARY KEY)",
+              "INSERT INTO w VALUES (1, '00:00:01.25'), (2, '00:00:02')")
+    pg.subscribe(mysql, options={"build_indexes": build_indexes,
+                                 **table_options(mysql, w={"mode": "soft_delete"})})
+    mysql.execute("ALTER TABLE w DROP PRIMARY KEY, MODIFY at TIME")
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT id, at FROM {mysql.name}.w WHERE _deleted_at IS NULL ORDER BY id"
+                    ) == mysql.query("SELECT id, at FROM w ORDER BY id")
 
 
 def test_a_renamed_shard_is_not_kept_twice(mysql, pg):
