@@ -19,7 +19,8 @@ extern bool graph_has_ancestor(const LinkGraph *graph, TableName name);
 /* The Links that have this parent.  Valid until the next refresh. */
 extern List *graph_links_from(const LinkGraph *graph, TableName parent);
 
-/* Brings the link's "onward" and "returned" up to date, before they are used.
+/*
+ * Brings the link's "onward" and "returned" up to date, before they are used.
  */
 extern void graph_find_onward(Link *link);
 

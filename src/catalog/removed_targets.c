@@ -4,7 +4,7 @@
  *
  * If such a table is added back, its target may be overwritten, unlike another
  * table that has taken the name.  Only the OID tells them apart, so this list
- *is not dumped.
+ * is not dumped.
  */
 #include "postgres.h"
 

@@ -20,7 +20,8 @@ extern void removed_target_store(const char *subscription, TableName name,
 /* Their TableNames. */
 extern List *removed_target_names(const char *subscription);
 
-/* Forgets the target.  Returns false if there is none, or it has been dropped.
+/*
+ * Forgets the target.  Returns false if there is none, or it has been dropped.
  */
 extern bool removed_target_take(const char *subscription, TableName name,
 								RemovedTarget *target);

@@ -72,7 +72,8 @@ extern List *table_options_put(List *entries, TableName name,
 
 extern void table_options_ignore_case(List *entries);
 
-/* The strings of a JSON array, or the keys and values of an object, as UTF-8.
+/*
+ * The strings of a JSON array, or the keys and values of an object, as UTF-8.
  */
 extern List *json_strings(const char *json, bool object, const char *option,
 						  const char *example);

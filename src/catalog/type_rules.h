@@ -12,7 +12,8 @@
 /* Checks the option, which may be NULL, and returns its rules. */
 extern List *type_rules_parse(const char *json);
 
-/* The option as it is stored, with each local type as qualified_type() has it.
+/*
+ * The option as it is stored, with each local type as qualified_type() has it.
  */
 extern char *type_rules_qualified(List *rules);
 

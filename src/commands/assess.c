@@ -3,8 +3,8 @@
  *		What a migration would meet, before there is a subscription.
  *
  * This makes a subscription in memory, and has it checked by the code that
- *would check a real one: create_subscription(), the worker, and the cutover's
- *plan. It reads no rows on the source, and changes nothing on either side.
+ * would check a real one: create_subscription(), the worker, and the cutover's
+ * plan. It reads no rows on the source, and changes nothing on either side.
  */
 #include "postgres.h"
 

@@ -1,7 +1,6 @@
 /*
  * undo.c
- *		undo_sql(): the MySQL statements that take back a transaction or a
- *range.
+ *		undo_sql(): the statements that undo a transaction or a range.
  */
 #include "postgres.h"
 

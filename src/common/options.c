@@ -68,7 +68,8 @@ consider(Closest *closest, const char *candidate, const char *match)
 		distance = varstr_levenshtein(closest->word, length, folded,
 									  (int) strlen(folded), 1, 1, 1, true);
 
-	/* "user" is nearer to "username", and "warning" to "warn", than edits say.
+	/*
+	 * "user" is nearer to "username", and "warning" to "warn", than edits say.
 	 */
 	if (distance > 2 && length > 3 &&
 		(strstr(folded, closest->word) != NULL ||

@@ -108,7 +108,8 @@ extern bool shared_read_slot(const char *name, WorkerSlot *copy);
  */
 extern bool shared_request(const char *name, bool run, bool forget);
 
-/* Ends the worker in the middle of its batch.  The next starts after a delay.
+/*
+ * Ends the worker in the middle of its batch.  The next starts after a delay.
  */
 extern void shared_interrupt(const char *name, int delay_ms);
 

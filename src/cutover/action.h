@@ -134,7 +134,8 @@ is_to_be_used(const CutTable *table)
 	return table->is_first_of_target && !table->table->kind.is_journal;
 }
 
-/* The schema of its target.  In a forecast, any will do for one still to come.
+/*
+ * The schema of its target.  In a forecast, any will do for one still to come.
  */
 extern Oid target_namespace(const CutTable *table);
 
@@ -176,7 +177,8 @@ extern void plan_views(Cutover *cutover, List *first_tables);
 extern void list_database_leftovers(Cutover *cutover, List *first_tables);
 extern void list_source_dangers(Cutover *cutover);
 
-/* From now on, notes what may break those foreign keys, which have no orphans.
+/*
+ * From now on, notes what may break those foreign keys, which have no orphans.
  */
 extern void watch_keys(Cutover *cutover, List *checked_keys);
 

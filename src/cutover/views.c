@@ -448,7 +448,8 @@ plan_views(Cutover *cutover, List *first_tables)
 	ViewPlan plan = draft_views(cutover, first_tables);
 	List *open = NIL;
 
-	/* A recalled action must wait for its turn, after the views that it reads.
+	/*
+	 * A recalled action must wait for its turn, after the views that it reads.
 	 */
 	foreach_ptr(Readable, view, plan.ordered)
 	{

@@ -4,13 +4,13 @@
  *		writes the statements for them.
  *
  * verify()'s checksums find the ranges that differ.  Their source rows go
- *through the copy's converters, and only a column that then differs is written.
- *So a value that the copy replaced stays as it is, unless the application
- *changed it.
+ * through the copy's converters, and only a column that then differs is
+ * written.  So a value that the copy replaced stays as it is, unless the
+ * application changed it.
  *
  * Deletes come first, then updates, then inserts, with foreign keys off.  MySQL
  * checks a unique key at each row, so two rows could not swap their values.
- *Such rows are updated in a temporary table, and put back together.
+ * Such rows are updated in a temporary table, and put back together.
  */
 #include "postgres.h"
 

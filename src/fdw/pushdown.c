@@ -3,8 +3,8 @@
  *		The conditions that a scan with as_of can send to the source.
  *
  * A row that has not changed since the moment meets a condition now exactly if
- *it did then.  The past of any other row comes from the log, which is not
- *filtered. So a condition on any column can be sent, not only one on the key.
+ * it did then.  The past of any other row comes from the log, which is not
+ * filtered. So a condition on any column can be sent, not only one on the key.
  */
 #include "postgres.h"
 
@@ -38,7 +38,8 @@ without_relabeling(Node *node)
 	return IsA(node, RelabelType) ? (Node *) ((RelabelType *) node)->arg : node;
 }
 
-/* The clause with its column on the left; no operator if it has another form.
+/*
+ * The clause with its column on the left; no operator if it has another form.
  */
 static Comparison
 read_comparison(Node *clause)

@@ -14,7 +14,8 @@ typedef struct ColumnLists ColumnLists;
 extern const OptionSpec column_list_specs[];
 extern const OptionSpec inherited_list_specs[];
 
-/* From checked options, in the current memory context; NULL if they have none.
+/*
+ * From checked options, in the current memory context; NULL if they have none.
  */
 extern ColumnLists *column_lists_create(Source *source, List *options);
 

@@ -3,7 +3,7 @@
  *		Columns of unknown definition, read by the table map alone.
  *
  * What the map leaves open is settled as mysqlbinlog does: an integer is
- *signed, an ENUM or a SET is its number, and a string is its bytes.
+ * signed, an ENUM or a SET is its number, and a string is its bytes.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *		The followed columns of a table, under one of its definitions.
  *
  * Rows keep their cells until they are returned.  So a value that came after
- *the moment is never converted to the reader's type, which it may not fit.
+ * the moment is never converted to the reader's type, which it may not fit.
  */
 #include "postgres.h"
 

@@ -19,7 +19,8 @@ extern PastLayout *past_layout_create(Source *source, const Lineage *lineage,
 									  List *used, TableName name,
 									  const StreamTable *table);
 
-/* The table of a PastRow's cells: the used columns, under the reader's names.
+/*
+ * The table of a PastRow's cells: the used columns, under the reader's names.
  */
 extern StreamTable *past_layout_table(PastLayout *layout);
 
@@ -30,7 +31,8 @@ extern bool *past_layout_wanted(const PastLayout *layout);
 extern bool past_layout_is_changed(const PastLayout *layout,
 								   const Change *change);
 
-/* Adds a logged change.  Returns NULL, or a column whose value the log lacks.
+/*
+ * Adds a logged change.  Returns NULL, or a column whose value the log lacks.
  */
 extern const char *past_layout_add_change(PastLayout *layout, PastRows *rows,
 										  const Change *change);

@@ -5,10 +5,10 @@
  * Rows are sorted by their identity, and within it by the order of the log.
  * With a key, the first one decides: an old row is what the key had at the
  * moment, and a new row shows that it had none.  Without a key, they are
- *counted.
+ * counted.
  *
  * Most of a large table has not changed.  A Bloom filter of the log's
- *identities lets those rows bypass the sort.
+ * identities lets those rows bypass the sort.
  */
 #include "postgres.h"
 
@@ -24,7 +24,8 @@
 #include "common/compat.h"
 #include "feed/past_rows.h"
 
-/* Beyond this many changed rows, more and more unchanged ones are sorted too.
+/*
+ * Beyond this many changed rows, more and more unchanged ones are sorted too.
  */
 #define FILTERED_ROWS 2000000
 

@@ -45,7 +45,8 @@ extern bool past_rows_add(PastRows *rows, RowRole role, StringInfo identity,
 /* Once all are added, returns each row of the moment; no cells at the end. */
 extern PastRow past_rows_next(PastRows *rows);
 
-/* Whether, so far, the log has had a row that the table should have, but lacks.
+/*
+ * Whether, so far, the log has had a row that the table should have, but lacks.
  */
 extern bool past_rows_are_short(const PastRows *rows);
 

@@ -3,15 +3,15 @@
  *		One table's rows as they were at a position of the log.
  *
  * First the log is read from that moment to its end, and the table's changes
- *are collected.  Then its query starts, and the log is read on to the query's
- *high watermark.  past_rows.c takes the changes back out of the query's rows.
+ * are collected.  Then its query starts, and the log is read on to the query's
+ * high watermark.  past_rows.c takes the changes back out of the query's rows.
  *
  * With a key, it does not matter which changes the query has seen: the log
- *alone tells the past of each row that has changed.  Without one, rows are
- *counted, so the query must reflect exactly the changes that were collected.
+ * alone tells the past of each row that has changed.  Without one, rows are
+ * counted, so the query must reflect exactly the changes that were collected.
  *
  * The log is read again from the moment if the table gets a name that the
- *reader was not looking out for, or if DDL makes its key useless.
+ * reader was not looking out for, or if DDL makes its key useless.
  */
 #include "postgres.h"
 

@@ -244,7 +244,8 @@ take_rows(SummaryReader *reader, const Record *record)
 		end_statement(reader);
 }
 
-/* Adds the tables that DDL names.  Returns whether it concerns selected ones.
+/*
+ * Adds the tables that DDL names.  Returns whether it concerns selected ones.
  */
 static bool
 take_ddl(SummaryReader *reader, const LoggedStatement *logged,

@@ -10,7 +10,7 @@
  * steps (step.c).  The functions of trace.h work from those steps, either
  * backward from the server's catalog (current.c, rewind.c) or forward from a
  * CREATE TABLE or a schema file (replay.c).  Following and replaying both go
- *through apply.c.
+ * through apply.c.
  */
 #include "postgres.h"
 

@@ -78,7 +78,8 @@ extern void history_number_unknown(SchemaHistory *history);
  */
 extern void history_use_outlines(SchemaHistory *history);
 
-/* Empties the queue of entries, oldest first, into the current memory context.
+/*
+ * Empties the queue of entries, oldest first, into the current memory context.
  */
 extern List *history_take_entries(SchemaHistory *history);
 

@@ -176,7 +176,8 @@ append_logged_temporal(StringInfo sql, const TableColumn *column,
 	append_string_literal(sql, "ascii", written, length);
 }
 
-/* Only its number tells an ENUM's value exactly.  The label is for the reader.
+/*
+ * Only its number tells an ENUM's value exactly.  The label is for the reader.
  */
 static void
 append_logged_label(StringInfo sql, const TableColumn *column, const Cell *cell)

@@ -30,7 +30,8 @@ extern void script_add(Script *script, const char *statement);
 extern void script_add_before(Script *script, const char *statement);
 extern void script_add_after(Script *script, const char *statement);
 
-/* Whether foreign keys check, and act on, the statements that are added next.
+/*
+ * Whether foreign keys check, and act on, the statements that are added next.
  */
 extern void script_use_foreign_keys(Script *script, bool use);
 

@@ -7,7 +7,8 @@
 
 #include "snapshot/snapshot.h"
 
-/* A scan that selects few rows may send nothing until it has passed them all.
+/*
+ * A scan that selects few rows may send nothing until it has passed them all.
  */
 #define SILENT_SCAN_TIMEOUT_MS (3600 * 1000)
 

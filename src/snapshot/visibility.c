@@ -263,7 +263,8 @@ pass_over(const KeyRange *piece, void *arg)
 	return error;
 }
 
-/* A read that never waits keeps no lock, and so may take as long as it needs.
+/*
+ * A read that never waits keeps no lock, and so may take as long as it needs.
  */
 static int
 pass_over_whole_table(LockingPass *pass, const KeyRange *range)

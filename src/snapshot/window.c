@@ -504,7 +504,8 @@ window_read(Source *source, const TableDef *table, const bool *wanted,
 	return known ? window : NULL;
 }
 
-/* A condition on one column that all touched rows meet; NULL if there is none.
+/*
+ * A condition on one column that all touched rows meet; NULL if there is none.
  */
 static char *
 column_condition(const WindowTable *table, int i)

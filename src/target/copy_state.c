@@ -33,7 +33,7 @@
  * BETWEEN_CHUNKS, READING, IN_WINDOW, LOADING; and then DONE.
  *
  * A large second copy goes back to BETWEEN_CHUNKS after its last chunk, while
- *it is searched for differences from the target, and ends by way of LOADING.
+ * it is searched for differences from the target, and ends by way of LOADING.
  *
  * A chunk that cannot be reconciled with a change is discarded, which leads
  * back to BETWEEN_CHUNKS, or to PENDING if it was the first.  Whatever makes

@@ -4,9 +4,9 @@
  *
  * A worker has at most one builder, which it starts for each index in turn,
  * before the last part of a large table.  Meanwhile it streams and copies other
- *tables.  A change to that table has to wait, as for any CREATE INDEX.
- *CONCURRENTLY would not help: it waits for older transactions, and one of those
- *may be in wait_for_sync().
+ * tables.  A change to that table has to wait, as for any CREATE INDEX.
+ * CONCURRENTLY would not help: it waits for older transactions, and one of
+ * those may be in wait_for_sync().
  *
  * Nothing depends on the builder's success, so nothing is stored about it.  The
  * end of the copy builds whatever is still lacking, and reports its errors.
@@ -40,7 +40,8 @@ typedef struct BuildOrder
 	char sql[FLEXIBLE_ARRAY_MEMBER];
 } BuildOrder;
 
-/* The order outlasts its builder, so that one that has failed is not repeated.
+/*
+ * The order outlasts its builder, so that one that has failed is not repeated.
  */
 static BackgroundWorkerHandle *builder = NULL;
 static dsm_segment *segment = NULL;

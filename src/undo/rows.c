@@ -1,7 +1,6 @@
 /*
  * rows.c
- *		Follows the rows of the range to the end of the log, and finds
- *conflicts.
+ *		The rows that an undo changes, and the later changes that conflict.
  *
  * A later change conflicts with undoing a row if it
  *

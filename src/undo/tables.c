@@ -217,7 +217,8 @@ follow_later_ddl(Undo *undo, const StatementOutcome *statement)
 	{
 		UndoTable *table;
 
-		/* Renames happen at once, so the new names count only after the last.
+		/*
+		 * Renames happen at once, so the new names count only after the last.
 		 */
 		if (change->kind != TABLE_RENAMED)
 			foreach_ptr(UndoTable, moved, renamed)

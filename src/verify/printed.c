@@ -176,7 +176,8 @@ spell_as_read(const TableColumn *column, PgType local,
 			is_text(local.oid) || type_is_enum(local.oid),
 			reading == READ_AS_UTF8 ? "@" : "TRIM(TRAILING X'00' FROM @)", "@");
 
-	/* Bytes that equal the local text are valid UTF-8, and need no CONVERT().
+	/*
+	 * Bytes that equal the local text are valid UTF-8, and need no CONVERT().
 	 */
 	if (reading == READ_RECODED)
 		return spelled_if(spelling.source != NULL &&

@@ -33,7 +33,8 @@ create_copier(TableSet *tables)
 	return copier;
 }
 
-/* Raises if the owner may not use that server, as batch.c does for the source.
+/*
+ * Raises if the owner may not use that server, as batch.c does for the source.
  */
 ReaderPool *
 replica_readers(Worker *worker)
@@ -127,7 +128,8 @@ drop_spent_chunks(Worker *worker)
 	}
 }
 
-/* The layout of a second copy, if its merge will leave the columns as they are.
+/*
+ * The layout of a second copy, if its merge will leave the columns as they are.
  */
 const Layout *
 unchanged_layout(SyncTable *table, const TableDef *def)

@@ -45,7 +45,8 @@
 /* For how long after asking where the log ends we count as caught up. */
 #define CAUGHT_UP_MS 100
 
-/* The table's definition at the stream's position; NULL if it cannot be read.
+/*
+ * The table's definition at the stream's position; NULL if it cannot be read.
  */
 static const TableDef *
 definition_to_read(Worker *worker, SyncTable *table)

@@ -19,7 +19,8 @@
 #define ROUND_TRIPS_PER_PIECE 10
 #define LONGEST_PIECE_MS 5000
 
-/* A chunk that takes this many times too long ends with the part that it is in.
+/*
+ * A chunk that takes this many times too long ends with the part that it is in.
  */
 #define OVERRUN_FACTOR 3
 
@@ -32,7 +33,8 @@ piece_ms(const Copier *copier)
 			   Min(ROUND_TRIPS_PER_PIECE * round_trip, LONGEST_PIECE_MS));
 }
 
-/* The readers of the chunk's first part, and then of all others in the round.
+/*
+ * The readers of the chunk's first part, and then of all others in the round.
  */
 static List *
 readers_in_turn(const Copier *copier, const Chunk *first)

@@ -301,7 +301,8 @@ plan_chunk(SyncTable *table, const TableDef *def, ReaderPool *pool,
 			is_direct(table, def))
 			return NULL;
 
-		/* No other read should stay open through all the slices of a long one.
+		/*
+		 * No other read should stay open through all the slices of a long one.
 		 */
 		if (!earlier->has_range && earlier->part_rows > FIRST_ROWS)
 			return NULL;
@@ -438,7 +439,8 @@ part_to_bound(const Chunk *chunk, int n)
 			   : NULL;
 }
 
-/* Makes the next part start where the nth ends, or does without further ones.
+/*
+ * Makes the next part start where the nth ends, or does without further ones.
  */
 static void
 chain_parts(Chunk *chunk, int n)
@@ -451,7 +453,8 @@ chain_parts(Chunk *chunk, int n)
 		part_to_bound(chunk, n + 1)->range.after = upto;
 }
 
-/* Sets the ranges that are known without asking.  Returns how many those are.
+/*
+ * Sets the ranges that are known without asking.  Returns how many those are.
  */
 static int
 known_ranges(TableSet *tables, Chunk *chunk, const Lookahead *ahead,

@@ -72,7 +72,8 @@ extern void chunk_keep_parts(Chunk *chunk, int count);
 /* How many rows copy_rate_limit allows in a piece, up to "otherwise". */
 extern int64 rows_per_piece(const Subscription *subscription, int64 otherwise);
 
-/* Sizes the table's chunks to load in piece_ms, given what so many rows took.
+/*
+ * Sizes the table's chunks to load in piece_ms, given what so many rows took.
  */
 extern void plan_resize(TableCopy *copy, int64 rows, long taken_ms,
 						long piece_ms);

@@ -102,7 +102,8 @@ replica_is_ready(Worker *worker)
 	return false;
 }
 
-/* Step 2 on the source.  Where no proof holds for all tables, each needs one.
+/*
+ * Step 2 on the source.  Where no proof holds for all tables, each needs one.
  */
 static void
 prove_low_watermark(Worker *worker)

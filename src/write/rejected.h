@@ -19,7 +19,8 @@ extern bool error_is_of_row(const ErrorData *error);
 extern ErrorData *attempt_write(SyncTable *table, WriterSet *writers,
 								void (*work)(void *arg), void *arg);
 
-/* A digest of a row's replica identity.  The caller acts as the table's owner.
+/*
+ * A digest of a row's replica identity.  The caller acts as the table's owner.
  */
 extern char *local_identity(const Binding *binding, const RowValue *values);
 

@@ -324,7 +324,8 @@ add_to_indexes(HeapStore *store, TupleTableSlot *row, bool is_update,
 	}
 	list_free(to_recheck);
 
-	/* Its entry lies behind those of all the equal rows that we have deleted.
+	/*
+	 * Its entry lies behind those of all the equal rows that we have deleted.
 	 */
 	if (store->equal_rows != NULL)
 		row_stack_push(equal_rows_find(store->equal_rows, row_hash(store, row)),

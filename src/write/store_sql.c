@@ -347,7 +347,8 @@ identity_hash(const SqlStore *store, TupleTableSlot *row)
 	return hash;
 }
 
-/* Each listing is as long as the searches so far, which it passes over again.
+/*
+ * Each listing is as long as the searches so far, which it passes over again.
  */
 static bool
 find_among_equal_rows(SqlStore *store, TupleTableSlot *probe)

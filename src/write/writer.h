@@ -92,7 +92,8 @@ extern void writers_flush(WriterSet *writers);
 /* The same, and lets go of the tables, for DDL or a commit. */
 extern void writers_close(WriterSet *writers);
 
-/* Within a source transaction: leaves deferred constraints to writers_close().
+/*
+ * Within a source transaction: leaves deferred constraints to writers_close().
  */
 extern void writers_close_unchecked(WriterSet *writers);
 
