@@ -95,7 +95,8 @@ effective_prefix(const TableDef *table, KeyKind kind, KeyPart part)
 	if (kind == KEY_PLAIN && column_is_string(column) &&
 		(prefix ? prefix : column->length) > longest_prefix(table, column))
 		prefix = longest_prefix(table, column);
-	if (kind == KEY_PLAIN && column->type == COLUMN_TEXT && prefix == 0)
+	if (kind == KEY_PLAIN && column->type == COLUMN_TEXT &&
+		(prefix == 0 || prefix > column->length))
 		return column->length;
 	if (column->type == COLUMN_TEXT || column->type == COLUMN_GEOMETRY)
 		return prefix;
@@ -147,6 +148,11 @@ carry_key(const TableEdit *edit, const KeyDef *old)
 			part.column = follow_key_column(edit, part.column);
 			if (part.column < 0)
 				continue;
+
+			/* A namesake is indexed by as much as the old column was. */
+			if (edit->edited[part.column].old_column < 0 && part.prefix == 0 &&
+				column_is_string(was))
+				part.prefix = was->length;
 			if (column_has_labels(was) && !column_lacks_labels(was) &&
 				!edit->statement->context.mariadb)
 				part.prefix = prefix_left_by_labels(was);

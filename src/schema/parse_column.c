@@ -121,7 +121,11 @@ parse_constraint_attribute(Parser *parser, ColumnDraft *draft)
 	if (named && !parser_at(parser, "CHECK|REFERENCES"))
 		name = parse_name(parser);
 	if (parser_take(parser, "PRIMARY KEY") || parser_take(parser, "KEY"))
+	{
+		/* This holds even if IF NOT EXISTS leaves the key out. */
+		draft->spec->column.nullable = false;
 		draft->primary = true;
+	}
 	else if (parser_take(parser, "UNIQUE KEY") || parser_take(parser, "UNIQUE"))
 		draft->unique = true;
 	else if (parser_take(parser, "CHECK"))
