@@ -17,6 +17,7 @@
 #include "common/glue.h"
 #include "reshape/attach.h"
 #include "reshape/reshape.h"
+#include "reshape/excluded.h"
 #include "reshape/shards.h"
 #include "reshape/shelf.h"
 #include "snapshot/statistics.h"
@@ -416,6 +417,7 @@ target_drop(SyncTable *table)
 
 	if (!gone && (table->kind.keeps_dropped || !table->kind.is_plain))
 	{
+		drop_excluded_without_copy(table);
 		if (table->kind.is_shared && !table->kind.keeps_dropped)
 			shards_ensure_index(table, target_lock(table));
 		if (table->kind.is_journal ? !is_set_aside(table)

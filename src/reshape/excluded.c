@@ -10,6 +10,7 @@
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "base/text.h"
@@ -150,6 +151,15 @@ drop_excluded_columns(SyncTable *table)
 			 table_options_exclude(options, name)))
 			drop_source_column(table, target, stored, name);
 	}
+}
+
+void
+drop_excluded_without_copy(SyncTable *table)
+{
+	if (table->state.copy.state != COPY_DONE &&
+		options_have_secrets(&table->options) &&
+		get_rel_name(table->state.target_oid) != NULL)
+		drop_excluded_columns(table);
 }
 
 /* Whether a kept column may hold values that the new options keep out. */

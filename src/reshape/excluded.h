@@ -10,6 +10,9 @@
 /* Removes what the target still holds of columns that are now excluded. */
 extern void drop_excluded_columns(SyncTable *table);
 
+/* For a target that is left behind before a copy has done that. */
+extern void drop_excluded_without_copy(SyncTable *table);
+
 /*
  * Removes what it holds of one source column, leftovers included, except for
  * the local columns that are in the layout.

@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "catalog/kept_targets.h"
 #include "reshape/attach.h"
+#include "reshape/excluded.h"
 #include "reshape/inherit.h"
 #include "reshape/new_options.h"
 #include "reshape/rename.h"
@@ -195,6 +196,8 @@ rename_target(Move *move)
 	bool rows_hold;
 	bool takes_def;
 
+	if (!tables_cover(table->set, move->change->new_name))
+		drop_excluded_without_copy(table);
 	tables_rename(table, move->change->new_name);
 	if (!table->kind.is_shared)
 		rename_local_table(table);

@@ -440,7 +440,8 @@ class RandomSubscription:
                 columns[secret], local_name="size",
                 kind=dataclasses.replace(oracle.NUMBER, mysql_expression="CHAR_LENGTH({}) + id"))
             columns[secret] = dataclasses.replace(
-                columns[secret], kind=dataclasses.replace(oracle.TEXT, mysql_expression="MD5({})"))
+                columns[secret], kind=dataclasses.replace(
+                    oracle.TEXT, mysql_expression="MD5(CONVERT({} USING utf8mb4))"))
         if shape.private:
             del columns[secret]
         return list(columns.values())

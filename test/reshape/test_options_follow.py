@@ -250,6 +250,19 @@ def test_a_later_exclusion_reaches_what_was_kept(mysql, pg, mode, on_ddl, statem
     assert "(2,20" in all_local_rows(pg)
 
 
+@pytest.mark.parametrize("mode", ["soft_delete", "history"])
+@pytest.mark.parametrize("statement", ["DROP TABLE u", "RENAME TABLE u TO outside"])
+def test_a_table_goes_before_the_copy_that_an_exclusion_orders(mysql, pg, u, mode, statement):
+    pg.subscribe([u], options=table_options(mysql, u={"mode": mode}))
+    command(pg, "pause_subscription")
+    command(pg, "alter_subscription",
+            options=table_options(mysql, u={"exclude_columns": ["secret"]}))
+    mysql.execute(statement)
+    command(pg, "resume_subscription")
+    assert_private(mysql, pg)
+    assert "(2,20" in all_local_rows(pg)
+
+
 def test_a_soft_deleted_row_gets_no_values_from_outside_the_filter(mysql, pg):
     pg.subscribe(mysql, options=table_options(mysql, u={"mode": "soft_delete", "filter": "v > 10"}))
     mysql.run("BEGIN", "UPDATE u SET v = 21 WHERE id = 2", "UPDATE u SET v = 1 WHERE id = 2",
