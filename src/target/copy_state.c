@@ -112,6 +112,9 @@ start_over(SyncTable *table, const char *reason)
 	copy->error = NULL;
 	table_keep_strings(table, &copy->resume_key, NIL);
 	table->set->copy_wanted = true;
+
+	/* That is to be stored even if the table was pending already. */
+	table_mark_dirty(table);
 	return COPY_PENDING;
 }
 
@@ -231,6 +234,7 @@ next_state(SyncTable *table, CopyEvent event, const char *reason)
 			/* On the way to the first low watermark, which covers it. */
 			Assert(copy->state == COPY_STARTING);
 			copy->again |= table->kind.is_journal;
+			table_mark_dirty(table);
 			break;
 		case COPY_NEEDED:
 			return is_set_aside(table) || table->is_held

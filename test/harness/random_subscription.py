@@ -81,7 +81,7 @@ class OtherColumns(RandomDDL):
     refused = ""
 
     def _accepts(self, sql: str) -> bool:
-        if not self.makes_keys and re.search("UNIQUE|KEY|SERIAL|CONSTRAINT", sql):
+        if not self.makes_keys and re.search("UNIQUE|KEY|SERIAL|PRIMARY", sql):
             return False
         return not (self.refused and re.search(self.refused, sql)) and super()._accepts(sql)
 

@@ -361,3 +361,18 @@ def test_a_cascade_does_not_scan_the_history(mysql, pg, key):
     statistics = "SELECT {} FROM pg_stat_user_tables WHERE relname = 't'"
     wait_until(lambda: pg.scalar(statistics.format("n_tup_ins")) == 5500)
     assert pg.scalar(statistics.format("seq_tup_read + idx_tup_fetch")) < 50000
+
+
+def test_a_swap_and_a_restart_before_the_first_copy(mysql, pg):
+    mysql.run(*(f"CREATE TABLE {name} (id INT PRIMARY KEY)" for name in "atu"))
+    fill(mysql, "a", 1000, "n")
+    pg.subscribe(mysql, wait=False, options={
+        "copy_rate_limit": 2, "copy_workers": 1, **table_options(mysql, t={"mode": "history"})})
+    wait_until(lambda: pg.table_status().get("a", {}).get("rows_copied"))
+    mysql.execute("INSERT INTO t VALUES (1)")
+    wait_until(lambda: pg.query(f"TABLE {mysql.name}.t"))
+    mysql.execute("RENAME TABLE t TO x, u TO t, x TO u")
+    wait_until(lambda: pg.query("SELECT FROM mysql_cdc.events WHERE kind = 'ddl'"))
+    command(pg, "alter_subscription", options={"copy_rate_limit": None})
+    pg.wait_for_sync()
+    assert pg.query(f"SELECT _op FROM {mysql.name}.t ORDER BY _id") == [("insert",), ("delete",)]
