@@ -164,6 +164,9 @@ translate_integer_division(Translator *t, const Call *call)
 	if (kind == VALUE_DOUBLE || is_quotient(a) || is_quotient(b))
 		return refuse(t, "it takes %s of a float or a quotient",
 					  call->function->sql);
+	if (term_is_call(call->term, "div") && b.scale > 0 &&
+		(t->context->ddl.mariadb || t->context->ddl.version < 80000))
+		return refuse(t, "this server may cut the digits of DIV by a fraction");
 	if (term_is_call(call->term, "div"))
 		return integer_value(sql,
 							 fmin(a.limit * pow(10, b.scale), 2 * INT8_LIMIT),

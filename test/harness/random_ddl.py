@@ -247,11 +247,19 @@ class RandomDDL:
                 "DROP PRIMARY KEY", "DROP KEY {}", "DROP INDEX {}", "DROP FOREIGN KEY {}",
                 "DROP CONSTRAINT {}", "RENAME KEY {} TO k5"]).format(self._constraint_name(table)),
             "foreign_key": lambda: self._foreign_key(table),
-            "charset": lambda: choose(["", "DEFAULT ", "CONVERT TO "]) + choose(CHARSETS),
+            "charset": lambda: self._charset(table),
             "option": lambda: choose(["ENGINE = InnoDB", "COMMENT 'été' ROW_FORMAT=DYNAMIC",
                                       "ALGORITHM=COPY", "FORCE", "AUTO_INCREMENT 50"]),
         }
         return clauses[kind]()
+
+    def _charset(self, table: str) -> str:
+        """The servers keep the bytes of labels, so as utf16 those would be half characters."""
+        how = self.random.choice(["", "DEFAULT ", "CONVERT TO "])
+        charset = self.random.choice(CHARSETS)
+        if "utf16" in charset and any(column.family == "labels" for column in self.columns(table)):
+            return charset
+        return how + charset
 
     def _can_rename(self, table: str, kinds: list[str]) -> bool:
         """In an ALTER that copies, MariaDB leaves an odd name behind and 5.7 loses foreign keys."""

@@ -132,6 +132,8 @@ def test_what_is_proved_holds_for_later_rows(mysql, pg, shows_views, seed):
     pg.execute(f"DROP EXTENSION mysql_cdc CASCADE; SET search_path = {mysql.name};"
                " SET timezone = UTC")
     rows = [maker.row(number) for number in range(ROWS)]
+    if mysql.flavor != "8.4":  # These do not notice the overflow of 0 minus the least BIGINT.
+        rows = [[value + 1 if value == -2**63 else value for value in row] for row in rows]
     for row in rows:
         for session in (mysql, pg):
             session.execute(f"INSERT INTO t ({NAMES}) VALUES ({PLACES})", row)
