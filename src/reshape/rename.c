@@ -20,7 +20,9 @@
 #include "reshape/rename.h"
 #include "reshape/reshape.h"
 #include "reshape/shelf.h"
+#include "target/indexes.h"
 #include "target/staging.h"
+#include "write/rejected.h"
 
 typedef struct Move
 {
@@ -138,7 +140,12 @@ take_rows(SyncTable *table, const Move *move)
 	{
 		table_state_drop_staging(&table->state);
 		copy_advance(table, ROWS_SUPPLIED, NULL);
+		rejected_clear(table);
 		reshape_and_refill(table, move->def, move->rows);
+
+		/* A helper table is soon dropped. */
+		if (helper_stem(table->state.name.table) == NULL)
+			indexes_build_plain(table);
 	}
 	if (move->rows_are_staged)
 		staging_drop(move->rows);
