@@ -12,6 +12,7 @@
 #include "apply/discover.h"
 #include "base/text.h"
 #include "catalog/events.h"
+#include "common/attempt.h"
 #include "common/glue.h"
 #include "reshape/attach.h"
 #include "reshape/inherit.h"
@@ -81,6 +82,53 @@ why_rows_are_unknown(SyncTable *table, const TableChange *change)
 	return NULL;
 }
 
+/* A copy matches columns by name, so renames cannot wait for it. */
+static void
+follow_names(SyncTable *table, const TableChange *change)
+{
+	reshape_names(table, change);
+	reshape_forget_excluded(table, change->after);
+}
+
+typedef struct Alteration
+{
+	SyncTable *table;
+	const TableChange *change;
+} Alteration;
+
+static bool
+try_names(void *arg)
+{
+	Alteration *alteration = arg;
+
+	follow_names(alteration->table, alteration->change);
+	return true;
+}
+
+/* A table that is set aside must not stop the others, whatever is in the way.
+ */
+static void
+follow_while_set_aside(SyncTable *table, const TableChange *change)
+{
+	ErrorData *error = NULL;
+
+	if (change->kind == TABLE_ALTERED && change->origins != NULL &&
+		table->set->subscription->ddl_policy != DDL_STOP)
+		error = attempt_work(try_names, &(Alteration){table, change});
+	if (error != NULL && error_is_transient(error->sqlerrcode))
+		ReThrowError(error);
+	if (error != NULL)
+		ereport(
+			WARNING, errcode(error->sqlerrcode),
+			errmsg(
+				"columns of table %s will be matched by name when it is copied again",
+				table_name_label(change->name)),
+			errdetail("Its target could not follow an ALTER TABLE: %s.",
+					  error->message));
+	if (!change->discarded)
+		copy_advance(table, TABLE_REDEFINED, NULL);
+}
+
 static void
 follow_alter(SyncTable *table, const TableChange *change, bool filter_changes)
 {
@@ -93,10 +141,7 @@ follow_alter(SyncTable *table, const TableChange *change, bool filter_changes)
 	if ((reason = why_rows_are_unknown(table, change)) != NULL)
 	{
 		if (change->origins != NULL)
-		{
-			reshape_names(table, change);
-			reshape_forget_excluded(table, change->after);
-		}
+			follow_names(table, change);
 		copy_request(table, reason);
 		return;
 	}
@@ -172,10 +217,7 @@ follow_change(Applier *applier, const TableChange *change)
 	else if (change->discarded && !is_set_aside(table))
 		copy_advance(table, TABLE_UNSUPPORTED, "its tablespace is discarded");
 	else if (is_set_aside(table))
-	{
-		if (!change->discarded)
-			copy_advance(table, TABLE_REDEFINED, NULL);
-	}
+		follow_while_set_aside(table, change);
 	else if (change->kind == TABLE_TRUNCATED)
 		follow_truncate(table);
 	else if (change->kind == TABLE_ALTERED)

@@ -247,6 +247,39 @@ reshape_forget_excluded(SyncTable *table, const TableDef *def)
 	table_set_shape(table, shape);
 }
 
+/* Whether a renamed column gets the name of that old one, here or there. */
+static bool
+name_is_taken(const Reshape *r, int old)
+{
+	int heir = table_find_column(r->new->def, r->old->def->columns[old].name);
+	const LocalColumn *local = layout_find(r->new, r->old->columns[old].name);
+
+	return (heir >= 0 && r->sources[heir] >= 0) ||
+		   (local != NULL && r->sources[local - r->new->columns] >= 0);
+}
+
+/*
+ * Leaves it to the copy to drop a column of the key, or of a table that is set
+ * aside, unless its name is needed.  Returns false if that of a key column is.
+ */
+static bool
+put_off_drops(Reshape *r)
+{
+	for (int i = 0; i < r->old->def->ncolumns; i++)
+	{
+		LocalColumn *column = &r->old->columns[i];
+
+		if (column->name == NULL || column_survives(r, i) ||
+			!(column->in_key || is_set_aside(r->table)))
+			continue;
+		if (!name_is_taken(r, i))
+			column->name = NULL;
+		else if (column->in_key)
+			return false;
+	}
+	return true;
+}
+
 void
 reshape_names(SyncTable *table, const TableChange *change)
 {
@@ -256,13 +289,8 @@ reshape_names(SyncTable *table, const TableChange *change)
 	TableColumn *columns = unconstify(TableColumn *, shape->columns);
 
 	/* Leave all to the copy if the shape would lose its key, or for shards. */
-	if (r->table->kind.is_shared)
+	if (r->table->kind.is_shared || !put_off_drops(r))
 		return;
-	foreach_int(old, r->old->key)
-	{
-		if (!column_survives(r, old))
-			return;
-	}
 
 	drop_columns(r);
 	rename_columns(r);
