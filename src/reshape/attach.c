@@ -431,7 +431,10 @@ target_drop(SyncTable *table)
 		Target target = target_lock(table);
 
 		if (target_is_built_on(table, target, table->state.shape))
+		{
+			drop_excluded_without_copy(table);
 			shelf_put(table, target);
+		}
 		else
 			execute_as(target.owner, "DROP %s %s",
 					   get_rel_relkind(target.relid) == RELKIND_FOREIGN_TABLE

@@ -312,6 +312,17 @@ add_new_columns(const Reshape *r)
 	return any;
 }
 
+static bool
+excludes_stored_column(const Reshape *r)
+{
+	for (int i = 0; i < r->old->source->ncolumns; i++)
+	{
+		if (r->old->columns[i].name != NULL && r->new->columns[i].name == NULL)
+			return true;
+	}
+	return false;
+}
+
 void
 target_take_options(SyncTable *table, const TableOptions *old, bool by_ddl)
 {
@@ -341,8 +352,14 @@ target_take_options(SyncTable *table, const TableOptions *old, bool by_ddl)
 	needs_copy |= follow_transforms(&r, by_ddl);
 	needs_copy |= add_new_columns(&r);
 	needs_copy |= !by_ddl && renames_filter_column(table, renamings);
-	if (!by_ddl && is_being_copied(table) && !copy_is_staged(table))
+
+	/* Only a second copy drops excluded columns by itself. */
+	if (is_being_copied(table) && !copy_is_staged(table) &&
+		(!by_ddl || excludes_stored_column(&r)))
+	{
 		drop_excluded_columns(table);
+		needs_copy |= by_ddl;
+	}
 
 	/* A staging table has the old names, and may have what is now secret. */
 	if (needs_copy || (!by_ddl && table->state.copy.staging_table != NULL) ||

@@ -292,6 +292,9 @@ reshape_names(SyncTable *table, const TableChange *change)
 	if (r->table->kind.is_shared || !put_off_drops(r))
 		return;
 
+	/* The copy would look for a newly excluded column under its new name. */
+	if (copy_is_staged(table) || is_set_aside(table))
+		drop_excluded_without_copy(table);
 	drop_columns(r);
 	rename_columns(r);
 	dependents_refresh(r);
