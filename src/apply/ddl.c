@@ -16,6 +16,7 @@
 #include "common/glue.h"
 #include "reshape/attach.h"
 #include "reshape/inherit.h"
+#include "reshape/new_options.h"
 #include "reshape/rename.h"
 #include "reshape/reshape.h"
 #include "target/indexes.h"
@@ -86,6 +87,7 @@ why_rows_are_unknown(SyncTable *table, const TableChange *change)
 static void
 follow_names(SyncTable *table, const TableChange *change)
 {
+	target_hide_renamed(table, change);
 	reshape_names(table, change);
 	reshape_forget_excluded(table, change->after);
 }
@@ -146,7 +148,10 @@ follow_alter(SyncTable *table, const TableChange *change, bool filter_changes)
 		return;
 	}
 	if (reshape_is_needed(table, change))
+	{
+		target_hide_renamed(table, change);
 		reshape_in_place(table, change);
+	}
 	else
 		table_set_shape(table, change->after);
 	indexes_build_plain(table);

@@ -202,6 +202,42 @@ discard_values(Reshape *r, const LocalColumn *old, const LocalColumn *new)
 	dependents_reattach(dependents);
 }
 
+void
+target_hide_renamed(SyncTable *table, const TableChange *change)
+{
+	Reshape *r;
+	TargetStorage storage;
+
+	if (!options_have_secrets(&table->options))
+		return;
+	r = compare_shapes(table, change->after, change);
+	storage = target_storage(r->target.relid);
+	for (int i = 0; i < change->after->ncolumns; i++)
+	{
+		const LocalColumn *old =
+			r->sources[i] >= 0 ? &r->old->columns[r->sources[i]] : NULL;
+
+		if (old == NULL || old->name == NULL || old->transform != NULL ||
+			!table_options_hide(&table->options,
+								change->after->columns[i].name))
+			continue;
+
+		/* The keys of live rows go with the ALTER, or with its copy. */
+		if (!old->in_key || table->kind.keeps_past_rows)
+		{
+			LocalColumn hidden = *old;
+
+			if (r->new->columns[i].name != NULL)
+				hidden.type = r->new->columns[i].type;
+			discard_values(r, old, &hidden);
+		}
+		drop_source_column(table, r->target, r->old,
+						   r->old->def->columns[r->sources[i]].name);
+	}
+	dependents_refresh(r);
+	replaced_target_note_if_changed(&storage);
+}
+
 /* The new layout, less the columns that the target does not have yet. */
 static Layout *
 present_layout(const Reshape *r)

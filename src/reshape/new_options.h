@@ -18,4 +18,7 @@ extern void target_take_options(SyncTable *table, const TableOptions *old,
 /* The same for all targets, kept ones too, after the table_options "before". */
 extern void targets_take_options(TableSet *tables, List *before);
 
+/* Clears the columns that an ALTER renames to an excluded or masked name. */
+extern void target_hide_renamed(SyncTable *table, const TableChange *change);
+
 #endif
