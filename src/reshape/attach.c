@@ -18,6 +18,7 @@
 #include "reshape/attach.h"
 #include "reshape/reshape.h"
 #include "reshape/excluded.h"
+#include "reshape/new_options.h"
 #include "reshape/shards.h"
 #include "reshape/shelf.h"
 #include "snapshot/statistics.h"
@@ -359,6 +360,7 @@ succeed_kept_target(SyncTable *table, const TableDef *def, Attachment how)
 	}
 	table->state.target_oid = target.relid;
 	table_set_shape(table, shape);
+	target_add_lacking_columns(table);
 	journal_table_complete(table, shape);
 	reshape_if_behind(table, def);
 }

@@ -225,6 +225,7 @@ options_follow_create(TableSet *tables, TableName name, TableName model)
 {
 	List *entries = tables->subscription->table_options;
 	TableOptions own;
+	TableOptions old;
 
 	if (entries == NIL || tables_find(tables, name) != NULL)
 		return;
@@ -235,8 +236,10 @@ options_follow_create(TableSet *tables, TableName name, TableName model)
 		inherit_from_shards(tables, name);
 		return;
 	}
+	old = table_options_for(entries, name);
 	own = inherit(entries, model, name, inherited_by_new_table(name));
 	store_if_changed(tables, name, &own);
+	awaiting_target_take_options(tables, name, &old, true);
 }
 
 static bool
@@ -297,8 +300,14 @@ options_follow_renames(TableSet *tables, List *changes)
 				? inherited_by_new_table(change->new_name)
 				: INHERIT_TARGET);
 	foreach_ptr(TableChange, change, changes)
+	{
+		TableOptions old = table_options_for(
+			tables->subscription->table_options, change->new_name);
+
 		store_if_changed(tables, change->new_name,
 						 &own[foreach_current_index(change)]);
+		awaiting_target_take_options(tables, change->new_name, &old, false);
+	}
 }
 
 void

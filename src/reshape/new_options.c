@@ -12,6 +12,7 @@
 #include "commands/defrem.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "base/text.h"
 #include "catalog/created_targets.h"
@@ -26,6 +27,7 @@
 #include "reshape/excluded.h"
 #include "reshape/new_options.h"
 #include "reshape/shards.h"
+#include "reshape/shelf.h"
 #include "target/key_index.h"
 #include "target/leftover.h"
 #include "target/prepared.h"
@@ -282,6 +284,15 @@ follow_transforms(Reshape *r, bool by_ddl)
 	return changed;
 }
 
+static void
+add_if_lacking(const Reshape *r, const LocalColumn *column)
+{
+	if (column->name != NULL &&
+		attribute_find(r->target.relid, column->name) == NULL)
+		alter(r, "ADD %s %s", quote_identifier(column->name),
+			  type_sql(column->type));
+}
+
 /* Returns whether the option "key" has given the target another key. */
 static bool
 follow_key(Reshape *r)
@@ -298,11 +309,7 @@ follow_key(Reshape *r)
 		had_primary |= key_index_drop_primary(r->target, r->old, kind);
 	key_index_drop_hash(r->target);
 	foreach_int(i, r->new->key)
-	{
-		if (attribute_find(r->target.relid, r->new->columns[i].name) == NULL)
-			alter(r, "ADD %s %s", quote_identifier(r->new->columns[i].name),
-				  type_sql(r->new->columns[i].type));
-	}
+		add_if_lacking(r, &r->new->columns[i]);
 
 	key_index_ensure(r->target, present_layout(r), kind, had_primary);
 	publication_ensure_identity(r->target, false);
@@ -341,11 +348,18 @@ add_new_columns(const Reshape *r)
 			(old >= 0 && r->old->columns[old].name != NULL))
 			continue;
 		any = true;
-		if (attribute_find(r->target.relid, new->name) == NULL)
-			alter(r, "ADD %s %s", quote_identifier(new->name),
-				  type_sql(new->type));
+		add_if_lacking(r, new);
 	}
 	return any;
+}
+
+void
+target_add_lacking_columns(SyncTable *table)
+{
+	Reshape *r = compare_shapes(table, table->state.shape, NULL);
+
+	for (int i = 0; i < r->new->def->ncolumns; i++)
+		add_if_lacking(r, &r->new->columns[i]);
 }
 
 static bool
@@ -442,32 +456,70 @@ drop_unlisted_columns(SyncTable *table, List *definitions)
 	}
 }
 
-static void
-kept_target_take_options(TableSet *tables, const TableState *kept, List *before,
-						 List *definitions)
+/* InvalidOid if it is gone, or follows the options of shards that still use it.
+ */
+static Oid
+kept_relation(const TableState *kept)
 {
-	TableName name = kept->shape->name;
-	TableOptions old = table_options_for(before, name);
 	Oid relid = get_relname_relid(kept->target_table,
 								  get_namespace_oid(kept->target_schema, true));
+
+	return OidIsValid(relid) && !table_state_is_target(relid) ? relid
+															  : InvalidOid;
+}
+
+static void
+kept_target_take_options(TableSet *tables, const TableState *kept,
+						 const TableOptions *old, List *definitions)
+{
+	TableName name = kept->shape->name;
+	Oid relid = kept_relation(kept);
 	SyncTable *table;
 	Target target;
 	List *renamings;
 
-	/* A target that other shards still use follows their options. */
-	if (!OidIsValid(relid) || table_state_is_target(relid))
+	if (!OidIsValid(relid))
 		return;
 	table = tables_new_table(tables, name);
 	target = target_describe(relid);
 	renamings =
-		find_renamings(table, with_options(table, &old), target, kept->shape);
+		find_renamings(table, with_options(table, old), target, kept->shape);
 	if (renamings != NIL)
 		target_check_writable(table, target);
 	rename_local_columns(target, renamings);
 	kept_target_store(tables->subscription->name, kept,
 					  without_secret_defaults(kept->shape, &table->options));
-	drop_hidden_from_kept(table, target, kept->shape, &old,
+	drop_hidden_from_kept(table, target, kept->shape, old,
 						  past_names(definitions, name));
+	MemoryContextDelete(table->context);
+}
+
+void
+awaiting_target_take_options(TableSet *tables, TableName name,
+							 const TableOptions *old, bool is_created)
+{
+	SyncTable *table;
+
+	if (!tables_cover(tables, name) || tables_find(tables, name) != NULL)
+		return;
+	table = tables_new_table(tables, name);
+	foreach_ptr(TableState, kept,
+				table_options_equal(old, &table->options)
+					? NIL
+					: kept_targets_list(tables->subscription->name))
+	{
+		Oid relid = table_name_equal(kept->shape->name, name)
+						? kept_relation(kept)
+						: InvalidOid;
+
+		/* Any other makes room for the new table, and keeps what it has. */
+		if (OidIsValid(relid) &&
+			((is_created && !table->kind.is_plain) ||
+			 target_is_built_on(with_options(table, old),
+								target_describe(relid), kept->shape)))
+			kept_target_take_options(tables, kept, old, NIL);
+	}
+	MemoryContextDelete(table->context);
 }
 
 static char *
@@ -540,7 +592,11 @@ targets_take_options(TableSet *tables, List *before)
 	}
 	tables_store_progress(tables);
 	foreach_ptr(TableState, kept, kept_targets_list(subscription->name))
-		kept_target_take_options(tables, kept, before, definitions);
+	{
+		TableOptions old = table_options_for(before, kept->shape->name);
+
+		kept_target_take_options(tables, kept, &old, definitions);
+	}
 	forget_new_secrets(subscription, before, definitions);
 	AtEOXact_GUC(false, settings);
 }

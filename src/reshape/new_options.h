@@ -18,6 +18,17 @@ extern void target_take_options(SyncTable *table, const TableOptions *old,
 /* The same for all targets, kept ones too, after the table_options "before". */
 extern void targets_take_options(TableSet *tables, List *before);
 
+/*
+ * The same for the kept target that a table will take over, when DDL creates it
+ * or renames it to that name.
+ */
+extern void awaiting_target_take_options(TableSet *tables, TableName name,
+										 const TableOptions *old,
+										 bool is_created);
+
+/* Adds the columns that options have called for while the target was kept. */
+extern void target_add_lacking_columns(SyncTable *table);
+
 /* Clears the columns that an ALTER renames to an excluded or masked name. */
 extern void target_hide_renamed(SyncTable *table, const TableChange *change);
 
