@@ -22,6 +22,7 @@
 #include "common/glue.h"
 #include "common/row_filter.h"
 #include "history/literals.h"
+#include "reshape/attach.h"
 #include "reshape/columns.h"
 #include "reshape/dependents.h"
 #include "reshape/excluded.h"
@@ -468,6 +469,28 @@ kept_relation(const TableState *kept)
 															  : InvalidOid;
 }
 
+/* One that is on the shelf must go on waiting for its table. */
+static void
+store_without_secrets(SyncTable *table, const TableState *kept)
+{
+	const char *subscription = table->set->subscription->name;
+	const TableDef *shape =
+		without_secret_defaults(kept->shape, &table->options);
+
+	if (table->kind.is_plain && tables_cover(table->set, table->state.name))
+	{
+		target_choose_name(table);
+		if (column_list_has(kept_targets_shelved(subscription, &table->state),
+							kept->target_table))
+		{
+			kept_target_shelve(subscription, kept, shape,
+							   table->state.target_table);
+			return;
+		}
+	}
+	kept_target_store(subscription, kept, shape);
+}
+
 static void
 kept_target_take_options(TableSet *tables, const TableState *kept,
 						 const TableOptions *old, List *definitions)
@@ -487,8 +510,7 @@ kept_target_take_options(TableSet *tables, const TableState *kept,
 	if (renamings != NIL)
 		target_check_writable(table, target);
 	rename_local_columns(target, renamings);
-	kept_target_store(tables->subscription->name, kept,
-					  without_secret_defaults(kept->shape, &table->options));
+	store_without_secrets(table, kept);
 	drop_hidden_from_kept(table, target, kept->shape, old,
 						  past_names(definitions, name));
 	MemoryContextDelete(table->context);
