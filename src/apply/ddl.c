@@ -107,8 +107,7 @@ try_names(void *arg)
 	return true;
 }
 
-/* A table that is set aside must not stop the others, whatever is in the way.
- */
+/* Whatever is in its way, such a table must not stop the others. */
 static void
 follow_while_set_aside(SyncTable *table, const TableChange *change)
 {

@@ -12,6 +12,7 @@
 #include "commands/readmit.h"
 #include "common/options.h"
 #include "reshape/attach.h"
+#include "reshape/excluded.h"
 #include "reshape/new_options.h"
 #include "target/copy_state.h"
 #include "target/owner.h"
@@ -32,6 +33,7 @@ dismiss_table(SyncTable *table, const Subscription *before)
 			text_option("tinyint1_as_boolean",
 						before->tinyint1_as_boolean ? "true" : "false"))};
 
+	drop_excluded_without_copy(table);
 	removed_target_store(before->name, name, &target);
 	tables_remove(table);
 }

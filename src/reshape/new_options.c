@@ -457,8 +457,7 @@ drop_unlisted_columns(SyncTable *table, List *definitions)
 	}
 }
 
-/* InvalidOid if it is gone, or follows the options of shards that still use it.
- */
+/* InvalidOid if it is gone, or if shards still use it. */
 static Oid
 kept_relation(const TableState *kept)
 {

@@ -187,4 +187,4 @@ def test_a_table_is_altered_and_renamed_while_it_is_set_aside(mysql, pg, db):
     pg.execute(f"ALTER TABLE {db}.z DROP CONSTRAINT positive")
     command(pg, "resync_table", f"{db}.z")
     pg.wait_for_sync()
-    assert pg.query(f"SELECT * FROM {db}.z ORDER BY 1") == mysql.query("SELECT id, s, w FROM z")
+    assert pg.query(f"SELECT * FROM {db}.z ORDER BY 1") == mysql.query("SELECT * FROM z")

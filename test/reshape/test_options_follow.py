@@ -251,13 +251,16 @@ def test_a_later_exclusion_reaches_what_was_kept(mysql, pg, mode, on_ddl, statem
 
 
 @pytest.mark.parametrize("mode", ["soft_delete", "history"])
-@pytest.mark.parametrize("statement", ["DROP TABLE u", "RENAME TABLE u TO outside"])
+@pytest.mark.parametrize("statement", ["DROP TABLE u", "RENAME TABLE u TO outside", None])
 def test_a_table_goes_before_the_copy_that_an_exclusion_orders(mysql, pg, u, mode, statement):
-    pg.subscribe([u], options=table_options(mysql, u={"mode": mode}))
+    pg.subscribe([u, f"{mysql.name}.x*"], options=table_options(mysql, u={"mode": mode}))
     command(pg, "pause_subscription")
     command(pg, "alter_subscription",
             options=table_options(mysql, u={"exclude_columns": ["secret"]}))
-    mysql.execute(statement)
+    if statement:
+        mysql.execute(statement)
+    else:
+        command(pg, "remove_tables", [u])
     command(pg, "resume_subscription")
     assert_private(mysql, pg)
     assert "(2,20" in all_local_rows(pg)
