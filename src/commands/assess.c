@@ -177,7 +177,7 @@ mysql_cdc_assess(PG_FUNCTION_ARGS)
 	List *options =
 		PG_ARGISNULL(3) ? NIL : options_from_jsonb(PG_GETARG_JSONB_P(3));
 	HTAB *taken = table_hash_create("mysql_cdc targets", sizeof(TakenTarget));
-	Cutover cutover = {.mode = CUTOVER_DRY_RUN};
+	Cutover cutover;
 	Report report = {0};
 	Subscription *subscription;
 	WriterSet *writers;
@@ -189,7 +189,8 @@ mysql_cdc_assess(PG_FUNCTION_ARGS)
 
 	/* No subscription can have this name. */
 	subscription->name = "";
-	cutover.tables = tables_create(subscription, true);
+	cutover =
+		cutover_create(CUTOVER_DRY_RUN, tables_create(subscription, true));
 	report.source = cutover.tables->source;
 	writers = writers_create(
 		history_create(report.source, NIL, tables_cover, cutover.tables));
@@ -207,7 +208,7 @@ mysql_cdc_assess(PG_FUNCTION_ARGS)
 			continue;
 		check_target_is_free(&report, taken, cut);
 		tables_add(cut->table);
-		cutover.cut_tables = lappend(cutover.cut_tables, cut);
+		cutover_add_table(&cutover, cut);
 	}
 	report_attempt(&report, "cutover", subscription->server, forecast,
 				   &cutover);

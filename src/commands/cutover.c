@@ -206,8 +206,7 @@ run_in_mode(FunctionCallInfo fcinfo, CutoverMode mode)
 {
 	Subscription *subscription =
 		subscription_get_owned(required_text(fcinfo, 0, "name"));
-	Cutover cutover = {.mode = mode,
-					   .tables = tables_create(subscription, true)};
+	Cutover cutover = cutover_create(mode, tables_create(subscription, true));
 	int settings = NewGUCNestLevel();
 
 	use_worker_settings(GUC_ACTION_SAVE);

@@ -17,10 +17,53 @@
 /* What cutover_recall() was asked. */
 typedef struct Question
 {
-	const char *object;
-	const char *kind;
+	TableName key; /* the object and the kind */
 	const char *basis;
 } Question;
+
+typedef struct NameEntry
+{
+	TableName name;
+	const CutTable *table;
+} NameEntry;
+
+typedef struct TargetUse
+{
+	Oid relid;
+	List *tables;
+} TargetUse;
+
+Cutover
+cutover_create(CutoverMode mode, TableSet *tables)
+{
+	HASHCTL targets = {.keysize = sizeof(Oid),
+					   .entrysize = sizeof(TargetUse),
+					   .hcxt = CurrentMemoryContext};
+
+	return (Cutover){
+		.mode = mode,
+		.tables = tables,
+		.by_name = table_hash_create("mysql_cdc cut tables", sizeof(NameEntry)),
+		.by_target = hash_create("mysql_cdc cut targets", 64, &targets,
+								 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
+		.unrecalled =
+			table_hash_create("mysql_cdc questions", sizeof(Question))};
+}
+
+void
+cutover_add_table(Cutover *cutover, CutTable *table)
+{
+	bool found;
+	NameEntry *name = hash_search(cutover->by_name, &table->table->state.name,
+								  HASH_ENTER, NULL);
+	TargetUse *target = hash_search(cutover->by_target, &table->target.relid,
+									HASH_ENTER, &found);
+
+	name->table = table;
+	target->tables = lappend(found ? target->tables : NIL, table);
+	table->number = list_length(cutover->cut_tables);
+	cutover->cut_tables = lappend(cutover->cut_tables, table);
+}
 
 static char *
 object_label(const CutTable *table, const char *part)
@@ -38,9 +81,12 @@ cutover_leave(Cutover *cutover, const CutTable *table, const char *part,
 			  const char *kind, const char *detail)
 {
 	CutoverAction *action = palloc(sizeof(CutoverAction));
+	TableName key = {object_label(table, part), kind};
+	Question *question =
+		hash_search(cutover->unrecalled, &key, HASH_FIND, NULL);
 
 	*action =
-		(CutoverAction){.object = object_label(table, part),
+		(CutoverAction){.object = key.database,
 						.kind = kind,
 						.detail = detail,
 						.table = table,
@@ -48,15 +94,11 @@ cutover_leave(Cutover *cutover, const CutTable *table, const char *part,
 										: cutover->tables->subscription->owner,
 						.phase = PHASE_SWITCH};
 	cutover->actions = lappend(cutover->actions, action);
-	foreach_ptr(Question, question, cutover->unrecalled)
+	if (question != NULL)
 	{
-		if (strcmp(question->object, action->object) != 0 ||
-			strcmp(question->kind, kind) != 0)
-			continue;
 		action->is_recallable = true;
 		action->basis = question->basis;
-		cutover->unrecalled = list_delete_ptr(cutover->unrecalled, question);
-		break;
+		hash_search(cutover->unrecalled, &key, HASH_REMOVE, NULL);
 	}
 	return action;
 }
@@ -77,17 +119,19 @@ bool
 cutover_recall_if(Cutover *cutover, const CutTable *table, const char *part,
 				  const char *kind, const char *basis)
 {
-	Question *question = palloc(sizeof(Question));
+	const char *object = object_label(table, part);
 	PreparedAction *stored;
 	CutoverAction *action;
 
-	*question = (Question){object_label(table, part), kind, basis};
-	stored = prepared_action_find(cutover->tables->subscription->name,
-								  question->object, kind);
+	stored =
+		prepared_action_find(cutover->tables->subscription->name, object, kind);
 	if (stored == NULL || stored->is_stale || !prepared_is_intact(stored) ||
 		!same_string(stored->basis, basis))
 	{
-		cutover->unrecalled = lappend(cutover->unrecalled, question);
+		Question *question = hash_search(
+			cutover->unrecalled, &(TableName){object, kind}, HASH_ENTER, NULL);
+
+		question->basis = basis;
 		return false;
 	}
 	action = cutover_add(cutover, table, part, kind, stored->sql);
@@ -143,14 +187,18 @@ rows_with_duplicates(const CutTable *table, List *expressions,
 const CutTable *
 cutover_find_table(const Cutover *cutover, TableName name)
 {
-	SyncTable *wanted = tables_find(cutover->tables, name);
+	NameEntry *entry = hash_search(cutover->by_name, &name, HASH_FIND, NULL);
 
-	foreach_ptr(CutTable, table, cutover->cut_tables)
-	{
-		if (table->table == wanted)
-			return table;
-	}
-	return NULL;
+	return entry ? entry->table : NULL;
+}
+
+List *
+cutover_tables_of(const Cutover *cutover, Oid target)
+{
+	TargetUse *entry =
+		hash_search(cutover->by_target, &target, HASH_FIND, NULL);
+
+	return entry ? entry->tables : NIL;
 }
 
 char *

@@ -36,6 +36,7 @@ typedef struct CutTable
 	const TableDef *def;
 	Binding *binding;
 	Target target;
+	int number;				 /* its place in the Cutover's list */
 	bool is_first_of_target; /* else another shard has planned for it */
 	bool was_created; /* by a subscription; else its definition must stay */
 } CutTable;
@@ -85,11 +86,17 @@ typedef struct Cutover
 {
 	CutoverMode mode;
 	TableSet *tables;
-	List *cut_tables; /* CutTables */
+	List *cut_tables; /* CutTables; see cutover_add_table() */
+	HTAB *by_name;
+	HTAB *by_target;
 	List *actions;
 	List *helpers;	  /* see helpers.h */
-	List *unrecalled; /* the Questions that cutover_recall() could not answer */
+	HTAB *unrecalled; /* the Questions that cutover_recall() could not answer */
 } Cutover;
+
+/* An empty plan, in the current memory context. */
+extern Cutover cutover_create(CutoverMode mode, TableSet *tables);
+extern void cutover_add_table(Cutover *cutover, CutTable *table);
 
 /*
  * These add an action, which the caller may complete.  "part" is the UTF-8 name
@@ -126,6 +133,9 @@ extern char *always_quoted(const Attribute *column);
 /* NULL if the subscription has no such table. */
 extern const CutTable *cutover_find_table(const Cutover *cutover,
 										  TableName name);
+
+/* The CutTables with that target: NIL, one, or its shards. */
+extern List *cutover_tables_of(const Cutover *cutover, Oid target);
 
 /* Whether the application will use the target, and this table plans for it. */
 static inline bool

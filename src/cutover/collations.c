@@ -264,13 +264,8 @@ align_foreign_keys(Cutover *cutover, const CutTable *child, Claim **own,
 	{
 		const ForeignKeyDef *key = &child->def->foreign_keys[i];
 		const CutTable *parent = cutover_find_table(cutover, key->parent);
-		Claim **parents = NULL;
+		Claim **parents = parent ? list_nth(claims, parent->number) : NULL;
 
-		foreach_ptr(CutTable, table, cutover->cut_tables)
-		{
-			if (table == parent)
-				parents = list_nth(claims, foreach_current_index(table));
-		}
 		for (int j = 0; parents != NULL && j < key->ncolumns; j++)
 		{
 			int column = referenced_column(key, j, parent->def);

@@ -232,13 +232,6 @@ plan_key_check(Cutover *cutover, const CutTable *table, const LocalKey *key)
 void
 plan_key_checks(Cutover *cutover)
 {
-	List *targets = NIL;
-
-	foreach_ptr(CutTable, table, cutover->cut_tables)
-	{
-		if (table->is_first_of_target)
-			targets = lappend_oid(targets, table->target.relid);
-	}
 	foreach_ptr(CutTable, table, cutover->cut_tables)
 	{
 		if (!table->is_first_of_target)
@@ -248,7 +241,7 @@ plan_key_checks(Cutover *cutover)
 		foreach_ptr(LocalKey, key, local_keys_of(table->target.relid))
 		{
 			if (key->child == table->target.relid ||
-				!list_member_oid(targets, key->child))
+				cutover_tables_of(cutover, key->child) == NIL)
 				plan_key_check(cutover, table, key);
 		}
 	}

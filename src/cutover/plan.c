@@ -13,8 +13,6 @@
 static void
 gather_tables(Cutover *cutover)
 {
-	List *targets = NIL;
-
 	foreach_ptr(SyncTable, table, cutover->tables->all)
 	{
 		CutTable *cut = palloc(sizeof(CutTable));
@@ -24,10 +22,10 @@ gather_tables(Cutover *cutover)
 		cut->target = target_lock(cut->table);
 		cut->binding = binding_create(layout_build(cut->table, cut->def),
 									  cut->target.relid);
-		cut->is_first_of_target = !list_member_oid(targets, cut->target.relid);
+		cut->is_first_of_target =
+			cutover_tables_of(cutover, cut->target.relid) == NIL;
 		cut->was_created = target_was_created(cut->target.relid);
-		targets = lappend_oid(targets, cut->target.relid);
-		cutover->cut_tables = lappend(cutover->cut_tables, cut);
+		cutover_add_table(cutover, cut);
 	}
 }
 
@@ -63,16 +61,16 @@ plan_table(Cutover *cutover, const CutTable *table)
 static List *
 first_tables(const Cutover *cutover)
 {
+	HTAB *seen = table_hash_create("mysql_cdc databases", sizeof(TableName));
 	List *firsts = NIL;
 
 	foreach_ptr(CutTable, table, cutover->cut_tables)
 	{
-		bool is_first = true;
+		bool found;
 
-		foreach_ptr(CutTable, first, firsts)
-			is_first &= strcmp(first->table->state.name.database,
-							   table->table->state.name.database) != 0;
-		if (is_first)
+		hash_search(seen, &(TableName){table->table->state.name.database, ""},
+					HASH_ENTER, &found);
+		if (!found)
 			firsts = lappend(firsts, table);
 	}
 	return firsts;

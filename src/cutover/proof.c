@@ -121,11 +121,10 @@ read_and_judge(void *arg)
 	stand_in_create(proof->rows);
 	if (reads_no_rows)
 		stand_in_query(proof->rows, source, proof->connection, NULL, false);
-	foreach_ptr(CutTable, shard, proof->cutover->cut_tables)
-	{
-		if (shard->target.relid == table->target.relid && !reads_no_rows)
+	else
+		foreach_ptr(CutTable, shard,
+					cutover_tables_of(proof->cutover, table->target.relid))
 			stand_in_scan(proof->rows, source, proof->connection, shard->def);
-	}
 	foreach_ptr(Claim, claim, proof->claims)
 	{
 		char *problem;

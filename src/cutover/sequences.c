@@ -32,6 +32,12 @@ typedef struct UsedSequence
 	StringInfo next_ids; /* a list of numbers */
 } UsedSequence;
 
+typedef struct UsedSequences
+{
+	List *all; /* in the order of their tables */
+	HTAB *by_oid;
+} UsedSequences;
+
 /* nextval('name'::text) has a name, which its caller's search_path resolves. */
 static Oid
 sequence_by_name(Oid relid, Datum name)
@@ -125,10 +131,10 @@ next_id(Cutover *cutover, const CutTable *table, int column)
 	StringInfoData counters;
 
 	initStringInfo(&counters);
-	foreach_ptr(CutTable, shard, cutover->cut_tables)
+	foreach_ptr(CutTable, shard,
+				cutover_tables_of(cutover, table->target.relid))
 	{
-		if (shard->target.relid == table->target.relid &&
-			table->def->columns[column].auto_increment)
+		if (table->def->columns[column].auto_increment)
 			appendStringInfo(
 				&counters, UINT64_FORMAT ", ",
 				table_next_auto_increment(cutover->tables->source,
@@ -225,37 +231,35 @@ plan_move(Cutover *cutover, const UsedSequence *used)
 			->run_as = role;
 }
 
-static List *
-note_use(List *sequences, UsedSequence use, const char *next)
+static void
+note_use(UsedSequences *sequences, UsedSequence use, const char *next)
 {
-	foreach_ptr(UsedSequence, used, sequences)
+	bool found;
+	UsedSequence *used =
+		hash_search(sequences->by_oid, &use.oid, HASH_ENTER, &found);
+
+	if (!found)
 	{
-		if (used->oid == use.oid)
-		{
-			append_item(used->next_ids, next);
-			return sequences;
-		}
+		*used = use;
+		used->next_ids = makeStringInfo();
+		sequences->all = lappend(sequences->all, used);
 	}
-	use.next_ids = makeStringInfo();
-	append_item(use.next_ids, next);
-	return lappend(sequences, memcpy(palloc(sizeof(use)), &use, sizeof(use)));
+	append_item(used->next_ids, next);
 }
 
-/* Returns the list of UsedSequences, with this column's added. */
-static List *
+static void
 plan_column_ids(Cutover *cutover, const CutTable *table, int column,
-				List *sequences)
+				UsedSequences *sequences)
 {
 	const BoundColumn *bound = &table->binding->columns[column];
 	const TableColumn *source = &table->def->columns[column];
 	Oid sequence = column_sequence(table->target, bound->local);
 
 	if (OidIsValid(sequence) && holds_numbers(bound->local))
-		return note_use(sequences,
-						(UsedSequence){sequence, table, column, NULL},
-						next_id(cutover, table, column));
-	if (OidIsValid(sequence) ||
-		(source->auto_increment && !holds_numbers(bound->local)))
+		note_use(sequences, (UsedSequence){sequence, table, column, NULL},
+				 next_id(cutover, table, column));
+	else if (OidIsValid(sequence) ||
+			 (source->auto_increment && !holds_numbers(bound->local)))
 		cutover_leave(cutover, table, source->name, "identity",
 					  "The column does not hold numbers here.");
 	else if (calls_nextval(default_of(table->target.relid, bound->local), NULL))
@@ -268,22 +272,26 @@ plan_column_ids(Cutover *cutover, const CutTable *table, int column,
 			"The source numbers its rows, and the column has no sequence here.");
 	else if (source->auto_increment && bound->transform == NULL)
 		plan_new_identity(cutover, table, column);
-	return sequences;
 }
 
 void
 plan_sequences(Cutover *cutover)
 {
-	List *sequences = NIL;
+	HASHCTL control = {.keysize = sizeof(Oid),
+					   .entrysize = sizeof(UsedSequence),
+					   .hcxt = CurrentMemoryContext};
+	UsedSequences sequences = {
+		.by_oid = hash_create("mysql_cdc sequences", 64, &control,
+							  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
 
 	foreach_ptr(CutTable, table, cutover->cut_tables)
 	{
 		for (int i = 0; is_to_be_used(table) && i < table->def->ncolumns; i++)
 		{
 			if (table->binding->columns[i].number != 0)
-				sequences = plan_column_ids(cutover, table, i, sequences);
+				plan_column_ids(cutover, table, i, &sequences);
 		}
 	}
-	foreach_ptr(UsedSequence, used, sequences)
+	foreach_ptr(UsedSequence, used, sequences.all)
 		plan_move(cutover, used);
 }
