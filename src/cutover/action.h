@@ -173,9 +173,13 @@ extern void plan_helper_indexes(Cutover *cutover, const CutTable *table);
 extern void plan_columns(Cutover *cutover, const CutTable *table);
 extern void plan_indexes(Cutover *cutover, const CutTable *table);
 extern void plan_type_checks(Cutover *cutover, const CutTable *table);
-extern void plan_expressions(Cutover *cutover, const CutTable *table);
 extern void plan_foreign_keys(Cutover *cutover, const CutTable *table);
-extern void list_table_leftovers(Cutover *cutover, const CutTable *table);
+
+/* These too.  "create" is the output of show_create_table(). */
+extern void plan_expressions(Cutover *cutover, const CutTable *table,
+							 const char *create);
+extern void list_table_leftovers(Cutover *cutover, const CutTable *table,
+								 const char *create);
 
 /* These add them for all tables, or for what is no table. */
 extern void plan_sequences(Cutover *cutover);

@@ -288,17 +288,18 @@ add_key_claim(TableTranslation *t, int index)
 }
 
 List *
-claims_of_table(HelperSet *helpers, const TableDef *def, const Binding *binding)
+claims_of_table(HelperSet *helpers, const TableDef *def, const Binding *binding,
+				const char *create)
 {
 	TableTranslation t = {.helpers = helpers,
 						  .context =
 							  helpers_context(helpers, def->name.database),
 						  .def = def,
 						  .input = table_input(def, binding)};
-	char *text = show_create_table(helpers->source, def->name);
 	Failure failure;
 
-	if (!ddl_parse(&t.context.ddl, text, strlen(text), &t.statement, &failure))
+	if (!ddl_parse(&t.context.ddl, create, strlen(create), &t.statement,
+				   &failure))
 		raise_failure(&failure);
 	for (int i = 0; i < t.statement.nexcerpts; i++)
 	{

@@ -51,10 +51,11 @@ typedef struct Claim
  * functional and full-text indexes of a source table.  Those that cannot be
  * translated have a verdict.  It reads no rows and changes nothing.
  *
- * Without a binding, the columns are taken to have their mapped types.
+ * "create" is the output of show_create_table().  Without a binding, the
+ * columns are taken to have their mapped types.
  */
 extern List *claims_of_table(HelperSet *helpers, const TableDef *def,
-							 const Binding *binding);
+							 const Binding *binding, const char *create);
 
 /* The table as a translation reads it; "binding" as above. */
 extern Input *table_input(const TableDef *def, const Binding *binding);

@@ -300,7 +300,7 @@ draft(Cutover *cutover, const CutTable *table, Claim *claim)
 }
 
 void
-plan_expressions(Cutover *cutover, const CutTable *table)
+plan_expressions(Cutover *cutover, const CutTable *table, const char *create)
 {
 	HelperSet *helpers =
 		proof_helpers(cutover, get_rel_namespace(table->target.relid));
@@ -308,7 +308,7 @@ plan_expressions(Cutover *cutover, const CutTable *table)
 	List *defaults = NIL;
 
 	foreach_ptr(Claim, claim,
-				claims_of_table(helpers, table->def, table->binding))
+				claims_of_table(helpers, table->def, table->binding, create))
 	{
 		if (cutover_recall_if(cutover, table, claim->part, claim->kind,
 							  printable(claim->text)))

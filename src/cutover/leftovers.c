@@ -155,13 +155,11 @@ list_database_leftovers(Cutover *cutover, List *first_tables)
 
 /* The clause starts a line, in a comment or after one space. */
 static void
-list_partitioning(Cutover *cutover, const CutTable *table)
+list_partitioning(Cutover *cutover, const CutTable *table, const char *create)
 {
-	char *text =
-		show_create_table(cutover->tables->source, table->table->state.name);
 	char *rest;
 
-	for (char *line = strtok_r(text, "\n", &rest); line != NULL;
+	for (char *line = strtok_r(pstrdup(create), "\n", &rest); line != NULL;
 		 line = strtok_r(NULL, "\n", &rest))
 	{
 		if (strstr(line, " PARTITION BY ") != NULL && line[1] != ' ')
@@ -171,7 +169,8 @@ list_partitioning(Cutover *cutover, const CutTable *table)
 }
 
 void
-list_table_leftovers(Cutover *cutover, const CutTable *table)
+list_table_leftovers(Cutover *cutover, const CutTable *table,
+					 const char *create)
 {
 	for (int i = 0; i < table->binding->def->ncolumns; i++)
 	{
@@ -190,5 +189,5 @@ list_table_leftovers(Cutover *cutover, const CutTable *table)
 	if (table->def->system_versioned)
 		cutover_leave(cutover, table, NULL, "system versioning",
 					  "Only the current rows are here.");
-	list_partitioning(cutover, table);
+	list_partitioning(cutover, table, create);
 }

@@ -45,11 +45,14 @@ plan_table(Cutover *cutover, const CutTable *table)
 {
 	if (table->was_created)
 	{
+		char *create = show_create_table(cutover->tables->source,
+										 table->table->state.name);
+
 		plan_indexes(cutover, table);
 		plan_columns(cutover, table);
 		plan_type_checks(cutover, table);
-		plan_expressions(cutover, table);
-		list_table_leftovers(cutover, table);
+		plan_expressions(cutover, table, create);
+		list_table_leftovers(cutover, table, create);
 	}
 	else
 		plan_found_table(cutover, table);
@@ -106,16 +109,18 @@ static void
 forecast_table(Cutover *cutover, const CutTable *table)
 {
 	HelperSet *helpers = proof_helpers(cutover, target_namespace(table));
+	char *create =
+		show_create_table(cutover->tables->source, table->table->state.name);
 
 	forecast_collations(cutover, table);
 	foreach_ptr(Claim, claim,
-				claims_of_table(helpers, table->def, table->binding))
+				claims_of_table(helpers, table->def, table->binding, create))
 	{
 		if (claim->verdict != NULL)
 			claim_report(cutover, table, claim);
 	}
 	forecast_foreign_keys(cutover, table);
-	list_table_leftovers(cutover, table);
+	list_table_leftovers(cutover, table, create);
 }
 
 void
