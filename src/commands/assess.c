@@ -28,6 +28,7 @@
 #define TABLES_PER_SECOND 50.0
 
 #define LARGEST_TABLES 10
+#define ESTIMATES_PER_QUERY 100
 
 PG_FUNCTION_INFO_V1(mysql_cdc_assess);
 
@@ -123,6 +124,22 @@ duration_text(double seconds)
 	return psprintf("%.0f h", ceil(seconds / SECS_PER_HOUR));
 }
 
+/* For each CutTable; -1 where the source has no estimate. */
+static int64 *
+estimate_rows(Source *source, List *cut_tables)
+{
+	int count = list_length(cut_tables);
+	TableName *names = palloc(count * sizeof(TableName));
+	int64 *rows = palloc(count * sizeof(int64));
+
+	foreach_ptr(CutTable, cut, cut_tables)
+		names[cut->number] = cut->table->state.name;
+	for (int i = 0; i < count; i += ESTIMATES_PER_QUERY)
+		tables_estimated_rows(source, names + i,
+							  Min(count - i, ESTIMATES_PER_QUERY), rows + i);
+	return rows;
+}
+
 static void
 report_sizes(Report *report, const Subscription *subscription, List *cut_tables)
 {
@@ -130,6 +147,7 @@ report_sizes(Report *report, const Subscription *subscription, List *cut_tables)
 		subscription->copy_rate_limit > 0
 			? Min((double) subscription->copy_rate_limit, ROWS_PER_SECOND)
 			: ROWS_PER_SECOND;
+	int64 *rows = estimate_rows(report->source, cut_tables);
 	TableSize total = {0};
 	List *sizes = NIL;
 	double seconds = 0;
@@ -140,10 +158,8 @@ report_sizes(Report *report, const Subscription *subscription, List *cut_tables)
 		TableSize *size = palloc(sizeof(TableSize));
 
 		*size =
-			(TableSize){table_name_label(name), 0,
+			(TableSize){table_name_label(name), Max(rows[cut->number], 0),
 						(int64) table_estimated_bytes(report->source, name)};
-		tables_estimated_rows(report->source, &name, 1, &size->rows);
-		size->rows = Max(size->rows, 0);
 		total.rows += size->rows;
 		total.bytes += size->bytes;
 		seconds += 1 / TABLES_PER_SECOND +
