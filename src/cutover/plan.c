@@ -8,6 +8,8 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/created_targets.h"
+#include "catalog/schema_history.h"
+#include "common/glue.h"
 #include "cutover/proof.h"
 
 static void
@@ -26,6 +28,41 @@ gather_tables(Cutover *cutover)
 			cutover_tables_of(cutover, cut->target.relid) == NIL;
 		cut->was_created = target_was_created(cut->target.relid);
 		cutover_add_table(cutover, cut);
+	}
+}
+
+/*
+ * DDL that renames a parent, or its columns, leaves the shapes of its children
+ * with the old names.  The schema history has the present ones.
+ */
+static void
+follow_renamed_parents(Cutover *cutover)
+{
+	foreach_ptr(TableDef, now,
+				schema_history_current(cutover->tables->subscription->reader))
+	{
+		CutTable *child =
+			unconstify(CutTable *, cutover_find_table(cutover, now->name));
+		TableDef *def;
+
+		if (child == NULL || child->def->nforeign_keys == 0)
+			continue;
+		child->def = def =
+			table_copy(context_arena(CurrentMemoryContext), child->def);
+		for (int i = 0; i < def->nforeign_keys; i++)
+		{
+			ForeignKeyDef *key =
+				unconstify(ForeignKeyDef *, &def->foreign_keys[i]);
+
+			for (int j = 0; j < now->nforeign_keys; j++)
+			{
+				if (!name_equal(key->name, now->foreign_keys[j].name) ||
+					key->ncolumns != now->foreign_keys[j].ncolumns)
+					continue;
+				key->parent = now->foreign_keys[j].parent;
+				key->parent_columns = now->foreign_keys[j].parent_columns;
+			}
+		}
 	}
 }
 
@@ -83,6 +120,7 @@ void
 cutover_plan(Cutover *cutover)
 {
 	gather_tables(cutover);
+	follow_renamed_parents(cutover);
 	plan_collations(cutover);
 	foreach_ptr(CutTable, table, cutover->cut_tables)
 	{
