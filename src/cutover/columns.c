@@ -31,14 +31,16 @@ typedef struct CutColumn
 static char *
 now_sql(const CutColumn *column)
 {
-	const char *now = column->source->type == COLUMN_TIMESTAMP ||
-							  column->local->type.oid == TIMESTAMPTZOID
-						  ? "CURRENT_TIMESTAMP"
-						  : "LOCALTIMESTAMP";
+	bool has_zone = getBaseType(column->local->type.oid) == TIMESTAMPTZOID;
+	bool is_instant = column->source->type == COLUMN_TIMESTAMP;
+	const char *now =
+		is_instant || has_zone ? "CURRENT_TIMESTAMP" : "LOCALTIMESTAMP";
+	char *cut = column->source->scale == 0
+					? psprintf("date_trunc('second', %s)", now)
+					: psprintf("%s(%d)", now, column->source->scale);
 
-	if (column->source->scale == 0)
-		return psprintf("date_trunc('second', %s)", now);
-	return psprintf("%s(%d)", now, column->source->scale);
+	/* In a type without a zone, the copy has stored a TIMESTAMP in UTC. */
+	return is_instant && !has_zone ? psprintf("timezone('UTC', %s)", cut) : cut;
 }
 
 typedef struct ConstantDefault
