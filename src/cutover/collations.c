@@ -54,6 +54,25 @@ add_columns(StandIn *rows, const CutTable *table, List *claims)
 	}
 }
 
+/* The primary key covers soft-deleted rows too, which the source lacks. */
+static char *
+find_deleted_twin(const CutTable *table, const Claim *claim)
+{
+	const BoundColumn *bound = &table->binding->columns[claim->index];
+
+	if (!table->table->kind.soft_deletes || !bound->in_key ||
+		claim->sql == NULL)
+		return NULL;
+	return value_as(
+		table->target.owner,
+		psprintf(
+			"SELECT format('%%L and %%L would be equal here, and one is in the key of a soft-deleted row.', min(value), max(value)) "
+			"FROM (SELECT %s COLLATE \"C\", " DELETED_AT_COLUMN
+			" FROM %s) t (value, deleted) "
+			"GROUP BY value COLLATE %s HAVING count(deleted) > 0 AND min(value) <> max(value) LIMIT 1",
+			bound->local->quoted, table->target.name, collation_of(claim)));
+}
+
 static void
 judge(const StandIn *rows, const CutTable *table, Claim *claim)
 {
@@ -70,7 +89,9 @@ judge(const StandIn *rows, const CutTable *table, Claim *claim)
 			"FROM classes GROUP BY first HAVING count(*) > 1 LIMIT 1",
 			collation, collation, claim->index, claim->index, rows->name));
 
-	claim_settle(claim, difference, rows->name, rows->owner);
+	claim_settle(claim,
+				 difference ? difference : find_deleted_twin(table, claim),
+				 rows->name, rows->owner);
 }
 
 static const ProofMethods collation_proof = {add_columns, judge};

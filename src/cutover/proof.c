@@ -216,6 +216,10 @@ void
 draft_check(const CutTable *table, Claim *claim, const char *name,
 			const char *condition)
 {
+	/* A row may have been deleted before the source had the check. */
+	if (table->table->kind.soft_deletes)
+		condition =
+			psprintf(DELETED_AT_COLUMN " IS NOT NULL OR (%s)", condition);
 	claim->phase = PHASE_CONSTRAINTS;
 	claim->offenders = rows_where(table, psprintf("NOT (%s)", condition));
 	if (!OidIsValid(
