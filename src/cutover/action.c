@@ -152,14 +152,24 @@ target_namespace(const CutTable *table)
 }
 
 char *
-companion_name(const CutTable *table, const char *suffix)
+companion_name(const CutTable *table, const Attribute *column,
+			   const char *suffix)
 {
-	Oid relid = table->target.relid;
+	Oid schema = get_rel_namespace(table->target.relid);
+	char *relation = get_rel_name(table->target.relid);
+	char *stem = psprintf("%s_%s", relation, column->name);
+	int rivals = 0;
 
+	/* order_item.total must not take the name of order.item_total's. */
+	for (size_t i = 0; i < strlen(relation); i++)
+		rivals += stem[i] == '_' &&
+				  get_attnum(get_relname_relid(pnstrdup(stem, i), schema),
+							 stem + i + 1) > 0;
+	if (rivals > 0)
+		suffix = psprintf("%s%d", suffix, rivals);
 	return quote_qualified_identifier(
-		get_namespace_name(get_rel_namespace(relid)),
-		local_name(psprintf("%s_%s", to_utf8(get_rel_name(relid)), suffix),
-				   false));
+		get_namespace_name(schema),
+		local_name(psprintf("%s_%s", to_utf8(stem), suffix), false));
 }
 
 char *

@@ -124,8 +124,9 @@ extern bool cutover_recall_if(Cutover *cutover, const CutTable *table,
 #define cutover_recall(cutover, table, part, kind)                             \
 	cutover_recall_if(cutover, table, part, kind, NULL)
 
-/* A name in the target's schema, for an object that belongs to the target. */
-extern char *companion_name(const CutTable *table, const char *suffix);
+/* A name in the target's schema, for an object that belongs to the column. */
+extern char *companion_name(const CutTable *table, const Attribute *column,
+							const char *suffix);
 
 /* For PL/pgSQL, which reserves words that SQL does not, such as "by". */
 extern char *always_quoted(const Attribute *column);

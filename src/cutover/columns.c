@@ -210,7 +210,7 @@ plan_on_update(Cutover *cutover, const CutTable *table, const CutColumn *column)
 	const char *name = always_quoted(column->local);
 	char *suffix = psprintf("%s_on_update", to_utf8(column->local->name));
 	char *assigned = psprintf("!%s_assigned", to_utf8(column->local->name));
-	char *function = companion_name(table, suffix);
+	char *function = companion_name(table, column->local, "on_update");
 	char *body = psprintf(
 		"DECLARE is_assigned text := 'on_update.column_%d_of_' || TG_RELID; BEGIN "
 		"IF TG_NARGS > 0 THEN PERFORM set_config(is_assigned, 'on', true); "

@@ -256,8 +256,7 @@ static char *
 generating_trigger_sql(const CutTable *table, const Claim *claim)
 {
 	const Attribute *local = table->binding->columns[claim->index].local;
-	char *function =
-		companion_name(table, psprintf("%s_generated", to_utf8(local->name)));
+	char *function = companion_name(table, local, "generated");
 	char *trigger = local_name(
 		psprintf("~%04d_%s_generated", claim->index + 1, to_utf8(local->name)),
 		false);

@@ -187,8 +187,7 @@ plan_new_identity(Cutover *cutover, const CutTable *table, int column)
 	else
 	{
 		/* An identity cannot be numeric, which BIGINT UNSIGNED is. */
-		char *sequence =
-			companion_name(table, psprintf("%s_seq", to_utf8(local->name)));
+		char *sequence = companion_name(table, local, "seq");
 
 		sql = psprintf(
 			"CREATE SEQUENCE %s START WITH %s OWNED BY %s.%s; ALTER TABLE %s ALTER %s SET DEFAULT nextval(%s)",
