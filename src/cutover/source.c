@@ -14,27 +14,102 @@
 #include "common/glue.h"
 #include "cutover/action.h"
 #include "cutover/source.h"
+#include "feed/cascades.h"
+
+/* The log lacks the rows that a cascade changes, so parents are read too. */
+typedef struct LaterLog
+{
+	TableSet *tables;
+	KeyGraph *graph;
+} LaterLog;
 
 static bool
-is_write(const TableSet *tables, StreamItem item, const Change *change)
+is_wanted(void *arg, TableName name)
 {
-	return item == STREAM_ROW || item == STREAM_GAP ||
-		   (item == STREAM_STATEMENT &&
-			(change->statement->changes != NIL ||
-			 statement_may_write(change->statement,
-								 tables->subscription->tables)));
+	const LaterLog *later = arg;
+
+	return tables_cover(later->tables, name) ||
+		   key_graph_is_parent(later->graph, name);
+}
+
+static bool
+row_is_write(const LaterLog *later, const Change *change, const Position *at)
+{
+	if (tables_cover(later->tables, change->table->def->name))
+		return true;
+	if (change->before == NULL || !change->foreign_key_checks ||
+		change->cascades_logged)
+		return false;
+	foreach_ptr(Cascade, cascade, cascades_of_row(later->graph, change, at))
+	{
+		if (tables_cover(later->tables, cascade->child->name))
+			return true;
+	}
+	return false;
+}
+
+static bool
+statement_is_write(const LaterLog *later, const StatementOutcome *statement,
+				   const Position *at)
+{
+	foreach_ptr(TableChange, change, statement->changes)
+	{
+		if (tables_cover(later->tables, change->name) ||
+			(change->kind == TABLE_RENAMED &&
+			 tables_cover(later->tables, change->new_name)))
+			return true;
+	}
+	key_graph_follow(later->graph, statement, at);
+	return statement_may_write(statement, later->tables->subscription->tables);
+}
+
+static bool
+is_write(const LaterLog *later, Stream *stream, StreamItem item,
+		 const Change *change)
+{
+	switch (item)
+	{
+		case STREAM_ROW:
+			return row_is_write(later, change,
+								&stream_transaction(stream)->start);
+		case STREAM_STATEMENT:
+			return statement_is_write(later, change->statement,
+									  &stream_transaction(stream)->start);
+		case STREAM_GAP:
+			return change->gap->column == NULL ||
+				   tables_cover(later->tables, change->gap->table);
+		default:
+			return false;
+	}
+}
+
+static Stream *
+open_later_log(LaterLog *later)
+{
+	const Subscription *subscription = later->tables->subscription;
+	Start start = {.kind = START_STORED,
+				   .offset = *offset_load(subscription->reader)};
+	Selection *selection = palloc(sizeof(Selection));
+	Stream *stream;
+
+	*selection = (Selection){.source = later->tables->source,
+							 .tables = subscription->tables};
+	later->graph = key_graph_create(selection, true);
+	key_graph_seed(later->graph, schema_history_current(subscription->reader));
+	stream =
+		stream_open(selection->source, &start,
+					&(StreamOptions){.history = key_graph_history(later->graph),
+									 .wants = is_wanted,
+									 .wants_arg = later});
+	key_graph_start(later->graph, stream_position(stream));
+	return stream;
 }
 
 LaterWrite
 find_later_write(TableSet *tables, TimestampTz deadline, Position *found)
 {
-	Start start = {.kind = START_STORED,
-				   .offset = *offset_load(tables->subscription->reader)};
-	StreamOptions options = {
-		.history = history_create(tables->source, NIL, tables_cover, tables),
-		.wants = tables_cover,
-		.wants_arg = tables};
-	Stream *stream = stream_open(tables->source, &start, &options);
+	LaterLog later = {.tables = tables};
+	Stream *stream = open_later_log(&later);
 	LaterWrite result = LATER_WRITE_NONE;
 	StreamItem item;
 	Change change;
@@ -43,7 +118,7 @@ find_later_write(TableSet *tables, TimestampTz deadline, Position *found)
 		   (item = stream_next(stream, 0, &change)) != STREAM_END)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (is_write(tables, item, &change))
+		if (is_write(&later, stream, item, &change))
 		{
 			*found = stream_transaction(stream)->start;
 			result = LATER_WRITE_FOUND;
