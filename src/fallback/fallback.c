@@ -10,7 +10,8 @@
  *
  * Deletes come first, then updates, then inserts, with foreign keys off.  MySQL
  * checks a unique key at each row, so two rows could not swap their values.
- * Such rows are updated in a temporary table, and put back together.
+ * Such rows go to a temporary table with their new values, and are put back
+ *together.
  */
 #include "postgres.h"
 
@@ -400,9 +401,12 @@ insert_row(TableFallback *t, const char **literals)
 	t->writes |= SCRIPT_INSERTS;
 }
 
-/* The stored columns, and with "to_hold" also the generated ones of the key. */
+/*
+ * The stored columns, and with "to_hold" also the generated ones of the key.
+ * One that has a literal is replaced by it.
+ */
 static char *
-column_list(const TableFallback *t, bool to_hold)
+column_list(const TableFallback *t, bool to_hold, const char **literals)
 {
 	StringInfo list = makeStringInfo();
 
@@ -414,7 +418,10 @@ column_list(const TableFallback *t, bool to_hold)
 							   !(to_hold && list_member_int(t->identity, i))))
 			continue;
 		append_item(list, "");
-		append_mysql_identifier(list, column->name);
+		if (literals != NULL && literals[i] != NULL)
+			appendStringInfoString(list, literals[i]);
+		else
+			append_mysql_identifier(list, column->name);
 	}
 	return list->data;
 }
@@ -444,26 +451,30 @@ create_holding_table(TableFallback *t)
 		t->fallback->script,
 		psprintf("CREATE TEMPORARY TABLE %s %sSELECT %s FROM %s LIMIT 0", name,
 				 key ? psprintf("(PRIMARY KEY (%s)) ", parts->data) : "",
-				 column_list(t, true), mysql_table_name(t->def->name)));
+				 column_list(t, true, NULL), mysql_table_name(t->def->name)));
 	script_add_after(t->fallback->script,
 					 psprintf("DROP TEMPORARY TABLE %s", name));
 	MemoryContextSwitchTo(old);
 }
 
+/*
+ * The row takes its new values on the way.  Under the option "key" those may
+ * include the source's key, so the old one could not find it afterwards.
+ */
 static void
 hold_row(TableFallback *t, const char **literals, const char *row)
 {
 	Script *script = t->fallback->script;
-	char *columns = column_list(t, true);
 
 	if (t->holding == NULL)
 		create_holding_table(t);
 	script_add(script,
 			   psprintf("INSERT INTO %s (%s) SELECT %s FROM %s WHERE %s",
-						mysql_table_name(t->holding->name), columns, columns,
+						mysql_table_name(t->holding->name),
+						column_list(t, true, NULL),
+						column_list(t, true, literals),
 						mysql_table_name(t->def->name), row));
 	script_delete(script, t->def, row);
-	script_update(script, t->holding, literals, row);
 	t->writes |= SCRIPT_DELETES | SCRIPT_INSERTS;
 }
 
@@ -536,7 +547,8 @@ write_differences(TableFallback *t, const char *scratch)
 		script_add(t->fallback->script,
 				   psprintf("INSERT INTO %s (%s) SELECT %s FROM %s",
 							mysql_table_name(t->def->name),
-							column_list(t, false), column_list(t, false),
+							column_list(t, false, NULL),
+							column_list(t, false, NULL),
 							mysql_table_name(t->holding->name)));
 }
 
