@@ -478,6 +478,26 @@ hold_row(TableFallback *t, const char **literals, const char *row)
 	t->writes |= SCRIPT_DELETES | SCRIPT_INSERTS;
 }
 
+/*
+ * No statement may show an excluded value.  So it cannot tell apart two rows
+ * without a key that differ here only in what a transform makes of one.
+ */
+static void
+require_row_is_found(const TableFallback *t)
+{
+	const Layout *layout = t->source->binding->layout;
+
+	for (int i = 0; layout->key == NIL && i < t->def->ncolumns; i++)
+	{
+		if (layout->columns[i].name == NULL && layout_computes_from(layout, i))
+			refuse_table(
+				t->table,
+				psprintf(
+					"It has no key, and its rows may differ only in the excluded column \"%s\", which a transform reads.",
+					printable(t->def->columns[i].name)));
+	}
+}
+
 static void
 write_difference(TableFallback *t, TupleTableSlot *slot)
 {
@@ -491,6 +511,7 @@ write_difference(TableFallback *t, TupleTableSlot *slot)
 	t->values = new ? new : old;
 	if (new == NULL)
 	{
+		require_row_is_found(t);
 		script_delete(t->fallback->script, t->def, row);
 		t->writes |= SCRIPT_DELETES;
 		t->may_lose_values |= note[0] == HAS_REPLACED_VALUES ||
