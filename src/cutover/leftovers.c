@@ -168,6 +168,47 @@ list_partitioning(Cutover *cutover, const CutTable *table, const char *create)
 	}
 }
 
+/* Its columns, keys and checks, without what is named after the table. */
+static char *
+structure_of(const char *create)
+{
+	StringInfo structure = makeStringInfo();
+	char *rest;
+
+	for (char *line = strtok_r(pstrdup(create), "\n", &rest);
+		 line != NULL && line[0] != ')'; line = strtok_r(NULL, "\n", &rest))
+	{
+		bool is_constraint =
+			strncmp(line, "  CONSTRAINT ", strlen("  CONSTRAINT ")) == 0;
+		char *kept = is_constraint ? strstr(line, " CHECK (") : line;
+
+		if (line[0] == ' ' && kept != NULL)
+			append_item(
+				structure,
+				pnstrdup(kept, strlen(kept) - (kept[strlen(kept) - 1] == ',')));
+	}
+	return structure->data;
+}
+
+/* Only the first shard of a target is planned for. */
+static void
+list_unlike_shards(Cutover *cutover, const CutTable *first, const char *create)
+{
+	foreach_ptr(CutTable, shard,
+				cutover_tables_of(cutover, first->target.relid))
+	{
+		if (shard != first &&
+			strcmp(structure_of(create), structure_of(show_create_table(
+											 cutover->tables->source,
+											 shard->table->state.name))) != 0)
+			cutover_leave(
+				cutover, shard, NULL, "shard",
+				psprintf(
+					"Its definition differs from that of %s, whose defaults, indexes and checks the target gets.",
+					table_name_label(first->table->state.name)));
+	}
+}
+
 void
 list_table_leftovers(Cutover *cutover, const CutTable *table,
 					 const char *create)
@@ -190,4 +231,6 @@ list_table_leftovers(Cutover *cutover, const CutTable *table,
 		cutover_leave(cutover, table, NULL, "system versioning",
 					  "Only the current rows are here.");
 	list_partitioning(cutover, table, create);
+	if (OidIsValid(table->target.relid))
+		list_unlike_shards(cutover, table, create);
 }
