@@ -337,3 +337,22 @@ def test_soft_deletes_go_back_as_deletes(mysql, pg):
     warnings(pg)
     go_back(mysql, pg)
     assert (list(mysql.query("SELECT id FROM t")), warnings(pg)) == ([(2,)], [])
+
+
+@on_any
+def test_rows_swap_the_key_that_the_option_key_replaces(mysql, pg):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, code INT NOT NULL UNIQUE)",
+              "INSERT INTO t VALUES (1, 10), (2, 20)")
+    migrate(mysql, pg, **table_options(mysql, t={"key": ["code"]}))
+    pg.execute("UPDATE t SET id = -id; UPDATE t SET id = 3 + id")
+    go_back(mysql, pg)
+    assert list(mysql.query("SELECT * FROM t ORDER BY id")) == [(1, 20), (2, 10)]
+
+
+@on_any
+def test_a_row_that_only_an_excluded_column_tells_apart(mysql, pg):
+    mysql.run("CREATE TABLE t (n INT, secret INT)", "INSERT INTO t VALUES (1, 0), (1, 1)")
+    migrate(mysql, pg, **table_options(mysql, t={
+        "exclude_columns": ["secret"], "transform": {"big": "secret > 0"}, "filter": "big"}))
+    pg.execute("DELETE FROM t")
+    assert 'the excluded column "secret"' in refusal(pg)
