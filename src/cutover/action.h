@@ -165,7 +165,6 @@ extern void cutover_plan(Cutover *cutover);
  */
 extern void cutover_forecast(Cutover *cutover);
 extern void forecast_collations(Cutover *cutover, const CutTable *table);
-extern void forecast_foreign_keys(Cutover *cutover, const CutTable *table);
 extern void forecast_views(Cutover *cutover, List *first_tables);
 
 /* These add the actions for one table. */

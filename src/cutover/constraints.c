@@ -128,20 +128,6 @@ find_obstacle(const CutTable *child, const CutTable *parent,
 	return NULL;
 }
 
-void
-forecast_foreign_keys(Cutover *cutover, const CutTable *table)
-{
-	for (int i = 0; i < table->def->nforeign_keys; i++)
-	{
-		const ForeignKeyDef *key = &table->def->foreign_keys[i];
-		const char *obstacle =
-			find_obstacle(table, cutover_find_table(cutover, key->parent), key);
-
-		if (obstacle != NULL)
-			cutover_leave(cutover, table, key->name, "foreign key", obstacle);
-	}
-}
-
 static bool
 is_integer_type(Oid type)
 {
@@ -223,8 +209,10 @@ plan_foreign_key(Cutover *cutover, const CutTable *child,
 	if (obstacle == NULL && !describe_key(child, parent, key, &local))
 		obstacle =
 			"Its columns and the parent's have types that do not compare.";
+
+	/* In a forecast, a target that is still to come will get the key. */
 	if (obstacle == NULL &&
-		(has_key(&local) ||
+		(!OidIsValid(local.child) || has_key(&local) ||
 		 OidIsValid(get_relation_constraint_oid(local.child, name, true))))
 	{
 		cutover_add(cutover, child, key->name, "foreign key", NULL);

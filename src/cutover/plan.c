@@ -157,7 +157,7 @@ forecast_table(Cutover *cutover, const CutTable *table)
 		if (claim->verdict != NULL)
 			claim_report(cutover, table, claim);
 	}
-	forecast_foreign_keys(cutover, table);
+	plan_type_checks(cutover, table);
 	list_table_leftovers(cutover, table, create);
 }
 
@@ -170,6 +170,8 @@ cutover_forecast(Cutover *cutover)
 			forecast_table(cutover, table);
 		else if (is_to_be_used(table))
 			plan_found_table(cutover, table);
+		if (is_to_be_used(table))
+			plan_foreign_keys(cutover, table);
 	}
 	forecast_views(cutover, first_tables(cutover));
 	list_database_leftovers(cutover, first_tables(cutover));

@@ -73,6 +73,10 @@ plan_type_check(Cutover *cutover, const CutTable *table, int index)
 		return;
 	if (obstacle != NULL)
 		claim_leave(&claim, psprintf("The column %s.", obstacle));
+
+	/* A forecast has no rows to check. */
+	if (claim.verdict == NULL && !OidIsValid(table->target.relid))
+		return;
 	if (claim.verdict == NULL)
 	{
 		char *sample;

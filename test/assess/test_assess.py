@@ -101,3 +101,22 @@ def test_it_needs_the_role(mysql, pg):
     assert not pg.scalar("SELECT has_function_privilege('public', 'mysql_cdc.assess"
                          "(text, text[], text, jsonb)', 'EXECUTE')")
     assert pg.error("SELECT mysql_cdc.assess('source', NULL)").pgcode == "22023"
+
+
+@pytest.mark.servers("any")
+def test_it_foresees_what_options_keep_from_the_cutover(mysql, pg):
+    mysql.run("CREATE TABLE p (id INT PRIMARY KEY)",
+              "CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT, n INT UNSIGNED,"
+              " CONSTRAINT excluded FOREIGN KEY (a) REFERENCES p (id),"
+              " CONSTRAINT retyped FOREIGN KEY (b) REFERENCES p (id))",
+              "CREATE TABLE own (id INT PRIMARY KEY,"
+              " CONSTRAINT lacking FOREIGN KEY (id) REFERENCES p (id))")
+    pg.execute("CREATE TABLE own (id int PRIMARY KEY)")
+    options = table_options(mysql, t={"exclude_columns": ["a"],
+                                      "column_types": {"b": "text", "n": "text"}})
+    foreseen = {(kind, name) for kind, *names in found(assess(mysql, pg, **options), "warning")
+                for name in names if kind in ("foreign key", "range")}
+    pg.subscribe(mysql, target_schema="public", options=options)
+    assert foreseen == {step for step in left(cutover(pg, dry_run=True))
+                        if step[0] in ("foreign key", "range")}
+    assert len(foreseen) == 4
