@@ -30,6 +30,7 @@ typedef struct UndoTable
 	const ServerInfo *server;
 	const TableDef *then;
 	TableDef *today;	/* as far as the log has been read */
+	List *former_names; /* TableNames, which later renames have freed */
 	int *places;		/* by column: its number in "today", or -1 if dropped */
 	List *identity;		/* the columns by which a row is found */
 	bool keyed;			/* they are a key, and not just all columns */

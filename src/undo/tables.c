@@ -194,18 +194,17 @@ follow_alter(Undo *undo, UndoTable *table, const TableChange *change)
 
 /* An online schema change leaves the rows in a copy that takes the name. */
 static void
-warn_of_replacement(const Undo *undo, const TableChange *renamed, List *changes)
+warn_of_replacement(const Undo *undo, TableName taken)
 {
-	foreach_ptr(TableChange, other, changes)
-		if (other->kind == TABLE_RENAMED &&
-			table_name_equal(other->new_name, renamed->name))
+	foreach_ptr(UndoTable, table, undo->tables)
+		if (table_name_is_among(taken, table->former_names) &&
+			!table_name_equal(taken, table->today->name))
 			ereport(WARNING,
 					errmsg("another table took the place of %s at %s",
-						   table_name_label(renamed->name),
-						   position_label(undo->at)),
+						   table_name_label(taken), position_label(undo->at)),
 					errdetail(
 						"The statements are for the original, which became %s.",
-						table_name_label(renamed->new_name)));
+						table_name_label(table->today->name)));
 }
 
 void
@@ -241,10 +240,13 @@ follow_later_ddl(Undo *undo, const StatementOutcome *statement)
 			MemoryContext old = MemoryContextSwitchTo(undo->context);
 
 			hash_search(undo->by_name, &change->name, HASH_REMOVE, NULL);
+			table->former_names =
+				lappend(table->former_names,
+						memcpy(palloc(sizeof(TableName)), &table->today->name,
+							   sizeof(TableName)));
 			table->today->name = table_name_copy(change->new_name);
 			MemoryContextSwitchTo(old);
 			renamed = lappend(renamed, table);
-			warn_of_replacement(undo, change, statement->changes);
 		}
 		else
 			refuse_undo(undo, change->name,
@@ -254,6 +256,11 @@ follow_later_ddl(Undo *undo, const StatementOutcome *statement)
 	}
 	foreach_ptr(UndoTable, moved, renamed)
 		enter_name(undo, moved);
+	foreach_ptr(TableChange, change, statement->changes)
+		if (change->kind == TABLE_CREATED || change->kind == TABLE_RENAMED)
+			warn_of_replacement(undo, change->kind == TABLE_RENAMED
+										  ? change->new_name
+										  : change->name);
 }
 
 static bool

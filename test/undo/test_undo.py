@@ -395,3 +395,14 @@ def test_system_versioned_tables(mysql, pg):
                    "INSERT INTO t VALUES (3, 3)")
     run_statements(mysql, undo_sql(pg, start))
     assert rows(mysql) == [(1, 1), (2, 2)]
+
+
+@on_any
+@pytest.mark.parametrize("successor", ["RENAME TABLE fresh TO t", "CREATE TABLE t LIKE fresh"])
+def test_a_table_that_takes_the_name_in_a_later_statement(mysql, pg, t, successor):
+    start = commit(mysql, "DELETE FROM t")
+    mysql.run("CREATE TABLE fresh LIKE t", "RENAME TABLE t TO old", successor)
+    warnings(pg)
+    run_statements(mysql, undo_sql(pg, start))
+    assert rows(mysql, "old") == t
+    assert ["another table took the place" in text for text in warnings(pg)] == [True]
