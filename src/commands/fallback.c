@@ -58,6 +58,7 @@ mysql_cdc_fallback_sql(PG_FUNCTION_ARGS)
 		MemoryContextReset(context);
 	}
 	AtEOXact_GUC(false, settings);
+	warn_of_orphans(&fallback);
 	warn_of_triggers(tables->source, fallback.written);
 	script_return(fallback.script, (ReturnSetInfo *) fcinfo->resultinfo);
 	session_close_reader(&fallback.session);

@@ -58,6 +58,7 @@ typedef struct TableFallback
 	List *ways;		   /* a WayBack for each element of "vals" */
 	TableDef *holding; /* the temporary table on MySQL, once it is needed */
 	int writes;
+	bool updates_key;	  /* a value that a foreign key may refer to */
 	bool may_lose_values; /* a deleted row has some that the target lacks */
 	uint64
 		replaced;  /* the count of replaced values, as of the last source row */
@@ -534,6 +535,9 @@ write_difference(TableFallback *t, TupleTableSlot *slot)
 	{
 		script_update(t->fallback->script, t->def, literals, row);
 		t->writes |= SCRIPT_UPDATES;
+		for (int i = 0; i < t->def->ncolumns; i++)
+			t->updates_key |=
+				literals[i] != NULL && feeds_unique_key(t->def, i);
 	}
 }
 
@@ -600,10 +604,16 @@ static void
 note_writes(const TableFallback *t)
 {
 	MemoryContext old = MemoryContextSwitchTo(t->table->set->context);
+	Fallback *fallback = t->fallback;
 	WrittenTable *written = palloc(sizeof(WrittenTable));
 
 	*written = (WrittenTable){table_name_copy(t->def->name), t->writes};
-	t->fallback->written = lappend(t->fallback->written, written);
+	if (t->writes != 0)
+		fallback->written = lappend(fallback->written, written);
+	if (t->table->options.filter == NULL)
+		fallback->unfiltered = lappend(fallback->unfiltered, &written->name);
+	if ((t->writes & SCRIPT_DELETES) || t->updates_key)
+		fallback->losing_keys = lappend(fallback->losing_keys, &written->name);
 	MemoryContextSwitchTo(old);
 }
 
@@ -637,8 +647,42 @@ fallback_table(Fallback *fallback, SyncTable *table)
 	foreach_ptr(WayBack, way, t.ways)
 		if (way->column->auto_increment)
 			move_counter(&t, way);
-	if (t.writes == 0)
-		return;
 	note_writes(&t);
-	warn_if_irrevocable(t.def);
+	if (t.writes != 0)
+		warn_if_irrevocable(t.def);
+}
+
+/* No local foreign key has acted on the children that only MySQL has. */
+void
+warn_of_orphans(const Fallback *fallback)
+{
+	HTAB *parents = table_name_set(fallback->losing_keys);
+	HTAB *whole = table_name_set(fallback->unfiltered);
+	Connection *connection;
+	const Cell *row;
+
+	if (fallback->losing_keys == NIL)
+		return;
+	connection = source_connection(fallback->session.tables->source);
+	connection_query(
+		connection,
+		"SELECT referenced_table_schema, referenced_table_name, table_schema, table_name, constraint_name "
+		"FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL AND ordinal_position = 1");
+	while ((row = connection_fetch(connection, 5)) != NULL)
+	{
+		TableName parent = {cell_to_string(&row[0]), cell_to_string(&row[1])};
+		TableName child = {cell_to_string(&row[2]), cell_to_string(&row[3])};
+
+		if (hash_search(parents, &parent, HASH_FIND, NULL) &&
+			!hash_search(whole, &child, HASH_FIND, NULL))
+			ereport(
+				WARNING,
+				errmsg(
+					"the statements on %s may leave orphans in %s, through the foreign key \"%s\"",
+					table_name_label(parent), table_name_label(child),
+					printable(cell_to_string(&row[4]))),
+				errdetail(
+					"Foreign keys are off while they run, and that table is filtered or left out."),
+				errhint("Look for such rows on MySQL afterwards."));
+	}
 }

@@ -356,3 +356,17 @@ def test_a_row_that_only_an_excluded_column_tells_apart(mysql, pg):
         "exclude_columns": ["secret"], "transform": {"big": "secret > 0"}, "filter": "big"}))
     pg.execute("DELETE FROM t")
     assert 'the excluded column "secret"' in refusal(pg)
+
+
+@on_any
+def test_orphans_outside_a_filter_are_foreseen(mysql, pg):
+    child = "(id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE)"
+    mysql.run("CREATE TABLE p (id INT PRIMARY KEY)", f"CREATE TABLE part {child}",
+              f"CREATE TABLE whole {child}", "INSERT INTO p VALUES (1)",
+              "INSERT INTO part VALUES (1, 1), (2, 1)", "INSERT INTO whole VALUES (1, 1)")
+    migrate(mysql, pg, **table_options(mysql, part={"filter": "id = 1"}))
+    pg.execute("DELETE FROM p")
+    warnings(pg)
+    go_back(mysql, pg)
+    assert list(mysql.query("SELECT * FROM part UNION ALL SELECT * FROM whole")) == [(2, 1)]
+    assert [f"orphans in {mysql.name}.part" in text for text in warnings(pg)] == [True]
