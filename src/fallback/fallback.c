@@ -10,8 +10,8 @@
  *
  * Deletes come first, then updates, then inserts, with foreign keys off.  MySQL
  * checks a unique key at each row, so two rows could not swap their values.
- * Such rows go to a temporary table with their new values, and are put back
- *together.
+ * Such rows wait in a temporary table, with their new values, and are put back
+ * together.
  */
 #include "postgres.h"
 
