@@ -272,36 +272,63 @@ is_unread(const SnapshotReader *reader, TableName name)
 	return table_name_is_among(name, reader->unread);
 }
 
+/* Moves the name from one list to the end of the other, unless it is there. */
+static void
+move_name(TableName name, List **from, List **to)
+{
+	TableName *copy = palloc(sizeof(TableName));
+	ListCell *cell;
+
+	foreach(cell, *from)
+		if (table_name_equal(*(TableName *) lfirst(cell), name))
+			*from = foreach_delete_current(*from, cell);
+	*copy = table_name_copy(name);
+	if (!table_name_is_among(name, *to))
+		*to = lappend(*to, copy);
+}
+
 /*
- * Queues a table that is renamed before its turn under its new name.  Returns
- * true if the rename involves a table that has been read already, as a swap
- * can; the reader must then be told of it.
+ * A table stays read or unread under its new name.  Returns true if the rename
+ * involves a table that has been read already, as a swap can; the reader must
+ * then be told of it.
  */
 static bool
 follow_renames(SnapshotReader *reader, const StatementOutcome *statement)
 {
+	const Patterns *tables = reader->request.selection->tables;
+
+	/* The renames of a statement happen at once. */
+	List *unread = list_copy(reader->unread);
+	List *read = list_copy(reader->read);
 	MemoryContext old = MemoryContextSwitchTo(reader->context);
 	bool mixes = false;
 
 	foreach_ptr(TableChange, change, statement->changes)
 	{
+		bool was_unread = table_name_is_among(change->name, unread);
+		bool was_read;
+
 		if (change->kind != TABLE_RENAMED)
 			continue;
-		if (table_name_is_among(change->name, reader->read) ||
-			table_name_is_among(change->new_name, reader->read))
-			mixes = true;
-		else if (is_unread(reader, change->name) &&
-				 !is_unread(reader, change->new_name) &&
-				 patterns_match(reader->request.selection->tables,
-								change->new_name))
-		{
-			TableName *name = palloc(sizeof(TableName));
 
-			*name = table_name_copy(change->new_name);
-			reader->unread = lappend(reader->unread, name);
-		}
+		/* The log has given all rows of a table that was created meanwhile. */
+		was_read = table_name_is_among(change->name, read) ||
+				   (reader->request.exact && !was_unread &&
+					patterns_match(tables, change->name));
+		mixes |= was_read || table_name_is_among(change->new_name, read);
+
+		/*
+		 * A consumer may ignore the helper table of an online schema change, so
+		 * its rows are still due under the real name.
+		 */
+		if (was_read && helper_stem(change->name.table) == NULL)
+			move_name(change->new_name, &reader->unread, &reader->read);
+		else if (was_unread && patterns_match(tables, change->new_name))
+			move_name(change->new_name, &reader->read, &reader->unread);
 	}
 	MemoryContextSwitchTo(old);
+	list_free(unread);
+	list_free(read);
 	return mixes;
 }
 
@@ -410,7 +437,8 @@ catch_up(SnapshotReader *reader)
 	{
 		const StatementOutcome *statement = entry->change.statement;
 
-		reader->must_retry |= invalidates_query(reader, entry);
+		if (!reader->must_retry)
+			reader->must_retry = invalidates_query(reader, entry);
 		if ((statement != NULL && follow_renames(reader, statement)) ||
 			must_deliver(reader, entry))
 			return entry;
@@ -457,7 +485,9 @@ snapshot_reader_next(SnapshotReader *reader)
 {
 	const LogEntry *entry = NULL;
 
-	while (entry == NULL && reader->unread != NIL)
+	/* A rename can leave no table unread while the log is still open. */
+	while (entry == NULL &&
+		   (reader->unread != NIL || reader->phase == PHASE_CATCHING_UP))
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (reader->phase == PHASE_CATCHING_UP)

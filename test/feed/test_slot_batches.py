@@ -146,3 +146,21 @@ def test_transactions_larger_than_a_piece(mysql, pg):
     query = "SELECT min((after->'id')::int), count(*) FROM mysql_cdc.get_changes('s', 1)"
     assert [pg.query(query)[0] for _ in range(6)] == [
         (0, 1), (1, 18), (2, 6), (3, 1), (4, 1), (None, 0)]
+
+
+@pytest.mark.servers("any")
+@pytest.mark.parametrize("renames", [
+    ["a TO x, c TO a, x TO c"], ["a TO d", "c TO a"], ["b TO d", "c TO b", "a TO c"],
+    ["c TO d", "new TO c"]])
+def test_a_table_that_was_read_trades_names_with_one_that_was_not(mysql, pg, renames):
+    for n, table in enumerate("abc"):
+        mysql.run(f"CREATE TABLE {table} (id INT)", f"INSERT INTO {table} VALUES ({n})")
+    pg.execute("SELECT mysql_cdc.create_slot('s', 'source', %s, options => %s)",
+               ([f"{mysql.name}.*"], '{"startup_mode": "initial"}'))
+    query = "SELECT (after->>'id')::int FROM mysql_cdc.get_changes('s', %s) WHERE op = 'insert'"
+    found = pg.query(query, (1,))
+    mysql.run("CREATE TABLE new (id INT)", "INSERT INTO new VALUES (3)",
+              *(f"RENAME TABLE {pairs}" for pairs in renames))
+    for limit in 1, 1, None:
+        found += pg.query(query, (limit,))
+    assert sorted(found) == [(0,), (1,), (2,), (3,)]
