@@ -203,20 +203,85 @@ follow_alter(ColumnLists *lists, const TableChange *change)
 	store(lists, change->name, &after);
 }
 
-void
-column_lists_follow_aliases(ColumnLists *lists, List *aliases)
+static void
+leave_out_new_column(TableOptions *options, TableName name, const char *column)
 {
-	foreach_ptr(ColumnAlias, alias, lists ? aliases : NIL)
-	{
-		TableOptions options = options_of(lists->entries, alias->table);
+	ereport(WARNING, errcode(ERRCODE_WARNING),
+			errmsg("new column \"%s\" of %s is left out", printable(column),
+				   table_name_label(name)),
+			errdetail("A column that is left out may have been renamed to it."),
+			errhint("To read it, create a slot with other lists of columns."));
+	options->excluded_columns =
+		column_list_add(options->excluded_columns, column);
+}
 
-		if (alias->current == NULL ||
-			(table_options_exclude(&options, alias->former) &&
-			 !column_list_has(options.excluded_columns, alias->former)))
-			continue;
-		follow_column(&options, &options, alias->former, alias->current);
-		store(lists, alias->table, &options);
+static const ColumnAlias *
+find_alias(List *aliases, const char *former)
+{
+	foreach_ptr(ColumnAlias, alias, aliases)
+		if (name_equal(alias->former, former))
+			return alias;
+	return NULL;
+}
+
+/*
+ * An alias is lost when another column takes its name.  This one never is,
+ * since MySQL allows no name that ends in a space.
+ */
+static char *
+lasting_alias(const char *column)
+{
+	return psprintf("%s ", column);
+}
+
+/*
+ * Follows the listed columns by the text of the DDL, for a table that had no
+ * tracked definition.  Returns the ColumnAliases that the DDL has left.
+ */
+static List *
+follow_names(ColumnLists *lists, SchemaHistory *history, TableName name,
+			 const Position *at)
+{
+	TableOptions before = options_of(lists->entries, name);
+	TableOptions after = options_of(lists->entries, name);
+	List *listed =
+		list_concat_copy(before.excluded_columns, before.included_columns);
+	List *aliases = NIL;
+	List *reached = NIL;
+
+	if (listed == NIL)
+		return NIL;
+	foreach_ptr(char, column, listed)
+	{
+		ColumnAlias *alias = palloc(sizeof(ColumnAlias));
+
+		*alias = (ColumnAlias){name, lasting_alias(column), column};
+		aliases = lappend(aliases, alias);
 	}
+	aliases = history_column_aliases(history, name, at, at, aliases);
+	foreach_ptr(char, column, listed)
+	{
+		const ColumnAlias *alias = find_alias(aliases, lasting_alias(column));
+		const char *current;
+
+		/* The history drops it if the table had another selected name. */
+		if (alias == NULL)
+			alias = find_alias(aliases, column);
+		current = alias ? alias->current : column;
+		if (current == NULL)
+			continue;
+		follow_column(&after, &before, column, current);
+		reached = column_list_add(reached, current);
+	}
+
+	/* An included name may have gone to a column that is not listed. */
+	foreach_ptr(char, column, before.included_columns)
+		if (!column_list_has(reached, column) &&
+			find_alias(aliases, column) == NULL &&
+			!table_options_exclude(&after, column))
+			leave_out_new_column(&after, name, column);
+	store(lists, name, &after);
+	return aliases;
 }
 
 /* The rows of "giver" come under the name "heir". */
@@ -266,8 +331,7 @@ follow_swap(ColumnLists *lists, SchemaHistory *history, const TableDef *old,
 
 	if (!options_have_secrets(&options))
 		return;
-	aliases = history_column_aliases(history, name, at, at, NIL);
-	column_lists_follow_aliases(lists, aliases);
+	aliases = follow_names(lists, history, name, at);
 	new = old ? history_lookup(history, name, at, NULL) : NULL;
 	if (new == NULL || !lacks_excluded_column(&options, old, new, aliases))
 		return;
@@ -276,18 +340,9 @@ follow_swap(ColumnLists *lists, SchemaHistory *history, const TableDef *old,
 	{
 		const char *column = new->columns[i].name;
 
-		if (new->columns[i].hidden || table_find_column(old, column) >= 0 ||
-			table_options_exclude(&options, column))
-			continue;
-		ereport(
-			WARNING, errcode(ERRCODE_WARNING),
-			errmsg("new column \"%s\" of %s is left out", printable(column),
-				   table_name_label(name)),
-			errdetail(
-				"The table that was swapped in lacks an excluded column, which may have been renamed to it."),
-			errhint("To read it, create a slot with other lists of columns."));
-		options.excluded_columns =
-			column_list_add(options.excluded_columns, column);
+		if (!new->columns[i].hidden && table_find_column(old, column) < 0 &&
+			!table_options_exclude(&options, column))
+			leave_out_new_column(&options, name, column);
 	}
 	store(lists, name, &options);
 }
@@ -330,6 +385,8 @@ column_lists_follow(ColumnLists *lists, const Patterns *tables,
 			inherit(lists, lists->entries, change->model, change->name);
 		if (change->kind == TABLE_ALTERED && change->origins != NULL)
 			follow_alter(lists, change);
+		else if (change->kind == TABLE_ALTERED)
+			follow_names(lists, history, change->name, at);
 	}
 }
 

@@ -36,9 +36,6 @@ extern void column_lists_follow(ColumnLists *lists, const Patterns *tables,
 								const StatementOutcome *statement,
 								const Position *at);
 
-/* Follows renames whose statements were not read, given as ColumnAliases. */
-extern void column_lists_follow_aliases(ColumnLists *lists, List *aliases);
-
 /* The options with what the lists have gained, or NIL if that is nothing. */
 extern List *column_lists_to_store(ColumnLists *lists, List *options);
 

@@ -19,6 +19,7 @@
 #include "feed/binding.h"
 #include "feed/read_options.h"
 #include "feed/slot.h"
+#include "logread/cursor.h"
 
 typedef struct Claim
 {
@@ -156,20 +157,59 @@ move_aliases_to(Slot *slot, const Selection *selection, const Position *at)
 	slot->stored.aliases = aliases;
 }
 
-/*
- * Brings the lists of columns to a later position, without reading the
- * statements in between.  Only renamed columns can be followed so.
- */
+/* Has the lists of columns follow the DDL from the slot's offset to "until". */
+static void
+follow_skipped_ddl(const Slot *slot, const Selection *selection,
+				   const Position *until)
+{
+	/* The caller's table_definitions do not hold at the old offset. */
+	Selection skipped = {.source = selection->source,
+						 .tables = selection->tables,
+						 .uses_outlines = true};
+	KeyGraph *graph = key_graph_create(&skipped, false);
+	SchemaHistory *history = key_graph_history(graph);
+	Boundary from = {.position = slot->offset->position};
+	const CursorEvent *current;
+	Cursor *cursor;
+
+	if (slot->definitions != NIL)
+		key_graph_seed(graph, slot->definitions);
+	key_graph_start(graph, &from.position);
+
+	/* Not a stream, which would stop at what the slot is being moved past. */
+	cursor = cursor_open(source_log(selection->source), &from, until);
+	while ((current = cursor_next(cursor)) != NULL)
+	{
+		const Position *at = &cursor_boundary(cursor)->position;
+		const StatementOutcome *outcome;
+
+		if (current->kind != ROLE_STATEMENT)
+			continue;
+		outcome = history_follow(history, &current->query.statement, at);
+		key_graph_follow(graph, outcome, at);
+		column_lists_follow(selection->columns, selection->tables, history,
+							outcome, at);
+	}
+	cursor_close(cursor);
+}
+
+/* Brings the lists of columns to another position. */
 static void
 move_lists_to(const Slot *slot, const Selection *selection, const Position *at)
 {
-	SchemaHistory *history;
+	int order = position_compare(at, &slot->offset->position);
 	List *tables;
 
 	if (selection->columns == NULL)
 		return;
-	history = key_graph_history(key_graph_create(selection, false));
-	tables = history_list_tables(history, at);
+	if (order >= 0 && log_has_offset(slot, selection))
+	{
+		if (order > 0)
+			follow_skipped_ddl(slot, selection, at);
+		return;
+	}
+	tables = history_list_tables(
+		key_graph_history(key_graph_create(selection, false)), at);
 	foreach_ptr(TableName, name, column_lists_tables(selection->columns))
 	{
 		bool was_there = slot->stored.starts_initial;
@@ -187,14 +227,6 @@ move_lists_to(const Slot *slot, const Selection *selection, const Position *at)
 				errhint(
 					"Drop the slot, and create it again with the present names."));
 	}
-	if (!log_has_offset(slot, selection) ||
-		position_compare(at, &slot->offset->position) <= 0)
-		return;
-	foreach_ptr(TableName, name, tables)
-		column_lists_follow_aliases(
-			selection->columns,
-			history_column_aliases(history, *name, at, &slot->offset->position,
-								   NIL));
 }
 
 void

@@ -6,7 +6,7 @@ import psycopg2
 import pytest
 
 from harness import secrets
-from harness.reading import create_log, warnings
+from harness.reading import changes, create_log, warnings
 
 pytestmark = pytest.mark.servers("any")
 
@@ -26,9 +26,9 @@ def create_slot(pg, pattern, **options):
 def take(pg, limit=None):
     """The new rows. Debezium's messages for them are searched too."""
     assert "hush" not in str(pg.query("SELECT * FROM mysql_cdc.peek_debezium_changes('s')"))
-    changes = pg.records("SELECT * FROM mysql_cdc.get_changes('s', %s)", (limit,))
-    assert "hush" not in str(changes)
-    return [change["after"] for change in changes if change["after"]]
+    found = pg.records("SELECT * FROM mysql_cdc.get_changes('s', %s)", (limit,))
+    assert "hush" not in str(found)
+    return [change["after"] for change in found if change["after"]]
 
 
 @pytest.mark.parametrize("lists", ["exclude", "include", "by table"])
@@ -101,3 +101,38 @@ def test_bad_lists(mysql, pg, u):
     mysql.execute("DELETE FROM u")
     with pytest.raises(psycopg2.Error, match="part of the key"):
         pg.query("SELECT * FROM mysql_cdc.peek_debezium_changes('s')")
+
+
+SKIPPED = {
+    "table": ["RENAME TABLE u TO w", "CREATE TABLE u (id INT)"],
+    "like": ["CREATE TABLE w LIKE u"],
+    "column": ["ALTER TABLE u CHANGE pin code VARCHAR(9) DEFAULT 'hush'",
+               "ALTER TABLE u ADD pin INT"],
+    "swap": ["CREATE TABLE new (id INT, v INT, code VARCHAR(9) DEFAULT 'hush')",
+             "RENAME TABLE u TO old, new TO u"]}
+
+
+@pytest.mark.parametrize("ddl", SKIPPED)
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_ddl_in_a_part_of_the_log_that_is_skipped(mysql, pg, u, ddl, snapshot):
+    create_slot(pg, u if ddl == "swap" else f"{mysql.name}.*", exclude_columns={u: ["pin"]},
+                startup_mode="initial" if snapshot else "latest")
+    mysql.run(*SKIPPED[ddl])
+    if not snapshot:
+        pg.execute("SELECT mysql_cdc.set_position('s', %s, %s)", tuple(mysql.position()))
+    mysql.execute(f"INSERT INTO {'w' if ddl in ('table', 'like') else 'u'} (id, v) VALUES (4, 40)")
+    assert {"id": 4, "v": 40} in take(pg)
+
+
+@pytest.mark.parametrize("lists", [{"exclude_columns": ["pin"]}, {"include_columns": ["id", "v"]}])
+@pytest.mark.parametrize("table", ["u", "_u_gho"])
+def test_a_rename_in_a_table_whose_definition_is_not_known(mysql, pg, u, lists, table):
+    mysql.execute("ALTER TABLE u ADD junk INT")
+    mysql.purge()
+    if table != "u":
+        mysql.execute(f"CREATE TABLE {table} LIKE u")
+    mysql.execute(f"ALTER TABLE {table} DROP junk, DROP v, CHANGE pin v VARCHAR(9), ADD pin INT")
+    if table != "u":
+        mysql.execute(f"RENAME TABLE u TO _u_del, {table} TO u")
+    mysql.execute("INSERT INTO u (id, v) VALUES (4, 'hush')")
+    assert changes(pg, tables=[u], options=lists)[-1]["after"] == {"id": 4}
