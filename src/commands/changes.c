@@ -286,7 +286,7 @@ read_log(FunctionCallInfo fcinfo, const DebeziumFormat *debezium)
 
 	selection_prepare(selection);
 	selection->columns =
-		column_lists_create(selection->source, selection->options);
+		column_lists_create(selection->source, selection->options, NULL);
 	validate_names(selection, &request.start, NIL, NIL);
 	validate_column_lists(selection, &request.start);
 	return_changes(fcinfo, &request, debezium);

@@ -33,7 +33,7 @@ place_slot(Slot *slot, Source *source, List *options, const Start *start)
 	reject_numbering_with_lists(options);
 	selection.numbers_unknown = unknown_columns_are_numbered(options);
 	selection_prepare(&selection);
-	selection.columns = column_lists_create(source, options);
+	selection.columns = column_lists_create(source, options, slot->stored.name);
 	offset = start_resolve(source_log(selection.source), start);
 	resolved = stored_start(offset);
 	if (slot->offset == NULL)

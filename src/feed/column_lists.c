@@ -33,7 +33,16 @@ struct ColumnLists
 	bool ignores_case;
 	List *entries;
 	bool changed;
+	HTAB *departed;
+	const char *slot; /* or NULL */
 };
+
+/* The last table that lost a name, by a rename or a drop. */
+typedef struct Departed
+{
+	TableName name;
+	const TableDef *table;
+} Departed;
 
 static List *
 add_list(List *entries, const char *pattern, const char *option,
@@ -70,7 +79,7 @@ add_option(List *entries, List *options, const char *option)
 }
 
 ColumnLists *
-column_lists_create(Source *source, List *options)
+column_lists_create(Source *source, List *options, const char *slot)
 {
 	List *entries = add_option(add_option(NIL, options, "include_columns"),
 							   options, "exclude_columns");
@@ -83,6 +92,8 @@ column_lists_create(Source *source, List *options)
 	*lists = (ColumnLists){
 		.context = CurrentMemoryContext,
 		.ignores_case = source_info(source)->lower_case_table_names != 0,
+		.departed = table_hash_create("mysql_cdc departed", sizeof(Departed)),
+		.slot = slot,
 		.entries = table_options_merge(
 			entries, option_text(options, "inherited_columns"))};
 	if (lists->ignores_case)
@@ -316,22 +327,57 @@ lacks_excluded_column(const TableOptions *options, const TableDef *old,
 	return false;
 }
 
+/* Keeps the definitions of the tables that lose their names. */
+static void
+note_departures(ColumnLists *lists, List *changes)
+{
+	foreach_ptr(TableChange, change, changes)
+	{
+		const TableDef *copy;
+
+		if (change->before == NULL ||
+			(change->kind != TABLE_RENAMED && change->kind != TABLE_DROPPED))
+			continue;
+		copy = table_copy(context_arena(lists->context), change->before);
+		*(Departed *) hash_search(lists->departed, &copy->name, HASH_ENTER,
+								  NULL) = (Departed){copy->name, copy};
+	}
+}
+
+/* The table that last had the name, if it is known. */
+static const TableDef *
+former_holder(const ColumnLists *lists, TableName name)
+{
+	Departed *departed = hash_search(lists->departed, &name, HASH_FIND, NULL);
+	const TableDef *last = NULL;
+
+	if (departed != NULL || lists->slot == NULL)
+		return departed ? departed->table : NULL;
+	foreach_ptr(TableDef, table,
+				schema_history_all((ReaderId){"slot", lists->slot}))
+		if (table_name_equal(table->name, name))
+			last = table;
+	return last;
+}
+
 /*
  * A table that replaces another may have been altered while we did not follow
  * it.  If the log does not tell what became of an excluded column, then any new
  * column may be that one.
  */
 static void
-follow_swap(ColumnLists *lists, SchemaHistory *history, const TableDef *old,
-			TableName name, const Position *at)
+follow_swap(ColumnLists *lists, SchemaHistory *history, TableName name,
+			const Position *at)
 {
 	TableOptions options = table_options_for(lists->entries, name);
+	const TableDef *old;
 	const TableDef *new;
 	List *aliases;
 
 	if (!options_have_secrets(&options))
 		return;
 	aliases = follow_names(lists, history, name, at);
+	old = former_holder(lists, name);
 	new = old ? history_lookup(history, name, at, NULL) : NULL;
 	if (new == NULL || !lacks_excluded_column(&options, old, new, aliases))
 		return;
@@ -347,19 +393,6 @@ follow_swap(ColumnLists *lists, SchemaHistory *history, const TableDef *old,
 	store(lists, name, &options);
 }
 
-/* The table that gives up the name in the same statement, if it is known. */
-static const TableDef *
-former_holder(List *changes, TableName name)
-{
-	foreach_ptr(TableChange, change, changes)
-	{
-		if (change->kind == TABLE_RENAMED &&
-			table_name_equal(change->name, name))
-			return change->before;
-	}
-	return NULL;
-}
-
 void
 column_lists_follow(ColumnLists *lists, const Patterns *tables,
 					SchemaHistory *history, const StatementOutcome *statement,
@@ -367,7 +400,10 @@ column_lists_follow(ColumnLists *lists, const Patterns *tables,
 {
 	List *before_renames = NIL;
 
-	foreach_ptr(TableChange, change, lists ? statement->changes : NIL)
+	if (lists == NULL)
+		return;
+	note_departures(lists, statement->changes);
+	foreach_ptr(TableChange, change, statement->changes)
 	{
 		if (change->kind == TABLE_RENAMED)
 		{
@@ -376,9 +412,7 @@ column_lists_follow(ColumnLists *lists, const Patterns *tables,
 				before_renames = list_copy(lists->entries);
 			inherit(lists, before_renames, change->name, change->new_name);
 			if (!patterns_match(tables, change->name))
-				follow_swap(lists, history,
-							former_holder(statement->changes, change->new_name),
-							change->new_name, at);
+				follow_swap(lists, history, change->new_name, at);
 			continue;
 		}
 		if (change->model.table != NULL)

@@ -16,8 +16,10 @@ extern const OptionSpec inherited_list_specs[];
 
 /*
  * From checked options, in the current memory context; NULL if they have none.
+ * "slot" names the slot that has them, or is NULL.
  */
-extern ColumnLists *column_lists_create(Source *source, List *options);
+extern ColumnLists *column_lists_create(Source *source, List *options,
+										const char *slot);
 
 /* The functions below take NULL for the lists too. */
 

@@ -245,7 +245,8 @@ slot_configure(Slot *slot, Selection *selection)
 	selection->read_ahead_key = slot->stored.name;
 	source_reuse_connection(selection->source);
 	selection_prepare(selection);
-	selection->columns = column_lists_create(selection->source, slot->options);
+	selection->columns = column_lists_create(selection->source, slot->options,
+											 slot->stored.name);
 
 	/* A snapshot that begins after a purge may have missed a rename. */
 	if (slot->stored.starts_initial && slot->stored.snapshot.unread == NIL &&

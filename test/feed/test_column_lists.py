@@ -71,6 +71,19 @@ def test_a_table_swapped_in_with_other_names(mysql, pg, u):
     assert 'new column "code"' in str(warnings(pg))
 
 
+@pytest.mark.parametrize("removal, reads_between",
+                         [("RENAME TABLE u TO old", False), ("DROP TABLE u", True)])
+def test_a_swap_in_two_statements(mysql, pg, u, removal, reads_between):
+    create_slot(pg, u, exclude_columns=["pin"])
+    mysql.run("ALTER TABLE u CHANGE pin secret TEXT, DROP v",
+              "CREATE TABLE other (id INT PRIMARY KEY, code VARCHAR(9), v TEXT)", removal)
+    if reads_between:
+        take(pg)
+    mysql.run("RENAME TABLE other TO u", "INSERT INTO u VALUES (4, 'hush', 'hush')")
+    assert take(pg) == [{"id": 4}]
+    assert 'new column "code"' in str(warnings(pg))
+
+
 def test_a_foreign_table_on_the_slot(mysql, pg, u):
     create_slot(pg, u, exclude_columns=["pin"])
     create_log(pg, mysql, "id int, pin text", table_name="u", slot="s")
