@@ -237,6 +237,8 @@ def test_defaults_of_added_columns(mysql, pg):
             value = "'é0'" if "é0" in kind else "'a,b'"
         elif kind.startswith("TIMESTAMP"):
             value = f"'2001-02-03 {v.clock(23, *arguments)}'"
+        elif "838:59:59." in value and mysql.flavor != "mariadb":
+            value = value.partition(".")[0] + "'"  # MySQL takes no longer time as a default.
         elif kind.startswith(("FLOAT", "DOUBLE")) and float(value) == 0:
             value = "0"  # The servers differ on a negative zero, so that takes a copy.
         clauses.append(f"ADD c{n} {kind} NULL DEFAULT {value}")
