@@ -23,6 +23,7 @@
 #include "target/key_index.h"
 #include "target/live_rows.h"
 #include "target/staging.h"
+#include "write/edit.h"
 #include "write/update.h"
 
 #define MATCH_PARAMETER(i) (3 * (i) + 1)
@@ -41,6 +42,17 @@ const BoundColumn *
 link_column(const Link *link, int i)
 {
 	return &link_writer(link)->binding->columns[link->key->columns[i]];
+}
+
+static bool
+changes_key(const Link *link, LinkAction action)
+{
+	for (int i = 0; action != LINK_DELETE && i < link->key->ncolumns; i++)
+	{
+		if (link_column(link, i)->in_key)
+			return true;
+	}
+	return false;
 }
 
 const char *
@@ -256,6 +268,9 @@ link_free_plans(Link *link)
 			SPI_freeplan(link->staging_plans[i]);
 		link->plans[i] = link->staging_plans[i] = NULL;
 	}
+	if (link->new_keys_plan != NULL)
+		SPI_freeplan(link->new_keys_plan);
+	link->new_keys_plan = NULL;
 }
 
 static SPIPlanPtr
@@ -354,6 +369,57 @@ note_differences(Link *link, ParamListInfo parameters)
 	}
 }
 
+/* A query for the keys that the children have after an update. */
+static char *
+new_keys_sql(const Link *link)
+{
+	Writer *writer = link_writer(link);
+	const Binding *binding = writer->binding;
+	const char **values = new_values(link, LINK_UPDATE, binding);
+	StringInfo keys = makeStringInfo();
+
+	foreach_int(i, binding->layout->key)
+		append_item(keys,
+					values[i] ? values[i] : binding->columns[i].local->quoted);
+	return psprintf("SELECT %s FROM %s t WHERE %s AND %s", keys->data,
+					target_describe(RelationGetRelid(writer->relation)).name,
+					link->table->kind.scope, match_sql(link, binding));
+}
+
+/* As in the stream, a row takes the place of a soft-deleted one with its key.
+ */
+static void
+clear_new_keys(Link *link, ParamListInfo parameters)
+{
+	Writer *writer = link_writer(link);
+	RowValue *key = writer_blank_row(writer);
+	ResultRows *rows;
+	OwnerScope scope;
+
+	if (link->new_keys_plan == NULL)
+		link->new_keys_plan =
+			prepare_action(link, new_keys_sql(link), parameters);
+	rows = run_as(writer->owner, link->new_keys_plan, parameters);
+	while (result_rows_next(rows))
+	{
+		int part = 0;
+
+		slot_getallattrs(rows->slot);
+		foreach_int(i, writer->binding->layout->key)
+		{
+			key[writer->binding->columns[i].number - 1] = (RowValue){
+				rows->slot->tts_values[part],
+				rows->slot->tts_isnull[part] ? CELL_NULL : CELL_VALUE, false};
+			part++;
+		}
+		become_owner(writer->owner, &scope);
+		edit_clear_deleted(writer, key);
+		leave_owner(&scope);
+		writer_flush(writer);
+	}
+	CommandCounterIncrement();
+}
+
 ResultRows *
 link_apply(Link *link, LinkAction action, const KeyValue *key)
 {
@@ -389,6 +455,9 @@ link_apply(Link *link, LinkAction action, const KeyValue *key)
 	set_stamp(link, parameters);
 	if (link->table->differences != NULL)
 		note_differences(link, parameters);
+	if (link_writer(link)->added[ADDED_DELETED_AT] != 0 &&
+		changes_key(link, action))
+		clear_new_keys(link, parameters);
 	if (link->plans[action] == NULL)
 		link->plans[action] =
 			prepare_action(link, link_sql(link, action), parameters);

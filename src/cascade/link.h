@@ -34,6 +34,7 @@ typedef struct Link
 	uint64 epoch; /* of the writers, for the plans */
 	SPIPlanPtr plans[LINK_ACTIONS];
 	SPIPlanPtr staging_plans[LINK_ACTIONS]; /* for a journal's second copy */
+	SPIPlanPtr new_keys_plan;				/* see clear_new_keys() */
 	EqualValues **equal_values;				/* by column of the key */
 } Link;
 

@@ -297,6 +297,15 @@ clear_new_key(Writer *writer, const Edit *edit)
 	writer->store->methods->remove(writer->store);
 }
 
+void
+edit_clear_deleted(Writer *writer, const RowValue *key)
+{
+	TupleTableSlot *found = find_row(writer, key);
+
+	if (found != NULL && !is_live(writer, found))
+		writer->store->methods->remove(writer->store);
+}
+
 /* Tells the table's open chunk what an edit has done. */
 static void
 note_for_copy(Writer *writer, const Edit *edit, bool was_present, bool present)

@@ -38,6 +38,9 @@ edit_identity(const Edit *edit)
 /* Carries out edits of one row, in order, with at most one write. */
 extern void edits_apply(Writer *writer, Edit *const *edits, int count);
 
+/* Removes the soft-deleted row with that key, if there is one. */
+extern void edit_clear_deleted(Writer *writer, const RowValue *key);
+
 /* Adds a row that a copy has read, unless the stream has a newer version. */
 extern void edit_load(Writer *writer, RowValue *values, bool ambiguous_key);
 
