@@ -277,6 +277,21 @@ renew_extra_columns(Writer *writer, const Edit *edit)
 	return defaults != NULL;
 }
 
+/* Whether those values alone show that the filter keeps the row out. */
+static bool
+is_filtered_out(Writer *writer, const RowValue *values)
+{
+	if (writer->filter == NULL)
+		return false;
+	foreach_attribute(number, writer->filter->attributes)
+	{
+		if (values[number - 1].state >= CELL_ABSENT)
+			return false;
+	}
+	return !filter_accepts(writer->filter,
+						   writer_fill(writer, writer->row, values));
+}
+
 /* Removes whatever has the key that an update moves its row to. */
 static void
 clear_new_key(Writer *writer, const Edit *edit)
@@ -294,6 +309,8 @@ clear_new_key(Writer *writer, const Edit *edit)
 							  edit->ambiguous_key);
 		note_conflict(writer, edit->new_row, "is here already");
 	}
+	else if (is_filtered_out(writer, edit->new_row))
+		return;
 	writer->store->methods->remove(writer->store);
 }
 
