@@ -82,6 +82,11 @@ link_obstacle(const Link *link, LinkAction action)
 			is_being_copied(link->table))
 			return "a foreign key has changed its keys during its copy";
 	}
+
+	/* An entry left under its old identity would be taken for another row's. */
+	if (link->table->state.rejected_rows > 0 && !link->table->kind.is_journal &&
+		(layout->key == NIL || changes_key(link, action)))
+		return "a foreign key may have reached a rejected row";
 	for (int i = 0; action != LINK_DELETE && i < link->child->ncolumns; i++)
 	{
 		if (link->child->columns[i].generated &&
