@@ -7,12 +7,19 @@
  * it.  It holds every value of the child's column.  Further strings do no harm,
  * so all columns of one collation share theirs, and none is ever removed: the
  * source is asked about a string once at most.
+ *
+ * Rejecting a row rolls back a subtransaction, and with it any strings that
+ * were stored there.  Each column is then read again before its next use.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "cascade/equal_values.h"
@@ -32,9 +39,22 @@ struct EqualValues
 	AttrNumber attribute;
 	MemoryContext pending_context;
 	List *pending;
+	uint64 losses; /* as of when the column was read */
 };
 
-static bool table_exists = false;
+/* Where the table was last written, and how often that was rolled back. */
+static SubTransactionId written_in = InvalidSubTransactionId;
+static uint64 losses = 0;
+
+static void
+count_loss(SubXactEvent event, SubTransactionId aborted,
+		   SubTransactionId parent, void *arg)
+{
+	if (event != SUBXACT_EVENT_ABORT_SUB || written_in < aborted)
+		return;
+	written_in = InvalidSubTransactionId;
+	losses++;
+}
 
 /* Whether different strings of the column can be equal on the source. */
 static bool
@@ -69,6 +89,7 @@ store_pending(EqualValues *values)
 
 	if (values->pending == NIL)
 		return;
+	written_in = GetCurrentSubTransactionId();
 	old = MemoryContextSwitchTo(values->pending_context);
 	foreach_ptr(char, string, values->pending)
 	{
@@ -103,10 +124,14 @@ store_pending(EqualValues *values)
 static void
 note(EqualValues *values, Datum datum)
 {
-	MemoryContext old = MemoryContextSwitchTo(values->pending_context);
-	char *value = TextDatumGetCString(datum);
+	MemoryContext old;
+	char *value;
 	bool known = false;
 
+	if (values->losses != losses)
+		return;
+	old = MemoryContextSwitchTo(values->pending_context);
+	value = TextDatumGetCString(datum);
 	foreach_ptr(char, pending, values->pending)
 		known = known || strcmp(pending, value) == 0;
 	if (known)
@@ -114,7 +139,7 @@ note(EqualValues *values, Datum datum)
 	else
 		values->pending = lappend(values->pending, value);
 	MemoryContextSwitchTo(old);
-	if (list_length(values->pending) == VALUES_PER_QUERY)
+	if (list_length(values->pending) >= VALUES_PER_QUERY)
 		store_pending(values);
 }
 
@@ -137,35 +162,52 @@ equal_values_note(SyncTable *table, AttrNumber attribute, Datum value)
 	}
 }
 
-EqualValues *
-equal_values_collect(Writer *writer, int i)
+static void
+read_column(EqualValues *values, Writer *writer)
 {
-	const TableColumn *column = &writer->binding->def->columns[i];
-	const Attribute *local = writer->binding->columns[i].local;
-	EqualValues *values;
+	static bool registered = false;
+	Oid relid = RelationGetRelid(writer->relation);
+	const char *quoted =
+		quote_identifier(get_attname(relid, values->attribute, false));
 	SPIPlanPtr plan;
 	ResultRows *rows;
 
-	if (!is_collated(column, local->type))
-		return NULL;
+	if (!registered)
+		RegisterSubXactCallback(count_loss, NULL);
+	registered = true;
 
 	/* Citus gets the type of a bare cast wrong here; hence the || ''. */
 	plan = prepare_as(
 		writer->owner,
 		psprintf(
 			"SELECT DISTINCT (%s::text || '') COLLATE \"C\" FROM %s WHERE %s IS NOT NULL",
-			local->quoted,
-			target_describe(RelationGetRelid(writer->relation)).name,
-			local->quoted),
+			quoted, target_describe(relid).name, quoted),
 		0, NULL);
 	rows = run_as(writer->owner, plan, NULL);
-	if (!table_exists)
+	if (!OidIsValid(RangeVarGetRelid(
+			makeRangeVar("pg_temp", "mysql_cdc_equal_values", -1), NoLock,
+			true)))
 		create_temporary_table(
 			"CREATE TEMP TABLE mysql_cdc_equal_values "
 			"(collator text COLLATE \"C\", weight bigint, digest bigint, value text, "
 			"PRIMARY KEY (digest, weight, collator)); "
 			"CREATE INDEX ON mysql_cdc_equal_values (weight)");
-	table_exists = true;
+	written_in = GetCurrentSubTransactionId();
+	values->losses = losses;
+	while (result_rows_next(rows) && !slot_attisnull(rows->slot, 1))
+		note(values, rows->slot->tts_values[0]);
+	SPI_freeplan(plan);
+}
+
+EqualValues *
+equal_values_collect(Writer *writer, int i)
+{
+	const TableColumn *column = &writer->binding->def->columns[i];
+	const Attribute *local = writer->binding->columns[i].local;
+	EqualValues *values;
+
+	if (!is_collated(column, local->type))
+		return NULL;
 	values = palloc0(sizeof(EqualValues));
 	values->observer.note_row = note_row;
 	values->source = writer->table->set->source;
@@ -173,9 +215,7 @@ equal_values_collect(Writer *writer, int i)
 	values->attribute = local->number;
 	values->pending_context = AllocSetContextCreate(
 		CurrentMemoryContext, "mysql_cdc equal values", ALLOCSET_DEFAULT_SIZES);
-	while (result_rows_next(rows) && !slot_attisnull(rows->slot, 1))
-		note(values, rows->slot->tts_values[0]);
-	SPI_freeplan(plan);
+	read_column(values, writer);
 	writer->table->observers = lappend(writer->table->observers, values);
 	return values;
 }
@@ -198,12 +238,15 @@ weight_of(EqualValues *values, Datum datum)
 }
 
 Datum
-equal_values_of(EqualValues *values, Datum datum)
+equal_values_of(EqualValues *values, Writer *writer, Datum datum)
 {
 	char *value = TextDatumGetCString(datum);
-	char *weight = weight_of(values, datum);
 	List *equal = list_make1(value);
+	char *weight;
 
+	if (values->losses != losses)
+		read_column(values, writer);
+	weight = weight_of(values, datum);
 	store_pending(values);
 	foreach_ptr(char, other,
 				first_column(catalog_run(

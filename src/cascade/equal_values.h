@@ -20,6 +20,6 @@ extern void equal_values_note(SyncTable *table, AttrNumber attribute,
 							  Datum value);
 
 /* A text array of the value, and each other in the column that equals it. */
-extern Datum equal_values_of(EqualValues *values, Datum datum);
+extern Datum equal_values_of(EqualValues *values, Writer *writer, Datum datum);
 
 #endif

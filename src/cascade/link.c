@@ -448,7 +448,9 @@ link_apply(Link *link, LinkAction action, const KeyValue *key)
 
 		set_parameter(
 			parameters, MATCH_PARAMETER(i), equal ? TEXTARRAYOID : type,
-			equal ? equal_values_of(equal, key[i].old) : key[i].old, false);
+			equal ? equal_values_of(equal, link_writer(link), key[i].old)
+				  : key[i].old,
+			false);
 		set_parameter(parameters, CHANGED_PARAMETER(i), BOOLOID,
 					  BoolGetDatum(key[i].changed), false);
 		set_parameter(parameters, NEW_PARAMETER(i), type, key[i].new.value,
