@@ -311,15 +311,14 @@ convert_new_row(RowPlan *plan, const Change *change, Edit *edit)
 }
 
 static bool
-passed_filter(Writer *writer, const RowValue *old_row)
+has_filter_columns(const Writer *writer, const RowValue *row)
 {
 	foreach_attribute(number, writer->filter->attributes)
 	{
-		if (old_row[number - 1].state == CELL_ABSENT)
+		if (row[number - 1].state == CELL_ABSENT)
 			return false;
 	}
-	return filter_accepts(writer->filter,
-						  writer_fill(writer, writer->probe, old_row));
+	return true;
 }
 
 /* NULL if the log has too little of the row to find or to insert it. */
@@ -344,8 +343,19 @@ make_edit(RowPlan *plan, const Change *change, bool was_rejected)
 				 !writer->binding->keyed;
 		if (needed || whole)
 			edit->old_row = convert_old_row(plan, change->before, whole);
-		if (filters)
-			edit->row_expected = passed_filter(writer, edit->old_row);
+		if (filters && has_filter_columns(writer, edit->old_row))
+			edit->row_expected = filter_accepts(
+				writer->filter,
+				writer_fill(writer, writer->probe, edit->old_row));
+		else if (writer->filter != NULL)
+		{
+			const Layout *layout = writer->binding->layout;
+
+			/* The local row with that key may be this one, or another. */
+			if (layout->key_may_repeat || layout->key_is_nullable)
+				return NULL;
+			edit->row_expected = false;
+		}
 		if (!needed)
 			edit->old_row = NULL;
 	}
