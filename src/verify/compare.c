@@ -24,7 +24,9 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/access.h"
+#include "cascade/link.h"
 #include "catalog/events.h"
+#include "control/request.h"
 #include "control/shared.h"
 #include "snapshot/snapshot.h"
 #include "target/engine.h"
@@ -423,6 +425,46 @@ repair_cost(const Comparison *c)
 	return c->rows_checked + c->extra;
 }
 
+static bool
+cascades_by_string(const TableDef *def)
+{
+	for (int i = 0; i < def->nforeign_keys; i++)
+	{
+		const ForeignKeyDef *key = &def->foreign_keys[i];
+
+		for (int j = 0; key_has_action(key) && j < key->ncolumns; j++)
+		{
+			if (column_is_string(&def->columns[key->columns[j]]))
+				return true;
+		}
+	}
+	return false;
+}
+
+/*
+ * A repair can outdate what the worker knows of a table's rows: the strings
+ * that a cascade may match, and which rows without a key are absent because
+ * they were rejected.  A restart renews the former, and a copy the latter.
+ */
+static void
+tell_worker(const SourceRows *source)
+{
+	SyncTable *table =
+		tables_read(source->table->set, source->table->state.name);
+	const char *name = table->set->subscription->name;
+	bool needs_copy = table->state.rejected_rows > 0 &&
+					  !source->binding->keyed && !table->kind.is_journal;
+
+	if (needs_copy)
+	{
+		copy_request(table, "it was repaired while it had rejected rows");
+		table_state_store_progress(name, &table->state);
+	}
+	if ((needs_copy || cascades_by_string(table->state.shape)) &&
+		subscription_find(name)->activation == ACTIVATION_RUNNING)
+		request_activation(name, ACTIVATION_RUNNING);
+}
+
 /* A row that has changed on the source since is left to the stream. */
 bool
 repair_table(Comparison *c)
@@ -431,6 +473,7 @@ repair_table(Comparison *c)
 	SourceRows *source;
 	Target fresh;
 	const char *was_found;
+	uint64 merged_before = table->state.copy.rows_merged;
 
 	if (!table_is_unchanged(table))
 		return false;
@@ -458,5 +501,7 @@ repair_table(Comparison *c)
 		psprintf("%s AND %s",
 				 local_key_condition(c->search->key, &c->search->searched),
 				 was_found));
+	if (table->state.copy.rows_merged > merged_before)
+		tell_worker(source);
 	return true;
 }
