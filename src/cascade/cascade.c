@@ -238,7 +238,10 @@ act_on_children(Link *link, LinkAction action, const KeyValue *key)
 		if (defers)
 			deferred_note_returned(link_writer(link)->store->deferred,
 								   rows->slot);
-		follow_onward(link, action, key, rows->slot);
+
+		/* The old version of a rejected row may have had another parent. */
+		if (link->table->state.rejected_rows == 0)
+			follow_onward(link, action, key, rows->slot);
 		MemoryContextSwitchTo(outer);
 		MemoryContextReset(context);
 	}
