@@ -239,3 +239,18 @@ def test_a_row_that_a_cascade_makes_unfit_is_rejected(mysql, pg, change):
     command(pg, "retry_rejected_rows")
     assert rejected(pg) == []
     oracle.assert_copied(mysql, pg)
+
+
+@anywhere
+def test_a_repaired_row_without_a_key_is_no_longer_taken_for_rejected(mysql, pg):
+    mysql.execute("CREATE TABLE t (v INT)")
+    t = f"{mysql.name}.t"
+    pg.subscribe(mysql, options=REJECT)
+    pg.execute(f"ALTER TABLE {t} ADD CONSTRAINT positive CHECK (v > 0)")
+    mysql.execute("INSERT INTO t VALUES (-1)")
+    pg.wait_for_sync()
+    pg.execute(f"ALTER TABLE {t} DROP CONSTRAINT positive")
+    command(pg, "verify", repair=True)
+    mysql.execute("DELETE FROM t")
+    pg.wait_for_sync()
+    oracle.assert_copied(mysql, pg)
