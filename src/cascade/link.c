@@ -391,8 +391,7 @@ new_keys_sql(const Link *link)
 					link->table->kind.scope, match_sql(link, binding));
 }
 
-/* As in the stream, a row takes the place of a soft-deleted one with its key.
- */
+/* As in the stream, a row replaces a soft-deleted one with its key. */
 static void
 clear_new_keys(Link *link, ParamListInfo parameters)
 {
