@@ -101,6 +101,28 @@ drop_in_batches(Worker *worker, const Change *change)
 	worker->holds_history = false;
 }
 
+static void
+restart_copy(TableSet *tables, TableName name)
+{
+	SyncTable *table = tables_find(tables, name);
+
+	if (table != NULL && is_being_copied(table))
+		copy_request(table, "DDL was skipped during its copy");
+}
+
+/* The rest of a copy would be read by another key, or with other columns. */
+static void
+skip_and_restart_copies(Applier *applier, const Change *change)
+{
+	skip_statement(applier, change);
+	foreach_ptr(TableChange, skipped, change->statement->changes)
+	{
+		restart_copy(applier->tables, skipped->name);
+		if (skipped->kind == TABLE_RENAMED)
+			restart_copy(applier->tables, skipped->new_name);
+	}
+}
+
 /* Says whether the batch should end with this transaction. */
 static bool
 apply_items(Worker *worker, bool skip)
@@ -122,7 +144,7 @@ apply_items(Worker *worker, bool skip)
 		else if (item == STREAM_GAP)
 			apply_gap(applier, change.gap);
 		else if (skip)
-			skip_statement(applier, &change);
+			skip_and_restart_copies(applier, &change);
 		else
 			worker->counters.statements += apply_statement(applier, &change);
 		had_statement |= item == STREAM_STATEMENT;

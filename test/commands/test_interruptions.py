@@ -1,0 +1,36 @@
+"""A command or a new worker meets a copy under way, a history, shards, or DDL."""
+
+import pytest
+
+from harness.process import wait_until
+from harness.syncing import command, fill, stopped_on, table_options
+
+pytestmark = pytest.mark.servers("any")
+
+SLOW = {"copy_rate_limit": 20, "copy_workers": 1}
+
+
+def assert_same(mysql, pg, local, source):
+    pg.wait_for_sync()
+    assert sorted(pg.query(local)) == sorted(mysql.query(source))
+
+
+def subscribe_slowly(mysql, pg, options, table="t"):
+    pg.subscribe(mysql, wait=False, options={**SLOW, **options})
+    wait_until(lambda: pg.table_status().get(table, {}).get("rows_copied"))
+
+
+def speed_up(pg):
+    command(pg, "alter_subscription", options={"copy_rate_limit": None})
+
+
+def test_a_new_key_is_skipped_during_a_copy(mysql, pg):
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY, v INT NOT NULL)")
+    fill(mysql, "t", 500, "n, -n")
+    subscribe_slowly(mysql, pg, {"on_ddl": "stop"})
+    mysql.execute("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (v)")
+    stopped_on(pg)
+    pg.execute(f"ALTER TABLE {mysql.name}.t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (v)")
+    command(pg, "skip_transaction")
+    speed_up(pg)
+    assert_same(mysql, pg, f"TABLE {mysql.name}.t", "SELECT * FROM t")
