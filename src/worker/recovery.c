@@ -291,17 +291,23 @@ begin_remedy(Worker *worker)
 				  worker->applier->tables->subscription->revision) == 0;
 }
 
-/* The tables in memory are ahead of the catalog, so read this one anew. */
-static void
+/*
+ * The tables in memory are ahead of the catalog, so read this one anew.
+ * Returns false if the next worker would fail all the same: the table has got
+ * its name in the failed transaction, or is set aside already.
+ */
+static bool
 set_aside(Worker *worker, CopyEvent event)
 {
 	TableSet *failed = worker->applier->tables;
 	TableSet *stored = tables_create(failed->subscription, false);
 	SyncTable *table = tables_read(stored, failed->activity.table->state.name);
 
-	if (table != NULL)
-		copy_advance(table, event, worker->last_error.text);
+	if (table == NULL || table->state.copy.state == COPY_SET_ASIDE)
+		return false;
+	copy_advance(table, event, worker->last_error.text);
 	tables_store_progress(stored);
+	return true;
 }
 
 static void
@@ -331,11 +337,10 @@ try_remedy(Worker *worker, SourceError from_source)
 		jump_to(subscription, applier->tables->source,
 				&(Start){.kind = START_INITIAL});
 	}
-	else if (applier->tables->activity.table != NULL &&
-			 (unreadable || subscription->set_failed_tables_aside) &&
-			 begin_remedy(worker))
-		set_aside(worker, unreadable ? TABLE_UNSUPPORTED : TABLE_FAILED);
-	else
+	else if (applier->tables->activity.table == NULL ||
+			 !(unreadable || subscription->set_failed_tables_aside) ||
+			 !begin_remedy(worker) ||
+			 !set_aside(worker, unreadable ? TABLE_UNSUPPORTED : TABLE_FAILED))
 		return;
 	batch_commit_bare(worker);
 	memset(&worker->last_error, 0, sizeof(WorkerError));

@@ -34,3 +34,12 @@ def test_a_new_key_is_skipped_during_a_copy(mysql, pg):
     command(pg, "skip_transaction")
     speed_up(pg)
     assert_same(mysql, pg, f"TABLE {mysql.name}.t", "SELECT * FROM t")
+
+
+@pytest.mark.parametrize("ddl", ["CREATE TABLE n SELECT 0 AS id", "RENAME TABLE t TO n"])
+def test_an_error_shows_if_no_table_can_be_set_aside(mysql, pg, ddl):
+    mysql.execute("CREATE TABLE t (id INT PRIMARY KEY)")
+    pg.subscribe(mysql, options={"on_error": "set_aside"})
+    pg.execute(f"CREATE TABLE {mysql.name}.n (id int CHECK (id > 0))")
+    mysql.execute(ddl)
+    assert f"{mysql.name}.n" in stopped_on(pg)
