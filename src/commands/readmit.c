@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/access.h"
 #include "catalog/events.h"
 #include "catalog/removed_targets.h"
 #include "commands/readmit.h"
@@ -24,7 +25,10 @@ dismiss_table(SyncTable *table, const Subscription *before)
 	TableOptions options = table_options_for(before->table_options, name);
 	RemovedTarget target = {
 		table->state.target_oid, table->state.shape,
-		list_make3(
+		list_make4(
+			text_option(
+				"column_aliases",
+				strings_to_array_text(table_state_aliases(before->name, name))),
 			text_option(
 				"table_options",
 				table_options_to_json(table_options_put(NIL, name, &options))),
@@ -67,6 +71,9 @@ readmit_table(TableSet *tables, TableName name)
 		events_delete_of_table(now->name, name);
 	copy_advance(table, ROWS_SUPPLIED, NULL);
 	copy_request(table, "it was added back");
+	table_keep_strings(
+		table, &table->state.column_aliases,
+		array_text_to_strings(option_text(target.options, "column_aliases")));
 	table_set_shape(table, target.shape);
 	tables_add(table);
 	if (!table_options_equal(&old, &table->options))

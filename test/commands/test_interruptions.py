@@ -43,3 +43,18 @@ def test_an_error_shows_if_no_table_can_be_set_aside(mysql, pg, ddl):
     pg.execute(f"CREATE TABLE {mysql.name}.n (id int CHECK (id > 0))")
     mysql.execute(ddl)
     assert f"{mysql.name}.n" in stopped_on(pg)
+
+
+def test_a_shard_comes_back_to_a_renamed_column(mysql, pg):
+    for n in 1, 2:
+        mysql.run(f"CREATE TABLE s{n} (id INT PRIMARY KEY, a INT)",
+                  f"INSERT INTO s{n} VALUES ({n}, {n})")
+    pg.subscribe(mysql, options=table_options(
+        mysql, **{"s*": {"target": "s", "origin_column": "shard"}}))
+    mysql.execute("ALTER TABLE s1 CHANGE a b INT")
+    pg.wait_for_sync()
+    command(pg, "remove_tables", [f"{mysql.name}.s2"])
+    command(pg, "add_tables", [f"{mysql.name}.s2"])
+    mysql.execute("INSERT INTO s2 VALUES (3, 3)")
+    assert_same(mysql, pg, f"SELECT id, b FROM {mysql.name}.s",
+                "SELECT * FROM s1 UNION SELECT * FROM s2")
