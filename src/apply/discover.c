@@ -8,6 +8,7 @@
 
 #include "apply/discover.h"
 #include "reshape/attach.h"
+#include "reshape/excluded.h"
 #include "reshape/inherit.h"
 
 static SyncTable *
@@ -120,6 +121,7 @@ release_missing(Applier *applier, List *names)
 				"table %s is not on the source at the subscription's position",
 				table_name_label(table->state.name)),
 			errdetail("Its local table is left as it is."));
+		drop_excluded_without_copy(table);
 		tables_remove(table);
 	}
 }

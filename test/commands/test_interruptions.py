@@ -58,3 +58,16 @@ def test_a_shard_comes_back_to_a_renamed_column(mysql, pg):
     mysql.execute("INSERT INTO s2 VALUES (3, 3)")
     assert_same(mysql, pg, f"SELECT id, b FROM {mysql.name}.s",
                 "SELECT * FROM s1 UNION SELECT * FROM s2")
+
+
+def test_a_table_is_gone_after_a_jump_before_its_exclusion_is_copied(mysql, pg):
+    t = f"{mysql.name}.t"
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, secret TEXT)",
+              "INSERT INTO t VALUES (1, 'hush')", "CREATE TABLE a (id INT)")
+    pg.subscribe(mysql)
+    command(pg, "pause_subscription")
+    command(pg, "set_table_options", t, {"exclude_columns": ["secret"]})
+    mysql.execute("DROP TABLE t")
+    command(pg, "set_position", options={"startup_mode": "initial"})
+    command(pg, "resume_subscription")
+    assert_same(mysql, pg, f"TABLE {t}", "SELECT 1")
