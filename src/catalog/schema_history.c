@@ -162,6 +162,19 @@ schema_history_prune(ReaderId reader, const char *identity,
 		4, reader.kind, reader.name, identity, from_utf8(oldest_file));
 }
 
+bool
+schema_history_has_ddl_since(ReaderId reader, TableName name,
+							 const Position *since)
+{
+	return catalog_row(
+			   "SELECT FROM mysql_cdc.schema_history "
+			   "WHERE (kind, name, database_name, table_name) = ($1, $2, $3, $4) AND ddl IS NOT NULL "
+			   "AND (length(file), file, pos) >= (length($5::text), $5, $6::bigint) LIMIT 1",
+			   6, reader.kind, reader.name, from_utf8(name.database),
+			   from_utf8(name.table), from_utf8(since->file),
+			   int64_text((int64) since->pos)) != NULL;
+}
+
 void
 schema_history_rewind(ReaderId reader, const char *identity, const Position *to)
 {

@@ -87,4 +87,8 @@ extern TableDef *schema_history_find_later(const char *identity, TableName name,
 										   const Position *at, Position *since,
 										   SourceOffset **reader_offset);
 
+/* Whether the reader has followed DDL on the table at that place or later. */
+extern bool schema_history_has_ddl_since(ReaderId reader, TableName name,
+										 const Position *since);
+
 #endif

@@ -23,8 +23,29 @@ request_copies(Subscription *subscription, bool of_all)
 
 	foreach_ptr(SyncTable, table, tables->all)
 	{
-		if (of_all || copy_has_started(table))
+		/* A journal takes changes even before its copy starts. */
+		if (of_all || (is_being_copied(table) && takes_changes(table)))
 			copy_request(table, NULL);
+	}
+	tables_store_progress(tables);
+}
+
+/*
+ * Rows with a key end up right if their changes are applied twice.  Those
+ * without one do not, nor does DDL.  Journals are held instead; see hold.c.
+ */
+static void
+copy_unrepeatable(Subscription *subscription, const Position *from)
+{
+	TableSet *tables = tables_load(tables_create(subscription, false));
+
+	foreach_ptr(SyncTable, table, tables->all)
+	{
+		if (!table->kind.is_journal &&
+			(table_row_key(table->state.shape) == NULL ||
+			 schema_history_has_ddl_since(subscription->reader,
+										  table->state.name, from)))
+			copy_request(table, "the position was moved back");
 	}
 	tables_store_progress(tables);
 }
@@ -51,11 +72,15 @@ jump_to(Subscription *subscription, Source *source, const Start *start)
 	bool copy = start->kind == START_INITIAL;
 	SourceOffset *old = offset_load(reader);
 	SourceOffset *offset = start_resolve(source_log(source), start);
+	int direction = position_compare(&offset->position, &old->position);
 
 	/* A jump forward may skip DDL, so no stored definition can be trusted. */
-	if (position_compare(&offset->position, &old->position) <= 0 &&
-		log_match(source_log(source), old) == LOG_SAME)
+	if (direction <= 0 && log_match(source_log(source), old) == LOG_SAME)
+	{
+		if (direction < 0)
+			copy_unrepeatable(subscription, &offset->position);
 		schema_history_rewind(reader, offset->identity, &offset->position);
+	}
 	else
 		schema_history_delete(reader);
 	event_record(subscription->name, RECORDED_POSITION, NULL, &offset->position,

@@ -71,3 +71,18 @@ def test_a_table_is_gone_after_a_jump_before_its_exclusion_is_copied(mysql, pg):
     command(pg, "set_position", options={"startup_mode": "initial"})
     command(pg, "resume_subscription")
     assert_same(mysql, pg, f"TABLE {t}", "SELECT 1")
+
+
+@pytest.mark.parametrize("key, sql", [
+    ("PRIMARY KEY", "ALTER TABLE t CHANGE a c INT"),
+    ("PRIMARY KEY", "RENAME TABLE t TO x, u TO t, x TO u"),
+    ("", "INSERT INTO t VALUES (3, 30)")], ids=["column", "swap", "keyless"])
+def test_moving_back_over_what_cannot_be_applied_twice(mysql, pg, key, sql):
+    mysql.run(f"CREATE TABLE t (id INT {key}, a INT)", "CREATE TABLE u LIKE t",
+              "INSERT INTO t VALUES (1, 10), (2, 20)")
+    pg.subscribe(mysql)
+    start = mysql.position()
+    mysql.execute(sql)
+    pg.wait_for_sync()
+    command(pg, "set_position", *start)
+    assert_same(mysql, pg, f"TABLE {mysql.name}.t", "SELECT * FROM t")
