@@ -91,6 +91,18 @@ keep_reason(SyncTable *table, const char *reason)
 	table_mark_dirty(table);
 }
 
+/*
+ * A first copy starts by emptying its target.  But a journal's records must
+ * stay, and soft-deleted rows come back to life only by their key.
+ */
+static bool
+must_keep_rows(const SyncTable *table)
+{
+	return table->kind.is_journal ||
+		   (table->kind.soft_deletes && copy_has_started(table) &&
+			table_row_key(table->state.shape) == NULL);
+}
+
 /* Forgets the progress of any copy, so that one starts from the first row. */
 static CopyState
 start_over(SyncTable *table, const char *reason)
@@ -104,8 +116,7 @@ start_over(SyncTable *table, const char *reason)
 					   table_name_label(table->state.name)),
 				errdetail_internal("Reason: %s.", printable(reason)));
 
-	/* A first copy empties its target, but a journal's records must stay. */
-	copy->again |= !is_being_copied(table) || table->kind.is_journal;
+	copy->again |= !is_being_copied(table) || must_keep_rows(table);
 	copy->in_doubt = false;
 	copy->discards += copy_has_chunk(table);
 	copy->rows_copied = copy->chunk_rows = 0;
@@ -262,6 +273,10 @@ copy_advance(SyncTable *table, CopyEvent event, const char *reason)
 	TableCopy *copy = &table->state.copy;
 	CopyState state;
 
+	/* A doubt is stored as a pending copy, here one that must be staged. */
+	if (event == TABLE_DOUBTED && must_keep_rows(table) &&
+		is_being_copied(table) && !copy->again)
+		event = CASCADE_MISSED;
 	if (event == CASCADE_MISSED && copy->state != COPY_STARTING)
 		event = COPY_NEEDED;
 	if ((event == COPY_NEEDED || event == RESYNC_ORDERED) &&

@@ -86,3 +86,33 @@ def test_moving_back_over_what_cannot_be_applied_twice(mysql, pg, key, sql):
     pg.wait_for_sync()
     command(pg, "set_position", *start)
     assert_same(mysql, pg, f"TABLE {mysql.name}.t", "SELECT * FROM t")
+
+
+def test_soft_deletes_without_a_key_and_a_restart_during_the_first_copy(mysql, pg):
+    mysql.execute("CREATE TABLE t (id INT)")
+    fill(mysql, "t", 500, "n")
+    subscribe_slowly(mysql, pg, table_options(mysql, t={"mode": "soft_delete"}))
+    speed_up(pg)
+    assert_same(mysql, pg, f"SELECT id FROM {mysql.name}.t", "SELECT * FROM t")
+
+
+@pytest.mark.parametrize("copying, by", [("t", "statement"), ("a", "statement"), ("a", "jump")])
+def test_a_history_misses_a_delete_before_its_first_copy_ends(mysql, pg, copying, by):
+    mysql.run(*(f"CREATE TABLE {name} (id INT PRIMARY KEY)" for name in "at"))
+    fill(mysql, copying, 500, "n")
+    subscribe_slowly(mysql, pg, table_options(mysql, t={"mode": "history"}), copying)
+    mysql.execute("INSERT INTO t VALUES (0)")
+    wait_until(lambda: pg.query(f"SELECT FROM {mysql.name}.t WHERE id = 0"))
+    if by == "jump":
+        command(pg, "pause_subscription")
+        mysql.execute("DELETE FROM t WHERE id < 2")
+        command(pg, "set_position", *mysql.position())
+        command(pg, "resume_subscription")
+    else:
+        mysql.run("SET binlog_format = STATEMENT", "DELETE FROM t WHERE id < 2",
+                  "CREATE TABLE later (id INT)")
+        wait_until(lambda: "later" in pg.table_status())
+    speed_up(pg)
+    assert_same(mysql, pg, f"""
+        SELECT id FROM (SELECT DISTINCT ON (id) * FROM {mysql.name}.t ORDER BY id, _id DESC) latest
+        WHERE _op <> 'delete'""", "SELECT id FROM t")
