@@ -75,7 +75,7 @@ List *
 schema_history_all(ReaderId reader)
 {
 	return parse_definitions(catalog_run(
-		"SELECT definition FROM mysql_cdc.schema_history WHERE kind = $1 AND name = $2",
+		"SELECT definition FROM mysql_cdc.schema_history WHERE kind = $1 AND name = $2 ORDER BY version",
 		2, reader.kind, reader.name));
 }
 

@@ -344,6 +344,12 @@ reshape_if_behind(SyncTable *table, const TableDef *def)
 	}
 	check_exclusions_hold(r);
 	r->refilling = !takes_changes(table);
+
+	/* The DDL that was passed over has given the old rows values too. */
+	if (table->state.copy.state == COPY_DONE &&
+		(new_columns(r, false) != NIL || new_columns(r, true) != NIL))
+		copy_advance(table, TABLE_DOUBTED,
+					 "it has a column from DDL that was passed over");
 	change_columns(r);
 	add_constraints(r, execute_as(r->target.owner, "SELECT FROM %s LIMIT 1",
 								  r->target.name) == 0);

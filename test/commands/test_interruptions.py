@@ -116,3 +116,15 @@ def test_a_history_misses_a_delete_before_its_first_copy_ends(mysql, pg, copying
     assert_same(mysql, pg, f"""
         SELECT id FROM (SELECT DISTINCT ON (id) * FROM {mysql.name}.t ORDER BY id, _id DESC) latest
         WHERE _op <> 'delete'""", "SELECT id FROM t")
+
+
+@pytest.mark.parametrize("clause", ["CHANGE a c INT", "ADD c INT DEFAULT 7"])
+def test_a_jump_over_a_new_column(mysql, pg, clause):
+    mysql.run("CREATE TABLE t (id INT PRIMARY KEY, a INT)", "INSERT INTO t VALUES (1, 10)")
+    pg.subscribe(mysql)
+    command(pg, "pause_subscription")
+    mysql.execute(f"ALTER TABLE t {clause}")
+    command(pg, "set_position", *mysql.position())
+    mysql.execute("INSERT INTO t (id, c) VALUES (2, 20)")
+    command(pg, "resume_subscription")
+    assert_same(mysql, pg, f"SELECT id, c FROM {mysql.name}.t", "SELECT id, c FROM t")
