@@ -242,8 +242,7 @@ joined_read(Dump *opaque, size_t *length, char **refusal)
 	if (dump->files == NULL || data == NULL)
 		return data;
 
-	/* No offset may pass into the server's file before that is known to follow.
-	 */
+	/* No offset may enter the server's file until it is known to follow. */
 	if (folder_dump_check_next(dump->files, data, *length))
 	{
 		folder_dump_close(dump->files);

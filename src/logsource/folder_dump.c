@@ -267,8 +267,7 @@ check_gtids(FolderDump *dump, const uint8 *data, size_t length)
 			"The later file does not begin with the GTIDs that the earlier one ends with.");
 }
 
-/* Whether the folder has another file under the name of the one with that head.
- */
+/* Whether the folder's file of the next name has another head than that. */
 static bool
 has_rival(FolderDump *dump, const FileHead *next)
 {

@@ -30,8 +30,7 @@ collated(Translator *t, SqlValue text)
 					  name ? name : "\"default\"");
 }
 
-/* Whether "=" on collated() would differ from MySQL's, as on trailing spaces.
- */
+/* Whether "=" on collated() can differ from MySQL, as on trailing spaces. */
 bool
 needs_comparison_key(Translator *t, SqlValue value)
 {
