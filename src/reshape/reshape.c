@@ -424,10 +424,15 @@ reshape_and_refill(SyncTable *table, const TableDef *def, Oid rows)
 	Reshape *r = compare_shapes(table, def, NULL);
 	List *pairing = NIL;
 
-	/* A new worker would have to read all of a table without a key again. */
+	/*
+	 * A new worker would have to read all of a table without a key again.  And
+	 * once rows are deleted, a writer that waits for them holds the table.
+	 */
 	if (shapes_differ(r) && r->new->key == NIL &&
 		table->set->transaction == NULL)
 		lock_persistently(lock_for_refill, r);
+	else if (key_changes(r))
+		lock_for_refill(r);
 
 	/*
 	 * Under another key the merge cannot find the old rows.  They are worth

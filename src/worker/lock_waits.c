@@ -64,6 +64,9 @@ lock_waits_explain(Worker *worker)
 	StringInfo pids = makeStringInfo();
 	WorkerSlot slot;
 
+	/* A local writer may be waiting for rows of the batch, and DDL for it. */
+	if (geterrcode() == ERRCODE_T_R_DEADLOCK_DETECTED)
+		worker->last_error.row_at_a_time = true;
 	if (!is_lock_timeout(CopyErrorData()) ||
 		!shared_read_slot(worker->name, &slot))
 		return;

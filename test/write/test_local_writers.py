@@ -1,7 +1,10 @@
 """Other sessions write a target's extra columns while the worker writes its rows."""
 
 import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import psycopg2.errors
 import pytest
 
 from harness.process import wait_until
@@ -93,3 +96,36 @@ def test_a_cascade_reaches_rows_that_are_being_updated(mysql, pg):
         with holding_up(pg, "UPDATE t SET note = concat(note, 'x')"):
             mysql.execute(change)
     assert pg.query("TABLE t") == [(7, "xx")]
+
+
+@pytest.mark.parametrize("statements", [
+    ["UPDATE t SET v = v + 1", "ALTER TABLE t ADD w INT"],
+    ["CREATE TABLE n (k INT PRIMARY KEY)", "RENAME TABLE t TO old, n TO t"]],
+    ids=["rows and then DDL", "a swap that replaces all rows"])
+def test_ddl_gets_past_a_session_that_keeps_writing(mysql, pg, statements):
+    """That session waits for the worker's rows, while the worker needs the table to itself."""
+    subscribe(mysql, pg, "PRIMARY KEY", "plain")
+    pg.execute("""
+        CREATE FUNCTION slowly() RETURNS trigger LANGUAGE plpgsql AS
+            'BEGIN PERFORM pg_sleep(0.1); RETURN NULL; END';
+        CREATE TRIGGER slowly AFTER UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION slowly();
+        ALTER TABLE t ENABLE REPLICA TRIGGER slowly""")
+    command(pg, "pause_subscription")
+    mysql.run(*statements)
+    done = threading.Event()
+
+    def write():
+        with pg.connect() as local:
+            while not done.wait(0.005):
+                with contextlib.suppress(psycopg2.errors.DeadlockDetected):
+                    local.execute("UPDATE t SET note = 'x'")
+
+    with ThreadPoolExecutor() as threads:
+        writer = threads.submit(write)
+        try:
+            command(pg, "resume_subscription")
+            pg.wait_for_sync()
+        finally:
+            done.set()
+        writer.result()
+    assert pg.scalar("SELECT count(*) FROM t") == mysql.scalar("SELECT COUNT(*) FROM t")
