@@ -36,7 +36,7 @@ typedef enum DumpStage
 /* A file whose end does not prove that the next one follows it. */
 typedef struct DoubtfulEnd
 {
-	GtidSet *gtids; /* at that end; NULL if there is no such file */
+	bool awaits_gtids; /* of the next file; false if there is no such end */
 	bool is_closed;
 	LogFormat next_format;
 } DoubtfulEnd;
@@ -223,9 +223,9 @@ reject_successor(const FolderDump *dump, const char *why)
 			"Keep only one log in the folder.  A log that is reset starts anew, under the old names."));
 }
 
-/* Notes the GTIDs at the end of the file just read, for check_gtids(). */
-static void
-await_gtids(FolderDump *dump, bool is_closed, const FileHead *next)
+/* Reads the whole file once more.  NULL if it does not tell. */
+static GtidSet *
+gtids_at_end(FolderDump *dump)
 {
 	MemoryContext caller = MemoryContextSwitchTo(dump->context);
 	uint64 end = file_position(dump->reader);
@@ -233,35 +233,39 @@ await_gtids(FolderDump *dump, bool is_closed, const FileHead *next)
 
 	file_tail_scan(&tail, dump->reader);
 	file_seek(dump->reader, end);
-	dump->doubtful = (DoubtfulEnd){tail.gtids, is_closed, next->format};
 	MemoryContextSwitchTo(caller);
+	return tail.gtids;
 }
 
 /* The next file must begin with the GTIDs that the doubtful one ends with. */
 static void
 check_gtids(FolderDump *dump, const uint8 *data, size_t length)
 {
-	DoubtfulEnd end = dump->doubtful;
+	const LogFormat *format = &dump->doubtful.next_format;
+	Arena arena = context_arena(dump->scratch);
 	Failure failure;
 	GtidSet *before;
+	GtidSet *read;
 	Event event;
 
 	if (data[EVENT_TYPE_OFFSET] == EVENT_START_ENCRYPTION)
 		return;
-	dump->doubtful.gtids = NULL;
-	if (!event_parse(data, length, end.next_format.has_checksums, &event,
-					 &failure) ||
+	dump->doubtful.awaits_gtids = false;
+	if (!event_parse(data, length, format->has_checksums, &event, &failure) ||
 		event_class(&event) != CLASS_GTID_STATE)
 		return;
-	before =
-		gtid_set_read(context_arena(dump->scratch), end.next_format.is_mariadb,
-					  event.body, event.body_length, &failure);
-	if (before == NULL)
+	before = gtid_set_read(arena, format->is_mariadb, event.body,
+						   event.body_length, &failure);
+
+	/* An empty set cannot show that a transaction is missing. */
+	if (before == NULL ||
+		gtid_set_is_subset(before,
+						   gtid_set_create(arena, format->is_mariadb)) ||
+		(read = gtids_at_end(dump)) == NULL)
 		return;
-	if (!end.is_closed && !gtid_set_is_subset(before, end.gtids))
+	if (!dump->doubtful.is_closed && !gtid_set_is_subset(before, read))
 		reject_unclosed(dump);
-	if (!gtid_set_is_subset(before, end.gtids) ||
-		!gtid_set_is_subset(end.gtids, before))
+	if (!gtid_set_is_subset(before, read) || !gtid_set_is_subset(read, before))
 		reject_successor(
 			dump,
 			"The later file does not begin with the GTIDs that the earlier one ends with.");
@@ -312,7 +316,7 @@ check_succession(FolderDump *dump, const FileHead *next)
 	if (has_rival(dump, next))
 		reject_successor(dump,
 						 "The folder's file of that name is not the server's.");
-	await_gtids(dump, is_closed, next);
+	dump->doubtful = (DoubtfulEnd){true, is_closed, next->format};
 }
 
 bool
@@ -321,7 +325,7 @@ folder_dump_check_next(FolderDump *dump, const uint8 *data, size_t length)
 	FileHead head;
 	Failure failure;
 
-	if (dump->doubtful.gtids != NULL)
+	if (dump->doubtful.awaits_gtids)
 		check_gtids(dump, data, length);
 	else if (data[EVENT_TYPE_OFFSET] != EVENT_FORMAT_DESCRIPTION)
 		return false;
@@ -329,7 +333,7 @@ folder_dump_check_next(FolderDump *dump, const uint8 *data, size_t length)
 		check_succession(dump, &head);
 	else
 		raise_failure(&failure);
-	return dump->doubtful.gtids == NULL;
+	return !dump->doubtful.awaits_gtids;
 }
 
 /* Returns a refusal, or NULL. */
@@ -346,7 +350,7 @@ enter_next_file(FolderDump *dump, const char *name)
 	while (file_next(reader, &data, &length) == FILE_EVENT &&
 		   !folder_dump_check_next(dump, data, length))
 		;
-	dump->doubtful.gtids = NULL;
+	dump->doubtful.awaits_gtids = false;
 	file_seek(reader, BINLOG_FIRST_EVENT);
 	strlcpy(start.file, name, sizeof(start.file));
 	file_close(dump->reader);
