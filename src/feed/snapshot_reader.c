@@ -438,7 +438,8 @@ catch_up(SnapshotReader *reader)
 		const StatementOutcome *statement = entry->change.statement;
 
 		if (!reader->must_retry)
-			reader->must_retry = invalidates_query(reader, entry);
+			reader->must_retry =
+				reader->unread == NIL || invalidates_query(reader, entry);
 		if ((statement != NULL && follow_renames(reader, statement)) ||
 			must_deliver(reader, entry))
 			return entry;
