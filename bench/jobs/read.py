@@ -49,7 +49,10 @@ def read_files(rig: Rig, workload: Sysbench) -> Iterator[Result]:
         start = backlog_start(session)
         folder = Folder(session)
         files = [str(path) for path in folder.copy() if path.name >= start.file]
-    schema = folder.save("schema.sql", dump_schema(source, "--databases", workloads.DATABASE))
+    # As mysqldump --source-data would have written before the backlog.
+    place = f"-- CHANGE MASTER TO MASTER_LOG_FILE='{start.file}', MASTER_LOG_POS={start.pos};\n"
+    schema = folder.save(
+        "schema.sql", place.encode() + dump_schema(source, "--databases", workloads.DATABASE))
     peer, theirs = "", None
     if rig.peers:
         peer = "mysqlbinlog"
