@@ -98,6 +98,8 @@ class RandomDDL:
     some of CLAUSES and STATEMENTS, and `families` to some types.
     """
 
+    converts_labels = False
+
     def __init__(self, session: MySQLSession, seed: int, clauses: Sequence[str] = CLAUSES,
                  statements: Sequence[str] = STATEMENTS,
                  families: Sequence[str] = tuple(FAMILIES)) -> None:
@@ -254,10 +256,11 @@ class RandomDDL:
         return clauses[kind]()
 
     def _charset(self, table: str) -> str:
-        """The servers keep the bytes of labels, so as utf16 those would be half characters."""
+        """The servers keep the bytes of labels, which may be no characters in the new set."""
         how = self.random.choice(["", "DEFAULT ", "CONVERT TO "])
         charset = self.random.choice(CHARSETS)
-        if "utf16" in charset and any(column.family == "labels" for column in self.columns(table)):
+        if ("utf16" in charset or not self.converts_labels) and any(
+                column.family == "labels" for column in self.columns(table)):
             return charset
         return how + charset
 

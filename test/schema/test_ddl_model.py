@@ -164,6 +164,7 @@ def checker(mysql):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_ddl(mysql, checker, seed):
     player = RandomDDL(mysql, seed)
+    player.converts_labels = True
     for _ in range(60):
         if player.random.random() < 0.1:
             settings = (f"SET sql_mode = '{player.random.choice(MODES)}',"

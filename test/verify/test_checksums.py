@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from harness.proxy import Proxy
+from harness.process import wait_until
 from harness.syncing import fill, table_options, writing
 
 pytestmark = pytest.mark.servers("5.7", "8.4", "9", "mariadb")
@@ -28,7 +29,8 @@ def bytes_sent(mysql):
 def sending_under(mysql, limit):
     before = bytes_sent(mysql)
     yield
-    assert bytes_sent(mysql) - before < limit
+    # MySQL 5.7 counts a session twice while it ends.
+    wait_until(lambda: bytes_sent(mysql) - before < limit, 2, f"fewer than {limit} bytes sent")
 
 
 # MySQL's type, the local one unless it is mapped, values, and what nearly is the first of them.
