@@ -296,9 +296,9 @@ sanitize_text(const char *data, size_t length)
 		}
 		else if (data[i] == '\\' && i + 1 < length)
 			appendBinaryStringInfo(&sanitized.text, data + i++, 2);
-		else if (data[i] == '\n' && in_string)
-			/* MySQL 5.7 does not escape those of base64. */
-			appendStringInfoString(&sanitized.text, "\\n");
+		else if ((unsigned char) data[i] < ' ' && in_string)
+			/* MySQL 5.7 escapes neither U+001F nor the line ends of base64. */
+			appendStringInfo(&sanitized.text, "\\u%04x", data[i]);
 		else
 		{
 			in_string ^= data[i] == '"';
